@@ -1,0 +1,190 @@
+#include "common/input.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum encoding { UTF8, UTF16_LITTLE, UTF16_BIG };
+enum { SIGNATURE_SIZE = 8, ZLIB_BUFFER_SIZE = 16 * 1024 };
+
+struct ry_input {
+    gzFile file; /* zlib passes plain files through. */
+    const char *name;
+    off_t size;
+    enum encoding encoding;
+    struct ry_buffer undecoded;
+    bool ended;
+};
+
+static const struct {
+    const char *signature;
+    const char *advice;
+} binary_formats[] = {
+    {"PAR1",
+     "is a Parquet file. Convert it to JSON Lines first:\n"
+     "  python3 -c 'import pandas, sys; pandas.read_parquet(sys.argv[1]).to_json(sys.stdout,"
+     " orient=\"records\", lines=True, double_precision=15)' FILE > rows.jsonl"},
+    {"ARROW1", "is an Arrow file. Save it as JSON Lines first"},
+    {"\xFF\xFF\xFF\xFF", "is an Arrow stream. Save it as JSON Lines first (Dataset.to_json)"},
+    {"PK\x03\x04", "is a ZIP archive or a spreadsheet. Unpack it, or save the sheet as CSV"},
+    {"\xD0\xCF\x11\xE0", "is an Excel workbook. Save the sheet as CSV"},
+    {"\x28\xB5\x2F\xFD", "is compressed with zstd. Pipe it through `zstd -dc` and read -"},
+    {"\xFD\x37zXZ", "is compressed with xz. Pipe it through `xz -dc` and read -"},
+    {"BZh9", "is compressed with bzip2. Pipe it through `bzip2 -dc` and read -"},
+    {"\x1F\x8B", "is compressed twice. Pipe it through `gzip -dc` and read -"},
+};
+
+static bool read_bytes(struct ry_input *input, struct ry_buffer *out, size_t size,
+                       struct ry_error *error)
+{
+    char *end = ry_buffer_reserve(out, size);
+    int status;
+
+    if (!end)
+        return ry_fail(error, "out of memory while reading %s", input->name);
+    size_t count = gzfread(end, 1, size, input->file);
+
+    gzerror(input->file, &status);
+    if (status == Z_ERRNO)
+        return ry_fail_errno(error, "cannot read %s", input->name);
+    if (status != Z_OK)
+        return ry_fail(error, "cannot read %s: the gzip data is %s near byte %lld", input->name,
+                       status == Z_BUF_ERROR ? "cut short" : "damaged",
+                       (long long)gzoffset(input->file));
+    out->size += count;
+    input->ended = count < size;
+    return true;
+}
+
+static void drop_front(struct ry_buffer *buffer, size_t size)
+{
+    memmove(buffer->data, buffer->data + size, buffer->size - size);
+    buffer->size -= size;
+}
+
+static bool read_signature(struct ry_input *input, struct ry_error *error)
+{
+    if (!read_bytes(input, &input->undecoded, SIGNATURE_SIZE, error))
+        return false;
+    struct ry_str start = ry_buffer_text(&input->undecoded);
+
+    for (size_t i = 0; i < RY_COUNT(binary_formats); i++)
+        if (ry_str_has_at(start, 0, binary_formats[i].signature))
+            return ry_fail(error, "%s %s", input->name, binary_formats[i].advice);
+    if (ry_str_has_at(start, 0, "\xEF\xBB\xBF")) {
+        drop_front(&input->undecoded, 3);
+    } else if (ry_str_has_at(start, 0, "\xFF\xFE") || ry_str_has_at(start, 0, "\xFE\xFF")) {
+        input->encoding = start.data[0] == '\xFF' ? UTF16_LITTLE : UTF16_BIG;
+        drop_front(&input->undecoded, 2);
+    } else if (start.size >= 4 && !start.data[0] != !start.data[1] &&
+               !start.data[0] == !start.data[2] && !start.data[1] == !start.data[3]) {
+        input->encoding = start.data[0] ? UTF16_LITTLE : UTF16_BIG;
+    }
+    return true;
+}
+
+static bool open_file(struct ry_input *input, const char *path, struct ry_error *error)
+{
+    bool is_standard = strcmp(path, "-") == 0;
+    int fd =
+        is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+
+    input->name = is_standard ? "standard input" : path;
+    if (fd < 0)
+        return ry_fail_errno(error, "cannot open %s", input->name);
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        input->size = status.st_size;
+    input->file = gzdopen(fd, "rb");
+    if (!input->file) {
+        close(fd);
+        return ry_fail(error, "out of memory");
+    }
+    gzbuffer(input->file, ZLIB_BUFFER_SIZE);
+    return true;
+}
+
+struct ry_input *ry_input_open(const char *path, struct ry_error *error)
+{
+    struct ry_input *input = calloc(1, sizeof *input);
+
+    if (!input) {
+        ry_fail(error, "out of memory");
+        return NULL;
+    }
+    if (!open_file(input, path, error) || !read_signature(input, error)) {
+        ry_input_close(input);
+        return NULL;
+    }
+    return input;
+}
+
+static uint32_t utf16_unit(const struct ry_input *input, size_t index)
+{
+    const unsigned char *bytes = (const unsigned char *)input->undecoded.data + index;
+    bool is_little = input->encoding == UTF16_LITTLE;
+
+    return (uint32_t)bytes[is_little] << 8 | bytes[!is_little];
+}
+
+static void decode_utf16(struct ry_input *input, struct ry_buffer *out)
+{
+    size_t size = input->undecoded.size;
+    size_t at = 0;
+
+    for (; at + 2 <= size; at += 2) {
+        uint32_t code = utf16_unit(input, at);
+        char encoded[4];
+
+        if (ry_is_high_surrogate(code) && at + 4 > size && !input->ended)
+            break;
+        if (ry_is_high_surrogate(code) && at + 4 <= size &&
+            ry_is_low_surrogate(utf16_unit(input, at + 2))) {
+            at += 2;
+            code = ry_join_surrogates(code, utf16_unit(input, at));
+        }
+        ry_buffer_append(out, (struct ry_str){encoded, ry_utf8_encode(code, encoded)});
+    }
+    drop_front(&input->undecoded, input->ended ? size : at);
+}
+
+bool ry_input_read(struct ry_input *input, struct ry_buffer *out, size_t size,
+                   struct ry_error *error)
+{
+    if (input->encoding == UTF8) {
+        ry_buffer_append(out, ry_buffer_text(&input->undecoded));
+        input->undecoded.size = 0;
+        return read_bytes(input, out, size, error);
+    }
+    if (!read_bytes(input, &input->undecoded, size, error))
+        return false;
+    decode_utf16(input, out);
+    return !out->failed || ry_fail(error, "out of memory while reading %s", input->name);
+}
+
+bool ry_input_ended(const struct ry_input *input)
+{
+    return input->ended && input->undecoded.size == 0;
+}
+
+const char *ry_input_name(const struct ry_input *input)
+{
+    return input->name;
+}
+
+double ry_input_progress(const struct ry_input *input)
+{
+    return input->size ? (double)gzoffset(input->file) / (double)input->size : -1;
+}
+
+void ry_input_close(struct ry_input *input)
+{
+    if (!input)
+        return;
+    if (input->file)
+        gzclose(input->file);
+    ry_buffer_free(&input->undecoded);
+    free(input);
+}

@@ -1,0 +1,29 @@
+/* input.h: a text file as UTF-8 bytes, whether it was saved with gzip, a BOM or UTF-16. */
+#ifndef RY_INPUT_H
+#define RY_INPUT_H
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+struct ry_input;
+
+/* "-" is standard input. Refuses known binary formats, saying how to convert them. Borrows `path`
+ * until the close. NULL on failure. */
+struct ry_input *ry_input_open(const char *path, struct ry_error *error);
+
+/* Appends about `size` bytes, or what is left. */
+bool ry_input_read(struct ry_input *input, struct ry_buffer *out, size_t size,
+                   struct ry_error *error);
+
+bool ry_input_ended(const struct ry_input *input);
+
+/* The file's name, for messages. */
+const char *ry_input_name(const struct ry_input *input);
+
+/* The share read so far, from 0 to 1; negative where the size is unknown. */
+double ry_input_progress(const struct ry_input *input);
+
+/* Accepts NULL. */
+void ry_input_close(struct ry_input *input);
+
+#endif

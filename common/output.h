@@ -1,0 +1,22 @@
+/* output.h: a file that appears whole or not at all. */
+#ifndef RY_OUTPUT_H
+#define RY_OUTPUT_H
+
+#include "common/error.h"
+#include "common/text.h"
+
+struct ry_output;
+
+/* "-" is standard output. That, a device or a pipe is written as it goes; a regular file keeps its
+ * old content until the commit. Borrows `path` until the close. NULL on failure. */
+struct ry_output *ry_output_open(const char *path, struct ry_error *error);
+
+bool ry_output_write(struct ry_output *output, struct ry_str bytes, struct ry_error *error);
+
+/* Syncs what was written and puts it in place. */
+bool ry_output_commit(struct ry_output *output, struct ry_error *error);
+
+/* Discards whatever was not committed. Accepts NULL. */
+void ry_output_close(struct ry_output *output);
+
+#endif

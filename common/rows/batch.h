@@ -1,0 +1,35 @@
+/* batch.h: a run of rows that are split apart but not yet parsed, so any thread can parse them. */
+#ifndef RY_ROWS_BATCH_H
+#define RY_ROWS_BATCH_H
+
+#include "common/rows/json_row.h"
+
+enum { RY_MAX_ROW_MIB = 64, RY_MAX_ROW_SIZE = RY_MAX_ROW_MIB * 1024 * 1024 };
+
+struct ry_record {
+    size_t start; /* A JSON object, in the batch's text. */
+    size_t size;
+    uint64_t line;       /* Where it starts in the file, from 1. */
+    const char *problem; /* A static message, if the row is already known to be unreadable. */
+};
+
+/* Zero is an empty batch. It owns its memory, and is reused from read to read. */
+struct ry_batch {
+    struct ry_buffer text;
+    struct ry_record *records;
+    size_t count;
+    size_t capacity;
+    uint64_t first_index; /* The first record's number among the file's rows, from 0. */
+    struct ry_column_names names;
+};
+
+/* Sets `text.failed` when out of memory. */
+void ry_batch_add(struct ry_batch *batch, struct ry_record record);
+
+/* As ry_row_from_json. */
+bool ry_batch_row(const struct ry_batch *batch, size_t index, struct ry_arena *arena,
+                  struct ry_row *row, struct ry_error *error);
+
+void ry_batch_free(struct ry_batch *batch);
+
+#endif

@@ -1,0 +1,196 @@
+#include "common/rows/columns.h"
+
+#include "common/buffer.h"
+
+/* A lower rank wins, and a tie is an ambiguity. */
+enum rank { CANONICAL, USUAL, LAST_RESORT, UNRELATED };
+
+enum { LISTED_COLUMNS = 12, LISTED_NAME_SIZE = 32 };
+
+static const struct field {
+    const char *name;
+    const char *meaning;
+    const char *flag;
+} fields[RY_FIELD_COUNT] = {
+    [RY_FIELD_RESPONSE] = {"response", "response", "--response-column"},
+    [RY_FIELD_GOLD] = {"ground_truth", "gold answer", "--gold-column"},
+    [RY_FIELD_ID] = {"id", "id", "--id-column"},
+    [RY_FIELD_GROUP] = {"group", "group", "--group-column"},
+    [RY_FIELD_SCORER] = {"scorer", "scorer", "--scorer-column"},
+};
+
+#define NAME(text, field, rank)                                                                    \
+    {                                                                                              \
+        {text, sizeof(text) - 1}, RY_FIELD_##field, rank                                           \
+    }
+
+static const struct {
+    struct ry_str name;
+    enum ry_field field;
+    enum rank rank;
+} known_names[] = {
+    NAME("id", ID, CANONICAL),
+    NAME("response", RESPONSE, CANONICAL),
+    NAME("ground_truth", GOLD, CANONICAL),
+    NAME("group", GROUP, CANONICAL),
+    NAME("scorer", SCORER, CANONICAL),
+    NAME("completion", RESPONSE, USUAL),
+    NAME("output", RESPONSE, USUAL),
+    NAME("solution_str", RESPONSE, USUAL),
+    NAME("generation", RESPONSE, USUAL),
+    NAME("generated_text", RESPONSE, USUAL),
+    NAME("model_output", RESPONSE, USUAL),
+    NAME("prediction", RESPONSE, USUAL),
+    NAME("responses", RESPONSE, USUAL),
+    NAME("messages", RESPONSE, LAST_RESORT),
+    NAME("gold", GOLD, USUAL),
+    NAME("label", GOLD, USUAL),
+    NAME("reward_model.ground_truth", GOLD, USUAL),
+    NAME("groundtruth", GOLD, USUAL),
+    NAME("gold_answer", GOLD, USUAL),
+    NAME("expected_answer", GOLD, USUAL),
+    NAME("gt", GOLD, USUAL),
+    NAME("gts", GOLD, USUAL),
+    NAME("target", GOLD, USUAL),
+    NAME("answer", GOLD, USUAL),
+    NAME("reference", GOLD, LAST_RESORT),
+    NAME("solution", GOLD, LAST_RESORT),
+};
+
+struct candidate {
+    enum rank rank;
+    size_t index;
+    size_t rival;
+};
+
+const char *ry_field_name(enum ry_field field)
+{
+    return fields[field].name;
+}
+
+static char folded(char c)
+{
+    return (char)(c == ' ' || c == '-' ? '_' : ry_to_lower(c));
+}
+
+static bool same_name(struct ry_str a, struct ry_str b)
+{
+    if (a.size != b.size)
+        return false;
+    for (size_t i = 0; i < a.size; i++)
+        if (a.data[i] != b.data[i] && folded(a.data[i]) != folded(b.data[i]))
+            return false;
+    return true;
+}
+
+bool ry_columns_look_inside(const struct ry_column_names *names, struct ry_str name)
+{
+    for (size_t field = 0; field < RY_FIELD_COUNT; field++) {
+        struct ry_str wanted = ry_str_of(names->of[field] ? names->of[field] : "");
+
+        if (ry_str_at(wanted, name.size) == '.' &&
+            same_name(ry_str_slice(wanted, 0, name.size), name))
+            return true;
+    }
+    return same_name(name, RY_STR("reward_model"));
+}
+
+static void offer(struct candidate *best, enum rank rank, const struct ry_column *columns,
+                  size_t index)
+{
+    const struct ry_column *column = &columns[index];
+
+    if (rank > best->rank)
+        return;
+    if (rank < best->rank || columns[best->index].is_null)
+        *best = (struct candidate){rank, index, RY_NOT_FOUND};
+    else if (!column->is_null &&
+             !(column->value.data && ry_str_equal(column->value, columns[best->index].value)))
+        best->rival = index;
+}
+
+static void offer_column(const struct ry_column_names *names, const struct ry_column *columns,
+                         size_t index, struct candidate *best)
+{
+    struct ry_str name = ry_str_trim(columns[index].name);
+    bool is_named = false;
+
+    for (size_t field = 0; field < RY_FIELD_COUNT; field++) {
+        if (names->of[field] && same_name(name, ry_str_of(names->of[field]))) {
+            offer(&best[field], ry_str_is(name, names->of[field]) ? CANONICAL : USUAL, columns,
+                  index);
+            is_named = true;
+        }
+    }
+    for (size_t i = 0; i < RY_COUNT(known_names) && !is_named; i++) {
+        if (same_name(name, known_names[i].name)) {
+            if (!names->of[known_names[i].field])
+                offer(&best[known_names[i].field], known_names[i].rank, columns, index);
+            return;
+        }
+    }
+}
+
+static void rank_columns(const struct ry_column_names *names, const struct ry_column *columns,
+                         size_t count, struct candidate *best)
+{
+    for (size_t field = 0; field < RY_FIELD_COUNT; field++)
+        best[field] = (struct candidate){UNRELATED, RY_NOT_FOUND, RY_NOT_FOUND};
+    for (size_t index = 0; index < count; index++)
+        offer_column(names, columns, index, best);
+}
+
+/* In Math-Verify's files `answer` is the response; in most data sets it is the gold. */
+static void try_answer_as_response(const struct ry_column_names *names,
+                                   const struct ry_column *columns, size_t count,
+                                   struct candidate *best)
+{
+    struct ry_column_names renamed = *names;
+    struct candidate other[RY_FIELD_COUNT];
+
+    renamed.of[RY_FIELD_RESPONSE] = "answer";
+    rank_columns(&renamed, columns, count, other);
+    if (other[RY_FIELD_RESPONSE].rank != UNRELATED && other[RY_FIELD_GOLD].rank <= USUAL &&
+        other[RY_FIELD_GOLD].index != other[RY_FIELD_RESPONSE].index)
+        memcpy(best, other, sizeof other);
+}
+
+static bool fail_missing(const struct field *field, const char *wanted,
+                         const struct ry_column *columns, size_t count, struct ry_error *error)
+{
+    struct ry_buffer list = {0};
+
+    for (size_t i = 0; i < ry_min(count, LISTED_COLUMNS); i++) {
+        ry_buffer_append(&list, i ? RY_STR(", ") : RY_STR(""));
+        ry_buffer_append_printable(&list, ry_str_clip(columns[i].name, LISTED_NAME_SIZE));
+    }
+    ry_fail(error, "no column \"%s\" among [%.*s%s]; name the %s with %s",
+            wanted ? wanted : field->name, RY_STR_ARG(ry_buffer_text(&list)),
+            count > LISTED_COLUMNS ? ", ..." : "", field->meaning, field->flag);
+    ry_buffer_free(&list);
+    return false;
+}
+
+bool ry_columns_choose(const struct ry_column_names *names, const struct ry_column *columns,
+                       size_t count, size_t chosen[RY_FIELD_COUNT], struct ry_error *error)
+{
+    struct candidate best[RY_FIELD_COUNT];
+
+    rank_columns(names, columns, count, best);
+    if (best[RY_FIELD_RESPONSE].rank == UNRELATED && !names->of[RY_FIELD_RESPONSE])
+        try_answer_as_response(names, columns, count, best);
+    for (size_t field = 0; field < RY_FIELD_COUNT; field++)
+        chosen[field] = best[field].index;
+    for (size_t field = 0; field < RY_FIELD_COUNT; field++) {
+        bool is_required = field <= RY_FIELD_GOLD || names->of[field];
+
+        if (is_required && best[field].rank == UNRELATED)
+            return fail_missing(&fields[field], names->of[field], columns, count, error);
+        if (best[field].rival != RY_NOT_FOUND)
+            return ry_fail(error, "both \"%.*s\" and \"%.*s\" could be the %s; choose one with %s",
+                           RY_STR_ARG(columns[best[field].index].name),
+                           RY_STR_ARG(columns[best[field].rival].name), fields[field].meaning,
+                           fields[field].flag);
+    }
+    return true;
+}

@@ -1,0 +1,202 @@
+#include "common/rows/csv_split.h"
+
+#include "common/rows/json_write.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct ry_csv_splitter {
+    struct csv_parser parser;
+    struct ry_csv_header header;
+    struct ry_batch *batch; /* During a call. */
+    uint64_t line;
+    char last_byte;
+
+    /* The row being read. */
+    struct ry_buffer json;
+    uint64_t first_line;
+    size_t size;
+    size_t cells;
+    bool has_content;
+    const char *problem;
+};
+
+/* Excel's plain "CSV" is Windows-1252, which differs from Latin-1 only in this range. */
+static uint32_t from_windows_1252(unsigned char byte)
+{
+    static const uint16_t specials[32] = {
+        0x20AC, 0xFFFD, 0x201A, 0x0192, 0x201E, 0x2026, 0x2020, 0x2021, 0x02C6, 0x2030, 0x0160,
+        0x2039, 0x0152, 0xFFFD, 0x017D, 0xFFFD, 0xFFFD, 0x2018, 0x2019, 0x201C, 0x201D, 0x2022,
+        0x2013, 0x2014, 0x02DC, 0x2122, 0x0161, 0x203A, 0x0153, 0xFFFD, 0x017E, 0x0178,
+    };
+
+    return byte >= 0x80 && byte < 0xA0 ? specials[byte - 0x80] : byte;
+}
+
+static bool is_ascii(char c)
+{
+    return (signed char)c >= 0;
+}
+
+/* Bytes beyond ASCII, none of which form a UTF-8 character. */
+static bool is_windows_1252(struct ry_str cell)
+{
+    bool has_high_bytes = false;
+    uint32_t code;
+
+    for (size_t at = 0; (at = ry_str_skip(cell, at, is_ascii)) < cell.size; at++) {
+        if (ry_utf8_decode(cell, at, &code) > 1)
+            return false;
+        has_high_bytes = true;
+    }
+    return has_high_bytes;
+}
+
+static void write_cell(struct ry_buffer *json, enum ry_field field, struct ry_str cell)
+{
+    struct ry_buffer converted = {0};
+
+    if (is_windows_1252(cell)) {
+        for (size_t i = 0; i < cell.size; i++) {
+            char encoded[4];
+            size_t size = ry_utf8_encode(from_windows_1252((unsigned char)cell.data[i]), encoded);
+
+            ry_buffer_append(&converted, (struct ry_str){encoded, size});
+        }
+        cell = ry_buffer_text(&converted);
+    }
+    ry_buffer_append_char(json, json->size ? ',' : '{');
+    ry_json_write_string(json, ry_str_of(ry_field_name(field)));
+    ry_buffer_append_char(json, ':');
+    ry_json_write_string(json, cell);
+    json->failed |= converted.failed;
+    ry_buffer_free(&converted);
+}
+
+/* Spreadsheets that separate with semicolons write 0.5 as 0,5, which is also a list of two. */
+static bool may_have_decimal_comma(struct ry_str cell)
+{
+    size_t start = ry_str_at(cell, 0) == '-';
+    size_t comma = ry_str_skip(cell, start, ry_is_digit);
+
+    return comma > start && ry_str_at(cell, comma) == ',' && comma + 1 < cell.size &&
+           ry_str_skip(cell, comma + 1, ry_is_digit) == cell.size;
+}
+
+static void end_cell(void *data, size_t size, void *context)
+{
+    struct ry_csv_splitter *splitter = context;
+    struct ry_str cell = {data, size};
+    size_t column = splitter->cells++;
+    bool is_blank = ry_str_skip_any(cell, 0, " \t\x1A") == size;
+
+    splitter->has_content |= !is_blank;
+    if (column >= splitter->header.column_count && !is_blank)
+        splitter->problem = "the row has more cells than the header; put a cell that holds the "
+                            "separator in double quotes";
+    for (enum ry_field field = 0; field < RY_FIELD_COUNT; field++) {
+        if (splitter->header.chosen[field] != column || (is_blank && field > RY_FIELD_GOLD))
+            continue;
+        write_cell(&splitter->json, field, cell);
+        if (field == RY_FIELD_GOLD && splitter->header.separator == ';' &&
+            may_have_decimal_comma(cell))
+            splitter->problem = "the gold answer's comma is ambiguous in a file separated by "
+                                "semicolons; write a decimal as 1.5, a list as 1, 5 and a thousand "
+                                "as 1000";
+    }
+}
+
+static void end_row(int terminator, void *context)
+{
+    struct ry_csv_splitter *splitter = context;
+    struct ry_buffer *text = &splitter->batch->text;
+    const size_t *chosen = splitter->header.chosen;
+
+    (void)terminator;
+    if (!splitter->problem &&
+        splitter->cells <= ry_max(chosen[RY_FIELD_RESPONSE], chosen[RY_FIELD_GOLD]))
+        splitter->problem = "the row has fewer cells than the header";
+    if (splitter->has_content) {
+        ry_buffer_append_char(&splitter->json, '}');
+        ry_batch_add(splitter->batch, (struct ry_record){text->size, splitter->json.size,
+                                                         splitter->first_line, splitter->problem});
+        ry_buffer_append(text, ry_buffer_text(&splitter->json));
+        text->failed |= splitter->json.failed;
+    }
+    splitter->json.size = splitter->size = splitter->cells = 0;
+    splitter->has_content = false;
+    splitter->problem = NULL;
+}
+
+struct ry_csv_splitter *ry_csv_splitter_new(const struct ry_csv_header *header)
+{
+    struct ry_csv_splitter *splitter = calloc(1, sizeof *splitter);
+
+    if (!splitter)
+        return NULL;
+    splitter->header = *header;
+    splitter->line = header->line;
+    ry_csv_parser_init(&splitter->parser, header->separator);
+    return splitter;
+}
+
+/* libcsv reports no positions, so it is fed a line at a time. */
+static bool feed_line(struct ry_csv_splitter *splitter, struct ry_str line, struct ry_error *error)
+{
+    char last = line.data[line.size - 1];
+    bool completes_crlf = line.size == 1 && last == '\n' && splitter->last_byte == '\r';
+
+    if (splitter->size == 0)
+        splitter->first_line = splitter->line;
+    if (splitter->size > 0 || ry_str_trim(line).size > 0)
+        splitter->size += line.size;
+    if (splitter->size > RY_MAX_ROW_SIZE)
+        return ry_fail(error,
+                       "line %" PRIu64 ": the row is larger than the limit of %d MiB; is a "
+                       "quote left open?",
+                       splitter->first_line, RY_MAX_ROW_MIB);
+    if (csv_parse(&splitter->parser, line.data, line.size, end_cell, end_row, splitter) !=
+        line.size)
+        return ry_fail(error, "line %" PRIu64 ": %s", splitter->line,
+                       csv_strerror(csv_error(&splitter->parser)));
+    splitter->line += (last == '\n' || last == '\r') && !completes_crlf;
+    splitter->last_byte = last;
+    return true;
+}
+
+static void finish(struct ry_csv_splitter *splitter)
+{
+    /* A line break ends any row that is not inside quotes. */
+    csv_parse(&splitter->parser, "\n", 1, end_cell, end_row, splitter);
+    csv_set_opts(&splitter->parser, CSV_STRICT | CSV_STRICT_FINI);
+    if (csv_fini(&splitter->parser, end_cell, end_row, splitter) == 0)
+        return;
+    splitter->has_content = true;
+    splitter->problem = "a quote in this row is never closed, so the rest of the file was not read";
+    end_row(0, splitter);
+}
+
+bool ry_split_csv(struct ry_csv_splitter *splitter, struct ry_str text, bool is_last,
+                  struct ry_batch *batch, struct ry_error *error)
+{
+    splitter->batch = batch;
+    for (size_t start = 0, at = 0; at < text.size; at++) {
+        if (text.data[at] != '\n' && text.data[at] != '\r' && at + 1 < text.size)
+            continue;
+        if (!feed_line(splitter, ry_str_slice(text, start, at + 1), error))
+            return false;
+        start = at + 1;
+    }
+    if (is_last)
+        finish(splitter);
+    return true;
+}
+
+void ry_csv_splitter_free(struct ry_csv_splitter *splitter)
+{
+    if (!splitter)
+        return;
+    csv_free(&splitter->parser);
+    ry_buffer_free(&splitter->json);
+    free(splitter);
+}

@@ -1,0 +1,229 @@
+#include "common/rows/json_row.h"
+
+#include "common/rows/json_scan.h"
+
+struct row_parser {
+    struct ry_str json;
+    const struct ry_column_names *names;
+    struct ry_arena *arena;
+    struct ry_error *error;
+    struct ry_column *columns;
+    struct ry_json_value *values; /* One for each column. */
+    size_t count;
+};
+
+/* A string's content; a number, boolean or container as it was written; nothing for null. */
+static bool read_text(struct row_parser *parser, struct ry_json_value value, struct ry_str *text)
+{
+    *text = value.type == RY_JSON_NULL ? RY_STR("") : value.text;
+    if (value.type != RY_JSON_STRING || ry_json_decode(ry_scanner(), value, parser->arena, text))
+        return true;
+    size_t offset = (size_t)(text->data - parser->json.data);
+
+    *text = RY_STR("");
+    if (parser->arena->failed)
+        return ry_fail(parser->error, "out of memory");
+    return ry_fail(
+        parser->error,
+        "invalid JSON at byte %zu of the row: unknown escape (write a backslash as \\\\)",
+        offset + 1);
+}
+
+static struct ry_str joined(struct ry_arena *arena, struct ry_str a, const char *glue,
+                            struct ry_str b)
+{
+    struct ry_buffer whole = {0};
+
+    ry_buffer_append(&whole, a);
+    ry_buffer_append(&whole, ry_str_of(glue));
+    ry_buffer_append(&whole, b);
+    struct ry_str copy = ry_arena_copy(arena, ry_buffer_text(&whole));
+
+    arena->failed |= whole.failed;
+    ry_buffer_free(&whole);
+    return copy;
+}
+
+static bool add_column(struct row_parser *parser, struct ry_str name, struct ry_json_value value)
+{
+    struct ry_column *columns =
+        ry_arena_grow(parser->arena, parser->columns, parser->count, sizeof *columns);
+    struct ry_json_value *values =
+        ry_arena_grow(parser->arena, parser->values, parser->count, sizeof *values);
+
+    if (!columns || !values)
+        return ry_fail(parser->error, "out of memory");
+    columns[parser->count] = (struct ry_column){name, value.text, value.type == RY_JSON_NULL};
+    values[parser->count++] = value;
+    parser->columns = columns;
+    parser->values = values;
+    return true;
+}
+
+static bool collect_columns(struct row_parser *parser, struct ry_json_cursor *cursor,
+                            struct ry_str parent)
+{
+    struct ry_json_items members = ry_json_enter(cursor);
+
+    while (ry_json_next(cursor, &members)) {
+        struct ry_str name;
+
+        if (!read_text(parser, members.key, &name))
+            return false;
+        if (parent.size)
+            name = joined(parser->arena, parent, ".", name);
+        if (!add_column(parser, name, members.value))
+            return false;
+        if (members.value.type == RY_JSON_OBJECT && ry_columns_look_inside(parser->names, name)) {
+            struct ry_json_cursor inner = ry_json_cursor(members.value.text);
+
+            if (!collect_columns(parser, &inner, name))
+                return false;
+        }
+    }
+    return !cursor->problem || ry_fail(parser->error, "invalid JSON at byte %zu of the row: %s",
+                                       cursor->at + 1, cursor->problem);
+}
+
+static bool read_object(struct row_parser *parser)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(parser->json);
+
+    if (ry_str_at(parser->json, ry_str_skip(parser->json, 0, ry_is_space)) != '{')
+        return ry_fail(parser->error, "the row is not a JSON object");
+    if (!collect_columns(parser, &cursor, RY_STR("")))
+        return false;
+    size_t end = ry_str_skip_any(parser->json, cursor.at, " \t\r\n,");
+
+    return end == parser->json.size ||
+           ry_fail(parser->error, "invalid JSON at byte %zu of the row: text after the object",
+                   end + 1);
+}
+
+/* Content is a string, or a list of parts of which only the text counts. */
+static bool read_content(struct row_parser *parser, struct ry_json_value content,
+                         struct ry_str *text)
+{
+    if (content.type != RY_JSON_ARRAY)
+        return read_text(parser, content, text);
+    struct ry_json_cursor cursor = ry_json_cursor(content.text);
+    struct ry_json_items parts = ry_json_enter(&cursor);
+    char *whole = ry_arena_alloc(parser->arena, content.text.size);
+
+    if (!whole)
+        return ry_fail(parser->error, "out of memory");
+    *text = (struct ry_str){whole, 0};
+    while (ry_json_next(&cursor, &parts)) {
+        bool is_bare = parts.value.type == RY_JSON_STRING;
+        struct ry_str part;
+
+        if (!read_text(parser, is_bare ? parts.value : ry_json_member(parts.value, "text"), &part))
+            return false;
+        memcpy(whole + text->size, part.data, part.size);
+        text->size += part.size;
+    }
+    return true;
+}
+
+static bool is_model_message(struct ry_json_value message)
+{
+    struct ry_json_value role = ry_json_member(message, "role");
+
+    if (role.type == RY_JSON_NULL)
+        return ry_json_member(message, "content").type != RY_JSON_NULL;
+    return ry_str_equal_nocase(role.text, RY_STR("\"assistant\"")) ||
+           ry_str_equal_nocase(role.text, RY_STR("\"model\""));
+}
+
+static bool read_conversation(struct row_parser *parser, struct ry_json_value list,
+                              struct ry_str *response)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(list.text);
+    struct ry_json_items items = ry_json_enter(&cursor);
+    struct ry_json_value last = {.type = RY_JSON_NULL};
+    size_t strings = 0;
+
+    while (ry_json_next(&cursor, &items)) {
+        strings += items.value.type == RY_JSON_STRING;
+        if (items.value.type == RY_JSON_STRING || is_model_message(items.value))
+            last = items.value;
+    }
+    if (strings > 1)
+        return ry_fail(parser->error, "the response is a list of %zu texts; give each its own row",
+                       strings);
+    if (last.type == RY_JSON_NULL)
+        return ry_fail(parser->error, "the response is a list with no assistant message");
+    return read_content(
+        parser, last.type == RY_JSON_OBJECT ? ry_json_member(last, "content") : last, response);
+}
+
+static bool read_response(struct row_parser *parser, struct ry_json_value value,
+                          struct ry_str *response)
+{
+    switch (value.type) {
+    case RY_JSON_NULL:
+        return ry_fail(parser->error, "the response is null or NaN");
+    case RY_JSON_ARRAY:
+        return read_conversation(parser, value, response);
+    case RY_JSON_OBJECT:
+        if (!is_model_message(value))
+            return ry_fail(parser->error, "the response is an object but no assistant message");
+        return read_content(parser, ry_json_member(value, "content"), response);
+    default:
+        return read_text(parser, value, response);
+    }
+}
+
+static bool add_gold(struct row_parser *parser, struct ry_json_value value, struct ry_str **golds,
+                     struct ry_row *row)
+{
+    if (value.type == RY_JSON_NULL)
+        return true;
+    *golds = ry_arena_grow(parser->arena, *golds, row->gold_count, sizeof **golds);
+    if (!*golds)
+        return ry_fail(parser->error, "out of memory");
+    row->golds = *golds;
+    row->gold_is_object |= value.type == RY_JSON_OBJECT;
+    return read_text(parser, value, &(*golds)[row->gold_count++]);
+}
+
+static bool read_golds(struct row_parser *parser, struct ry_json_value value, struct ry_row *row)
+{
+    struct ry_str *golds = NULL;
+
+    if (value.type == RY_JSON_ARRAY) {
+        struct ry_json_cursor cursor = ry_json_cursor(value.text);
+        struct ry_json_items items = ry_json_enter(&cursor);
+
+        while (ry_json_next(&cursor, &items))
+            if (!add_gold(parser, items.value, &golds, row))
+                return false;
+    } else if (!add_gold(parser, value, &golds, row)) {
+        return false;
+    }
+    return row->gold_count ||
+           ry_fail(parser->error, "the gold answer is null, NaN or an empty list");
+}
+
+bool ry_row_from_json(struct ry_str json, const struct ry_column_names *names,
+                      struct ry_arena *arena, struct ry_row *row, struct ry_error *error)
+{
+    struct row_parser parser = {.json = json, .names = names, .arena = arena, .error = error};
+    struct ry_json_value fields[RY_FIELD_COUNT] = {0};
+    size_t chosen[RY_FIELD_COUNT];
+    struct ry_error later_error;
+    bool is_valid = read_object(&parser);
+
+    is_valid &= ry_columns_choose(names, parser.columns, parser.count, chosen,
+                                  is_valid ? error : &later_error);
+    for (size_t field = 0; field < RY_FIELD_COUNT; field++)
+        if (chosen[field] < parser.count)
+            fields[field] = parser.values[chosen[field]];
+    *row = (struct ry_row){0};
+    if (fields[RY_FIELD_ID].type != RY_JSON_NULL)
+        row->id = fields[RY_FIELD_ID].text;
+    return read_text(&parser, fields[RY_FIELD_GROUP], &row->group) && is_valid &&
+           read_text(&parser, fields[RY_FIELD_SCORER], &row->scorer) &&
+           read_response(&parser, fields[RY_FIELD_RESPONSE], &row->response) &&
+           read_golds(&parser, fields[RY_FIELD_GOLD], row);
+}

@@ -1,0 +1,14 @@
+/* json_row.h: one JSON object as a row. */
+#ifndef RY_ROWS_JSON_ROW_H
+#define RY_ROWS_JSON_ROW_H
+
+#include "common/arena.h"
+#include "common/rows/columns.h"
+#include "common/rows/row.h"
+
+/* The row borrows from `json` and `arena`. After a failure it still has its id and group, if those
+ * could be read. */
+bool ry_row_from_json(struct ry_str json, const struct ry_column_names *names,
+                      struct ry_arena *arena, struct ry_row *row, struct ry_error *error);
+
+#endif

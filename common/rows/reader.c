@@ -1,0 +1,163 @@
+#include "common/rows/reader.h"
+
+#include "common/input.h"
+#include "common/rows/csv_split.h"
+#include "common/rows/json_split.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_BATCH_SIZE = 192 * 1024, /* Stays in a core's L2 cache from the read to the verdict. */
+    SAMPLE_SIZE = 64 * 1024,
+};
+
+struct ry_reader {
+    struct ry_input *input;
+    struct ry_reader_config config;
+    struct ry_buffer pending; /* Read, but in no batch yet. */
+    struct ry_json_splitter json;
+    struct ry_csv_splitter *csv;
+    uint64_t rows;
+    bool finished;
+};
+
+static enum ry_row_format detect_format(struct ry_str sample)
+{
+    size_t first = ry_str_skip(sample, 0, ry_is_space);
+    size_t second = ry_str_skip(sample, first + 1, ry_is_space);
+    char opener = ry_str_at(sample, first);
+
+    if (opener == '[' && ry_is_one_of(ry_str_at(sample, second), "{]"))
+        return RY_FORMAT_JSON;
+    if (opener == '{' && ry_str_at(sample, second) == '"' &&
+        ry_str_line_start(sample, second) > first)
+        return RY_FORMAT_JSON; /* Indented objects, as jq prints them. */
+    return opener == '{' || first == sample.size ? RY_FORMAT_JSON_LINES : RY_FORMAT_CSV;
+}
+
+static bool start_csv(struct ry_reader *reader, struct ry_error *error)
+{
+    struct ry_str sample = ry_buffer_text(&reader->pending);
+    struct ry_csv_header header;
+    struct ry_error problem;
+
+    if (!ry_csv_find_header(sample, &reader->config.names, &header, &problem))
+        return ry_fail(error, "%s: %s", ry_input_name(reader->input), problem.message);
+    reader->pending.size -= header.end;
+    memmove(reader->pending.data, reader->pending.data + header.end, reader->pending.size);
+    reader->config.names = (struct ry_column_names){0}; /* Its records use the canonical names. */
+    reader->csv = ry_csv_splitter_new(&header);
+    return reader->csv || ry_fail(error, "out of memory");
+}
+
+static bool start(struct ry_reader *reader, struct ry_error *error)
+{
+    if (!ry_input_read(reader->input, &reader->pending, SAMPLE_SIZE, error))
+        return false;
+    struct ry_str sample = ry_buffer_text(&reader->pending);
+    bool is_detected = reader->config.format == RY_FORMAT_DETECT;
+    bool has_only_cr = ry_str_find(sample, 0, "\n") == RY_NOT_FOUND &&
+                       ry_str_find(sample, 0, "}\r") < sample.size - 2;
+
+    reader->json = (struct ry_json_splitter){.line = 1, .newline = has_only_cr ? '\r' : '\n'};
+    if (is_detected)
+        reader->config.format = detect_format(sample);
+    if (reader->config.format != RY_FORMAT_CSV || start_csv(reader, error))
+        return true;
+    /* Without a header, it may be JSON whose first row is damaged. */
+    if (is_detected && ry_str_at(ry_str_trim(sample), 0) == '[' &&
+        ry_str_ends_with(ry_str_trim(sample), "]"))
+        reader->config.format = RY_FORMAT_JSON;
+    else if (is_detected && ry_str_find(sample, 0, "\n{\"") != RY_NOT_FOUND)
+        reader->config.format = RY_FORMAT_JSON_LINES;
+    return reader->config.format != RY_FORMAT_CSV;
+}
+
+struct ry_reader *ry_reader_open(const char *path, const struct ry_reader_config *config,
+                                 struct ry_error *error)
+{
+    struct ry_reader *reader = calloc(1, sizeof *reader);
+
+    if (!reader) {
+        ry_fail(error, "out of memory");
+        return NULL;
+    }
+    reader->config = *config;
+    if (!config->batch_size)
+        reader->config.batch_size = DEFAULT_BATCH_SIZE;
+    reader->input = ry_input_open(path, error);
+    if (!reader->input || !start(reader, error)) {
+        ry_reader_close(reader);
+        return NULL;
+    }
+    return reader;
+}
+
+static bool read_csv(struct ry_reader *reader, struct ry_batch *batch, struct ry_error *error)
+{
+    struct ry_error problem;
+
+    if (!ry_input_read(reader->input, &reader->pending, reader->config.batch_size, error))
+        return false;
+    reader->finished = ry_input_ended(reader->input);
+    if (!ry_split_csv(reader->csv, ry_buffer_text(&reader->pending), reader->finished, batch,
+                      &problem))
+        return ry_fail(error, "%s: %s", ry_input_name(reader->input), problem.message);
+    reader->pending.size = 0;
+    return true;
+}
+
+static bool read_json(struct ry_reader *reader, struct ry_batch *batch, struct ry_error *error)
+{
+    size_t carried = reader->pending.size;
+
+    /* Doubling the read for an unfinished row keeps the rescanning linear. */
+    size_t size = ry_max(reader->config.batch_size, ry_min(carried, RY_MAX_ROW_SIZE / 8));
+
+    if (reader->config.format == RY_FORMAT_JSON && carried > RY_MAX_ROW_SIZE)
+        return ry_fail(error, "%s: line %" PRIu64 ": the row is larger than the limit of %d MiB",
+                       ry_input_name(reader->input), reader->json.line, RY_MAX_ROW_MIB);
+    ry_buffer_append(&batch->text, ry_buffer_text(&reader->pending));
+    if (!ry_input_read(reader->input, &batch->text, size, error))
+        return false;
+    reader->finished = ry_input_ended(reader->input);
+    size_t used = reader->config.format == RY_FORMAT_JSON
+                      ? ry_split_json_values(&reader->json, batch, reader->finished)
+                      : ry_split_json_lines(&reader->json, batch, reader->finished);
+
+    reader->pending.size = 0;
+    ry_buffer_append(&reader->pending, ry_str_from(ry_buffer_text(&batch->text), used));
+    return true;
+}
+
+bool ry_reader_next(struct ry_reader *reader, struct ry_batch *batch, struct ry_error *error)
+{
+    batch->count = 0;
+    batch->first_index = reader->rows;
+    batch->names = reader->config.names;
+    while (batch->count == 0 && !reader->finished) {
+        batch->text.size = 0;
+        if (!(reader->csv ? read_csv(reader, batch, error) : read_json(reader, batch, error)))
+            return false;
+        if (batch->text.failed || reader->pending.failed)
+            return ry_fail(error, "out of memory while reading %s", ry_input_name(reader->input));
+    }
+    reader->rows += batch->count;
+    return true;
+}
+
+double ry_reader_progress(const struct ry_reader *reader)
+{
+    return ry_input_progress(reader->input);
+}
+
+void ry_reader_close(struct ry_reader *reader)
+{
+    if (!reader)
+        return;
+    ry_csv_splitter_free(reader->csv);
+    ry_buffer_free(&reader->pending);
+    ry_input_close(reader->input);
+    free(reader);
+}

@@ -1,0 +1,37 @@
+/* reader.h: a file of rows in any supported format, batch by batch, in constant memory. */
+#ifndef RY_ROWS_READER_H
+#define RY_ROWS_READER_H
+
+#include "common/rows/batch.h"
+
+enum ry_row_format {
+    RY_FORMAT_DETECT, /* From the content, never the name. */
+    RY_FORMAT_JSON_LINES,
+    RY_FORMAT_JSON,
+    RY_FORMAT_CSV,
+};
+
+struct ry_reader_config {
+    enum ry_row_format format;
+    struct ry_column_names names;
+    size_t batch_size; /* Bytes; 0 for the default. The rows do not depend on it. */
+};
+
+/* One thread uses a reader at a time. */
+struct ry_reader;
+
+/* Borrows `path` ("-" for standard input) and the column names until the close. NULL on failure. */
+struct ry_reader *ry_reader_open(const char *path, const struct ry_reader_config *config,
+                                 struct ry_error *error);
+
+/* Refills `batch`; it is left empty at the end of the file. A row that cannot be read is still a
+ * record. This fails only when the rest of the file cannot be read. */
+bool ry_reader_next(struct ry_reader *reader, struct ry_batch *batch, struct ry_error *error);
+
+/* As ry_input_progress. */
+double ry_reader_progress(const struct ry_reader *reader);
+
+/* Accepts NULL. */
+void ry_reader_close(struct ry_reader *reader);
+
+#endif

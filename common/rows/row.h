@@ -1,0 +1,45 @@
+/* row.h: what goes into a scorer and what comes out. Both borrow all their text. */
+#ifndef RY_ROWS_ROW_H
+#define RY_ROWS_ROW_H
+
+#include "common/buffer.h"
+
+struct ry_row {
+    struct ry_str id; /* As JSON, so that a number stays a number. Empty for none. */
+    struct ry_str response;
+    const struct ry_str *golds; /* The acceptable answers. */
+    size_t gold_count;
+    bool gold_is_object;  /* Then the one gold is that object's JSON. */
+    struct ry_str scorer; /* Empty for the default. */
+    struct ry_str group;  /* Empty for none. */
+};
+
+enum ry_status {
+    RY_CORRECT,
+    RY_INCORRECT,
+    RY_PARTIAL,
+    RY_NO_ANSWER,
+    RY_UNDECIDED,
+    RY_ERROR, /* Not the model's fault, so it has no reward. */
+    RY_STATUS_COUNT,
+};
+
+struct ry_result {
+    enum ry_status status;
+    double reward;
+    struct ry_str extracted; /* NULL data for none. */
+    const char *reason;
+};
+
+const char *ry_status_name(enum ry_status status);
+
+static inline struct ry_result ry_result_error(const char *reason)
+{
+    return (struct ry_result){.status = RY_ERROR, .reason = reason};
+}
+
+/* Appends the result as one line of JSON. `index` stands in for an empty `id`. */
+void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
+                     const struct ry_result *result);
+
+#endif

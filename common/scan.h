@@ -1,0 +1,41 @@
+/* scan.h: the byte loops that see all of a response, in AVX2 and in portable C. No scanner reads
+ * or writes outside the ranges it is given. */
+#ifndef RY_SCAN_H
+#define RY_SCAN_H
+
+#include "common/text.h"
+
+enum { RY_SCAN_PAIRS = 4 };
+
+/* Two-byte patterns, written one after the other. Repeat one to search for fewer. */
+struct ry_pairs {
+    char bytes[2 * RY_SCAN_PAIRS + 1];
+};
+
+struct ry_scanner {
+    const char *name;
+
+    /* The index of the first quote that no backslash escapes, or RY_NOT_FOUND. */
+    size_t (*string_end)(struct ry_str text);
+
+    /* Copies `text` to `out` (at least as large), decoding JSON's one-letter escapes. Stops before
+     * any other escape. Returns the bytes read, and sets the bytes written. */
+    size_t (*unescape)(struct ry_str text, char *out, size_t *written);
+
+    /* The first, or last, index where one of the pairs starts, or RY_NOT_FOUND. */
+    size_t (*first_pair)(struct ry_str text, const struct ry_pairs *pairs);
+    size_t (*last_pair)(struct ry_str text, const struct ry_pairs *pairs);
+};
+
+/* The fastest that this CPU runs, or the portable one under ROLLYARD_SIMD=off. */
+const struct ry_scanner *ry_scanner(void);
+
+extern const struct ry_scanner ry_scanner_portable;
+
+/* NULL where the CPU lacks AVX2. */
+const struct ry_scanner *ry_scanner_avx2(void);
+
+/* What a backslash and this byte stand for in JSON, or 0 if it is no one-letter escape. */
+extern const char ry_json_escapes[256];
+
+#endif

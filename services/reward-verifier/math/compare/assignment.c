@@ -1,0 +1,73 @@
+#include "reward-verifier/math/compare/assignment.h"
+
+bool ry_is_equality(const struct ry_node *node)
+{
+    return node->kind == RY_NODE_RELATION &&
+           ry_str_skip_any(node->text, 0, "=~") == node->text.size;
+}
+
+static bool is_decimal(const struct ry_node *node)
+{
+    while (node->kind == RY_NODE_NEGATION || node->kind == RY_NODE_QUANTITY ||
+           node->kind == RY_NODE_PERCENT || node->kind == RY_NODE_DEGREES)
+        node = node->items[0];
+    return node->kind == RY_NODE_NUMBER && ry_str_find(node->text, 0, ".") != RY_NOT_FOUND;
+}
+
+static bool is_name(const struct ry_node *node)
+{
+    if (node->kind == RY_NODE_BRACKETS || node->kind == RY_NODE_MATRIX) {
+        for (size_t i = 0; i < node->count; i++)
+            if (!is_name(node->items[i]))
+                return false;
+        return true;
+    }
+    /* Any letter may be a name, e for an eccentricity too. */
+    return (node->kind == RY_NODE_SYMBOL && !ry_str_is(node->text, "π")) ||
+           node->kind == RY_NODE_CALL || node->kind == RY_NODE_WORDS;
+}
+
+const struct ry_node *ry_chain_result(const struct ry_node *chain)
+{
+    size_t about = ry_str_find(chain->text, 0, "~");
+
+    if (about == RY_NOT_FOUND || is_name(chain->items[about]) ||
+        (chain->items[about]->traits & (RY_HAS_VARIABLE | RY_HAS_WORDS) && about == 0 &&
+         !(ry_node_last(chain)->traits & RY_HAS_VARIABLE)) ||
+        (is_decimal(chain->items[about]) && !is_decimal(ry_node_last(chain)) &&
+         ry_node_last(chain)->count))
+        return ry_node_last(chain);
+    return chain->items[about];
+}
+
+static bool can_name(const struct ry_node *name, const struct ry_node *value)
+{
+    return is_name(name) && (name->kind != RY_NODE_SYMBOL || !(name->traits & RY_HAS_VARIABLE) ||
+                             !ry_node_mentions(value, name->text));
+}
+
+struct ry_assignment ry_assignment_of(const struct ry_node *node)
+{
+    if (node->kind != RY_NODE_RELATION)
+        return (struct ry_assignment){NULL, node};
+    const struct ry_node *first = node->items[0];
+
+    if (ry_str_is(node->text, "e") && node->items[1]->kind == RY_NODE_SET && is_name(first))
+        return (struct ry_assignment){first, node->items[1]};
+    if (!ry_is_equality(node))
+        return (struct ry_assignment){NULL, NULL};
+    const struct ry_node *result = ry_chain_result(node);
+
+    if (result != first && can_name(first, result))
+        return (struct ry_assignment){first, result};
+    if (result != first && !(first->traits & RY_HAS_VARIABLE) && result->kind == RY_NODE_SYMBOL &&
+        (result->traits & RY_HAS_VARIABLE))
+        return (struct ry_assignment){result, node->items[node->count - 2]};
+    /* Working that is shown, as in (a+b)/2 = 10/2 = 5, is no equation to be solved. */
+    bool is_working = node->count > 2 &&
+                      !((node->items[node->count - 2]->traits | result->traits) & RY_HAS_VARIABLE);
+
+    if (result == first || is_working || !(node->traits & RY_HAS_VARIABLE))
+        return (struct ry_assignment){NULL, result};
+    return (struct ry_assignment){NULL, NULL};
+}

@@ -1,0 +1,30 @@
+/* compare.h: whether two answers mean the same, under the rules of docs/grading.md. */
+#ifndef RY_MATH_COMPARE_H
+#define RY_MATH_COMPARE_H
+
+#include "reward-verifier/math/tree/node.h"
+
+/* For one response against one gold: some ten milliseconds at worst, counted and never timed. */
+enum { RY_WORK_BUDGET = 800000 };
+
+enum ry_outcome { RY_DIFFERENT, RY_UNSETTLED, RY_EQUAL };
+
+struct ry_verdict {
+    enum ry_outcome outcome;
+    const char *reason; /* Static. */
+};
+
+struct ry_compare_options {
+    double relative_tolerance; /* 0 for none. */
+    bool require_simplified;
+};
+
+/* Takes what it spends from `work_left`, and scratch trees from `arena`. */
+struct ry_verdict ry_compare(const struct ry_node *gold, const struct ry_node *answer,
+                             const struct ry_compare_options *options, int64_t *work_left,
+                             struct ry_arena *arena);
+
+/* Frees what the arithmetic libraries keep for this thread. They can still be used afterwards. */
+void ry_compare_release_thread(void);
+
+#endif

@@ -1,0 +1,46 @@
+/* points.h: the values at which two expressions in variables are tried. They depend on the pair
+ * alone, so a verdict is the same everywhere, and no answer can be fitted to them in advance. */
+#ifndef RY_MATH_POINTS_H
+#define RY_MATH_POINTS_H
+
+#include "reward-verifier/math/tree/node.h"
+
+enum { RY_MAX_VARIABLES = 32, RY_MAX_LANDMARKS = 8 };
+
+struct ry_fraction {
+    int64_t top;
+    int64_t bottom;
+};
+
+struct ry_points {
+    struct ry_str variables[RY_MAX_VARIABLES];
+    size_t variable_count;
+    bool has_too_many_variables;
+
+    /* Numbers in the pair, where an absolute value or a case is likely to turn. */
+    struct ry_fraction landmarks[RY_MAX_LANDMARKS];
+    size_t landmark_count;
+
+    uint64_t seed;
+    uint32_t traits;
+};
+
+struct ry_point {
+    const struct ry_points *points;
+    struct ry_fraction values[RY_MAX_VARIABLES];
+};
+
+void ry_points_init(struct ry_points *points, const struct ry_node *gold,
+                    const struct ry_node *answer);
+
+/* Treats a variable as bound, so that it gets no value. */
+void ry_points_remove(struct ry_points *points, struct ry_str variable);
+
+/* How many points there are, and how many of the first must be tried before the two count as equal.
+ */
+size_t ry_points_count(const struct ry_points *points);
+size_t ry_points_required(const struct ry_points *points);
+
+void ry_points_get(const struct ry_points *points, size_t index, struct ry_point *point);
+
+#endif

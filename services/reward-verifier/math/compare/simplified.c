@@ -1,0 +1,190 @@
+/* The option require_simplified: counts the steps that an answer has left undone. */
+#include "reward-verifier/math/compare/assignment.h"
+#include "reward-verifier/math/compare/order.h"
+
+enum { LARGEST_TRIED_FACTOR = 100, LONGEST_SEARCHED_SUM = 64 };
+
+static bool is_rational(struct ry_comparison *comparison, const struct ry_node *node)
+{
+    return !(node->traits & RY_HAS_VARIABLE) && ry_rational_value(comparison, node, NULL);
+}
+
+/* The integer in front of a term: 6 in 6x, and the greatest one common to the terms of a sum. */
+static void integer_content(struct ry_comparison *comparison, const struct ry_node *node,
+                            fmpz_t content)
+{
+    fmpq_t part;
+
+    fmpq_init(part);
+    node = ry_node_unsigned(node);
+    fmpz_set_ui(content, node->kind != RY_NODE_SUM);
+    if (node->kind == RY_NODE_NUMBER && ry_rational_value(comparison, node, part))
+        fmpz_set(content, fmpq_numref(part));
+    else if (node->kind == RY_NODE_PRODUCT)
+        integer_content(comparison, node->items[0], content);
+    for (size_t i = 0; node->kind == RY_NODE_SUM && i < node->count; i++) {
+        integer_content(comparison, node->items[i], fmpq_numref(part));
+        fmpz_gcd(content, content, fmpq_numref(part));
+    }
+    fmpq_clear(part);
+}
+
+static bool is_integer(const struct ry_node *node)
+{
+    node = ry_node_unsigned(node);
+    return node->kind == RY_NODE_NUMBER &&
+           ry_str_skip(node->text, 0, ry_is_digit) == node->text.size;
+}
+
+static bool is_unreduced(struct ry_comparison *comparison, const struct ry_node *node)
+{
+    fmpz_t common;
+    fmpz_t content;
+    bool are_integers = true;
+
+    fmpz_init(common);
+    fmpz_init(content);
+    for (size_t i = 0; i < node->count; i++) {
+        integer_content(comparison, node->items[i], content);
+        fmpz_gcd(common, common, content);
+        are_integers &= is_integer(node->items[i]);
+    }
+    bool has_common_factor = !fmpz_is_one(common);
+
+    fmpz_clear(common);
+    fmpz_clear(content);
+    return has_common_factor || (!are_integers && is_rational(comparison, node)) ||
+           (node->kind == RY_NODE_QUOTIENT && ry_str_is(node->items[1]->text, "1"));
+}
+
+static bool has_square_factor(const struct ry_node *root)
+{
+    int radicand;
+
+    if (!ry_str_is(root->items[1]->text, "2") || !ry_node_small_integer(root->items[0], &radicand))
+        return false;
+    for (int factor = 2; factor <= LARGEST_TRIED_FACTOR; factor++)
+        if (radicand % (factor * factor) == 0)
+            return true;
+    return false;
+}
+
+/* A hash of a term without its sign and its numeric factors; 0 for a plain number. */
+static uint64_t term_shape(const struct ry_node *term)
+{
+    uint64_t shape = 0;
+
+    term = ry_node_unsigned(term);
+    if (term->kind == RY_NODE_NUMBER)
+        return 0;
+    if (term->kind == RY_NODE_QUOTIENT && term->items[1]->kind == RY_NODE_NUMBER)
+        return term_shape(term->items[0]);
+    if (term->kind != RY_NODE_PRODUCT)
+        return term->hash;
+    for (size_t i = 0; i < term->count; i++)
+        shape += term_shape(term->items[i]);
+    return shape;
+}
+
+/* Of a factor, what it is a power of; 0 for a plain number. */
+static uint64_t factor_shape(const struct ry_node *factor)
+{
+    if (factor->kind == RY_NODE_POWER)
+        return factor->items[0]->hash;
+    return factor->kind == RY_NODE_ROOT && !(factor->traits & RY_HAS_VARIABLE) ? 1
+                                                                               : term_shape(factor);
+}
+
+static bool has_like_items(const struct ry_node *node, uint64_t (*shape_of)(const struct ry_node *))
+{
+    uint64_t shapes[LONGEST_SEARCHED_SUM];
+
+    for (size_t i = 0; i < ry_min(node->count, LONGEST_SEARCHED_SUM); i++) {
+        shapes[i] = shape_of(node->items[i]);
+        for (size_t j = 0; j < i; j++)
+            if (shapes[i] == shapes[j])
+                return true;
+    }
+    return node->count > LONGEST_SEARCHED_SUM;
+}
+
+static bool is_scientific(const struct ry_node *product)
+{
+    return product->count == 2 && product->items[0]->kind == RY_NODE_NUMBER &&
+           product->items[1]->kind == RY_NODE_POWER &&
+           ry_str_is(product->items[1]->items[0]->text, "10") &&
+           is_integer(product->items[1]->items[1]);
+}
+
+static bool is_undone(struct ry_comparison *comparison, const struct ry_node *node)
+{
+    switch (node->kind) {
+    case RY_NODE_SUM:
+        return !node->detail && (has_like_items(node, term_shape) || is_rational(comparison, node));
+    case RY_NODE_PRODUCT:
+        return has_like_items(node, factor_shape) || is_rational(comparison, node);
+    case RY_NODE_RATIO:
+        return node->detail == RY_RATIO_PLAIN && is_unreduced(comparison, node);
+    case RY_NODE_QUOTIENT:
+        return is_unreduced(comparison, node);
+    case RY_NODE_ROOT:
+        return has_square_factor(node) || is_rational(comparison, node);
+    case RY_NODE_POWER:
+        return is_rational(comparison, node) || ry_str_is(node->items[0]->text, "i");
+    case RY_NODE_FUNCTION:
+    case RY_NODE_CALL:
+        return !(node->traits & RY_HAS_VARIABLE) && node->detail != RY_FUNCTION_CONGRUENCE;
+    default:
+        return ry_node_binds(node) && node->kind != RY_NODE_SET_BUILDER;
+    }
+}
+
+static size_t steps_undone(struct ry_comparison *comparison, const struct ry_node *node)
+{
+    const struct ry_node *value = ry_assignment_of(node).value;
+
+    if (value && value != node)
+        return steps_undone(comparison, value);
+    if (node->kind == RY_NODE_PRODUCT && is_scientific(node))
+        return 0;
+    size_t steps = is_undone(comparison, node);
+
+    for (size_t i = 0; i < node->count; i++)
+        steps += steps_undone(comparison, node->items[i]);
+    return steps;
+}
+
+/* Whether a sum in variables is multiplied by something, or raised to a power. */
+static bool is_factored(const struct ry_node *node)
+{
+    node = ry_node_unsigned(node);
+    for (size_t i = 0; (node->kind == RY_NODE_PRODUCT && i < node->count) ||
+                       (node->kind == RY_NODE_POWER && i == 0);
+         i++) {
+        const struct ry_node *item = node->items[i];
+
+        if ((item->kind == RY_NODE_SUM && (item->traits & (RY_HAS_VARIABLE | RY_HAS_I))) ||
+            is_factored(item))
+            return true;
+    }
+    return false;
+}
+
+bool ry_is_as_simple(struct ry_comparison *comparison, const struct ry_node *gold,
+                     const struct ry_node *answer)
+{
+    const struct ry_node *expected = ry_assignment_of(gold).value;
+    const struct ry_node *given = ry_assignment_of(answer).value;
+
+    if (expected && !given && ry_is_equality(answer) && gold->kind == RY_NODE_RELATION)
+        return false;
+    /* Expanding and factoring are each the whole task, where the gold shows which was asked. */
+    if (expected && given &&
+        ((is_factored(expected) && given->kind == RY_NODE_SUM) ||
+         (expected->kind == RY_NODE_SUM && is_factored(given))))
+        return false;
+    /* No simpler form is more than twice as long. */
+    if (expected && given && given->size > 2 * expected->size + 4)
+        return false;
+    return steps_undone(comparison, answer) <= steps_undone(comparison, gold);
+}

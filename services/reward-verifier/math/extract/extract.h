@@ -1,0 +1,37 @@
+/* extract.h: the answer that a response commits to. The rules are in docs/grading.md. */
+#ifndef RY_MATH_EXTRACT_H
+#define RY_MATH_EXTRACT_H
+
+#include "common/arena.h"
+
+enum ry_source {
+    RY_SOURCE_NONE,
+    RY_SOURCE_BOX,
+    RY_SOURCE_BOXES,
+    RY_SOURCE_ANSWER_BLOCK,
+    RY_SOURCE_JSON_FIELD,
+    RY_SOURCE_STATEMENT,
+    RY_SOURCE_LAST_LINE,
+    RY_SOURCE_LAST_VALUE, /* No commitment; only a lenient reading takes it. */
+};
+
+struct ry_extract_options {
+    bool require_box;
+    bool require_think_end;
+    bool is_lenient;
+};
+
+struct ry_extraction {
+    enum ry_source source;
+    struct ry_str text;
+    struct ry_str repeated; /* Where all of several boxes hold the same text, that text. */
+    const char *problem;    /* Why there is no answer; static. NULL if there is one. */
+};
+
+/* The result borrows from `response` and `arena`. */
+struct ry_extraction ry_extract(struct ry_str response, const struct ry_extract_options *options,
+                                struct ry_arena *arena);
+
+const char *ry_source_name(enum ry_source source);
+
+#endif

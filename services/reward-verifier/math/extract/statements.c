@@ -1,0 +1,224 @@
+/* "The answer is ...", "Answer: ..." and their Chinese forms. */
+#include "reward-verifier/math/extract/commitments.h"
+#include "reward-verifier/math/extract/pieces.h"
+#include "reward-verifier/math/extract/prose.h"
+#include "reward-verifier/math/lex/words.h"
+
+enum {
+    LONGEST_STATEMENT = 2048,
+    LONGEST_CLAUSE = 80,
+    MOST_WORDS_BEFORE_VERB = 8,
+    MOST_WORDS_IN_ANSWER = 6
+};
+
+static size_t skip_first_of(struct ry_str text, size_t at, const char *const *spellings)
+{
+    for (; *spellings; spellings++)
+        if (ry_str_has_at(text, at, *spellings))
+            return at + strlen(*spellings);
+    return at;
+}
+
+static size_t after_chinese_cue(struct ry_str text, size_t word)
+{
+    static const char *const cues[] = {"答案应该是", "答案应为", "答案就是", "答案是", "答案为",
+                                       "答案选",     "答案：",   "答案:",    "答案】", "答案**",
+                                       "答：",       "答:",      "故选",     NULL};
+    size_t end = skip_first_of(text, word, cues);
+
+    return end == word ? RY_NOT_FOUND : end;
+}
+
+static bool is_heading(struct ry_str text, size_t word)
+{
+    if (word >= 6 && ry_str_equal_nocase(ry_str_slice(text, word - 6, word), RY_STR("final ")))
+        word -= 6;
+    while (ry_is_one_of(ry_str_at(text, word - 1), "#* "))
+        word--;
+    return word == 0 || text.data[word - 1] == '\n';
+}
+
+static size_t after_english_cue(struct ry_str text, size_t word)
+{
+    static const char *const verbs[] = {"is",        "are",     "equals",  "will be", "would be",
+                                        "should be", "must be", "becomes", NULL};
+    size_t at = word + strlen("answer");
+
+    at += ry_to_lower(ry_str_at(text, at)) == 's';
+    if (ry_is_letter(ry_str_at(text, word - 1)) || ry_is_letter(ry_str_at(text, at)))
+        return RY_NOT_FOUND;
+    at = ry_str_skip_any(text, at, " *_}\r");
+    if (ry_is_one_of(ry_str_at(text, at), ":=") || ry_str_has_at(text, at, "：") ||
+        (ry_str_at(text, at) == '\n' && is_heading(text, word)))
+        return at + (text.data[at] == '=');
+    bool has_phrase = ry_str_has_at(text, at, "to ") || ry_str_has_at(text, at, "for ") ||
+                      ry_str_has_at(text, at, "in ") || ry_str_has_at(text, at, "here ") ||
+                      ry_str_has_at(text, at, "choice ");
+
+    /* "The answer to the question is". */
+    for (size_t words = 0; words <= (has_phrase ? MOST_WORDS_BEFORE_VERB : 0); words++) {
+        size_t end = skip_first_of(text, at, verbs);
+
+        if (end > at && !ry_is_letter(ry_str_at(text, end)))
+            return end;
+        end = ry_str_skip(text, at, ry_is_letter);
+        if (end == at || ry_str_at(text, end) != ' ')
+            break;
+        at = end + 1;
+    }
+    return RY_NOT_FOUND;
+}
+
+/* "If the answer is 5" and "let me check the answer:" state nothing. */
+static bool is_only_supposed(struct ry_str text, size_t word)
+{
+    size_t start = word;
+
+    while (word - start < LONGEST_CLAUSE && (ry_is_letter(ry_str_at(text, start - 1)) ||
+                                             ry_is_one_of(ry_str_at(text, start - 1), " '")))
+        start--;
+    while (start < word) {
+        size_t end = ry_min(ry_str_find(ry_str_slice(text, 0, word), start, " "), word);
+        struct ry_str before = ry_str_slice(text, start, end);
+        enum ry_word_class class = ry_word_class(before, NULL);
+
+        if (class == RY_WORD_DOUBT || class == RY_WORD_CHECKING)
+            return true;
+        start = end + 1;
+    }
+    return false;
+}
+
+/* Steps over colons, space, the end of the cue's own bold type, and a bullet on a new line. */
+static size_t statement_start(struct ry_str text, size_t at)
+{
+    for (;;) {
+        size_t next = ry_str_skip_any(text, at, ": \t\r\n}");
+        size_t stars = ry_str_skip_any(text, next, "*");
+        bool is_on_new_line = memchr(text.data + at, '\n', next - at) != NULL;
+
+        if (ry_str_has_at(text, next, "："))
+            at = next + strlen("：");
+        else if (stars > next && (next == at || !ry_is_space(text.data[next - 1])) &&
+                 ry_is_one_of(ry_str_at(text, stars), ": \t\r\n"))
+            at = stars;
+        else if (is_on_new_line &&
+                 (ry_str_has_at(text, next, "- ") || ry_str_has_at(text, next, "* ")))
+            at = next + 2;
+        else
+            return next;
+    }
+}
+
+static bool ends_abbreviation(struct ry_str text, size_t period)
+{
+    static const char *const abbreviations[] = {"Mr", "Mrs", "Ms",     "Dr",
+                                                "St", "sq",  "approx", "Rs"};
+    size_t start = period;
+
+    while (ry_is_letter(ry_str_at(text, start - 1)))
+        start--;
+    for (size_t i = 0; i < RY_COUNT(abbreviations); i++)
+        if (ry_str_is(ry_str_slice(text, start, period), abbreviations[i]))
+            return true;
+    return false;
+}
+
+static bool ends_sentence(struct ry_str text, size_t at)
+{
+    char next = ry_str_at(text, ry_str_skip_any(text, at + 1, "*\""));
+    bool is_last = !next || ry_is_space(next) || next == '<';
+
+    switch (text.data[at]) {
+    case '\n':
+        return true;
+    case '.':
+        return (is_last || ry_str_has_at(text, at + 1, "\\n")) && ry_str_at(text, at - 1) != '.' &&
+               !ends_abbreviation(text, at);
+    case '!':
+        return is_last && ry_str_at(text, at - 1) != '\\' &&
+               !ry_is_one_of(ry_str_at(text, at + 2), "=+-*/\\");
+    case '<':
+        return ry_special_token_size(text, at) ||
+               ry_str_equal_nocase(ry_str_slice(text, at, at + 8), RY_STR("</answer"));
+    default:
+        return ry_str_has_at(text, at, "。") || ry_str_has_at(text, at, "！");
+    }
+}
+
+struct ry_str ry_statement_at(struct ry_str text, size_t word)
+{
+    size_t start = ry_is_letter(text.data[word]) ? after_english_cue(text, word)
+                                                 : after_chinese_cue(text, word);
+
+    if (start == RY_NOT_FOUND || is_only_supposed(text, word))
+        return RY_STR("");
+    start = statement_start(text, start);
+    text = ry_str_slice(text, start, start + LONGEST_STATEMENT);
+    size_t end = 0;
+
+    while (end < text.size && !ends_sentence(text, end)) {
+        if (text.data[end] == '?')
+            return RY_STR("");
+        end += ry_max(ry_formula_size(text, end), 1);
+    }
+    return ry_str_trim(ry_str_slice(text, 0, end));
+}
+
+static struct ry_str without_emphasis(struct ry_str text)
+{
+    size_t end = text.size;
+
+    while (ry_is_one_of(ry_str_at(text, end - 1), "*`\" "))
+        end--;
+    return ry_str_slice(text, ry_str_skip_any(text, 0, "*`\" "), end);
+}
+
+static bool starts_with_option(struct ry_str text)
+{
+    size_t letter = ry_str_at(text, 0) == '(';
+    char c = ry_str_at(text, letter);
+
+    return c >= 'A' && c <= 'J' &&
+           (ry_str_at(text, letter + 1) == ')' || (!letter && ry_str_at(text, 1) == ':'));
+}
+
+static enum ry_firmness read_words(struct ry_str statement, const struct ry_prose *prose,
+                                   struct ry_str *answer)
+{
+    size_t end = ry_str_skip(*answer, 0, ry_is_letter);
+    struct ry_str first = ry_str_slice(*answer, 0, end);
+    char after = ry_str_at(*answer, ry_str_skip_any(*answer, end, "*"));
+
+    /* "Yes, it converges." */
+    if (ry_word_class(first, NULL) == RY_WORD_VERDICT && (!after || after == ',') &&
+        ry_str_find(*answer, 0, " or ") == RY_NOT_FOUND) {
+        *answer = first;
+        return RY_FIRM_COMMITMENT;
+    }
+    if (prose->is_hedged || prose->has_remark || !prose->word_count ||
+        prose->word_count > MOST_WORDS_IN_ANSWER || ry_str_ends_with(*answer, ":"))
+        return RY_NO_COMMITMENT;
+    return (ry_is_upper(answer->data[0]) && prose->word_count <= 2) || statement.data[0] == '*' ||
+                   (end == answer->size && ry_word_class(first, NULL) == RY_WORD_NUMBER)
+               ? RY_FIRM_COMMITMENT
+               : RY_WEAK_COMMITMENT;
+}
+
+enum ry_firmness ry_read_statement(struct ry_str statement, struct ry_str *answer)
+{
+    struct ry_prose prose;
+
+    *answer = without_emphasis(statement);
+    if (!answer->size)
+        return RY_NO_COMMITMENT;
+    ry_read_prose(statement, &prose);
+    if (prose.is_all_math || starts_with_option(*answer))
+        return RY_FIRM_COMMITMENT;
+    if (prose.value_count == 0)
+        return read_words(statement, &prose, answer);
+    if (prose.value_count > 1 || prose.is_hedged)
+        return RY_NO_COMMITMENT;
+    *answer = prose.first;
+    return RY_FIRM_COMMITMENT;
+}

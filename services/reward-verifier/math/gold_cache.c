@@ -1,0 +1,28 @@
+#include "reward-verifier/math/gold_cache.h"
+
+enum { MOST_BYTES = 2 * 1024 * 1024 };
+
+const struct ry_reading *ry_gold_cache_read(struct ry_gold_cache *cache, struct ry_str gold)
+{
+    const struct ry_reading **slot =
+        &cache->slots[ry_hash_mix(ry_hash_text(RY_HASH_SEED, gold), 0) % RY_GOLD_CACHE_SLOTS];
+
+    if (*slot && ry_str_equal((*slot)->text, gold))
+        return *slot;
+    /* Starting afresh costs a few microseconds a gold, and needs no bookkeeping. */
+    if (cache->arena.reserved > MOST_BYTES || cache->arena.failed) {
+        ry_arena_reset(&cache->arena);
+        memset(cache->slots, 0, sizeof cache->slots);
+    }
+    struct ry_reading *reading = ry_arena_alloc(&cache->arena, sizeof *reading);
+
+    if (reading)
+        *reading = ry_read_math(ry_arena_copy(&cache->arena, gold), 0, &cache->arena);
+    *slot = cache->arena.failed ? NULL : reading;
+    return *slot;
+}
+
+void ry_gold_cache_free(struct ry_gold_cache *cache)
+{
+    ry_arena_free(&cache->arena);
+}

@@ -1,0 +1,144 @@
+#include "reward-verifier/math/judge.h"
+
+enum { WORK_PER_BYTE_READ = 8 };
+
+struct ry_reading ry_read_answer(const struct ry_extraction *extraction, struct ry_arena *arena)
+{
+    bool is_boxed = extraction->source == RY_SOURCE_BOX || extraction->source == RY_SOURCE_BOXES;
+
+    return ry_read_math(extraction->repeated.size ? extraction->repeated : extraction->text,
+                        is_boxed ? 0 : RY_READ_AS_PROSE, arena);
+}
+
+static struct ry_reading read_boxes_as_list(struct ry_judge *judge,
+                                            const struct ry_extraction *extraction)
+{
+    struct ry_reading reading = ry_read_math(extraction->text, 0, judge->arena);
+    const struct ry_node *list = reading.tree;
+
+    if (list && list->kind == RY_NODE_LIST)
+        reading.tree = ry_node_new(judge->arena, RY_NODE_LIST, list->detail | RY_JOINED_AS_BOXES,
+                                   list->text, list->items, list->count);
+    return reading;
+}
+
+/* Where fonts alone decide what is a word or a unit, "5 \text{ m}" and "5 m" parse differently. */
+static bool may_differ_only_in_font(const struct ry_node *gold, const struct ry_node *answer)
+{
+    return !gold || !answer || ((gold->traits ^ answer->traits) & (RY_HAS_WORDS | RY_HAS_UNIT)) ||
+           (gold->traits & answer->traits & RY_HAS_WORDS);
+}
+
+static struct ry_verdict compare_as_text(struct ry_judge *judge, const struct ry_reading *gold,
+                                         const struct ry_reading *answer)
+{
+    struct ry_str expected = ry_normal_text(&gold->tokens, judge->arena);
+
+    if (ry_str_equal(ry_str_trim(gold->text), answer->text) ||
+        (expected.size && ry_str_equal(expected, ry_normal_text(&answer->tokens, judge->arena))))
+        return (struct ry_verdict){RY_EQUAL, "the same text"};
+    if (gold->failure.is_limit || answer->failure.is_limit)
+        return (struct ry_verdict){RY_UNSETTLED, "too large to parse, and not the same text"};
+    return (struct ry_verdict){RY_DIFFERENT,
+                               answer->tree ? "the gold is only text, and the text differs"
+                                            : "the answer does not parse, and its text differs"};
+}
+
+static struct ry_judgement compare_readings(struct ry_judge *judge, const struct ry_reading *gold,
+                                            const struct ry_reading *answer)
+{
+    struct ry_judgement result = {{RY_DIFFERENT, NULL}, *gold, *answer};
+
+    if (gold->tree && answer->tree)
+        result.verdict =
+            ry_compare(gold->tree, answer->tree, &judge->options, &judge->work_left, judge->arena);
+    if (result.verdict.outcome != RY_EQUAL && may_differ_only_in_font(gold->tree, answer->tree)) {
+        struct ry_verdict as_text = compare_as_text(judge, gold, answer);
+
+        if (as_text.outcome == RY_EQUAL || !result.verdict.reason)
+            result.verdict = as_text;
+    }
+    return result;
+}
+
+static void try_readings(struct ry_judge *judge, const struct ry_reading *gold,
+                         const struct ry_reading *answer, struct ry_judgement *best)
+{
+    struct ry_judgement other = compare_readings(judge, gold, answer);
+
+    if (other.verdict.outcome == RY_EQUAL)
+        *best = other;
+}
+
+static bool has_several_items(const struct ry_node *tree)
+{
+    if (tree->kind == RY_NODE_RELATION)
+        tree = ry_node_last(tree);
+    return tree->kind >= RY_NODE_LIST && tree->kind <= RY_NODE_MATRIX;
+}
+
+/* An ambiguous side is read another way only where the other side shows that to be meant. */
+static unsigned readings_called_for(const struct ry_judge *judge, const struct ry_reading *other)
+{
+    unsigned flags = 0;
+
+    if (other->tree && has_several_items(other->tree))
+        flags |= RY_READ_COMMAS_AS_LIST;
+    if (other->tree && (other->tree->traits & RY_HAS_E))
+        flags |= RY_READ_E_AS_CONSTANT;
+    if (judge->is_lenient)
+        flags |= RY_READ_DECIMAL_COMMA;
+    return flags;
+}
+
+static void try_other_readings(struct ry_judge *judge, struct ry_judgement *best, bool rereads_gold)
+{
+    const struct ry_reading gold = best->gold;
+    const struct ry_reading answer = best->answer;
+    const struct ry_reading *side = rereads_gold ? &gold : &answer;
+    unsigned flags =
+        side->tokens.other_readings & readings_called_for(judge, rereads_gold ? &answer : &gold);
+
+    for (; flags && best->verdict.outcome != RY_EQUAL && judge->work_left > 0; flags &= flags - 1) {
+        struct ry_reading other =
+            ry_read_math(side->text, side->flags | (flags & -flags), judge->arena);
+
+        judge->work_left -= WORK_PER_BYTE_READ * (int64_t)side->text.size;
+        try_readings(judge, rereads_gold ? &other : &gold, rereads_gold ? &answer : &other, best);
+    }
+}
+
+/* Some data sets give the whole worked solution as the gold, with its answer boxed or after ####.
+ */
+static void try_gold_as_solution(struct ry_judge *judge, struct ry_judgement *best)
+{
+    struct ry_extraction own =
+        ry_extract(best->gold.text, &(struct ry_extract_options){0}, judge->arena);
+
+    if (own.problem || (own.source != RY_SOURCE_BOX && own.source != RY_SOURCE_BOXES &&
+                        own.source != RY_SOURCE_LAST_LINE))
+        return;
+    struct ry_reading gold = ry_read_answer(&own, judge->arena);
+
+    *best = compare_readings(judge, &gold, &best->answer);
+}
+
+struct ry_judgement ry_judge(struct ry_judge *judge, const struct ry_reading *gold,
+                             const struct ry_extraction *extraction,
+                             const struct ry_reading *answer)
+{
+    struct ry_judgement best = compare_readings(judge, gold, answer);
+
+    if (best.verdict.outcome != RY_EQUAL && !gold->tree)
+        try_gold_as_solution(judge, &best);
+    if (best.verdict.outcome != RY_EQUAL && extraction->source == RY_SOURCE_BOXES) {
+        struct ry_reading list = read_boxes_as_list(judge, extraction);
+
+        try_readings(judge, &best.gold, &list, &best);
+    }
+    if (best.verdict.outcome != RY_EQUAL)
+        try_other_readings(judge, &best, false);
+    if (best.verdict.outcome != RY_EQUAL)
+        try_other_readings(judge, &best, true);
+    return best;
+}

@@ -1,0 +1,30 @@
+/* judge.h: an extracted answer against one gold, over the ways in which the two can be read. */
+#ifndef RY_MATH_JUDGE_H
+#define RY_MATH_JUDGE_H
+
+#include "reward-verifier/math/compare/compare.h"
+#include "reward-verifier/math/extract/extract.h"
+#include "reward-verifier/math/reading.h"
+
+struct ry_judge {
+    struct ry_compare_options options;
+    bool is_lenient;
+    int64_t work_left; /* Start at RY_WORK_BUDGET for each row. */
+    struct ry_arena *arena;
+};
+
+/* The verdict, and the readings that gave it. */
+struct ry_judgement {
+    struct ry_verdict verdict;
+    struct ry_reading gold;
+    struct ry_reading answer;
+};
+
+/* The usual reading of an extraction. */
+struct ry_reading ry_read_answer(const struct ry_extraction *extraction, struct ry_arena *arena);
+
+struct ry_judgement ry_judge(struct ry_judge *judge, const struct ry_reading *gold,
+                             const struct ry_extraction *extraction,
+                             const struct ry_reading *answer);
+
+#endif

@@ -1,0 +1,224 @@
+/* Runs of letters: a known name, a word, or variables written side by side. */
+#include "reward-verifier/math/lex/lexer.h"
+#include "reward-verifier/math/lex/units.h"
+#include "reward-verifier/math/lex/vocabulary.h"
+#include "reward-verifier/math/lex/words.h"
+#include "reward-verifier/math/tree/node.h"
+
+enum { LONGEST_PRODUCT_IN_FORMULA = 4, LONGEST_JOINED_NAMES = 10, CHINESE_CHARACTER_SIZE = 3 };
+
+static bool is_listed(struct ry_str word, const char *pairs)
+{
+    for (; *pairs; pairs += 2 + (pairs[2] == ' '))
+        if (ry_str_equal_nocase(word, (struct ry_str){pairs, 2}))
+            return true;
+    return false;
+}
+
+static bool is_all_capitals(struct ry_str run)
+{
+    return ry_str_skip(run, 0, ry_is_upper) == run.size;
+}
+
+/* No word lacks a vowel, has a capital after a small letter, or uses up a stretch of the alphabet
+ * as "abc" and "uvw" do. */
+static bool looks_like_variables(struct ry_str run)
+{
+    uint32_t letters = 0;
+    bool has_vowel = false;
+
+    for (size_t i = 0; i < run.size; i++) {
+        if (i > 0 && ry_is_upper(run.data[i]) && ry_is_lower(run.data[i - 1]))
+            return true;
+        letters |= 1U << (ry_to_lower(run.data[i]) - 'a');
+        has_vowel |= ry_is_one_of(ry_to_lower(run.data[i]), "aeiou");
+    }
+    if (letters)
+        letters >>= __builtin_ctz(letters);
+    return !has_vowel || (run.size < 26 && letters == (1U << run.size) - 1);
+}
+
+static bool is_inside_formula(const struct ry_lexer *lexer, size_t end)
+{
+    size_t next = ry_str_skip(lexer->text, end, ry_is_space);
+
+    switch (ry_lexer_before(lexer, 1)->kind) {
+    case RY_TOKEN_NUMBER:
+    case RY_TOKEN_LETTER:
+    case RY_TOKEN_CLOSE:
+    case RY_TOKEN_GROUP_CLOSE:
+        if (!lexer->is_spaced)
+            return true;
+        break;
+    case RY_TOKEN_PLUS:
+    case RY_TOKEN_MINUS:
+    case RY_TOKEN_TIMES:
+    case RY_TOKEN_DIVIDE:
+    case RY_TOKEN_RELATION:
+    case RY_TOKEN_FUNCTION:
+    case RY_TOKEN_ACCENT:
+        return true;
+    default:
+        break;
+    }
+    return lexer->open_groups || ry_is_one_of(ry_str_at(lexer->text, next), "+-/^_\\") ||
+           (ry_str_at(lexer->text, next) == '*' && ry_str_at(lexer->text, next + 1) != '*');
+}
+
+static bool is_ordinal_suffix(const struct ry_lexer *lexer, struct ry_str run)
+{
+    const struct ry_token *before = ry_lexer_before(lexer, 1);
+    char digit = ry_str_at(before->text, before->text.size - 1);
+
+    if (before->kind != RY_TOKEN_NUMBER || lexer->is_spaced)
+        return false;
+    if (digit >= '1' && digit <= '3' && ry_str_at(before->text, before->text.size - 2) != '1')
+        return ry_str_equal(run, (struct ry_str){&"stndrd"[2 * (size_t)(digit - '1')], 2});
+    return ry_str_is(run, "th");
+}
+
+/* Two letters are a product, as in 2mg, unless they cannot well be anything but a unit. */
+static bool is_unit(const struct ry_lexer *lexer, struct ry_str run)
+{
+    const struct ry_lexicon_row *unit = lexer->count ? ry_unit_find(run) : NULL;
+
+    if (!unit)
+        return false;
+    if (run.size > 2 || lexer->font == RY_FONT_UPRIGHT || is_listed(run, "cm km mm kg ft ml lb oz"))
+        return true;
+    if (unit->kind == RY_UNIT_HALF_OF_DAY && ry_lexer_before(lexer, 2)->kind == RY_TOKEN_COLON)
+        return true;
+    return lexer->is_spaced && ry_lexer_before(lexer, 1)->kind == RY_TOKEN_NUMBER &&
+           (!is_listed(run, "mg ms ma") || (lexer->flags & RY_READ_AS_PROSE));
+}
+
+static bool is_word(const struct ry_lexer *lexer, struct ry_str run, size_t end)
+{
+    enum ry_token_kind before = ry_lexer_before(lexer, 1)->kind;
+
+    if (run.size == 1)
+        return false;
+    if (lexer->font == RY_FONT_TEXT || is_unit(lexer, run) || is_ordinal_suffix(lexer, run) ||
+        (before == RY_TOKEN_WORD && lexer->is_spaced))
+        return true;
+    if (is_inside_formula(lexer, end))
+        return run.size > LONGEST_PRODUCT_IN_FORMULA && !looks_like_variables(run);
+    if (is_all_capitals(run))
+        return before != RY_TOKEN_NUMBER;
+    return run.size == 2 ? is_listed(run, "no is of in to") : !looks_like_variables(run);
+}
+
+/* "min" and "sec" are units, and "floor" is a word, where no argument follows. */
+static bool lacks_argument(const struct ry_lexer *lexer, size_t end)
+{
+    size_t next = ry_str_skip_any(lexer->text, end, lexer->font == RY_FONT_MATH ? " " : " }");
+
+    return next == lexer->text.size || ry_is_one_of(lexer->text.data[next], ".,;:=/)}$");
+}
+
+/* Names typed without a space between: sinx, xlnx, pir. Returns the size of the first. */
+static size_t leading_name_size(struct ry_str run)
+{
+    if (run.size > LONGEST_JOINED_NAMES)
+        return 0;
+    for (size_t start = 0; start < 2; start++) {
+        for (size_t end = run.size; end >= start + 2; end--) {
+            const struct ry_lexicon_row *row = ry_vocabulary_find(ry_str_slice(run, start, end));
+            struct ry_str rest = ry_str_from(run, end);
+            bool is_name = row && (row->kind == RY_TOKEN_FUNCTION || row->kind == RY_TOKEN_ROOT ||
+                                   ry_str_is(ry_lexicon_canonical(row), "π"));
+
+            if (is_name && (!start || ry_is_one_of(run.data[0], "xyknr")) &&
+                (rest.size == 0 || ry_str_at(rest, 0) == 'x' || ry_str_is(rest, "r")))
+                return start ? start : end;
+        }
+    }
+    return 0;
+}
+
+static const struct ry_lexicon_row *number_set(char letter)
+{
+    const char command[] = {'\\', letter};
+    const struct ry_lexicon_row *row = ry_vocabulary_find((struct ry_str){command, 2});
+
+    return row && row->kind == RY_TOKEN_NUMBER_SET ? row : NULL;
+}
+
+static void lex_letter(struct ry_lexer *lexer)
+{
+    const struct ry_token *before = ry_lexer_before(lexer, 1);
+    struct ry_str letter = ry_str_slice(lexer->text, lexer->at, lexer->at + 1);
+    char next = ry_str_at(lexer->text, ry_str_skip(lexer->text, ++lexer->at, ry_is_space));
+    bool names_set = lexer->font == RY_FONT_BLACKBOARD ||
+                     (before->kind == RY_TOKEN_RELATION && before->detail == RY_RELATION_IN);
+    bool follows_number = before->kind == RY_TOKEN_NUMBER && lexer->is_spaced;
+
+    if (names_set && number_set(letter.data[0])) {
+        ry_lexer_emit_row(lexer, number_set(letter.data[0]));
+    } else if (letter.data[0] == 'U' && before->kind == RY_TOKEN_CLOSE &&
+               ry_is_one_of(next, "([")) {
+        ry_lexer_emit_row(lexer, ry_vocabulary_find(RY_STR("∪")));
+    } else if (letter.data[0] == 'x' && follows_number && ry_is_digit(next)) {
+        ry_lexer_emit_row(lexer, ry_vocabulary_find(RY_STR("×")));
+    } else {
+        ry_lexer_emit(lexer, RY_TOKEN_LETTER, 0, letter);
+        if (follows_number && (lexer->flags & RY_READ_AS_PROSE) && !lexer->in_dollars &&
+            !ry_is_one_of(next, "+-") && !lexer->arena->failed)
+            lexer->tokens[lexer->count - 1].is_upright = true;
+    }
+}
+
+static bool is_dotted_half_of_day(struct ry_str text, size_t at)
+{
+    return ry_is_one_of(text.data[at], "apAP") && ry_str_at(text, at + 1) == '.' &&
+           ry_to_lower(ry_str_at(text, at + 2)) == 'm';
+}
+
+void ry_lex_letters(struct ry_lexer *lexer)
+{
+    size_t end = is_dotted_half_of_day(lexer->text, lexer->at)
+                     ? lexer->at + 3
+                     : ry_str_skip(lexer->text, lexer->at, ry_is_letter);
+    struct ry_str run = ry_str_slice(lexer->text, lexer->at, end);
+    size_t name_size = run.size > 2 && lexer->font != RY_FONT_TEXT ? leading_name_size(run) : 0;
+
+    if (name_size && !ry_vocabulary_find(run)) {
+        end = lexer->at + name_size;
+        run = ry_str_slice(run, 0, name_size);
+    }
+    const struct ry_lexicon_row *row = run.size > 1 ? ry_vocabulary_find(run) : NULL;
+
+    if (row && !(row->kind == RY_TOKEN_FUNCTION && lacks_argument(lexer, end))) {
+        ry_lexer_emit_row(lexer, row);
+        lexer->at = end;
+    } else if (row || ry_str_at(run, 1) == '.' || is_word(lexer, run, end)) {
+        ry_lexer_emit(lexer, RY_TOKEN_WORD, 0, run);
+        lexer->at = end;
+    } else {
+        while (lexer->at < end)
+            lex_letter(lexer);
+    }
+}
+
+void ry_lex_chinese(struct ry_lexer *lexer)
+{
+    size_t end = lexer->at;
+    uint32_t code;
+
+    while (end < lexer->text.size && ry_utf8_decode(lexer->text, end, &code) && ry_is_chinese(code))
+        end += CHINESE_CHARACTER_SIZE;
+    struct ry_str run = ry_str_slice(lexer->text, lexer->at, end);
+
+    for (size_t characters = 2; characters > 0; characters--) {
+        struct ry_str name = ry_str_slice(run, 0, characters * CHINESE_CHARACTER_SIZE);
+        const struct ry_lexicon_row *row = ry_vocabulary_find(name);
+
+        if (row && (name.size == run.size || row->kind == RY_TOKEN_SCALE)) {
+            ry_lexer_emit_row(lexer, row);
+            lexer->at += name.size;
+            return;
+        }
+    }
+    ry_lexer_emit(lexer, RY_TOKEN_WORD, 0, run);
+    lexer->at = end;
+}

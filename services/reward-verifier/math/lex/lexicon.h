@@ -1,0 +1,38 @@
+/* lexicon.h: a constant table of spellings, with a hash index built on first use. */
+#ifndef RY_MATH_LEXICON_H
+#define RY_MATH_LEXICON_H
+
+#include "common/text.h"
+
+#include <stdatomic.h>
+
+struct ry_lexicon_row {
+    int kind;
+    int detail;
+    const char *spellings; /* Separated by spaces. The first is the canonical one. */
+};
+
+enum { RY_LEXICON_SLOTS = 2048 };
+
+/* Define it statically, with `rows` and `count`. No spelling may appear twice. */
+struct ry_lexicon {
+    const struct ry_lexicon_row *rows;
+    size_t count;
+    atomic_bool is_indexed;
+    struct ry_lexicon_slot {
+        uint16_t row;
+        uint16_t offset;
+        uint16_t size;
+    } slots[RY_LEXICON_SLOTS];
+};
+
+/* NULL if no row has this spelling. Safe from any thread. */
+const struct ry_lexicon_row *ry_lexicon_find(struct ry_lexicon *lexicon, struct ry_str spelling);
+
+/* The same for the lower-case form of `spelling`. */
+const struct ry_lexicon_row *ry_lexicon_find_folded(struct ry_lexicon *lexicon,
+                                                    struct ry_str spelling);
+
+struct ry_str ry_lexicon_canonical(const struct ry_lexicon_row *row);
+
+#endif

@@ -1,0 +1,31 @@
+/* words.h: what an English or Chinese word does to a value that stands near it. */
+#ifndef RY_MATH_WORDS_H
+#define RY_MATH_WORDS_H
+
+#include "common/text.h"
+
+enum ry_word_class {
+    RY_WORD_PLAIN,
+    RY_WORD_DOUBT,      /* Negates or hedges the clause: "not", "maybe". */
+    RY_WORD_BOUND,      /* Makes the next value a bound: "than", "least". */
+    RY_WORD_ARITHMETIC, /* Changes the value beside it: "twice", "thirds". */
+    RY_WORD_NUMBER,     /* "seven" */
+    RY_WORD_FILLER,     /* May lead a value and adds nothing: "about". */
+    RY_WORD_VERDICT,    /* Is an answer by itself: "yes", "undefined". */
+    RY_WORD_REMARK,     /* Is said about an answer: "correct", "below". */
+    RY_WORD_CHECKING,   /* Opens a check of an answer: "verify". */
+    RY_WORD_DOMAIN,     /* Says what a variable ranges over: "all", "integers". */
+};
+
+/* Ignores case. Sets `number`, where it is not NULL, for RY_WORD_NUMBER. */
+enum ry_word_class ry_word_class(struct ry_str word, int *number);
+
+/* Whether a run of Chinese characters negates, hedges or bounds. */
+bool ry_chinese_has_doubt(struct ry_str text);
+
+static inline bool ry_is_chinese(uint32_t code)
+{
+    return code >= 0x3400 && code <= 0x9FFF;
+}
+
+#endif

@@ -1,0 +1,172 @@
+#include "reward-verifier/math/math_scorer.h"
+
+#include "reward-verifier/math/gold_cache.h"
+#include "reward-verifier/math/judge.h"
+#include "reward-verifier/math/tree/describe.h"
+
+#include <stdlib.h>
+
+enum { LONGEST_REPORTED_ANSWER = 1024, MOST_GOLDS = 256 };
+
+struct math_state {
+    struct ry_extract_options extract;
+    struct ry_compare_options compare;
+    struct ry_gold_cache golds;
+};
+
+static const struct ry_option_help math_options[] = {
+    {"rel_tol=X", "accept a number within this share of the gold (default 0)"},
+    {"require_simplified", "refuse an equal answer that leaves work undone, such as 6/14"},
+    {"require_box", "count only \\boxed and \\fbox"},
+    {"require_think_end", "give no_answer unless the response has </think>"},
+    {NULL, NULL},
+};
+
+static void *open_math(const struct ry_scorer *scorer, const struct ry_options *options,
+                       struct ry_error *error)
+{
+    struct math_state *state = calloc(1, sizeof *state);
+
+    if (!state) {
+        ry_fail(error, "out of memory");
+        return NULL;
+    }
+    state->extract.is_lenient = scorer == &ry_math_lenient_scorer;
+    if (ry_option_number(options, "rel_tol", 0, 1, &state->compare.relative_tolerance, error) &&
+        ry_option_flag(options, "require_simplified", &state->compare.require_simplified, error) &&
+        ry_option_flag(options, "require_box", &state->extract.require_box, error) &&
+        ry_option_flag(options, "require_think_end", &state->extract.require_think_end, error))
+        return state;
+    free(state);
+    return NULL;
+}
+
+static void close_math(void *opaque)
+{
+    struct math_state *state = opaque;
+
+    ry_gold_cache_free(&state->golds);
+    free(state);
+    ry_compare_release_thread();
+}
+
+static void explain_reading(struct ry_buffer *out, const char *side,
+                            const struct ry_reading *reading, struct ry_arena *arena)
+{
+    struct ry_buffer line = {0};
+
+    if (reading->tree) {
+        ry_buffer_format(&line, "%s: ", ry_describe_sort(reading->tree));
+        ry_describe(&line, reading->tree);
+    } else {
+        ry_buffer_append(&line, RY_STR("text: "));
+        ry_buffer_append(&line, ry_normal_text(&reading->tokens, arena));
+        ry_buffer_format(&line, "  (not parsed: %s", reading->failure.problem);
+        if (reading->failure.token < reading->tokens.count)
+            ry_buffer_format(&line, " at \"%.*s\"",
+                             RY_STR_ARG(reading->tokens.items[reading->failure.token].text));
+        ry_buffer_append_char(&line, ')');
+    }
+    ry_explain(out, side, ry_buffer_text(&line));
+    ry_buffer_free(&line);
+}
+
+static bool is_blank(const struct ry_reading *reading)
+{
+    return reading->tokens.count == 0 && !reading->failure.is_limit;
+}
+
+/* A row without a usable gold is an error whatever the response says. */
+static const char *gold_problem(struct math_state *state, const struct ry_row *row)
+{
+    if (row->gold_is_object)
+        return "the gold answer is an object; the math scorers need text or a number";
+    if (row->gold_count > MOST_GOLDS)
+        return "more than 256 acceptable answers";
+    for (size_t i = 0; i < row->gold_count; i++) {
+        if (row->golds[i].size > RY_MAX_ANSWER_SIZE)
+            return "the gold answer is longer than the limit of 32 KiB";
+        const struct ry_reading *gold = ry_gold_cache_read(&state->golds, row->golds[i]);
+
+        if (!gold)
+            return "out of memory";
+        if (!is_blank(gold))
+            return NULL;
+    }
+    return "the gold answer is empty";
+}
+
+static struct ry_result judge_golds(struct math_state *state, const struct ry_row *row,
+                                    const struct ry_extraction *extraction, struct ry_arena *arena,
+                                    struct ry_buffer *explanation)
+{
+    static const enum ry_status status_of[] = {
+        [RY_DIFFERENT] = RY_INCORRECT, [RY_UNSETTLED] = RY_UNDECIDED, [RY_EQUAL] = RY_CORRECT};
+    struct ry_judge judge = {state->compare, state->extract.is_lenient, RY_WORK_BUDGET, arena};
+    struct ry_reading answer = ry_read_answer(extraction, arena);
+    struct ry_verdict best = {RY_DIFFERENT, NULL};
+
+    if (is_blank(&answer))
+        return (struct ry_result){.status = RY_NO_ANSWER, .reason = "the answer is empty"};
+    for (size_t i = 0; i < row->gold_count && best.outcome != RY_EQUAL; i++) {
+        const struct ry_reading *gold = ry_gold_cache_read(&state->golds, row->golds[i]);
+
+        if (!gold)
+            return ry_result_error("out of memory");
+        if (is_blank(gold))
+            continue;
+        struct ry_judgement judgement = ry_judge(&judge, gold, extraction, &answer);
+
+        if (!best.reason || judgement.verdict.outcome > best.outcome)
+            best = judgement.verdict;
+        if (explanation) {
+            explain_reading(explanation, "answer read", &judgement.answer, arena);
+            explain_reading(explanation, "gold read", &judgement.gold, arena);
+        }
+    }
+    return (struct ry_result){status_of[best.outcome], best.outcome == RY_EQUAL,
+                              ry_str_clip(extraction->text, LONGEST_REPORTED_ANSWER), best.reason};
+}
+
+static struct ry_result score_math(void *opaque, const struct ry_row *row, struct ry_arena *arena,
+                                   struct ry_buffer *explanation)
+{
+    struct math_state *state = opaque;
+    const char *problem = gold_problem(state, row);
+
+    if (problem)
+        return ry_result_error(problem);
+    struct ry_extraction extraction = ry_extract(row->response, &state->extract, arena);
+
+    if (extraction.problem) {
+        const struct ry_reading *gold =
+            explanation ? ry_gold_cache_read(&state->golds, row->golds[0]) : NULL;
+
+        if (gold)
+            explain_reading(explanation, "gold read", gold, arena);
+        return (struct ry_result){.status = RY_NO_ANSWER, .reason = extraction.problem};
+    }
+    if (explanation) {
+        ry_explain(explanation, "extracted", ry_str_clip(extraction.text, LONGEST_REPORTED_ANSWER));
+        ry_explain(explanation, "found in", ry_str_of(ry_source_name(extraction.source)));
+    }
+    return judge_golds(state, row, &extraction, arena, explanation);
+}
+
+const struct ry_scorer ry_math_scorer = {
+    .name = "math",
+    .summary = "for training: the answer that the response commits to",
+    .options = math_options,
+    .open = open_math,
+    .score = score_math,
+    .close = close_math,
+};
+
+const struct ry_scorer ry_math_lenient_scorer = {
+    .name = "math-lenient",
+    .summary = "for evaluation: as math, or else the last formula or number",
+    .options = math_options,
+    .open = open_math,
+    .score = score_math,
+    .close = close_math,
+};

@@ -1,0 +1,20 @@
+/* parse.h: tokens to a tree. All of the answer must parse, or none of it counts. */
+#ifndef RY_MATH_PARSE_H
+#define RY_MATH_PARSE_H
+
+#include "reward-verifier/math/lex/lex.h"
+#include "reward-verifier/math/tree/node.h"
+
+enum { RY_MAX_PARSED_TOKENS = 4096, RY_MAX_NESTING = 48 };
+
+struct ry_parse_failure {
+    const char *problem;
+    size_t token;
+    bool is_limit; /* It may be good mathematics, only too large. */
+};
+
+/* The tree borrows from the tokens' text and from `arena`. NULL sets `failure`. */
+const struct ry_node *ry_parse(const struct ry_tokens *tokens, struct ry_arena *arena,
+                               struct ry_parse_failure *failure);
+
+#endif

@@ -1,0 +1,206 @@
+/* The outer layers of an answer: lists, conditions, relations and operations on sets. */
+#include "reward-verifier/math/lex/words.h"
+#include "reward-verifier/math/parse/parser.h"
+
+enum { STRONG_JOINERS = RY_JOINED_BY_OR | RY_JOINED_BY_SEMICOLON, LONGEST_DOMAIN = 16 };
+
+/* intersection := quantity ('∩' quantity)* */
+static const struct ry_node *parse_intersection(struct ry_parser *parser)
+{
+    const struct ry_node *set = ry_parse_quantity(parser);
+
+    while (ry_sees_detail(parser, 0, RY_TOKEN_SET_OPERATOR, RY_NODE_INTERSECTION)) {
+        ry_take(parser);
+        set = ry_binary(parser->arena, RY_NODE_INTERSECTION, 0, set, ry_parse_quantity(parser));
+    }
+    return set;
+}
+
+/* side := intersection (('∪' | '∖') intersection)* */
+static const struct ry_node *parse_side(struct ry_parser *parser)
+{
+    const struct ry_node *set = parse_intersection(parser);
+
+    while (ry_sees(parser, 0, RY_TOKEN_SET_OPERATOR)) {
+        int kind = ry_peek(parser, 0)->detail;
+        struct ry_nodes operands = {0};
+
+        ry_nodes_add(parser->arena, &operands, set);
+        while (ry_sees_detail(parser, 0, RY_TOKEN_SET_OPERATOR, kind)) {
+            ry_take(parser);
+            ry_nodes_add(parser->arena, &operands, parse_intersection(parser));
+        }
+        set = ry_node_of(parser->arena, (enum ry_node_kind)kind, 0, &operands);
+    }
+    return set;
+}
+
+/* relation := side (RELATION side)*, where a colon after words is an equals sign */
+const struct ry_node *ry_parse_relation(struct ry_parser *parser)
+{
+    const struct ry_node *side = parse_side(parser);
+    struct ry_nodes sides = {0};
+    char *links = NULL;
+
+    while (side && (ry_sees(parser, 0, RY_TOKEN_RELATION) ||
+                    (side->kind == RY_NODE_WORDS && ry_sees(parser, 0, RY_TOKEN_COLON)))) {
+        const struct ry_token *link = ry_take(parser);
+
+        links = ry_arena_grow(parser->arena, links, sides.count, 1);
+        if (!links)
+            return NULL;
+        links[sides.count] =
+            (char)(link->kind == RY_TOKEN_COLON ? RY_RELATION_EQUAL : link->detail);
+        ry_nodes_add(parser->arena, &sides, side);
+        side = parse_side(parser);
+    }
+    if (!links)
+        return side;
+    ry_nodes_add(parser->arena, &sides, side);
+    if (sides.is_spoiled)
+        return NULL;
+    return ry_node_new(parser->arena, RY_NODE_RELATION, 0, (struct ry_str){links, sides.count - 1},
+                       sides.items, sides.count);
+}
+
+/* item := (FILLER | '=' | '≈')* relation */
+static const struct ry_node *parse_item(struct ry_parser *parser)
+{
+    while (!ry_sees(parser, 1, RY_TOKEN_END) &&
+           (ry_sees_detail(parser, 0, RY_TOKEN_RELATION, RY_RELATION_EQUAL) ||
+            ry_sees_detail(parser, 0, RY_TOKEN_RELATION, RY_RELATION_ABOUT) ||
+            (ry_sees(parser, 0, RY_TOKEN_WORD) && !ry_sees(parser, 1, RY_TOKEN_WORD) &&
+             ry_word_class(ry_peek(parser, 0)->text, NULL) == RY_WORD_FILLER)))
+        ry_take(parser);
+    return ry_parse_relation(parser);
+}
+
+bool ry_sees_domain(const struct ry_parser *parser, size_t ahead)
+{
+    for (size_t i = ahead; i < ahead + LONGEST_DOMAIN && ry_sees(parser, i, RY_TOKEN_LETTER);
+         i += 2) {
+        if (ry_sees_detail(parser, i + 1, RY_TOKEN_RELATION, RY_RELATION_IN))
+            return ry_sees(parser, i + 2, RY_TOKEN_NUMBER_SET);
+        if (!ry_sees_detail(parser, i + 1, RY_TOKEN_SEPARATOR, RY_JOINED_BY_COMMA))
+            break;
+    }
+    return false;
+}
+
+static bool sees_condition(const struct ry_parser *parser, size_t ahead)
+{
+    return ry_sees(parser, ahead, RY_TOKEN_CONDITION) || ry_sees(parser, ahead, RY_TOKEN_FOR_ALL) ||
+           ry_sees_domain(parser, ahead + ry_sees(parser, ahead, RY_TOKEN_OPEN));
+}
+
+/* The joiner flags of ",", "or", ", and" and the like; 0 if none comes next. */
+static int take_separator(struct ry_parser *parser)
+{
+    int joiner = 0;
+
+    if (ry_sees(parser, 0, RY_TOKEN_SEPARATOR) && sees_condition(parser, 1)) {
+        ry_take(parser);
+        return 0;
+    }
+    while (ry_sees(parser, 0, RY_TOKEN_SEPARATOR) || ry_sees(parser, 0, RY_TOKEN_ROW_BREAK)) {
+        const struct ry_token *token = ry_take(parser);
+
+        joiner = token->kind == RY_TOKEN_ROW_BREAK ? RY_JOINED_BY_COMMA : token->detail;
+        if (joiner & (RY_JOINED_BY_AND | RY_JOINED_BY_OR))
+            break;
+    }
+    return joiner;
+}
+
+static const struct ry_node *list_of(struct ry_parser *parser, int joiners,
+                                     const struct ry_nodes *items)
+{
+    if (items->count == 1 && !items->is_spoiled)
+        return items->items[0];
+    return ry_node_of(parser->arena, RY_NODE_LIST, joiners, items);
+}
+
+/* items := item (SEPARATOR item)*
+ * "x=1, y=2 or x=3, y=4" is two groups, but "1, 2 or 3" is one list of three. */
+static const struct ry_node *parse_items(struct ry_parser *parser)
+{
+    struct ry_nodes all = {0};
+    struct ry_nodes group = {0};
+    struct ry_nodes groups = {0};
+    int joiners = 0;
+    bool has_lone_item = false;
+
+    for (int joiner = 1; joiner;) {
+        const struct ry_node *item = parse_item(parser);
+
+        joiner = take_separator(parser);
+        if (!joiner && !joiners)
+            return item;
+        joiners |= joiner;
+        ry_nodes_add(parser->arena, &all, item);
+        ry_nodes_add(parser->arena, &group, item);
+        if (!joiner || (joiner & STRONG_JOINERS)) {
+            has_lone_item |= group.count == 1;
+            ry_nodes_add(parser->arena, &groups,
+                         list_of(parser, joiners & ~STRONG_JOINERS, &group));
+            group = (struct ry_nodes){0};
+        }
+    }
+    if (groups.count > 1 && (!has_lone_item || (joiners & RY_JOINED_BY_AND)))
+        return list_of(parser, joiners & STRONG_JOINERS, &groups);
+    return list_of(parser, joiners, &all);
+}
+
+/* Takes a remark such as "all positive integers n", if that is all that is left. */
+static bool take_domain_in_words(struct ry_parser *parser)
+{
+    bool has_word = false;
+
+    for (size_t i = parser->at; i < parser->count; i++) {
+        const struct ry_token *token = &parser->tokens[i];
+
+        has_word |= token->kind == RY_TOKEN_WORD;
+        if (token->kind == RY_TOKEN_WORD
+                ? ry_word_class(token->text, NULL) != RY_WORD_DOMAIN
+                : token->kind != RY_TOKEN_LETTER && token->kind != RY_TOKEN_SEPARATOR)
+            return false;
+    }
+    if (has_word)
+        parser->at = parser->count;
+    return has_word;
+}
+
+/* list := items [CONDITION items] */
+const struct ry_node *ry_parse_list(struct ry_parser *parser)
+{
+    const struct ry_node *answer = parse_items(parser);
+
+    if (!sees_condition(parser, 0))
+        return answer;
+    ry_accept(parser, RY_TOKEN_CONDITION);
+    ry_accept(parser, RY_TOKEN_FOR_ALL);
+    if (take_domain_in_words(parser))
+        return answer;
+    while (ry_sees(parser, 0, RY_TOKEN_WORD) &&
+           ry_word_class(ry_peek(parser, 0)->text, NULL) == RY_WORD_DOMAIN)
+        ry_take(parser);
+    bool in_parentheses = ry_sees(parser, 0, RY_TOKEN_OPEN) && ry_sees_domain(parser, 1);
+
+    ry_skip(parser, in_parentheses);
+    bool is_domain = ry_sees_domain(parser, 0);
+    struct ry_nodes conditions = {0};
+
+    do {
+        const struct ry_node *condition = parse_item(parser);
+
+        is_domain &= condition && (condition->kind == RY_NODE_SYMBOL ||
+                                   (condition->kind == RY_NODE_RELATION &&
+                                    ry_node_last(condition)->kind == RY_NODE_NUMBER_SET));
+        ry_nodes_add(parser->arena, &conditions, condition);
+    } while (!ry_sees_detail(parser, 0, RY_TOKEN_SEPARATOR, RY_JOINED_BY_OR) &&
+             ry_accept(parser, RY_TOKEN_SEPARATOR));
+    if (in_parentheses && !ry_accept(parser, RY_TOKEN_CLOSE))
+        return ry_parse_fail(parser, "expected a closing bracket");
+    return ry_binary(parser->arena, RY_NODE_QUALIFIED, is_domain, answer,
+                     list_of(parser, RY_JOINED_BY_AND, &conditions));
+}

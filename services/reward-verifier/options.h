@@ -1,0 +1,24 @@
+/* options.h: a scorer's settings, as the user typed them. */
+#ifndef RY_VERIFIER_OPTIONS_H
+#define RY_VERIFIER_OPTIONS_H
+
+#include "common/error.h"
+#include "common/text.h"
+
+/* Borrowed strings of the form KEY=VALUE. A KEY alone means KEY=true, and the last one wins. */
+struct ry_options {
+    const char *const *items;
+    size_t count;
+};
+
+struct ry_str ry_option_key(const char *option);
+
+/* Each leaves `value` alone where the key is absent, and fails where it is there but wrong. */
+bool ry_option_flag(const struct ry_options *options, const char *key, bool *value,
+                    struct ry_error *error);
+
+/* Accepts low <= value < high. */
+bool ry_option_number(const struct ry_options *options, const char *key, double low, double high,
+                      double *value, struct ry_error *error);
+
+#endif

@@ -1,0 +1,28 @@
+/* verifier.h: scores rows, each with the scorer that it asks for. This is the library's front door.
+ *
+ * It uses no signals, timers or global state that changes a result, and never aborts on input. One
+ * thread uses a verifier at a time; make one for each thread. */
+#ifndef RY_VERIFIER_H
+#define RY_VERIFIER_H
+
+#include "reward-verifier/scorer.h"
+
+struct ry_verifier_config {
+    const char *scorer; /* For rows that name none; NULL for "math". */
+    struct ry_options options;
+};
+
+struct ry_verifier;
+
+/* Borrows the options until the free. NULL on failure, such as an unknown scorer or option. */
+struct ry_verifier *ry_verifier_new(const struct ry_verifier_config *config,
+                                    struct ry_error *error);
+
+/* The result borrows from `row` and `arena`; reset that between rows. `explanation` may be NULL. */
+struct ry_result ry_verifier_score(struct ry_verifier *verifier, const struct ry_row *row,
+                                   struct ry_arena *arena, struct ry_buffer *explanation);
+
+/* Call it on the thread that last scored. Accepts NULL. */
+void ry_verifier_free(struct ry_verifier *verifier);
+
+#endif

@@ -1,0 +1,101 @@
+/* rollyard check: one verdict, explained. */
+#include "clients/cli/arguments.h"
+#include "clients/cli/cli.h"
+#include "common/input.h"
+#include "common/rows/batch.h"
+#include "common/rows/json_write.h"
+
+static void print_help(void)
+{
+    fputs("Usage: rollyard check GOLD RESPONSE [--scorer NAME] [--option KEY=VALUE]...\n\n"
+          "Grades one response, and shows what was extracted, how both sides were read, and why\n"
+          "the verdict fell as it did. A RESPONSE of - is read from standard input. The exit\n"
+          "status is 0 for any verdict.\n\n",
+          stdout);
+    ry_print_scorers(stdout);
+    fputs("\nExamples:\n"
+          "  rollyard check '\\frac{1}{2}' 'So the answer is $\\boxed{0.5}$.'\n"
+          "  rollyard check --scorer math-lenient 18 'She has 18 eggs left.'\n",
+          stdout);
+}
+
+static bool read_standard_input(struct ry_buffer *text, struct ry_error *error)
+{
+    struct ry_input *input = ry_input_open("-", error);
+    bool is_read = input != NULL;
+
+    while (is_read && !ry_input_ended(input))
+        is_read =
+            ry_input_read(input, text, BUFSIZ, error) &&
+            (text->size <= RY_MAX_ROW_SIZE ||
+             ry_fail(error, "the response is larger than the limit of %d MiB", RY_MAX_ROW_MIB));
+    ry_input_close(input);
+    return is_read;
+}
+
+static int explain(struct ry_verifier *verifier, const char *gold, struct ry_str response)
+{
+    struct ry_str golds[] = {ry_str_of(gold)};
+    struct ry_row row = {.response = response, .golds = golds, .gold_count = 1};
+    struct ry_arena arena = {0};
+    struct ry_buffer lines = {0};
+    struct ry_buffer verdict = {0};
+    struct ry_result result = ry_verifier_score(verifier, &row, &arena, &lines);
+
+    ry_buffer_format(&verdict, "%s, reward ", ry_status_name(result.status));
+    if (result.status == RY_ERROR)
+        ry_buffer_append(&verdict, RY_STR("null"));
+    else
+        ry_json_write_real(&verdict, result.reward);
+    ry_explain(&lines, "verdict", ry_buffer_text(&verdict));
+    ry_explain(&lines, "reason", ry_str_of(result.reason));
+    if (result.status == RY_NO_ANSWER)
+        ry_explain(&lines, "note",
+                   RY_STR("an answer counts in \\boxed{...} or after \"the answer is\"; "
+                          "the scorer math-lenient also takes a bare value"));
+    fwrite(lines.data, 1, lines.size, stdout);
+    ry_buffer_free(&lines);
+    ry_buffer_free(&verdict);
+    ry_arena_free(&arena);
+    return result.status == RY_ERROR ? RY_EXIT_FAILED : RY_EXIT_OK;
+}
+
+int ry_command_check(int count, char **arguments)
+{
+    struct ry_verifier_config config = {0};
+    struct ry_argument_list options = {0};
+    const struct ry_flag flags[] = {
+        {"--scorer", NULL, &config.scorer, NULL},
+        {"--option", NULL, NULL, &options},
+        {0},
+    };
+    struct ry_arguments given;
+    struct ry_error error;
+
+    if (!ry_read_arguments(count, arguments, flags, &given, &error))
+        return ry_report_usage("check", &error);
+    if (given.wants_help) {
+        print_help();
+        return RY_EXIT_OK;
+    }
+    if (given.operands.count != 2) {
+        ry_fail(&error, "check needs two arguments, GOLD and RESPONSE, each in single quotes");
+        return ry_report_usage("check", &error);
+    }
+    config.options = (struct ry_options){options.items, options.count};
+    struct ry_verifier *verifier = ry_verifier_new(&config, &error);
+
+    if (!verifier)
+        return ry_report_usage("check", &error);
+    struct ry_buffer piped = {0};
+    struct ry_str response = ry_str_of(given.operands.items[1]);
+    bool is_piped = ry_str_is(response, "-");
+    int status = is_piped && !read_standard_input(&piped, &error)
+                     ? ry_report_failure(&error)
+                     : explain(verifier, given.operands.items[0],
+                               is_piped ? ry_buffer_text(&piped) : response);
+
+    ry_buffer_free(&piped);
+    ry_verifier_free(verifier);
+    return status;
+}

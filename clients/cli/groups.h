@@ -1,0 +1,29 @@
+/* groups.h: samples counted by group, for pass@k. It takes 32 to 64 bytes a group, and none a row.
+ */
+#ifndef RY_CLI_GROUPS_H
+#define RY_CLI_GROUPS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zero is empty. */
+struct ry_groups {
+    struct ry_group *slots;
+    size_t capacity;
+    size_t count;
+    bool failed; /* Out of memory, so the counts are incomplete. */
+};
+
+/* `key` is a hash of the group's name, and not 0. */
+void ry_groups_add(struct ry_groups *groups, uint64_t key, bool is_correct);
+
+/* The mean chance that k samples, drawn without replacement, hold a correct one. Groups with fewer
+ * than k samples are left out; `counted` is set to how many were not. */
+double ry_groups_pass_at(const struct ry_groups *groups, uint32_t k, size_t *counted);
+
+uint32_t ry_groups_largest(const struct ry_groups *groups);
+
+void ry_groups_free(struct ry_groups *groups);
+
+#endif

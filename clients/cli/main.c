@@ -1,0 +1,57 @@
+#include "clients/cli/cli.h"
+#include "common/version.h"
+
+static const struct command {
+    const char *name;
+    const char *summary;
+    int (*run)(int count, char **arguments);
+} commands[] = {
+    {"score", "give a reward to every row of a file", ry_command_score},
+    {"check", "grade one response, and explain the verdict", ry_command_check},
+};
+
+static void print_help(FILE *out)
+{
+    fputs("Rollyard: rollouts and rewards for reinforcement-learning training.\n\n"
+          "Usage: rollyard COMMAND [ARGUMENT]...\n\n",
+          out);
+    for (size_t i = 0; i < RY_COUNT(commands); i++)
+        fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nSee `rollyard COMMAND --help`, and `rollyard --version`.\n", out);
+}
+
+static int run(int count, char **arguments)
+{
+    struct ry_error error;
+
+    if (count == 0) {
+        print_help(stderr);
+        return RY_EXIT_USAGE;
+    }
+    struct ry_str name = ry_str_of(arguments[0]);
+
+    for (size_t i = 0; i < RY_COUNT(commands); i++)
+        if (ry_str_is(name, commands[i].name))
+            return commands[i].run(count - 1, arguments + 1);
+    if (ry_str_is(name, "--help") || ry_str_is(name, "-h") || ry_str_is(name, "help")) {
+        print_help(stdout);
+        return RY_EXIT_OK;
+    }
+    if (ry_str_is(name, "--version")) {
+        puts("rollyard " RY_VERSION);
+        return RY_EXIT_OK;
+    }
+    ry_fail(&error, "unknown command \"%s\"", arguments[0]);
+    return ry_report_usage(NULL, &error);
+}
+
+int main(int argc, char **argv)
+{
+    int status = run(argc - 1, argv + 1);
+    struct ry_error error;
+
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    ry_fail_errno(&error, "cannot write standard output");
+    return ry_report_failure(&error);
+}

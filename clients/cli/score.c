@@ -1,0 +1,199 @@
+/* rollyard score: a reward for every row of a file. */
+#include "clients/cli/arguments.h"
+#include "clients/cli/cli.h"
+#include "clients/cli/progress.h"
+#include "clients/cli/summary.h"
+#include "common/cpus.h"
+#include "common/output.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_THREADS = 1024 };
+
+struct request {
+    const char *input;
+    const char *output;
+    struct ry_reader_config reader;
+    struct ry_verifier_config verifier;
+    struct ry_argument_list options;
+    unsigned threads;
+    bool wants_help;
+};
+
+struct delivery {
+    struct ry_output *output;
+    struct ry_summary summary;
+    struct ry_progress progress;
+};
+
+static void print_help(void)
+{
+    fputs(
+        "Usage: rollyard score FILE|- [FLAG]...\n\n"
+        "Gives a reward to every row of FILE, or of standard input: JSON Lines, a JSON array, CSV\n"
+        "or TSV, plain or gzipped. A row needs a response and a ground_truth, or columns with\n"
+        "one of their usual names. Results are JSON Lines in input order; a summary goes to\n"
+        "standard error. The exit status is 1 if any row is an error.\n\n"
+        "  -o, --output OUT        write to OUT, which appears whole or not at all\n"
+        "  --scorer NAME           for rows without a scorer of their own (default math)\n"
+        "  --option KEY=VALUE      a scorer option; may be repeated\n"
+        "  --threads N             default: the CPUs that this process may use\n"
+        "  --format NAME           jsonl, json or csv (default: told from the content)\n"
+        "  --response-column NAME  the column to grade; a dot reaches into an object\n"
+        "  --gold-column NAME      the column with the right answer\n"
+        "  --id-column NAME        the column to echo as the id\n"
+        "  --group-column NAME     the column that samples of one prompt share, for pass@k\n"
+        "  --scorer-column NAME    the column that names a row's scorer\n\n",
+        stdout);
+    ry_print_scorers(stdout);
+    fputs("\nExamples:\n"
+          "  rollyard score generations.jsonl.gz -o rewards.jsonl\n"
+          "  rollyard score eval.csv --scorer math-lenient --option rel_tol=0.001\n"
+          "  rollyard score dump.jsonl --response-column text --gold-column meta.answer\n",
+          stdout);
+}
+
+static bool read_threads(const char *text, unsigned *threads, struct ry_error *error)
+{
+    char *end = NULL;
+    long number = text ? strtol(text, &end, 10) : (long)ry_min(ry_cpus_available(), MAX_THREADS);
+
+    if ((end && *end) || number < 1 || number > MAX_THREADS)
+        return ry_fail(error, "--threads must be a whole number from 1 to %d, not \"%s\"",
+                       MAX_THREADS, text);
+    *threads = (unsigned)number;
+    return true;
+}
+
+static bool read_format(const char *text, enum ry_row_format *format, struct ry_error *error)
+{
+    static const struct {
+        const char *name;
+        enum ry_row_format format;
+    } formats[] = {
+        {"jsonl", RY_FORMAT_JSON_LINES},
+        {"json", RY_FORMAT_JSON},
+        {"csv", RY_FORMAT_CSV},
+        {"tsv", RY_FORMAT_CSV},
+    };
+
+    for (size_t i = 0; text && i < RY_COUNT(formats); i++) {
+        if (ry_str_equal_nocase(ry_str_of(text), ry_str_of(formats[i].name))) {
+            *format = formats[i].format;
+            return true;
+        }
+    }
+    return !text || ry_fail(error, "--format must be jsonl, json or csv, not \"%s\"", text);
+}
+
+static bool would_overwrite_input(const struct request *request)
+{
+    struct stat input;
+    struct stat output;
+    bool has_input = (strcmp(request->input, "-") == 0 ? fstat(STDIN_FILENO, &input)
+                                                       : stat(request->input, &input)) == 0;
+    bool has_output = (strcmp(request->output, "-") == 0 ? fstat(STDOUT_FILENO, &output)
+                                                         : stat(request->output, &output)) == 0;
+
+    return has_input && has_output && S_ISREG(input.st_mode) && input.st_dev == output.st_dev &&
+           input.st_ino == output.st_ino;
+}
+
+static bool read_request(int count, char **arguments, struct request *request,
+                         struct ry_error *error)
+{
+    const char *threads = NULL;
+    const char *format = NULL;
+    const char **columns = request->reader.names.of;
+    const struct ry_flag flags[] = {
+        {"--output", "-o", &request->output, NULL},
+        {"--scorer", NULL, &request->verifier.scorer, NULL},
+        {"--option", NULL, NULL, &request->options},
+        {"--threads", NULL, &threads, NULL},
+        {"--format", NULL, &format, NULL},
+        {"--response-column", NULL, &columns[RY_FIELD_RESPONSE], NULL},
+        {"--gold-column", NULL, &columns[RY_FIELD_GOLD], NULL},
+        {"--id-column", NULL, &columns[RY_FIELD_ID], NULL},
+        {"--group-column", NULL, &columns[RY_FIELD_GROUP], NULL},
+        {"--scorer-column", NULL, &columns[RY_FIELD_SCORER], NULL},
+        {0},
+    };
+    struct ry_arguments given;
+
+    if (!ry_read_arguments(count, arguments, flags, &given, error))
+        return false;
+    request->wants_help = given.wants_help;
+    if (given.wants_help)
+        return true;
+    for (size_t i = 0; i < given.operands.count; i++)
+        if (given.operands.count > 1 && given.operands.items[i][0] == '-' &&
+            given.operands.items[i][1])
+            return ry_fail(error, "unknown flag %s", given.operands.items[i]);
+    if (given.operands.count != 1)
+        return ry_fail(error, "score needs one FILE, or - for standard input");
+    request->input = given.operands.items[0];
+    request->verifier.options = (struct ry_options){request->options.items, request->options.count};
+    if (would_overwrite_input(request))
+        return ry_fail(error, "the output is the input file, whose rows would be lost");
+    struct ry_verifier *trial = ry_verifier_new(&request->verifier, error);
+    bool is_valid = trial != NULL;
+
+    ry_verifier_free(trial);
+    return is_valid && read_threads(threads, &request->threads, error) &&
+           read_format(format, &request->reader.format, error);
+}
+
+static bool deliver(void *context, const struct ry_scored_batch *batch, struct ry_error *error)
+{
+    struct delivery *delivery = context;
+
+    for (size_t i = 0; i < batch->count; i++)
+        ry_summary_add(&delivery->summary, &batch->rows[i]);
+    ry_progress_update(&delivery->progress, delivery->summary.rows, batch->progress);
+    return ry_output_write(delivery->output, batch->json_lines, error);
+}
+
+static int score(const struct request *request)
+{
+    struct ry_error error;
+    struct delivery delivery = {0};
+    struct ry_pipeline pipeline = {.verifier = request->verifier,
+                                   .threads = request->threads,
+                                   .deliver = deliver,
+                                   .context = &delivery};
+    bool shares_terminal = strcmp(request->output, "-") == 0 && isatty(STDOUT_FILENO);
+    const char *scorer = request->verifier.scorer;
+
+    ry_progress_start(&delivery.progress, isatty(STDERR_FILENO) && !shares_terminal);
+    pipeline.reader = ry_reader_open(request->input, &request->reader, &error);
+    delivery.output = pipeline.reader ? ry_output_open(request->output, &error) : NULL;
+    bool is_done = delivery.output && ry_pipeline_run(&pipeline, &error) &&
+                   ry_output_commit(delivery.output, &error);
+    double seconds = ry_progress_finish(&delivery.progress);
+    int status = delivery.summary.by_status[RY_ERROR] ? RY_EXIT_FAILED : RY_EXIT_OK;
+
+    if (is_done)
+        ry_summary_print(&delivery.summary, seconds,
+                         !scorer || ry_str_equal_nocase(ry_str_of(scorer), RY_STR("math")), stderr);
+    else
+        status = ry_report_failure(&error);
+    ry_summary_free(&delivery.summary);
+    ry_output_close(delivery.output);
+    ry_reader_close(pipeline.reader);
+    return status;
+}
+
+int ry_command_score(int count, char **arguments)
+{
+    struct request request = {.output = "-"};
+    struct ry_error error;
+
+    if (!read_request(count, arguments, &request, &error))
+        return ry_report_usage("score", &error);
+    if (!request.wants_help)
+        return score(&request);
+    print_help();
+    return RY_EXIT_OK;
+}

@@ -1,0 +1,27 @@
+/* summary.h: what a scoring run came to, for the person who started it. */
+#ifndef RY_CLI_SUMMARY_H
+#define RY_CLI_SUMMARY_H
+
+#include "clients/cli/groups.h"
+#include "reward-verifier/pipeline.h"
+
+#include <stdio.h>
+
+/* Zero is empty. */
+struct ry_summary {
+    uint64_t rows;
+    uint64_t by_status[RY_STATUS_COUNT];
+    double total_reward;
+    struct ry_groups groups;
+    struct ry_buffer first_errors;
+};
+
+/* An error row counts towards neither the mean reward nor pass@k. */
+void ry_summary_add(struct ry_summary *summary, const struct ry_scored_row *row);
+
+void ry_summary_print(const struct ry_summary *summary, double seconds, bool may_suggest_lenient,
+                      FILE *out);
+
+void ry_summary_free(struct ry_summary *summary);
+
+#endif

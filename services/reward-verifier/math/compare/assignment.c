@@ -58,7 +58,7 @@ struct ry_assignment ry_assignment_of(const struct ry_node *node)
         return (struct ry_assignment){NULL, NULL};
     const struct ry_node *result = ry_chain_result(node);
 
-    if (result != first && can_name(first, result))
+    if (result != first && can_name(first, result) && can_name(first, node->items[1]))
         return (struct ry_assignment){first, result};
     if (result != first && !(first->traits & RY_HAS_VARIABLE) && result->kind == RY_NODE_SYMBOL &&
         (result->traits & RY_HAS_VARIABLE))

@@ -27,6 +27,15 @@ static struct ry_verdict match_options(struct ry_comparison *comparison, const s
     return ry_different("only one side is an option letter");
 }
 
+/* "x < 5, x ∈ ℤ" is another set than "x < 5". */
+static bool narrows_solutions(const struct ry_node *domain, const struct ry_node *answer)
+{
+    const struct ry_node *subject = ry_is_real_set_notation(answer) ? ry_subject_of(answer) : NULL;
+
+    return subject && ry_node_mentions(domain, subject->text) &&
+           !(domain->count && ry_str_is(ry_node_last(domain)->text, "ℝ"));
+}
+
 static struct ry_verdict match_qualified(struct ry_comparison *comparison,
                                          const struct ry_node *gold, const struct ry_node *answer)
 {
@@ -35,11 +44,7 @@ static struct ry_verdict match_qualified(struct ry_comparison *comparison,
     const struct ry_node *qualified = gold->kind == RY_NODE_QUALIFIED ? gold : answer;
     const struct ry_node *main = qualified->items[0];
 
-    /* "x < 5, x ∈ ℤ" is another set than "x < 5". */
-    if (!qualified->detail || (ry_is_real_set_notation(main) && main->kind != RY_NODE_UNION &&
-                               qualified->items[1]->count && main->count == 2 &&
-                               ry_node_same(main->items[0], qualified->items[1]->items[0]) &&
-                               !ry_str_is(ry_node_last(qualified->items[1])->text, "ℝ")))
+    if (!qualified->detail || narrows_solutions(qualified->items[1], main))
         return ry_different("only one side has a condition");
     return ry_match(comparison, gold == qualified ? main : gold,
                     answer == qualified ? main : answer);

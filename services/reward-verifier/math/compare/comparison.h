@@ -73,6 +73,10 @@ ry_matcher ry_match_any_order;
 /* Gives no reason where the two are not both sets of reals, and other rules must decide. */
 ry_matcher ry_match_real_sets;
 
+/* What a relation, or a list of them, is solved for: the middle of three sides, or a lone symbol.
+ * NULL if there is no such thing. */
+const struct ry_node *ry_subject_of(const struct ry_node *node);
+
 /* Inequalities in one variable, unions, set builders: notation that only a set can have. */
 bool ry_is_real_set_notation(const struct ry_node *node);
 

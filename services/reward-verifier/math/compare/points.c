@@ -125,11 +125,10 @@ size_t ry_points_count(const struct ry_points *points)
 }
 
 /* Two smooth functions that agree at a few arbitrary points agree everywhere. */
-size_t ry_points_required(const struct ry_points *points)
+bool ry_points_is_spare(const struct ry_points *points, size_t index)
 {
-    if (points->variable_count && !(points->traits & (RY_HAS_KINK | RY_HAS_DISCRETE)))
-        return SMOOTH_POINTS;
-    return ry_points_count(points);
+    return !(points->traits & RY_HAS_KINK) && index >= SMOOTH_POINTS &&
+           index < integers_start(points);
 }
 
 static int64_t sign_at(size_t index, size_t variable, uint64_t random)

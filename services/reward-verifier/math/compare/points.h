@@ -36,10 +36,10 @@ void ry_points_init(struct ry_points *points, const struct ry_node *gold,
 /* Treats a variable as bound, so that it gets no value. */
 void ry_points_remove(struct ry_points *points, struct ry_str variable);
 
-/* How many points there are, and how many of the first must be tried before the two count as equal.
- */
 size_t ry_points_count(const struct ry_points *points);
-size_t ry_points_required(const struct ry_points *points);
+
+/* Whether the point is needed only while too few others could be computed. */
+bool ry_points_is_spare(const struct ry_points *points, size_t index);
 
 void ry_points_get(const struct ry_points *points, size_t index, struct ry_point *point);
 

@@ -24,13 +24,12 @@ static bool is_variable(const struct ry_node *node)
     return node->kind == RY_NODE_SYMBOL && !ry_str_is(node->text, "π");
 }
 
-/* The side that a relation is solved for: the middle of three, or a lone symbol. */
-static const struct ry_node *subject_of(const struct ry_node *node)
+const struct ry_node *ry_subject_of(const struct ry_node *node)
 {
     if (node->kind == RY_NODE_LIST) {
         for (size_t i = 0; i < node->count; i++)
-            if (subject_of(node->items[i]))
-                return subject_of(node->items[i]);
+            if (ry_subject_of(node->items[i]))
+                return ry_subject_of(node->items[i]);
         return NULL;
     }
     if (node->kind != RY_NODE_RELATION || node->count > 3)
@@ -67,7 +66,7 @@ bool ry_is_real_set_notation(const struct ry_node *node)
     case RY_NODE_SET_BUILDER:
         return true;
     case RY_NODE_RELATION:
-        return !ry_is_equality(node) && subject_of(node);
+        return !ry_is_equality(node) && ry_subject_of(node);
     case RY_NODE_LIST:
         for (size_t i = 0; i < node->count; i++)
             if (ry_is_real_set_notation(node->items[i]))
@@ -318,13 +317,17 @@ static struct ry_verdict match_at(struct line *line, struct side gold, struct si
 struct ry_verdict ry_match_real_sets(struct ry_comparison *comparison, const struct ry_node *gold,
                                      const struct ry_node *answer)
 {
-    struct side expected = {gold, subject_of(gold)};
-    struct side given = {answer, subject_of(answer)};
+    struct side expected = {gold, ry_subject_of(gold)};
+    struct side given = {answer, ry_subject_of(answer)};
     struct ry_verdict verdict = ry_unsettled(NULL);
     struct ry_points points;
     size_t agreeing = 0;
 
     if (expected.subject && given.subject && !ry_node_same(expected.subject, given.subject))
+        return verdict;
+    /* Two lists of sets are compared set by set, and not by their unions. */
+    if (gold->kind == RY_NODE_LIST && answer->kind == RY_NODE_LIST && !expected.subject &&
+        !given.subject)
         return verdict;
     ry_points_init(&points, gold, answer);
     if (expected.subject || given.subject)

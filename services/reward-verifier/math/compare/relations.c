@@ -179,6 +179,11 @@ struct ry_verdict ry_match_relations(struct ry_comparison *comparison, const str
         given.value = value_of_described(answer);
     if (expected.value && given.value)
         verdict = match_assignments(comparison, expected, given);
+    /* In "cos 0 = 1, sin 0 = 0" it matters what each value is the value of. */
+    if (verdict.outcome == RY_EQUAL && gold->kind == answer->kind && !expected.name &&
+        !given.name && !((gold->traits | answer->traits) & RY_HAS_VARIABLE) &&
+        ry_match(comparison, gold->items[0], answer->items[0]).outcome == RY_DIFFERENT)
+        return ry_different("the equalities start from different values");
     if (verdict.outcome == RY_EQUAL || gold->kind != answer->kind)
         return verdict;
     /* Two values for one name have been compared, and there is no more to it. */

@@ -127,8 +127,8 @@ static struct ry_verdict match_at_points(struct ry_comparison *comparison,
     for (size_t i = 0; i < ry_points_count(points); i++) {
         struct ry_point point;
 
-        if (i >= ry_points_required(points) && agreeing >= LEAST_AGREEING_POINTS)
-            break;
+        if (agreeing >= LEAST_AGREEING_POINTS && ry_points_is_spare(points, i))
+            continue;
         ry_points_get(points, i, &point);
         enum ry_order order = ry_order_at(comparison, &point, gold, answer, NULL);
 

@@ -3,13 +3,17 @@
 #include "reward-verifier/math/extract/commitments.h"
 #include "reward-verifier/math/extract/prose.h"
 
-enum { LONGEST_LINE = 2048, LONGEST_SEARCH = 32 * 1024 };
+enum { LONGEST_SEARCH = 32 * 1024 };
 
 /* Working such as "4 boxes × 3 = 12" need not parse for its result to count. */
 static struct ry_str result_of(struct ry_str value)
 {
     size_t equals = RY_NOT_FOUND;
     size_t signs = 0;
+
+    if (ry_str_at(value, 0) == '(' && ry_str_find(value, 0, ")") == value.size - 1 &&
+        ry_str_find(value, 0, "=") != RY_NOT_FOUND)
+        value = ry_str_slice(value, 1, value.size - 1);
 
     for (size_t at = 0, depth = 0; at < value.size; at++) {
         char c = value.data[at];
@@ -28,31 +32,34 @@ static struct ry_str result_of(struct ry_str value)
     return ry_str_trim(ry_str_from(value, equals + 1));
 }
 
+/* Bold type marks the result, and the 5 of a "5-day week" is seldom one. */
+static int prominence(const struct ry_mention *mention)
+{
+    return 2 * mention->is_bold + !mention->is_attribute;
+}
+
 struct ry_str ry_prominent_value(struct ry_str statement)
 {
     struct ry_mentions mentions = {.pieces.text = statement};
     struct ry_mention mention;
-    struct ry_str first = RY_STR("");
+    struct ry_mention first = {.text = RY_STR("")};
 
-    while (ry_next_mention(&mentions, &mention)) {
-        if (mention.is_bold)
-            return result_of(mention.text);
-        if (!first.size && !mention.is_attribute)
-            first = mention.text;
-    }
-    return result_of(first);
+    while (ry_next_mention(&mentions, &mention))
+        if (!first.text.size || prominence(&mention) > prominence(&first))
+            first = mention;
+    return result_of(first.text);
 }
 
 static struct ry_str last_value_of_line(struct ry_str line)
 {
     struct ry_mentions mentions = {.pieces.text = line};
     struct ry_mention mention;
-    struct ry_str last = RY_STR("");
+    struct ry_mention last = {.text = RY_STR("")};
 
     while (ry_next_mention(&mentions, &mention))
-        if (!mention.is_attribute || !last.size)
-            last = mention.text;
-    return result_of(last);
+        if (!last.text.size || prominence(&mention) >= prominence(&last))
+            last = mention;
+    return result_of(last.text);
 }
 
 struct ry_str ry_last_value(struct ry_str text)

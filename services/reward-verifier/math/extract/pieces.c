@@ -4,7 +4,7 @@
 #include "reward-verifier/math/lex/vocabulary.h"
 #include "reward-verifier/math/lex/words.h"
 
-enum { LONGEST_FORMULA = 1024, LONGEST_BRACKETS = 256 };
+enum { LONGEST_FORMULA = 1024, LONGEST_BRACKETS = 256, DEEPEST_BRACKETS = 6 };
 
 /* Whether a word of ordinary language stands outside all braces. */
 static bool has_plain_word(struct ry_str text, size_t shortest)
@@ -46,8 +46,9 @@ size_t ry_formula_size(struct ry_str text, size_t at)
     if (ry_str_at(window, end) != '$')
         return 0;
     /* In "$5 and $6" the second sign opens a price too. */
-    bool is_price = ry_is_digit(second) && (ry_is_digit(ry_str_at(window, end + 1)) ||
-                                            has_plain_word(ry_str_slice(window, 1, end), 4));
+    bool is_price =
+        ry_is_digit(second) && (ry_is_one_of(ry_str_at(window, end + 1), "0123456789<") ||
+                                has_plain_word(ry_str_slice(window, 1, end), 4));
 
     return is_price ? 0 : end + 1;
 }
@@ -74,12 +75,23 @@ static size_t bracketed_math_size(struct ry_str text, size_t at)
 {
     struct ry_str window = ry_str_slice(text, at, at + LONGEST_BRACKETS);
 
-    for (size_t end = 0, depth = 0; end < window.size && window.data[end] != '\n'; end++) {
+    for (size_t end = 0, depth = 0;
+         end < window.size && window.data[end] != '\n' && depth <= DEEPEST_BRACKETS; end++) {
         depth += ry_is_one_of(window.data[end], "([");
         if (ry_is_one_of(window.data[end], ")]") && --depth == 0)
             return has_plain_word(ry_str_slice(window, 0, end), 3) ? 0 : end + 1;
     }
     return 0;
+}
+
+/* Models trained on GSM8K write its notes too: $<<10*2=20>>20. */
+static size_t calculator_note_size(struct ry_str text, size_t at)
+{
+    size_t end = ry_str_has_at(text, at, "<<")
+                     ? ry_str_find(ry_str_slice(text, at, at + LONGEST_BRACKETS), 0, ">>")
+                     : RY_NOT_FOUND;
+
+    return end == RY_NOT_FOUND ? 0 : end + 2;
 }
 
 static bool is_power_sign(struct ry_str text, size_t at)
@@ -100,7 +112,10 @@ static void skip_between_pieces(struct ry_pieces *pieces, struct ry_piece *piece
         char c = text.data[pieces->at];
         char next = ry_str_at(text, pieces->at + 1);
 
-        if (c == '*' && next == '*') {
+        if (calculator_note_size(text, pieces->at)) {
+            size = calculator_note_size(text, pieces->at);
+            piece->follows_punctuation = true;
+        } else if (c == '*' && next == '*') {
             pieces->in_bold = !pieces->in_bold;
             size = 2;
         } else if (c == '\n' || ry_is_one_of(c, ",;:!?#|)]}") || is_wide_punctuation(code) ||

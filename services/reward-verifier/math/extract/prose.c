@@ -3,6 +3,7 @@
 #include "reward-verifier/math/lex/units.h"
 #include "reward-verifier/math/lex/vocabulary.h"
 #include "reward-verifier/math/lex/words.h"
+#include "reward-verifier/math/tree/node.h"
 
 /* A doubt that comes later than this after the value is about something else: "5 boys did not go".
  */
@@ -50,6 +51,13 @@ static bool is_constant_name(struct ry_piece piece)
     return token_kind(piece) == RY_TOKEN_LETTER || token_kind(piece) == RY_TOKEN_INFINITY;
 }
 
+/* Not Max the person, nor the floor of a house. */
+static bool is_function_name(struct ry_piece piece)
+{
+    return token_kind(piece) == RY_TOKEN_FUNCTION && ry_is_lower(piece.text.data[0]) &&
+           ry_vocabulary_find(piece.text)->detail <= RY_FUNCTION_LOG;
+}
+
 /* Beside an operator, "xy" is mathematics too. */
 static bool can_be_operand(struct ry_piece piece)
 {
@@ -74,7 +82,7 @@ static bool names_option(struct ry_mentions *mentions, struct ry_piece piece,
     return is_option_letter(piece) &&
            (ry_str_equal_nocase(word_before, RY_STR("option")) ||
             ry_str_equal_nocase(word_before, RY_STR("choice")) ||
-            (stands_alone && (mentions->word_count == 0 || piece.is_bold)));
+            (stands_alone && (mentions->word_count == 0 || ry_str_is(word_before, "is"))));
 }
 
 static bool starts_value(struct ry_mentions *mentions, struct ry_piece piece,
@@ -94,9 +102,7 @@ static bool starts_value(struct ry_mentions *mentions, struct ry_piece piece,
 
     if (piece.kind == RY_PIECE_OPERATOR)
         return ry_str_is(piece.text, "±") || ry_str_is(piece.text, "\\pm");
-    return kind == RY_TOKEN_MINUS || kind == RY_TOKEN_ROOT ||
-           (kind == RY_TOKEN_FUNCTION && !ry_str_is(piece.text, "floor") &&
-            !ry_str_is(piece.text, "rank"));
+    return kind == RY_TOKEN_MINUS || kind == RY_TOKEN_ROOT || is_function_name(piece);
 }
 
 static bool is_known_unit(struct ry_piece piece)
@@ -109,7 +115,8 @@ static bool is_known_unit(struct ry_piece piece)
            ry_unit_find(ry_str_slice(piece.text, 0, end));
 }
 
-static bool continues_as_unit(struct ry_mentions *mentions, struct ry_piece piece)
+static bool continues_as_unit(struct ry_mentions *mentions, struct ry_piece piece,
+                              bool follows_unit)
 {
     enum ry_token_kind kind = token_kind(piece);
     const struct ry_lexicon_row *unit = ry_unit_find(piece.text);
@@ -122,9 +129,17 @@ static bool continues_as_unit(struct ry_mentions *mentions, struct ry_piece piec
         return true;
     if (unit && (unit->kind == RY_UNIT_PER || unit->kind == RY_UNIT_POWER))
         return is_known_unit(peek_second(mentions));
+    if (unit && unit->kind == RY_UNIT_POWER_AFTER)
+        return follows_unit;
     if (ry_str_is(piece.text, "in"))
         return peek_second(mentions).kind == RY_PIECE_END;
     return is_known_unit(piece);
+}
+
+/* The working in "14 pizzas (6 + 8)". */
+static bool is_aside(struct ry_piece piece)
+{
+    return ry_str_at(piece.text, 0) == '(' && ry_is_digit(ry_str_at(piece.text, 1));
 }
 
 /* Whether the next piece still belongs to the value that ends in `last`. */
@@ -145,13 +160,10 @@ static bool continues_value(struct ry_mentions *mentions, struct ry_piece last)
     if (next.kind == RY_PIECE_LETTER)
         return !ry_is_one_of(next.text.data[0], "aAI");
     if (is_operand(next))
-        return !next.is_attribute && !(ry_str_at(next.text, 0) == '(' &&
-                                       ry_is_digit(ry_str_at(last.text, last.text.size - 1)) &&
-                                       ry_is_digit(ry_str_at(next.text, 1)) &&
-                                       next.text.data > last.text.data + last.text.size);
+        return !next.is_attribute && !is_aside(next);
     return token_kind(next) == RY_TOKEN_FUNCTION
                ? can_be_operand(peek_second(mentions)) || is_known_unit(next)
-               : continues_as_unit(mentions, next);
+               : continues_as_unit(mentions, next, ry_unit_find(last.text));
 }
 
 static void pass_word(struct ry_mentions *mentions, struct ry_piece piece)

@@ -123,7 +123,7 @@ static size_t copy_character(struct ry_str text, size_t at, struct ry_buffer *ou
         ry_buffer_append_char(out, '\\');
         ry_buffer_append_char(out, letter);
     } else if (ry_is_blank_character(code)) {
-        ry_buffer_append_char(out, ' ');
+        ry_buffer_append_char(out, code == '\n' ? '\n' : ' ');
     } else if (unstyled(code)) {
         ry_buffer_append_char(out, unstyled(code));
     } else {

@@ -16,10 +16,11 @@ void ry_lexer_emit(struct ry_lexer *lexer, enum ry_token_kind kind, int detail, 
         .detail = kind == RY_TOKEN_BAR ? (int)lexer->bar_side : detail,
         .text = text,
         .is_spaced = lexer->is_spaced,
+        .is_set_apart = lexer->is_set_apart,
         .is_upright = lexer->font == RY_FONT_UPRIGHT || lexer->font == RY_FONT_TEXT,
     };
     lexer->tokens = tokens;
-    lexer->is_spaced = false;
+    lexer->is_spaced = lexer->is_set_apart = false;
     lexer->bar_side = RY_BAR_EITHER;
     if (kind == RY_TOKEN_OPEN)
         lexer->open_brackets++;
@@ -39,11 +40,21 @@ const struct ry_token *ry_lexer_before(const struct ry_lexer *lexer, size_t dist
     return distance <= lexer->count ? &lexer->tokens[lexer->count - distance] : &nothing;
 }
 
+/* Whether "y =" or "$y_{2} =" comes next. */
+static bool starts_equation(struct ry_str text, size_t at)
+{
+    at = ry_str_skip_any(text, at, "$");
+    return ry_is_letter(ry_str_at(text, at)) &&
+           ry_str_at(text, ry_str_skip_any(text, at + 1, "_{}0123456789 ")) == '=';
+}
+
 static char next_visible(struct ry_lexer *lexer)
 {
     size_t at = ry_str_skip(lexer->text, lexer->at, ry_is_space);
 
     lexer->is_spaced |= at > lexer->at;
+    if (memchr(lexer->text.data + lexer->at, '\n', at - lexer->at))
+        lexer->is_set_apart |= starts_equation(lexer->text, at);
     lexer->at = at;
     return ry_str_at(lexer->text, at);
 }
@@ -178,6 +189,7 @@ static void lex_known(struct ry_lexer *lexer, const struct ry_lexicon_row *row)
     switch ((enum ry_token_kind)row->kind) {
     case RY_TOKEN_SPACE:
         lexer->is_spaced = true;
+        lexer->is_set_apart |= row->detail;
         break;
     case RY_TOKEN_SIZE:
         lex_size(lexer, (enum ry_bar_side)row->detail);
@@ -200,6 +212,10 @@ static void lex_known(struct ry_lexer *lexer, const struct ry_lexicon_row *row)
     case RY_TOKEN_ROW_BREAK:
         if (ry_str_at(lexer->text, lexer->at) == '[')
             take_argument(lexer, '[', ']');
+        ry_lexer_emit_row(lexer, row);
+        break;
+    case RY_TOKEN_CLOSE:
+        lexer->count -= ry_lexer_before(lexer, 1)->kind == RY_TOKEN_PERIOD;
         ry_lexer_emit_row(lexer, row);
         break;
     case RY_TOKEN_AMPERSAND:
@@ -225,19 +241,41 @@ static void lex_spelling(struct ry_lexer *lexer, size_t size)
         ry_lexer_emit(lexer, RY_TOKEN_UNKNOWN, 0, spelling);
 }
 
+/* Outside a table, \\frac is \frac and no line break. */
+static bool is_escaped_twice(const struct ry_lexer *lexer)
+{
+    size_t end = ry_str_skip(lexer->text, lexer->at + 2, ry_is_letter);
+
+    return !lexer->open_tables && ry_str_at(lexer->text, lexer->at + 1) == '\\' &&
+           end > lexer->at + 3 && ry_vocabulary_find(ry_str_slice(lexer->text, lexer->at + 1, end));
+}
+
+/* An unknown command may be a known one that lost the space before its variable: \cotx. */
+static size_t command_size(struct ry_str command)
+{
+    bool lost_space = command.size > 3 && ry_is_one_of(command.data[command.size - 1], "xyzrt") &&
+                      !ry_vocabulary_find(command) &&
+                      ry_vocabulary_find(ry_str_slice(command, 0, command.size - 1));
+
+    return ry_max(command.size - lost_space, 2);
+}
+
 static void lex_command(struct ry_lexer *lexer)
 {
     size_t end = ry_str_skip(lexer->text, lexer->at + 1, ry_is_letter);
     char next = ry_str_at(lexer->text, lexer->at + 1);
 
-    if (next == ' ' || (signed char)next <= 0) {
+    if (ry_is_space(next) || (signed char)next <= 0) {
         lexer->at++;
         lexer->is_spaced = true;
         return;
     }
     if (ry_is_one_of(next, "()[]"))
         lexer->in_dollars = next == '(' || next == '[';
-    lex_spelling(lexer, ry_max(end - lexer->at, 2));
+    if (is_escaped_twice(lexer))
+        lexer->at++;
+    else
+        lex_spelling(lexer, command_size(ry_str_slice(lexer->text, lexer->at, end)));
 }
 
 /* A dollar sign before a digit, with no other to close it, is money. */
@@ -267,6 +305,25 @@ static void lex_stars(struct ry_lexer *lexer)
     if (lexer->count && (is_tight || (before == ' ' && after == ' ')))
         ry_lexer_emit(lexer, RY_TOKEN_POWER, 0, RY_STR("^"));
     lexer->at = end;
+}
+
+/* ^\prime and ^{\prime\prime} are ' and ''. */
+static bool lex_raised_primes(struct ry_lexer *lexer)
+{
+    size_t at = ry_str_skip_any(lexer->text, lexer->at + 1, " ");
+    bool in_braces = ry_str_at(lexer->text, at) == '{';
+    size_t primes = 0;
+
+    for (at += in_braces;
+         ry_str_has_at(lexer->text, ry_str_skip_any(lexer->text, at, " "), "\\prime"); primes++)
+        at = ry_str_skip_any(lexer->text, at, " ") + strlen("\\prime");
+    if (!primes ||
+        (in_braces && ry_str_at(lexer->text, ry_str_skip_any(lexer->text, at, " ")) != '}'))
+        return false;
+    lexer->at = in_braces ? ry_str_skip_any(lexer->text, at, " ") + 1 : at;
+    while (primes--)
+        ry_lexer_emit(lexer, RY_TOKEN_PRIME, 0, RY_STR("'"));
+    return true;
 }
 
 static size_t operator_size(struct ry_str text, size_t at)
@@ -316,6 +373,8 @@ static void lex_token(struct ry_lexer *lexer)
         ry_lex_closing_brace(lexer);
     else if (c == '$')
         lex_dollar(lexer);
+    else if (c == '^' && lex_raised_primes(lexer))
+        return;
     else if (c == '*' && next == '*')
         lex_stars(lexer);
     else

@@ -38,10 +38,22 @@ static bool looks_like_variables(struct ry_str run)
     return !has_vowel || (run.size < 26 && letters == (1U << run.size) - 1);
 }
 
+/* A dash with letters on both sides, and a word on one: "star-shaped", "T-shirt". */
+static bool is_hyphen(struct ry_str text, size_t at)
+{
+    struct ry_str after = ry_str_slice(text, at + 1, ry_str_skip(text, at + 1, ry_is_letter));
+
+    return ry_str_at(text, at) == '-' && ry_is_letter(ry_str_at(text, at - 1)) &&
+           ((after.size > 3 && !looks_like_variables(after)) ||
+            ry_word_class(after, NULL) == RY_WORD_NUMBER);
+}
+
 static bool is_inside_formula(const struct ry_lexer *lexer, size_t end)
 {
     size_t next = ry_str_skip(lexer->text, end, ry_is_space);
 
+    if (is_hyphen(lexer->text, end) || is_hyphen(lexer->text, lexer->at - 1))
+        return false;
     switch (ry_lexer_before(lexer, 1)->kind) {
     case RY_TOKEN_NUMBER:
     case RY_TOKEN_LETTER:
@@ -84,7 +96,8 @@ static bool is_unit(const struct ry_lexer *lexer, struct ry_str run)
 
     if (!unit)
         return false;
-    if (run.size > 2 || lexer->font == RY_FONT_UPRIGHT || is_listed(run, "cm km mm kg ft ml lb oz"))
+    if (run.size > 2 || lexer->font == RY_FONT_UPRIGHT ||
+        is_listed(run, "cm km mm kg ft ml lb oz sq"))
         return true;
     if (unit->kind == RY_UNIT_HALF_OF_DAY && ry_lexer_before(lexer, 2)->kind == RY_TOKEN_COLON)
         return true;
@@ -174,14 +187,29 @@ static bool is_dotted_half_of_day(struct ry_str text, size_t at)
            ry_to_lower(ry_str_at(text, at + 2)) == 'm';
 }
 
+/* The "np." of np.pi, or the "math." of math.sqrt. */
+static size_t module_name_size(struct ry_str text, size_t at)
+{
+    static const char *const modules[] = {"np.", "numpy.", "math.", "sp.", "sympy."};
+
+    for (size_t i = 0; i < RY_COUNT(modules); i++)
+        if (text.data[at] == modules[i][0] && ry_str_has_at(text, at, modules[i]) &&
+            ry_is_letter(ry_str_at(text, at + strlen(modules[i]))))
+            return strlen(modules[i]);
+    return 0;
+}
+
 void ry_lex_letters(struct ry_lexer *lexer)
 {
+    lexer->at += module_name_size(lexer->text, lexer->at);
     size_t end = is_dotted_half_of_day(lexer->text, lexer->at)
                      ? lexer->at + 3
                      : ry_str_skip(lexer->text, lexer->at, ry_is_letter);
     struct ry_str run = ry_str_slice(lexer->text, lexer->at, end);
     size_t name_size = run.size > 2 && lexer->font != RY_FONT_TEXT ? leading_name_size(run) : 0;
 
+    if (lexer->font == RY_FONT_UPRIGHT && ry_str_is(run, "tr"))
+        run = RY_STR("trace"); /* In italics it is t times r. */
     if (name_size && !ry_vocabulary_find(run)) {
         end = lexer->at + name_size;
         run = ry_str_slice(run, 0, name_size);

@@ -116,8 +116,8 @@ static bool take_decimal_mark(struct ry_lexer *lexer)
                           ry_str_has_at(rest, 1, "\\bar") || ry_str_has_at(rest, 1, "\\dot{") ||
                           (ry_str_at(rest, 1) == '(' && ry_is_digit(ry_str_at(rest, 2)));
 
-        /* A point with nothing after it, as in "(2., 3.)", is dropped. */
-        lexer->at += has_digits || ry_is_one_of(ry_str_at(rest, 1), ",)]}");
+        /* A point with nothing after it, as in "2., 3.", is dropped. */
+        lexer->at += has_digits || ry_is_one_of(ry_str_at(rest, 1), ",}/*");
         return has_digits;
     }
     if (!comma || !ry_is_digit(ry_str_at(rest, comma)))

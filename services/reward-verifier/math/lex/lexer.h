@@ -30,6 +30,7 @@ struct ry_lexer {
     enum ry_font font;
     enum ry_bar_side bar_side;
     bool is_spaced;
+    bool is_set_apart;
     bool in_dollars;
 };
 

@@ -64,7 +64,7 @@ enum ry_token_kind {
     RY_TOKEN_FOR_ALL,
 
     /* The lexer acts on these and passes none of them on. */
-    RY_TOKEN_SPACE,
+    RY_TOKEN_SPACE,    /* 1 for a wide one. */
     RY_TOKEN_SIZE,     /* enum ry_bar_side */
     RY_TOKEN_FONT,     /* enum ry_font */
     RY_TOKEN_IGNORED,  /* How many arguments go with it. */
@@ -99,6 +99,7 @@ struct ry_token {
     struct ry_str text; /* The canonical spelling. */
     uint32_t partner;   /* For a group's braces, the index of the other one; else 0. */
     bool is_spaced;     /* Some space comes before it. */
+    bool is_set_apart;  /* So much space that it starts a new item. */
     bool is_upright;    /* Set in a text or roman font, as units are. */
 };
 

@@ -123,10 +123,11 @@ static const struct ry_lexicon_row vocabulary_rows[] = {
     {RY_TOKEN_FOR_ALL, 0, "∀ \\forall"},
 
     {RY_TOKEN_SPACE, 0,
-     "~ \\, \\; \\: \\> \\! \\quad \\qquad \\enspace \\thinspace \\space \\displaystyle "
+     "~ \\, \\; \\: \\> \\! \\enspace \\thinspace \\space \\displaystyle "
      "\\textstyle "
      "\\scriptstyle \\limits \\nolimits \\rm \\bf \\it \\large \\Large \\LARGE \\huge \\Huge "
      "\\small \\hline \\hfill \\nonumber \\( \\) \\[ \\] ` \" “ ” ‘ \\therefore ∴ \\checkmark"},
+    {RY_TOKEN_SPACE, 1, "\\quad \\qquad"},
     {RY_TOKEN_SIZE, RY_BAR_LEFT, "\\left \\bigl \\Bigl \\biggl \\Biggl"},
     {RY_TOKEN_SIZE, RY_BAR_RIGHT, "\\right \\bigr \\Bigr \\biggr \\Biggr"},
     {RY_TOKEN_SIZE, RY_BAR_EITHER, "\\big \\Big \\bigg \\Bigg \\middle \\bigm"},

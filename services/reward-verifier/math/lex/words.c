@@ -17,13 +17,14 @@ static const struct ry_lexicon_row word_rows[] = {
     {RY_WORD_ARITHMETIC, 0,
      "squared cubed plus twice double triple half halves thirds fourths fifths sixths sevenths "
      "eighths ninths tenths hundredths thousandths root reciprocal divided multiplied divisible "
-     "multiple multiples power opposite"},
+     "multiple multiples opposite"},
     {RY_WORD_FILLER, 0,
      "about approximately approx roughly exactly only just simply indeed 约 大约"},
     {RY_WORD_VERDICT, 0,
      "yes no true false undefined none impossible infinite dne diverges converges"},
     {RY_WORD_REMARK, 0,
-     "correct right valid reasonable consistent confirmed verified accurate unknown unclear clear "
+     "answer correct right valid reasonable consistent confirmed verified accurate unknown unclear "
+     "clear "
      "obvious given shown below above follows following same unchanged boxed here final still "
      "therefore thus"},
     {RY_WORD_CHECKING, 0, "check checking verify verifying confirm confirming test testing"},

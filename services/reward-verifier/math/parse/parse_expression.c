@@ -95,7 +95,7 @@ const struct ry_node *ry_parse_sum(struct ry_parser *parser)
     return ry_node_of(parser->arena, RY_NODE_SUM, 0, &terms);
 }
 
-bool ry_sees_implicit_factor(const struct ry_parser *parser)
+static bool sees_factor(const struct ry_parser *parser)
 {
     const struct ry_token *token = ry_peek(parser, 0);
 
@@ -128,6 +128,17 @@ bool ry_sees_implicit_factor(const struct ry_parser *parser)
     default:
         return false;
     }
+}
+
+bool ry_sees_implicit_factor(const struct ry_parser *parser)
+{
+    return !ry_peek(parser, 0)->is_set_apart && sees_factor(parser);
+}
+
+bool ry_sees_item_set_apart(const struct ry_parser *parser)
+{
+    return ry_peek(parser, 0)->is_set_apart &&
+           (ry_sees(parser, 0, RY_TOKEN_NUMBER) || sees_factor(parser));
 }
 
 static const struct ry_node *product_of(struct ry_parser *parser, int form,
@@ -234,6 +245,18 @@ static size_t degree_mark_size(const struct ry_parser *parser)
     return !in_braces || ry_sees(parser, size + 1, RY_TOKEN_GROUP_CLOSE) ? size + 1 + in_braces : 0;
 }
 
+/* A mark given as a unit: "63 (degrees)". */
+static bool accept_bracketed(struct ry_parser *parser, enum ry_token_kind mark)
+{
+    bool found =
+        ry_sees(parser, 1, mark) &&
+        ((ry_sees(parser, 0, RY_TOKEN_OPEN) && ry_sees(parser, 2, RY_TOKEN_CLOSE)) ||
+         (ry_sees(parser, 0, RY_TOKEN_GROUP_OPEN) && ry_sees(parser, 2, RY_TOKEN_GROUP_CLOSE)));
+
+    ry_skip(parser, found ? 3 : 0);
+    return found;
+}
+
 /* degrees := value '°' [NUMBER "'" [NUMBER "''"]] */
 static const struct ry_node *parse_degrees(struct ry_parser *parser, const struct ry_node *value)
 {
@@ -265,7 +288,7 @@ const struct ry_node *ry_parse_factor(struct ry_parser *parser)
     const struct ry_node *node = ry_parse_primary(parser);
 
     while (node) {
-        if (degree_mark_size(parser)) {
+        if (degree_mark_size(parser) || accept_bracketed(parser, RY_TOKEN_DEGREE)) {
             node = parse_degrees(parser, node);
         } else if (ry_sees(parser, 0, RY_TOKEN_POWER) && sees_raised_ordinal(parser)) {
             ry_skip(parser, 4);
@@ -276,7 +299,8 @@ const struct ry_node *ry_parse_factor(struct ry_parser *parser)
 
             node = ry_unary(parser->arena, RY_NODE_FUNCTION,
                             is_double ? RY_FUNCTION_DOUBLE_FACTORIAL : RY_FUNCTION_FACTORIAL, node);
-        } else if (ry_accept(parser, RY_TOKEN_PERCENT)) {
+        } else if (ry_accept(parser, RY_TOKEN_PERCENT) ||
+                   accept_bracketed(parser, RY_TOKEN_PERCENT)) {
             node = ry_unary(parser->arena, RY_NODE_PERCENT, 0, node);
         } else {
             break;

@@ -96,7 +96,7 @@ static bool sees_condition(const struct ry_parser *parser, size_t ahead)
 /* The joiner flags of ",", "or", ", and" and the like; 0 if none comes next. */
 static int take_separator(struct ry_parser *parser)
 {
-    int joiner = 0;
+    int joiner = ry_sees_item_set_apart(parser) ? RY_JOINED_BY_COMMA : 0;
 
     if (ry_sees(parser, 0, RY_TOKEN_SEPARATOR) && sees_condition(parser, 1)) {
         ry_take(parser);

@@ -23,6 +23,8 @@ static bool is_unit_at(const struct ry_parser *parser, size_t ahead)
 
     if (token->kind != RY_TOKEN_LETTER)
         return token->kind == RY_TOKEN_WORD || token->kind == RY_TOKEN_SCALE;
+    if (ry_sees(parser, ahead + 1, RY_TOKEN_MINUS) && ry_sees(parser, ahead + 2, RY_TOKEN_WORD))
+        return true; /* T-shirts */
     if (ry_sees(parser, ahead + 1, RY_TOKEN_SUBSCRIPT) || !ry_unit_find(token->text))
         return false;
     if (token->is_upright)

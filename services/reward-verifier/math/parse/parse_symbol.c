@@ -18,29 +18,9 @@ static bool take_primes(struct ry_parser *parser)
 {
     size_t start = parser->at;
 
-    if (ry_sees(parser, 0, RY_TOKEN_POWER) &&
-        ry_sees(parser, 1 + ry_sees(parser, 1, RY_TOKEN_GROUP_OPEN), RY_TOKEN_PRIME)) {
-        ry_take(parser);
-        skip_argument(parser);
-    }
     while (ry_accept(parser, RY_TOKEN_PRIME))
         continue;
     return parser->at > start;
-}
-
-/* Without its carets, so that y' and y^{\prime} are one name. */
-static struct ry_str name_since(struct ry_parser *parser, size_t start)
-{
-    if (parser->at == start + 1)
-        return parser->tokens[start].text;
-    struct ry_str spelling = ry_spell_tokens(parser, start, parser->at, false);
-    char *name = ry_arena_alloc(parser->arena, spelling.size);
-    size_t size = 0;
-
-    for (size_t i = 0; name && i < spelling.size; i++)
-        if (spelling.data[i] != '^' || ry_str_at(spelling, i + 1) != '\'')
-            name[size++] = spelling.data[i];
-    return name ? (struct ry_str){name, size} : RY_STR("");
 }
 
 /* a(b+c) is a product, but nobody writes a product as a(b) or a(2) or a(b, c). */
@@ -79,7 +59,7 @@ static const struct ry_node *parse_name_or_call(struct ry_parser *parser, size_t
     if (ry_accept(parser, RY_TOKEN_SUBSCRIPT))
         skip_argument(parser);
     has_primes |= take_primes(parser);
-    struct ry_str name = name_since(parser, start);
+    struct ry_str name = ry_spell_tokens(parser, start, parser->at, false);
 
     if (!sees_call(parser, name, has_primes))
         return ry_leaf(parser->arena, RY_NODE_SYMBOL, name);

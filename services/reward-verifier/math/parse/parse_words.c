@@ -115,6 +115,8 @@ static bool is_hedged(const struct ry_parser *parser, size_t from, size_t to)
              token[-1].kind == RY_TOKEN_SEPARATOR) &&
             is_capital_option(token + (token->kind == RY_TOKEN_OPEN)))
             return true;
+        if (token->kind == RY_TOKEN_COLON && token[-1].kind == RY_TOKEN_LETTER && ahead > from + 1)
+            return true; /* "A: 4, S: 14" names two things. */
         if (ry_str_is(token->text, "wrong") || ry_str_is(token->text, "incorrect") ||
             ry_str_is(token->text, "maybe") ||
             (ry_sees_detail(parser, ahead, RY_TOKEN_SEPARATOR, RY_JOINED_BY_OR) &&
@@ -139,12 +141,13 @@ static bool sees_option_word(const struct ry_parser *parser)
 /* choice := [OPTION] mark [text] | text '(' LETTER ')'. A letter alone stays a symbol. */
 const struct ry_node *ry_try_choice(struct ry_parser *parser)
 {
-    size_t start = sees_option_word(parser);
+    bool in_braces = ry_peek(parser, 0)->partner + 1 == parser->count && parser->count > 1;
+    size_t start = (size_t)in_braces + sees_option_word(parser);
     size_t mark = option_mark_size(parser, start);
     const struct ry_token *letter = ry_peek(parser, start + ry_sees(parser, start, RY_TOKEN_OPEN));
-    size_t to = parser->count;
+    size_t to = parser->count - in_braces;
 
-    if (!mark && start && is_option_letter(letter))
+    if (!mark && sees_option_word(parser) && is_option_letter(letter))
         mark = 1;
     size_t from = start + mark;
 

@@ -56,6 +56,8 @@ struct ry_str ry_spell_tokens(struct ry_parser *parser, size_t from, size_t to, 
 {
     size_t size = 0;
 
+    if (to == from + 1 && !lower_case)
+        return parser->tokens[from].text;
     for (size_t i = from; i < to; i++)
         size += parser->tokens[i].text.size;
     char *spelling = ry_arena_alloc(parser->arena, size);

@@ -105,8 +105,9 @@ const struct ry_node *ry_try_derivative(struct ry_parser *parser);
 const struct ry_node *ry_try_differential(struct ry_parser *parser);
 const struct ry_node *ry_try_choice(struct ry_parser *parser);
 
-/* Whether a factor comes next with no sign of multiplication before it. */
+/* What may come next with no sign before it: a factor, a new item after a wide space, a unit. */
 bool ry_sees_implicit_factor(const struct ry_parser *parser);
+bool ry_sees_item_set_apart(const struct ry_parser *parser);
 bool ry_sees_unit(const struct ry_parser *parser);
 
 /* Whether "k ∈ ℤ" or "m, n ∈ ℕ" starts `ahead` tokens on. */

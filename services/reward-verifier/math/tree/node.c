@@ -16,12 +16,13 @@ static uint32_t function_traits(const struct ry_node *node)
     int function = node->detail;
 
     if (function >= RY_FUNCTION_FLOOR && function <= RY_FUNCTION_PERMUTATIONS)
-        return RY_HAS_DISCRETE | RY_HAS_KINK;
+        return RY_HAS_DISCRETE | (function < RY_FUNCTION_FACTORIAL ? RY_HAS_KINK : 0);
     if (function == RY_FUNCTION_LOG && node->count == 1)
         return RY_HAS_BARE_LOG | RY_HAS_KINK;
     if (function >= RY_FUNCTION_DETERMINANT)
         return RY_HAS_ARRAY;
     if (function <= RY_FUNCTION_CSC || function == RY_FUNCTION_EXP ||
+        function == RY_FUNCTION_GAMMA ||
         (function >= RY_FUNCTION_SINH && function <= RY_FUNCTION_CSCH))
         return 0;
     return RY_HAS_KINK;

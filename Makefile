@@ -38,7 +38,7 @@ LIBRARY    := $(call objects_of,$(call sources_in,common services))
 CLI        := $(call objects_of,$(call sources_in,clients/cli))
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS    := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
-ROW_TIMES  := $(OUT)/tests/bench/row_times
+BENCH_AIDS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/bench/*.c))
 C_FILES    := $(sort $(shell find common services clients tests -name '*.[ch]'))
 
 VENV   := build/venv
@@ -48,7 +48,7 @@ PYTEST := ROLLYARD=$(BIN)/rollyard ROLLYARD_DATA=$(DATA) $(VENV)/bin/pytest
 BUILD := $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: all help demo install test test-data test-asan test-tsan test-full lint format fuzz bench \
-        accuracy clean programs test-programs fuzzers tidy
+        clean programs test-programs fuzzers
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -106,12 +106,12 @@ format: ## Rewrite the sources in the project's format
 fuzz: ## Fuzz each parser for FUZZ_SECONDS
 	@scripts/install-packages build test fuzz
 	+@$(BUILD) fuzzers VARIANT=fuzz CC=clang
-	$(PYTHON) tests/fuzz/run.py --seconds $(FUZZ_SECONDS) --jobs $(JOBS) build/fuzz
+	$(PYTHON) -m tests.fuzz.run --seconds $(FUZZ_SECONDS) --jobs $(JOBS) build/fuzz
 
 bench: all ## Time Rollyard and Math-Verify side by side on ROWS
-	@scripts/install-packages test
-	+@$(BUILD) $(ROW_TIMES) $(VENV)/bench.stamp
-	$(VENV)/bin/python tests/bench/speed.py --row-times $(ROW_TIMES) bin/rollyard '$(ROWS)'
+	@scripts/install-packages test bench
+	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
+	$(VENV)/bin/python -m tests.bench.speed --aids $(OUT)/tests/bench bin/rollyard '$(ROWS)'
 
 clean: ## Remove everything that was built
 	rm -rf bin build
@@ -134,8 +134,9 @@ $(BIN)/rollyard: $(CLI) $(LIBRARY)
 	@$(LINK) $^ $(LIBS) -o $@
 
 $(UNIT_TESTS): LDLIBS += -lcmocka -ljansson
+$(OUT)/tests/unit/test_pipeline: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 $(FUZZERS): LDLIBS += -ljansson -fsanitize=fuzzer
-$(UNIT_TESTS) $(FUZZERS) $(ROW_TIMES): %: %.o $(LIBRARY)
+$(UNIT_TESTS) $(FUZZERS) $(BENCH_AIDS): %: %.o $(LIBRARY)
 	@echo "  LINK  $@"
 	@$(LINK) $^ $(LIBS) -o $@
 

@@ -37,7 +37,12 @@ void ry_buffer_append(struct ry_buffer *buffer, struct ry_str text)
 
 void ry_buffer_append_char(struct ry_buffer *buffer, char c)
 {
-    ry_buffer_append(buffer, (struct ry_str){&c, 1});
+    char *end = ry_buffer_reserve(buffer, 1);
+
+    if (!end)
+        return;
+    *end = c;
+    buffer->size++;
 }
 
 void ry_buffer_append_number(struct ry_buffer *buffer, uint64_t number)

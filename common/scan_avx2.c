@@ -1,4 +1,5 @@
-/* Each loop takes whole blocks, and leaves the remainder to the portable scanner. */
+/* Each loop takes whole blocks. The remainder is a last block that overlaps the one before, or is
+ * left to the portable scanner. */
 #include "common/scan.h"
 
 #ifdef __x86_64__
@@ -106,28 +107,26 @@ AVX2 static inline uint32_t positions_of_pairs(const char *at, const struct ry_p
 
 AVX2 static size_t first_pair(struct ry_str text, const struct ry_pairs *pairs)
 {
-    size_t at = 0;
-
-    for (; at + BLOCK < text.size; at += BLOCK) {
+    if (text.size <= BLOCK)
+        return ry_scanner_portable.first_pair(text, pairs);
+    for (size_t at = 0, last = text.size - BLOCK - 1;; at = ry_min(at + BLOCK, last)) {
         uint32_t hits = positions_of_pairs(text.data + at, pairs);
 
-        if (hits)
-            return at + (size_t)__builtin_ctz(hits);
+        if (hits || at == last)
+            return hits ? at + (size_t)__builtin_ctz(hits) : RY_NOT_FOUND;
     }
-    return shifted(ry_scanner_portable.first_pair(ry_str_from(text, at), pairs), at);
 }
 
 AVX2 static size_t last_pair(struct ry_str text, const struct ry_pairs *pairs)
 {
-    size_t end = text.size;
+    if (text.size <= BLOCK)
+        return ry_scanner_portable.last_pair(text, pairs);
+    for (size_t at = text.size - BLOCK - 1;; at -= ry_min(at, BLOCK)) {
+        uint32_t hits = positions_of_pairs(text.data + at, pairs);
 
-    for (; end > BLOCK; end -= BLOCK) {
-        uint32_t hits = positions_of_pairs(text.data + end - BLOCK - 1, pairs);
-
-        if (hits)
-            return end - 2 - (size_t)__builtin_clz(hits);
+        if (hits || at == 0)
+            return hits ? at + BLOCK - 1 - (size_t)__builtin_clz(hits) : RY_NOT_FOUND;
     }
-    return ry_scanner_portable.last_pair(ry_str_slice(text, 0, end), pairs);
 }
 
 const struct ry_scanner *ry_scanner_avx2(void)

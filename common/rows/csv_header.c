@@ -38,21 +38,28 @@ static void add_cell(void *data, size_t size, void *context)
     cells->columns = columns;
 }
 
-static bool read_header(struct ry_str line, const struct ry_column_names *names,
-                        struct ry_csv_header *header, struct ry_error *error)
+enum finding { NO_HEADER, HEADER, NO_MEMORY };
+
+static enum finding read_header(struct ry_str line, const struct ry_column_names *names,
+                                struct ry_csv_header *header, struct ry_error *error)
 {
     struct csv_parser parser;
     struct cells cells = {0};
 
     ry_csv_parser_init(&parser, header->separator);
-    csv_parse(&parser, line.data, line.size, add_cell, NULL, &cells);
+    bool is_parsed = csv_parse(&parser, line.data, line.size, add_cell, NULL, &cells) == line.size;
+
     csv_fini(&parser, add_cell, NULL, &cells);
     csv_free(&parser);
-    bool is_header = ry_columns_choose(names, cells.columns, cells.count, header->chosen, error);
+    enum finding finding =
+        ry_columns_choose(names, cells.columns, cells.count, header->chosen, error) ? HEADER
+                                                                                    : NO_HEADER;
 
+    if (!is_parsed || cells.arena.failed)
+        finding = NO_MEMORY;
     header->column_count = cells.count;
     ry_arena_free(&cells.arena);
-    return is_header;
+    return finding;
 }
 
 /* Of the lines that are no header, the message is about the one that came nearest. */
@@ -87,8 +94,10 @@ bool ry_csv_find_header(struct ry_str text, const struct ry_column_names *names,
             struct ry_error problem;
 
             header->separator = *separator;
-            if (read_header(line, names, header, &problem))
-                return true;
+            enum finding finding = read_header(line, names, header, &problem);
+
+            if (finding != NO_HEADER)
+                return finding == HEADER || ry_fail(error, "out of memory");
             if (likeness(header) > nearest) {
                 nearest = likeness(header);
                 ry_fail(error, "line %" PRIu64 ", read as a CSV header: %s", header->line,

@@ -9,7 +9,7 @@
 
 enum {
     DEFAULT_BATCH_SIZE = 192 * 1024, /* Stays in a core's L2 cache from the read to the verdict. */
-    SAMPLE_SIZE = 64 * 1024,
+    DEFAULT_SAMPLE_SIZE = 64 * 1024,
 };
 
 struct ry_reader {
@@ -53,7 +53,7 @@ static bool start_csv(struct ry_reader *reader, struct ry_error *error)
 
 static bool start(struct ry_reader *reader, struct ry_error *error)
 {
-    if (!ry_input_read(reader->input, &reader->pending, SAMPLE_SIZE, error))
+    if (!ry_input_read(reader->input, &reader->pending, reader->config.sample_size, error))
         return false;
     struct ry_str sample = ry_buffer_text(&reader->pending);
     bool is_detected = reader->config.format == RY_FORMAT_DETECT;
@@ -86,6 +86,8 @@ struct ry_reader *ry_reader_open(const char *path, const struct ry_reader_config
     reader->config = *config;
     if (!config->batch_size)
         reader->config.batch_size = DEFAULT_BATCH_SIZE;
+    if (!config->sample_size)
+        reader->config.sample_size = DEFAULT_SAMPLE_SIZE;
     reader->input = ry_input_open(path, error);
     if (!reader->input || !start(reader, error)) {
         ry_reader_close(reader);

@@ -14,7 +14,8 @@ enum ry_row_format {
 struct ry_reader_config {
     enum ry_row_format format;
     struct ry_column_names names;
-    size_t batch_size; /* Bytes; 0 for the default. The rows do not depend on it. */
+    size_t batch_size;  /* Bytes; 0 for the default. The rows do not depend on it. */
+    size_t sample_size; /* The bytes from which the format is told; 0 for the default. */
 };
 
 /* One thread uses a reader at a time. */

@@ -5,7 +5,7 @@
 enum {
     FIRST_PRECISION = 192,
     LAST_PRECISION = 8192,
-    LAST_PRECISION_AT_POINT = 2048, /* A point that needs more is skipped; there are others. */
+    LAST_PRECISION_AT_POINT = 1024, /* A point that needs more is skipped; there are others. */
     GUARD_BITS = 64,
     BITS_PER_DIGIT = 4,
     SETUP_WORK = 20,
@@ -82,10 +82,14 @@ enum ry_order ry_order_at(struct ry_comparison *comparison, const struct ry_poin
     struct ry_eval eval = {
         .work_left = comparison->work_left,
         .precision = FIRST_PRECISION,
-        .input_bits = BITS_PER_DIGIT * ((slong)a->digits + b->digits),
         .conventions = comparison->conventions,
         .bindings = bind(&bound, point),
     };
+
+    /* Many digits can be chosen to come close to a constant, but not to a value at an unknown
+     * point. */
+    if (!bound.count)
+        eval.input_bits = BITS_PER_DIGIT * ((slong)a->digits + b->digits);
     slong last_precision = bound.count ? LAST_PRECISION_AT_POINT : LAST_PRECISION;
 
     ry_value_init(&first);

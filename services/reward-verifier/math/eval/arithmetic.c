@@ -206,6 +206,9 @@ static void raise_ball(struct ry_eval *eval, struct ry_value *value,
         ry_value_set_imprecise(value);
         return;
     }
+    if (exponent->kind == RY_VALUE_EXACT && fmpz_is_one(fmpq_numref(exponent->exact)) &&
+        fmpz_equal_si(fmpq_denref(exponent->exact), 2))
+        is_cheap = true; /* Arb takes a square root. */
     /* Anything else may take a logarithm and then an exponential. */
     if (is_cheap || ry_spend(eval, value, ry_ball_work(eval, RY_EFFORT_ELEMENTARY)))
         combine_balls(eval, value, exponent, eval->needs_analytic ? power_on_one_branch : acb_pow,

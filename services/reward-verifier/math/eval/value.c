@@ -92,8 +92,8 @@ int64_t ry_ball_work(const struct ry_eval *eval, enum ry_effort effort)
     int64_t limbs = eval->precision / 64 + 1;
 
     if (effort == RY_EFFORT_ARITHMETIC)
-        return 25 + multiplication_work(eval->precision);
-    return effort == RY_EFFORT_ELEMENTARY ? 250 + 6 * limbs * limbs : 2000 + 200 * limbs * limbs;
+        return 15 + multiplication_work(eval->precision) / 2;
+    return effort == RY_EFFORT_ELEMENTARY ? 120 + 2 * limbs * limbs : 1000 + 50 * limbs * limbs;
 }
 
 static void note_bits(struct ry_eval *eval, slong bits)
@@ -108,7 +108,7 @@ bool ry_value_prepare_ball(struct ry_eval *eval, struct ry_value *value, enum ry
     if (!ry_value_is_number(value) || !ry_spend(eval, value, ry_ball_work(eval, effort)))
         return false;
     if (value->kind == RY_VALUE_EXACT) {
-        note_bits(eval, ry_exact_bits(value->exact));
+        note_bits(eval, (slong)fmpq_height_bits(value->exact));
         acb_set_fmpq(value->ball, value->exact, eval->precision);
         value->kind = RY_VALUE_BALL;
     }

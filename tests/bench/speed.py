@@ -1,0 +1,133 @@
+"""Times Rollyard and Math-Verify side by side. The method is in docs/benchmarks.md."""
+
+import argparse
+import gzip
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.bench.peer import PeerRun, run_peer
+from tests.hard_rows import hard_rows
+
+BATCH_SIZES = (2048, 16384)
+RUNS = 15
+
+
+@dataclass(frozen=True)
+class Bench:
+    rollyard: Path
+    aids: Path
+    scratch: Path
+
+    def write(self, name: str, lines: list[bytes]) -> Path:
+        path = self.scratch / name
+        path.write_bytes(b"".join(line + b"\n" for line in lines))
+        return path
+
+    def command(self, rows: Path, threads: int, scorer: str = "math") -> list[str]:
+        return [
+            str(self.rollyard),
+            "score",
+            str(rows),
+            f"--threads={threads}",
+            f"--scorer={scorer}",
+        ]
+
+    def seconds_once(self, command: list[str]) -> float:
+        with (self.scratch / "results.jsonl").open("wb") as results:
+            start = time.perf_counter()
+            subprocess.run(command, stdout=results, stderr=subprocess.DEVNULL, check=False)
+            return time.perf_counter() - start
+
+    def seconds(self, *commands: list[str]) -> list[float]:
+        """Medians. The commands take turns, so that a noisy moment hits them alike."""
+        rounds = [[self.seconds_once(command) for command in commands] for _ in range(RUNS)]
+        return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+    def peak_megabytes(self, command: list[str]) -> float:
+        # A child of Python would report Python's own peak.
+        report = self.scratch / "peak.txt"
+        self.seconds_once(
+            ["/usr/bin/time", "--quiet", "--format=%M", f"--output={report}", *command]
+        )
+        return int(report.read_text()) * 1024 / 1e6
+
+    def slowest_row_milliseconds(self, rows: Path) -> float:
+        outputs = (
+            subprocess.check_output([self.aids / "row_times", rows, scorer])
+            for scorer in ("math", "math-lenient")
+        )
+        return max(float(value) for output in outputs for value in output.split()) / 1000
+
+
+def load(bench: Bench, path: Path) -> tuple[list[bytes], list[tuple[str, str]]]:
+    """Rollyard's input lines, and the same rows as pairs. JSON Lines keep every byte."""
+    plain = subprocess.check_output([bench.aids / "plain_rows", path]).splitlines()
+    content = path.read_bytes()
+    lines = (gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content).splitlines()
+    is_json_lines = len(lines) == len(plain) and all(line[:1] == b"{" for line in lines)
+    pairs = [(row["ground_truth"], row["response"]) for row in map(json.loads, plain)]
+    return lines if is_json_lines else plain, pairs
+
+
+def compare(bench: Bench, rows: Path, pairs: list[tuple[str, str]], threads: int) -> PeerRun:
+    peer = run_peer(pairs, threads)
+    strict, lenient = bench.seconds(
+        bench.command(rows, threads), bench.command(rows, threads, "math-lenient")
+    )
+    print(
+        f"{len(pairs):7,} {threads:8} {peer.seconds:10.2f} s"
+        f" {strict * 1000:8.1f} ms {peer.seconds / strict:7,.0f}x"
+        f" {lenient * 1000:10.1f} ms {peer.seconds / lenient:7,.0f}x",
+        flush=True,
+    )
+    return peer
+
+
+def report_limits(bench: Bench, lines: list[bytes], peer: PeerRun) -> None:
+    once = bench.write("once.jsonl", lines)
+    hard = bench.write("hard.jsonl", [json.dumps(row).encode() for row in hard_rows()])
+    print(
+        f"\nSlowest row: Rollyard {bench.slowest_row_milliseconds(once):.2f} ms,"
+        f" Math-Verify {peer.slowest_row_seconds * 1000:,.0f} ms"
+    )
+    print(f"Slowest of the rows made to be slow: {bench.slowest_row_milliseconds(hard):.1f} ms")
+    commands = [bench.command(rows, 1) for rows in (once, bench.write("tenfold.jsonl", lines * 10))]
+    small, large = bench.seconds(*commands)
+    before, after = map(bench.peak_megabytes, commands)
+    print(
+        f"Ten times the rows: {large / small:.1f} times the time;"
+        f" peak memory {after:.1f} MB, from {before:.1f} MB"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--aids", type=Path, required=True, help="where row_times was built")
+    parser.add_argument("rollyard", type=Path)
+    parser.add_argument("rows", type=Path, help="any file that `rollyard score` reads")
+    arguments = parser.parse_args()
+    if not arguments.rows.is_file():
+        sys.exit(f"There is no {arguments.rows}. Name a file of rows: make bench ROWS=FILE")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.rollyard, arguments.aids, Path(scratch))
+        lines, pairs = load(bench, arguments.rows)
+        if not pairs:
+            sys.exit(f"{arguments.rows} has no readable row; see `rollyard score` for why.")
+        print("   rows  threads  Math-Verify        math    ratio  math-lenient    ratio")
+        for size in sorted({min(size, len(pairs)) for size in BATCH_SIZES}):
+            rows = bench.write("batch.jsonl", lines[:size])
+            thread_counts = sorted({1, len(os.sched_getaffinity(0))})
+            peers = [compare(bench, rows, pairs[:size], threads) for threads in thread_counts]
+        report_limits(bench, lines[:size], peers[0])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""Seeds each fuzzer from the tests' cases, and runs them. Findings are kept beside the corpus."""
+
+import argparse
+import gzip
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.cases import read_sections
+
+VOCABULARY = Path("services/reward-verifier/math/lex/vocabulary.c")
+
+
+def math_seeds() -> list[bytes]:
+    rows = [row for section in read_sections() for row in section.rows]
+    return [f"{row['ground_truth']}\1{row['response']}".encode() for row in rows]
+
+
+def row_seeds() -> list[bytes]:
+    message = {"role": "assistant", "content": [{"type": "text", "text": "\\boxed{π}"}]}
+    rows = [
+        {"id": [1, "é😀"], "response": "a\n\\b" * 40, "ground_truth": ["1", 2.5], "group": 3},
+        {"completion": [message], "reward_model": {"ground_truth": None}, "a": {"b": 1}},
+        {"answer": "x", "gold": float("nan"), "scorer": "math"},
+    ]
+    texts = [
+        "\n".join(map(json.dumps, rows)),
+        json.dumps(rows),
+        json.dumps(rows, indent=2),
+        'id,response,gold\n1,"a,""b""\nc",2\n\n2,x,y,z\n',
+        "title\r\nanswer;gold;a.b\r\nx;1,5;2\r\n",
+        "output\tlabel\rx\ty\r",
+    ]
+    encoded = [text.encode(encoding) for text in texts for encoding in ("utf-8", "utf-16")]
+    return encoded + [gzip.compress(text.encode(), mtime=0) for text in texts]
+
+
+def json_seeds() -> list[bytes]:
+    return [*row_seeds(), json.dumps('\\"\n😀\0' * 40).encode()]
+
+
+def write_dictionary(path: Path) -> None:
+    words = {*re.findall(r"\\\\[A-Za-z]+", VOCABULARY.read_text(encoding="utf-8"))}
+    words |= {"answer", "</think>", "<think>", "Problem:", "####", "response", "ground_truth"}
+    path.write_text("".join(f'"{word}"\n' for word in sorted(words)))
+
+
+def fuzz(build: Path, name: str, seeds: list[bytes], seconds: int) -> bool:
+    corpus = build / "corpus" / name
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    log = build / f"{name}.log"
+    command = [
+        str(build / "tests" / "fuzz" / f"fuzz_{name}"),
+        f"-max_total_time={seconds}",
+        "-max_len=2048",
+        "-timeout=5",
+        f"-dict={build / 'words.dict'}",
+        f"-artifact_prefix={build}/{name}-",
+        str(corpus),
+    ]
+    with log.open("wb") as output:
+        is_clean = subprocess.run(command, stderr=output, check=False).returncode == 0
+    lines = log.read_text(errors="replace").splitlines()
+    print(f"{name}: {lines[-1]}" if is_clean else "\n".join(lines[-60:]), flush=True)
+    return is_clean
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, required=True)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("build", type=Path)
+    arguments = parser.parse_args()
+    write_dictionary(arguments.build / "words.dict")
+    targets = {"math": math_seeds(), "rows": row_seeds(), "json": json_seeds()}
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        runs = [
+            pool.submit(fuzz, arguments.build, name, seeds, arguments.seconds)
+            for name, seeds in targets.items()
+        ]
+    sys.exit(not all(run.result() for run in runs))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+/* Every test runs with each scanner. */
+#include "tests/jansson_oracle.h"
+#include "tests/unit/unit.h"
+
+#include <stdlib.h>
+
+static const struct ry_scanner *scanner_of(void **state)
+{
+    if (!*state) {
+        print_message("this CPU has no AVX2\n");
+        skip();
+    }
+    return *state;
+}
+
+/* Exactly as large as the text, so that AddressSanitizer sees a read past its end. */
+static struct ry_str tight_copy(const struct ry_buffer *text)
+{
+    char *copy = malloc(ry_max(text->size, 1));
+
+    memcpy(copy, ry_buffer_text(text).data, text->size);
+    return (struct ry_str){copy, text->size};
+}
+
+static void append_pieces(struct ry_buffer *text, uint64_t *seed, const char *const *pieces,
+                          size_t kinds)
+{
+    size_t plain_share = random_below(seed, 20);
+
+    for (size_t count = random_below(seed, 400); count; count--)
+        ry_buffer_append(text, ry_str_of(random_below(seed, 20) < plain_share
+                                             ? "x"
+                                             : pieces[random_below(seed, kinds)]));
+}
+
+static void test_strings_decode_as_in_jansson(void **state)
+{
+    static const char *const pieces[] = {
+        "\\\\", "\\\\\\\\", "\\\"", "\\n", "\\t",     "\\/",     "\\b",     "\\f",
+        "\\r",  "π",        "答",   "😀",   "\\u0000", "\\u00e9", "\\u7B54", "\\ud83d\\ude00",
+        "u",    "n",        " ",    "}"};
+    const struct ry_scanner *scanner = scanner_of(state);
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 4000; round++) {
+        struct ry_buffer json = {0};
+
+        ry_buffer_append_char(&json, '"');
+        append_pieces(&json, &seed, pieces, round % 2 ? RY_COUNT(pieces) : 9);
+        ry_buffer_append_char(&json, '"');
+        struct ry_str text = tight_copy(&json);
+        json_t *valid = jansson_read(text);
+        const char *problem =
+            valid ? disagreement_with_jansson(scanner, text) : "jansson refused it";
+
+        if (problem)
+            fail_msg("%s: %.*s", problem, RY_STR_ARG(text));
+        assert_int_equal(scanner->string_end(ry_str_slice(text, 1, text.size - 1)), RY_NOT_FOUND);
+        json_decref(valid);
+        free((void *)text.data);
+        ry_buffer_free(&json);
+    }
+}
+
+static void test_structure_is_judged_as_in_jansson(void **state)
+{
+    static const char *const pieces[] = {"{",      "}", "[", "]", ",",  ":",  " ",    "\"a\"",
+                                         "\"b\":", "1", "0", "-", ".5", "e3", "true", "null"};
+    const struct ry_scanner *scanner = scanner_of(state);
+    uint64_t seed = 2;
+    int accepted = 0;
+
+    for (int round = 0; round < 100000; round++) {
+        struct ry_buffer json = {0};
+        struct ry_json_value value;
+        json_error_t error;
+
+        for (size_t count = 1 + random_below(&seed, 7); count; count--)
+            ry_buffer_append(&json, ry_str_of(pieces[random_below(&seed, RY_COUNT(pieces))]));
+        struct ry_json_cursor cursor = {.text = ry_str_trim(ry_buffer_text(&json)),
+                                        .scanner = scanner};
+        bool is_valid = ry_json_read_value(&cursor, &value) && cursor.at == cursor.text.size;
+        json_t *expected = json_loadb(json.data, json.size, JSON_DECODE_ANY, &error);
+
+        if (is_valid != (expected != NULL) && !strstr(error.text, "overflow"))
+            fail_msg("%s: %.*s", is_valid ? "accepted" : "refused", RY_STR_ARG(cursor.text));
+        accepted += is_valid;
+        json_decref(expected);
+        ry_buffer_free(&json);
+    }
+    assert_true(accepted > 1000);
+}
+
+static void test_what_jansson_refuses_is_mended(void **state)
+{
+    struct ry_json_value string = {RY_JSON_STRING, RY_STR("\"a\\ud83d b\\ude00\xFF\0\"")};
+    struct ry_arena arena = {0};
+    struct ry_str text;
+
+    assert_true(ry_json_decode(scanner_of(state), string, &arena, &text));
+    assert_text(text, "a\uFFFD b\uFFFD\xFF\0");
+    string.text = RY_STR("\"\\sqrt\"");
+    assert_false(ry_json_decode(scanner_of(state), string, &arena, &text));
+    assert_text(text, "\\sqrt");
+    ry_arena_free(&arena);
+}
+
+static void test_pairs_are_found_at_every_offset(void **state)
+{
+    static const struct ry_pairs pairs = {"abcd\xAD\x94zz"};
+    const struct ry_scanner *scanner = scanner_of(state);
+
+    for (size_t size = 2; size < 140; size++) {
+        char *bytes = malloc(size);
+        struct ry_str text = {bytes, size};
+
+        memset(bytes, 'a', size);
+        assert_int_equal(scanner->first_pair(text, &pairs), RY_NOT_FOUND);
+        assert_int_equal(scanner->last_pair(text, &pairs), RY_NOT_FOUND);
+        for (size_t first = 0; first + 2 <= size; first++) {
+            size_t last = first + 9 <= size ? first + 7 : first;
+
+            memset(bytes, '.', size);
+            memcpy(bytes + first, pairs.bytes + 2 * (first % RY_SCAN_PAIRS), 2);
+            memcpy(bytes + last, pairs.bytes + 2 * (last % RY_SCAN_PAIRS), 2);
+            assert_int_equal(scanner->first_pair(text, &pairs), first);
+            assert_int_equal(scanner->last_pair(text, &pairs), last);
+        }
+        free(bytes);
+    }
+}
+
+static int run_with(const char *name, const struct ry_scanner *scanner)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_prestate(test_strings_decode_as_in_jansson, (void *)scanner),
+        cmocka_unit_test_prestate(test_structure_is_judged_as_in_jansson, (void *)scanner),
+        cmocka_unit_test_prestate(test_what_jansson_refuses_is_mended, (void *)scanner),
+        cmocka_unit_test_prestate(test_pairs_are_found_at_every_offset, (void *)scanner),
+    };
+
+    return cmocka_run_group_tests_name(name, tests, NULL, NULL);
+}
+
+int main(void)
+{
+    return run_with("portable scanner", &ry_scanner_portable) +
+           run_with("AVX2 scanner", ry_scanner_avx2());
+}

@@ -45,7 +45,7 @@ VENV   := build/venv
 PYTEST := ROLLYARD=$(BIN)/rollyard ROLLYARD_DATA=$(DATA) $(VENV)/bin/pytest
 
 # Packages come first, so the compiling is left to a second, parallel make.
-BUILD := $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: all help demo install test test-data test-asan test-tsan test-full lint format fuzz bench \
         clean programs test-programs fuzzers
@@ -76,7 +76,7 @@ test: ## Run the unit and system tests
 test-data: all ## Check accuracy on the real data in DATA
 	@scripts/install-packages test
 	+@$(BUILD) $(VENV)/test.stamp
-	$(PYTEST) tests/data
+	$(PYTEST) --capture=no tests/data
 
 test-asan: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	+@$(MAKE) --no-print-directory test VARIANT=asan
@@ -91,16 +91,17 @@ test-full: ## Run every check, with a minute of fuzzing for each parser
 lint: ## Check format, run clang-tidy, ruff and mypy
 	@scripts/install-packages build test lint
 	+@$(BUILD) $(VENV)/lint.stamp
-	clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(LANGUAGE)
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
+	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
 
 format: ## Rewrite the sources in the project's format
 	@scripts/install-packages test lint
 	+@$(BUILD) $(VENV)/lint.stamp
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format .
 
 fuzz: ## Fuzz each parser for FUZZ_SECONDS
@@ -117,11 +118,8 @@ clean: ## Remove everything that was built
 	rm -rf bin build
 
 programs: $(BIN)/rollyard
-	@:
 test-programs: $(BIN)/rollyard $(UNIT_TESTS)
-	@:
 fuzzers: $(FUZZERS)
-	@:
 
 $(OUT)/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -141,10 +139,11 @@ $(UNIT_TESTS) $(FUZZERS) $(BENCH_AIDS): %: %.o $(LIBRARY)
 	@$(LINK) $^ $(LIBS) -o $@
 
 $(VENV)/bin/pip:
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/%.stamp: tests/requirements/%.txt | $(VENV)/bin/pip
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@echo "Installing Python packages into $(VENV):" $$(cat $<)
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
 -include $(patsubst %.c,$(OUT)/%.d,$(filter %.c,$(C_FILES)))

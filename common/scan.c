@@ -32,16 +32,19 @@ static size_t unescape(struct ry_str text, char *out, size_t *written)
     size_t in = 0;
     size_t size = 0;
 
-    for (; in < text.size; in++) {
-        char c = text.data[in];
+    while (in < text.size) {
+        const char *backslash = memchr(text.data + in, '\\', text.size - in);
+        size_t plain = backslash ? (size_t)(backslash - text.data) - in : text.size - in;
 
-        if (c == '\\') {
-            c = ry_json_escapes[(unsigned char)ry_str_at(text, in + 1)];
-            if (!c)
-                break;
-            in++;
-        }
-        out[size++] = c;
+        memcpy(out + size, text.data + in, plain);
+        in += plain;
+        size += plain;
+        char decoded = ry_json_escapes[(unsigned char)ry_str_at(text, in + 1)];
+
+        if (!decoded)
+            break;
+        out[size++] = decoded;
+        in += 2;
     }
     *written = size;
     return in;

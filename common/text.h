@@ -109,12 +109,11 @@ static inline bool ry_str_is(struct ry_str text, const char *other)
     return ry_str_equal(text, ry_str_of(other));
 }
 
+/* `part` must not be empty. */
 static inline bool ry_str_has_at(struct ry_str text, size_t index, const char *part)
 {
-    size_t size = strlen(part);
-
-    return index <= text.size && size <= text.size - index &&
-           (size == 0 || memcmp(text.data + index, part, size) == 0);
+    return index < text.size && text.data[index] == part[0] && strlen(part) <= text.size - index &&
+           memcmp(text.data + index, part, strlen(part)) == 0;
 }
 
 static inline bool ry_str_ends_with(struct ry_str text, const char *suffix)

@@ -1,6 +1,7 @@
 #include "common/rows/columns.h"
 
 #include "common/buffer.h"
+#include "common/lexicon.h"
 
 /* A lower rank wins, and a tie is an ambiguity. */
 enum rank { CANONICAL, USUAL, LAST_RESORT, UNRELATED };
@@ -19,42 +20,20 @@ static const struct field {
     [RY_FIELD_SCORER] = {"scorer", "scorer", "--scorer-column"},
 };
 
-#define NAME(text, field, rank)                                                                    \
-    {                                                                                              \
-        {text, sizeof(text) - 1}, RY_FIELD_##field, rank                                           \
-    }
-
-static const struct {
-    struct ry_str name;
-    enum ry_field field;
-    enum rank rank;
-} known_names[] = {
-    NAME("id", ID, CANONICAL),
-    NAME("response", RESPONSE, CANONICAL),
-    NAME("ground_truth", GOLD, CANONICAL),
-    NAME("group", GROUP, CANONICAL),
-    NAME("scorer", SCORER, CANONICAL),
-    NAME("completion", RESPONSE, USUAL),
-    NAME("output", RESPONSE, USUAL),
-    NAME("solution_str", RESPONSE, USUAL),
-    NAME("generation", RESPONSE, USUAL),
-    NAME("generated_text", RESPONSE, USUAL),
-    NAME("model_output", RESPONSE, USUAL),
-    NAME("prediction", RESPONSE, USUAL),
-    NAME("responses", RESPONSE, USUAL),
-    NAME("messages", RESPONSE, LAST_RESORT),
-    NAME("gold", GOLD, USUAL),
-    NAME("label", GOLD, USUAL),
-    NAME("reward_model.ground_truth", GOLD, USUAL),
-    NAME("groundtruth", GOLD, USUAL),
-    NAME("gold_answer", GOLD, USUAL),
-    NAME("expected_answer", GOLD, USUAL),
-    NAME("gt", GOLD, USUAL),
-    NAME("gts", GOLD, USUAL),
-    NAME("target", GOLD, USUAL),
-    NAME("answer", GOLD, USUAL),
-    NAME("reference", GOLD, LAST_RESORT),
-    NAME("solution", GOLD, LAST_RESORT),
+/* A row's kind is the field, and its detail the rank. */
+static const struct ry_lexicon_row known_names[] = {
+    {RY_FIELD_RESPONSE, CANONICAL, "response"},
+    {RY_FIELD_RESPONSE, USUAL,
+     "completion output solution_str generation generated_text model_output prediction responses"},
+    {RY_FIELD_RESPONSE, LAST_RESORT, "messages"},
+    {RY_FIELD_GOLD, CANONICAL, "ground_truth"},
+    {RY_FIELD_GOLD, USUAL,
+     "gold label answer reward_model.ground_truth groundtruth gold_answer expected_answer gt gts "
+     "target"},
+    {RY_FIELD_GOLD, LAST_RESORT, "reference solution"},
+    {RY_FIELD_ID, CANONICAL, "id"},
+    {RY_FIELD_GROUP, CANONICAL, "group"},
+    {RY_FIELD_SCORER, CANONICAL, "scorer"},
 };
 
 struct candidate {
@@ -78,9 +57,21 @@ static bool same_name(struct ry_str a, struct ry_str b)
     if (a.size != b.size)
         return false;
     for (size_t i = 0; i < a.size; i++)
-        if (a.data[i] != b.data[i] && folded(a.data[i]) != folded(b.data[i]))
+        if (folded(a.data[i]) != folded(b.data[i]))
             return false;
     return true;
+}
+
+static const struct ry_lexicon_row *find_known(struct ry_str name)
+{
+    static struct ry_lexicon lexicon = {.rows = known_names, .count = RY_COUNT(known_names)};
+    char spelling[RY_LEXICON_LONGEST];
+
+    if (name.size == 0 || name.size > sizeof spelling)
+        return NULL;
+    for (size_t i = 0; i < name.size; i++)
+        spelling[i] = folded(name.data[i]);
+    return ry_lexicon_find(&lexicon, (struct ry_str){spelling, name.size});
 }
 
 bool ry_columns_look_inside(const struct ry_column_names *names, struct ry_str name)
@@ -122,13 +113,10 @@ static void offer_column(const struct ry_column_names *names, const struct ry_co
             is_named = true;
         }
     }
-    for (size_t i = 0; i < RY_COUNT(known_names) && !is_named; i++) {
-        if (same_name(name, known_names[i].name)) {
-            if (!names->of[known_names[i].field])
-                offer(&best[known_names[i].field], known_names[i].rank, columns, index);
-            return;
-        }
-    }
+    const struct ry_lexicon_row *known = is_named ? NULL : find_known(name);
+
+    if (known && !names->of[known->kind])
+        offer(&best[known->kind], (enum rank)known->detail, columns, index);
 }
 
 static void rank_columns(const struct ry_column_names *names, const struct ry_column *columns,

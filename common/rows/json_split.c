@@ -67,6 +67,9 @@ static size_t end_of_value(struct ry_str text, size_t start)
 
     for (size_t at = start; at < text.size; at++) {
         char c = text.data[at];
+        /* Where no value is due, a brace means that this row lacks its closing one. */
+        bool opens_next_row = c == '{' && depth == 1 && text.data[start] == '{' && previous != ':';
+        bool ends_bare_value = depth == 0 && at > start && ry_is_one_of(c, ",]\n");
 
         if (c == '"') {
             struct ry_str rest = ry_str_from(text, at + 1);
@@ -77,12 +80,10 @@ static size_t end_of_value(struct ry_str text, size_t start)
             if (size == RY_NOT_FOUND)
                 break;
             at += size + 1;
-        } else if (c == '{' && depth == 1 && text.data[start] == '{' && previous != ':') {
-            return at; /* The row before this one lacks its closing brace. */
+        } else if (opens_next_row || ends_bare_value) {
+            return at;
         } else if (c == '{' || c == '[') {
             depth++;
-        } else if (depth == 0 && at > start && ry_is_one_of(c, ",]\n")) {
-            return at;
         } else if ((c == '}' || c == ']') && depth > 0 && --depth == 0) {
             return at + 1;
         }

@@ -56,6 +56,17 @@ def test_commands_that_lost_their_backslash_to_an_escape():
     assert statuses(score(rows)) == ["correct", "correct"]
 
 
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u3000"])
+def test_other_spaces_are_spaces(space):
+    responses = [
+        "So the answer is 1 200. Or is it?",
+        "Answer: 1200 eggs.",
+        "The answer is not 1200.",
+    ]
+    rows = [{"response": text.replace(" ", space), "gold": 1200} for text in responses]
+    assert statuses(score(rows)) == ["correct", "correct", "no_answer"]
+
+
 def test_a_verdict_does_not_depend_on_the_rows_before_it():
     rows = ALL_ROWS + hard_rows()
     assert statuses(score(rows[::-1]))[::-1] == statuses(score(rows))

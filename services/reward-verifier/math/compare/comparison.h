@@ -86,6 +86,10 @@ struct ry_verdict ry_match_proportional(struct ry_comparison *comparison,
                                         const struct ry_node *gold, const struct ry_node *answer,
                                         bool must_be_positive);
 
+/* For two unequal constants: the reason to accept them anyway, or NULL. */
+const char *ry_why_close_enough(struct ry_comparison *comparison, const struct ry_node *gold,
+                                const struct ry_node *answer);
+
 /* Whether the answer leaves no more undone than the gold does. */
 bool ry_is_as_simple(struct ry_comparison *comparison, const struct ry_node *gold,
                      const struct ry_node *answer);

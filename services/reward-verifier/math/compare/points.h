@@ -5,7 +5,7 @@
 
 #include "reward-verifier/math/tree/node.h"
 
-enum { RY_MAX_VARIABLES = 32, RY_MAX_LANDMARKS = 8 };
+enum { RY_MAX_VARIABLES = 32, RY_MAX_LANDMARKS = 8, RY_LEAST_AGREEING_POINTS = 3 };
 
 struct ry_fraction {
     int64_t top;

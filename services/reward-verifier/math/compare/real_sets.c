@@ -5,7 +5,7 @@
 #include "reward-verifier/math/compare/assignment.h"
 #include "reward-verifier/math/compare/order.h"
 
-enum { MAX_ENDS = 31, LEAST_AGREEING_POINTS = 3, MOST_POINTS = 24 };
+enum { MAX_ENDS = 31, MOST_POINTS = 24 };
 
 typedef uint64_t cells; /* Bit 2k is the gap below end k, and bit 2k+1 the end itself. */
 
@@ -342,6 +342,6 @@ struct ry_verdict ry_match_real_sets(struct ry_comparison *comparison, const str
             return verdict;
         agreeing += verdict.outcome == RY_EQUAL;
     }
-    return agreeing >= LEAST_AGREEING_POINTS ? ry_equal("the same set of reals")
-                                             : ry_unsettled(NULL);
+    return agreeing >= RY_LEAST_AGREEING_POINTS ? ry_equal("the same set of reals")
+                                                : ry_unsettled(NULL);
 }

@@ -2,98 +2,6 @@
 #include "reward-verifier/math/compare/order.h"
 #include "reward-verifier/math/tree/rewrite.h"
 
-#include <math.h>
-
-enum {
-    LEAST_PLACES = 6,
-    LEAST_SIGNIFICANT_DIGITS = 4,
-    LEAST_AGREEING_POINTS = 3,
-    DOUBLE_BITS = 53
-};
-
-static const struct ry_node *power(struct ry_arena *arena, int base, int exponent)
-{
-    return ry_binary(arena, RY_NODE_POWER, 0, ry_integer(arena, base), ry_integer(arena, exponent));
-}
-
-static const struct ry_node *absolute(struct ry_arena *arena, const struct ry_node *node)
-{
-    return ry_unary(arena, RY_NODE_FUNCTION, RY_FUNCTION_ABS, node);
-}
-
-static bool read_power_of_ten(const struct ry_node *node, int *exponent)
-{
-    if (node->kind != RY_NODE_POWER || node->items[0]->kind != RY_NODE_NUMBER ||
-        !ry_str_is(node->items[0]->text, "10") ||
-        !ry_node_small_integer(ry_node_unsigned(node->items[1]), exponent))
-        return false;
-    *exponent *= node->items[1]->kind == RY_NODE_NEGATION ? -1 : 1;
-    return true;
-}
-
-/* Half a unit in the last place of a decimal that is long enough to stand for an exact value. */
-static const struct ry_node *rounding_radius(struct ry_arena *arena, const struct ry_node *node)
-{
-    int exponent = 0;
-
-    node = ry_node_unsigned(node);
-    if (node->kind == RY_NODE_PERCENT || node->kind == RY_NODE_DEGREES)
-        return ry_unary(arena, node->kind, 0, rounding_radius(arena, node->items[0]));
-    if (node->kind == RY_NODE_PRODUCT && node->count == 2 &&
-        read_power_of_ten(node->items[1], &exponent))
-        node = node->items[0];
-    size_t point = ry_str_find(node->text, 0, ".");
-
-    if (node->kind != RY_NODE_NUMBER || point == RY_NOT_FOUND || ry_str_ends_with(node->text, ")"))
-        return NULL;
-    size_t first = ry_str_skip_any(node->text, 0, "0.");
-    int places = (int)(node->text.size - point - 1) - exponent;
-
-    if (places < LEAST_PLACES ||
-        node->text.size - first - (first < point) < LEAST_SIGNIFICANT_DIGITS)
-        return NULL;
-    return ry_multiply(arena, ry_integer(arena, 5), power(arena, 10, -places - 1));
-}
-
-static bool is_within(struct ry_comparison *comparison, const struct ry_node *gold,
-                      const struct ry_node *answer, const struct ry_node *radius)
-{
-    if (!radius)
-        return false;
-    const struct ry_node *gap = ry_subtract(comparison->arena, gold, answer);
-
-    /* Written as two bounds, since inside abs() a mark could not be ignored. */
-    if (!((gold->traits | answer->traits) & RY_HAS_I))
-        return ry_order_at(comparison, NULL, gap, radius, NULL) <= RY_ORDER_SAME &&
-               ry_order_at(comparison, NULL, ry_unary(comparison->arena, RY_NODE_NEGATION, 0, gap),
-                           radius, NULL) <= RY_ORDER_SAME;
-    return ry_order_at(comparison, NULL, absolute(comparison->arena, gap), radius, NULL) <=
-           RY_ORDER_SAME;
-}
-
-static const struct ry_node *tolerance_radius(struct ry_comparison *comparison,
-                                              const struct ry_node *gold)
-{
-    struct ry_arena *arena = comparison->arena;
-    int exponent;
-
-    if (comparison->options->relative_tolerance <= 0)
-        return NULL;
-    /* One unit more, so that the double nearest 0.01 does not fall short of it. */
-    double mantissa =
-        ldexp(frexp(comparison->options->relative_tolerance, &exponent), DOUBLE_BITS) + 1;
-    const struct ry_node *tolerance = ry_multiply(arena, ry_integer(arena, (int64_t)mantissa),
-                                                  power(arena, 2, exponent - DOUBLE_BITS));
-
-    if (gold->traits & RY_HAS_I)
-        return ry_multiply(arena, tolerance, absolute(arena, gold));
-    bool is_negative =
-        ry_order_at(comparison, NULL, gold, ry_integer(arena, 0), NULL) == RY_ORDER_LESS;
-
-    return ry_multiply(arena, tolerance,
-                       is_negative ? ry_unary(arena, RY_NODE_NEGATION, 0, gold) : gold);
-}
-
 static struct ry_verdict match_constants(struct ry_comparison *comparison,
                                          const struct ry_node *gold, const struct ry_node *answer)
 {
@@ -107,11 +15,10 @@ static struct ry_verdict match_constants(struct ry_comparison *comparison,
     if (!ry_order_is_unequal(order))
         return ry_different(order == RY_ORDER_FIRST_UNDEFINED ? "the gold is no single number"
                                                               : "the answer is no single number");
-    if (is_within(comparison, gold, answer, rounding_radius(comparison->arena, answer)) ||
-        is_within(comparison, gold, answer, rounding_radius(comparison->arena, gold)))
-        return ry_equal("a correctly rounded decimal");
-    if (is_within(comparison, gold, answer, tolerance_radius(comparison, gold)))
-        return ry_equal("equal within rel_tol");
+    const char *closeness = ry_why_close_enough(comparison, gold, answer);
+
+    if (closeness)
+        return ry_equal(closeness);
     return ry_different(is_exact ? "different rationals" : "different constants");
 }
 
@@ -127,7 +34,7 @@ static struct ry_verdict match_at_points(struct ry_comparison *comparison,
     for (size_t i = 0; i < ry_points_count(points); i++) {
         struct ry_point point;
 
-        if (agreeing >= LEAST_AGREEING_POINTS && ry_points_is_spare(points, i))
+        if (agreeing >= RY_LEAST_AGREEING_POINTS && ry_points_is_spare(points, i))
             continue;
         ry_points_get(points, i, &point);
         enum ry_order order = ry_order_at(comparison, &point, gold, answer, NULL);
@@ -142,7 +49,7 @@ static struct ry_verdict match_at_points(struct ry_comparison *comparison,
         if (order == RY_ORDER_UNKNOWN && *comparison->work_left < RY_WORK_BUDGET / 8)
             return ry_over_budget();
     }
-    if (agreeing < LEAST_AGREEING_POINTS || unknown > agreeing)
+    if (agreeing < RY_LEAST_AGREEING_POINTS || unknown > agreeing)
         return ry_unsettled("too few test points where both sides could be computed");
     return ry_equal("the expressions agree at every test point");
 }

@@ -8,8 +8,8 @@ static ulong digit_value(char c)
     return (ulong)(ry_is_digit(c) ? c - '0' : ry_to_lower(c) - 'a' + 10);
 }
 
-/* Appends the digits to `number`, and multiplies `scale` by the base for each. */
-static void append_digits(fmpz_t number, fmpz_t scale, struct ry_str digits, ulong base)
+/* Appends the digits to the numerator. As decimals, they scale the denominator too. */
+static void append_digits(fmpq_t number, bool are_decimals, struct ry_str digits, ulong base)
 {
     for (size_t at = 0; at < digits.size;) {
         ulong chunk = 0;
@@ -19,10 +19,10 @@ static void append_digits(fmpz_t number, fmpz_t scale, struct ry_str digits, ulo
             chunk = chunk * base + digit_value(digits.data[at]);
             power *= base;
         }
-        fmpz_mul_ui(number, number, power);
-        fmpz_add_ui(number, number, chunk);
-        if (scale)
-            fmpz_mul_ui(scale, scale, power);
+        fmpz_mul_ui(fmpq_numref(number), fmpq_numref(number), power);
+        fmpz_add_ui(fmpq_numref(number), fmpq_numref(number), chunk);
+        if (are_decimals)
+            fmpz_mul_ui(fmpq_denref(number), fmpq_denref(number), power);
     }
 }
 
@@ -30,16 +30,14 @@ static void append_digits(fmpz_t number, fmpz_t scale, struct ry_str digits, ulo
  */
 static void append_period(fmpq_t number, struct ry_str period)
 {
-    fmpz_t top;
-    fmpz_t bottom;
+    fmpq_t longer;
 
-    fmpz_init_set(top, fmpq_numref(number));
-    fmpz_init_set(bottom, fmpq_denref(number));
-    append_digits(top, bottom, period, 10);
-    fmpz_sub(fmpq_numref(number), top, fmpq_numref(number));
-    fmpz_sub(fmpq_denref(number), bottom, fmpq_denref(number));
-    fmpz_clear(top);
-    fmpz_clear(bottom);
+    fmpq_init(longer);
+    fmpq_set(longer, number);
+    append_digits(longer, true, period, 10);
+    fmpz_sub(fmpq_numref(number), fmpq_numref(longer), fmpq_numref(number));
+    fmpz_sub(fmpq_denref(number), fmpq_denref(longer), fmpq_denref(number));
+    fmpq_clear(longer);
 }
 
 void ry_evaluate_literal(struct ry_eval *eval, const struct ry_node *node, struct ry_value *value)
@@ -54,11 +52,10 @@ void ry_evaluate_literal(struct ry_eval *eval, const struct ry_node *node, struc
                   size + size * size / 1024 + (point < text.size) * ry_exact_work(7 * size, true)))
         return;
     ry_value_set_integer(value, 0);
-    append_digits(fmpq_numref(value->exact), NULL, ry_str_slice(text, 0, point), base);
+    append_digits(value->exact, false, ry_str_slice(text, 0, point), base);
     if (point == text.size)
         return;
-    append_digits(fmpq_numref(value->exact), fmpq_denref(value->exact),
-                  ry_str_slice(text, point + 1, period), base);
+    append_digits(value->exact, true, ry_str_slice(text, point + 1, period), base);
     if (ry_str_at(text, period) == '(')
         append_period(value->exact, ry_str_slice(text, period + 1, text.size - 1));
     fmpq_canonicalise(value->exact);

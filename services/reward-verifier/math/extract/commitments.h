@@ -13,8 +13,8 @@ struct ry_extraction ry_read_answer_block(struct ry_str text, size_t word);
 struct ry_extraction ry_read_json_field(struct ry_str text, size_t word, struct ry_arena *arena);
 
 /* What follows an answer cue, up to the end of its sentence. Empty if the English word "answer" or
- * the Chinese cue at `word` opens no statement. */
-struct ry_str ry_statement_at(struct ry_str text, size_t word);
+ * the Chinese cue at `word` opens no statement. Borrows from `text` or `arena`. */
+struct ry_str ry_statement_at(struct ry_str text, size_t word, struct ry_arena *arena);
 
 enum ry_firmness {
     RY_NO_COMMITMENT,

@@ -5,7 +5,7 @@ enum {
     LONGEST_SPECIAL_TOKEN = 48,
     /* Bounds the bytes read as statements, for responses that repeat "the answer is" forever. */
     STATEMENT_BUDGET = 64 * 1024,
-    STATEMENT_OVERHEAD = 32,
+    STATEMENT_OVERHEAD = 128,
 };
 
 struct search {
@@ -77,7 +77,8 @@ static size_t cue_around(struct ry_str text, size_t pair)
 
 static struct ry_extraction read_statement(struct search *search, struct ry_str text, size_t word)
 {
-    struct ry_str statement = search->budget ? ry_statement_at(text, word) : RY_STR("");
+    struct ry_str statement =
+        search->budget ? ry_statement_at(text, word, search->arena) : RY_STR("");
     struct ry_str answer;
 
     search->budget -= ry_min(search->budget, statement.size + STATEMENT_OVERHEAD);

@@ -106,7 +106,8 @@ static void skip_between_pieces(struct ry_pieces *pieces, struct ry_piece *piece
 {
     struct ry_str text = pieces->text;
 
-    while (pieces->at < text.size) {
+    while ((pieces->at = ry_str_skip_any(text, pieces->at, " ")) < text.size &&
+           !ry_is_alnum(text.data[pieces->at])) {
         size_t size;
         uint32_t code = character_at(text, pieces->at, &size);
         char c = text.data[pieces->at];

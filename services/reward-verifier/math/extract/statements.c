@@ -2,11 +2,13 @@
 #include "reward-verifier/math/extract/commitments.h"
 #include "reward-verifier/math/extract/pieces.h"
 #include "reward-verifier/math/extract/prose.h"
+#include "reward-verifier/math/lex/characters.h"
 #include "reward-verifier/math/lex/words.h"
 
 enum {
     LONGEST_STATEMENT = 2048,
     LONGEST_CLAUSE = 80,
+    LONGEST_CUE = 12,
     MOST_WORDS_BEFORE_VERB = 8,
     MOST_WORDS_IN_ANSWER = 6
 };
@@ -124,6 +126,11 @@ static bool ends_abbreviation(struct ry_str text, size_t period)
     return false;
 }
 
+static bool is_plain_prose(char c)
+{
+    return ry_is_alnum(c) || c == ' ';
+}
+
 static bool ends_sentence(struct ry_str text, size_t at)
 {
     char next = ry_str_at(text, ry_str_skip_any(text, at + 1, "*\""));
@@ -146,7 +153,7 @@ static bool ends_sentence(struct ry_str text, size_t at)
     }
 }
 
-struct ry_str ry_statement_at(struct ry_str text, size_t word)
+static struct ry_str statement_at(struct ry_str text, size_t word)
 {
     size_t start = ry_is_letter(text.data[word]) ? after_english_cue(text, word)
                                                  : after_chinese_cue(text, word);
@@ -157,12 +164,45 @@ struct ry_str ry_statement_at(struct ry_str text, size_t word)
     text = ry_str_slice(text, start, start + LONGEST_STATEMENT);
     size_t end = 0;
 
-    while (end < text.size && !ends_sentence(text, end)) {
+    while ((end = ry_str_skip(text, end, is_plain_prose)) < text.size &&
+           !ends_sentence(text, end)) {
         if (text.data[end] == '?')
             return RY_STR("");
         end += ry_max(ry_formula_size(text, end), 1);
     }
     return ry_str_trim(ry_str_slice(text, 0, end));
+}
+
+/* The size of the no-break or other Unicode space at `at`, or 0. */
+static size_t wide_space_size(struct ry_str text, size_t at)
+{
+    uint32_t code;
+    size_t size = ry_is_one_of(text.data[at], "\xC2\xE2\xE3") ? ry_utf8_decode(text, at, &code) : 0;
+
+    return size > 1 && ry_is_blank_character(code) ? size : 0;
+}
+
+struct ry_str ry_statement_at(struct ry_str text, size_t word, struct ry_arena *arena)
+{
+    size_t start = word - ry_min(word, LONGEST_CLAUSE);
+    struct ry_str near = ry_str_slice(text, start, word + LONGEST_STATEMENT);
+    size_t at = word - start;
+    size_t cue_end = ry_min(near.size, at + LONGEST_CUE);
+
+    while (at < cue_end && !wide_space_size(near, at))
+        at++;
+    char *plain = at < cue_end ? ry_arena_alloc(arena, near.size) : NULL;
+    size_t size = 0;
+
+    if (!plain)
+        return statement_at(text, word);
+    /* The cue is set with other spaces than ' ', so it is read from a copy that has none. */
+    for (size_t from = 0, width; from < near.size; from += ry_max(width, 1)) {
+        width = wide_space_size(near, from);
+        at = from == word - start ? size : at;
+        plain[size++] = (char)(width ? ' ' : near.data[from]);
+    }
+    return statement_at((struct ry_str){plain, size}, at);
 }
 
 static struct ry_str without_emphasis(struct ry_str text)

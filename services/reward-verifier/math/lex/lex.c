@@ -93,6 +93,11 @@ void ry_lex_closing_brace(struct ry_lexer *lexer)
     if (!brace.is_group)
         return;
     lexer->open_groups--;
+    /* Equation editors write {\log}_2 and {\sin}^2. */
+    if (lexer->count == brace.token + 2 && ry_lexer_before(lexer, 1)->kind == RY_TOKEN_FUNCTION) {
+        lexer->tokens[brace.token] = lexer->tokens[--lexer->count];
+        return;
+    }
     ry_lexer_emit(lexer, RY_TOKEN_GROUP_CLOSE, 0, RY_STR("}"));
     if (!lexer->arena->failed) {
         lexer->tokens[brace.token].partner = (uint32_t)(lexer->count - 1);
@@ -331,7 +336,7 @@ static size_t operator_size(struct ry_str text, size_t at)
     static const char *const long_operators[] = {"...", "+/-", "<=", ">=", "==", ":=", "->"};
 
     for (size_t i = 0; i < RY_COUNT(long_operators); i++)
-        if (text.data[at] == long_operators[i][0] && ry_str_has_at(text, at, long_operators[i]))
+        if (ry_str_has_at(text, at, long_operators[i]))
             return strlen(long_operators[i]);
     return 1;
 }

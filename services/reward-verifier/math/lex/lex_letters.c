@@ -193,7 +193,7 @@ static size_t module_name_size(struct ry_str text, size_t at)
     static const char *const modules[] = {"np.", "numpy.", "math.", "sp.", "sympy."};
 
     for (size_t i = 0; i < RY_COUNT(modules); i++)
-        if (text.data[at] == modules[i][0] && ry_str_has_at(text, at, modules[i]) &&
+        if (ry_str_has_at(text, at, modules[i]) &&
             ry_is_letter(ry_str_at(text, at + strlen(modules[i]))))
             return strlen(modules[i]);
     return 0;

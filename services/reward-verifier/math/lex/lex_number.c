@@ -51,11 +51,9 @@ static size_t group_mark_size(struct ry_str text, size_t at)
                                         "\\,",   "\\ ",  "~",     " "};
 
     for (size_t i = 0; i < RY_COUNT(marks); i++) {
-        size_t size = strlen(marks[i]);
-
-        if (ry_str_at(text, at) == marks[i][0] && ry_str_has_at(text, at, marks[i]) &&
-            digits_at(text, at + size).size == GROUP_SIZE)
-            return size;
+        if (ry_str_has_at(text, at, marks[i]) &&
+            digits_at(text, at + strlen(marks[i])).size == GROUP_SIZE)
+            return strlen(marks[i]);
     }
     return 0;
 }

@@ -2,8 +2,8 @@
 #ifndef RY_MATH_LEXER_H
 #define RY_MATH_LEXER_H
 
+#include "common/lexicon.h"
 #include "reward-verifier/math/lex/lex.h"
-#include "reward-verifier/math/lex/lexicon.h"
 
 struct ry_open_brace {
     enum ry_font outer_font;

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_UNITS_H
 #define RY_MATH_UNITS_H
 
-#include "reward-verifier/math/lex/lexicon.h"
+#include "common/lexicon.h"
 
 enum ry_unit_kind {
     RY_UNIT_MEASURE,

@@ -1,6 +1,6 @@
 #include "reward-verifier/math/lex/words.h"
 
-#include "reward-verifier/math/lex/lexicon.h"
+#include "common/lexicon.h"
 
 #define NUMBER(value, spellings)                                                                   \
     {                                                                                              \

@@ -124,10 +124,17 @@ const struct ry_node *ry_parse_brackets(struct ry_parser *parser)
     if (ry_sees_detail(parser, 0, RY_TOKEN_OPEN, RY_BRACKET_CURLY) && sees_one_sided_table(parser))
         return ry_parse_environment(parser);
     int opener = ry_take(parser)->detail;
+    size_t partner = ry_sees(parser, 0, RY_TOKEN_GROUP_OPEN) ? ry_peek(parser, 0)->partner : 0;
+    /* Equation editors put braces around the whole content: \left[ {1, 2} \right]. */
+    bool in_braces = partner && parser->tokens[partner + 1].kind == RY_TOKEN_CLOSE;
 
-    return close_brackets(
-        parser, opener,
-        ry_parse_nested(parser, opener == RY_BRACKET_CURLY ? parse_set_body : ry_parse_list));
+    ry_skip(parser, in_braces);
+    const struct ry_node *body =
+        ry_parse_nested(parser, opener == RY_BRACKET_CURLY ? parse_set_body : parse_group_body);
+
+    if (in_braces && !ry_accept(parser, RY_TOKEN_GROUP_CLOSE))
+        return ry_parse_fail(parser, "expected a closing brace");
+    return close_brackets(parser, opener, body);
 }
 
 static const struct ry_node *parse_between_bars(struct ry_parser *parser)

@@ -1,5 +1,5 @@
 /* Answers in words, and option letters. */
-#include "reward-verifier/math/lex/lexicon.h"
+#include "common/lexicon.h"
 #include "reward-verifier/math/lex/words.h"
 #include "reward-verifier/math/parse/parser.h"
 

@@ -1,9 +1,7 @@
-#include "reward-verifier/math/lex/lexicon.h"
+#include "common/lexicon.h"
 
 #include <assert.h>
 #include <pthread.h>
-
-enum { LONGEST_SPELLING = 32 };
 
 /* The slot that holds the spelling, or the empty one where it belongs. */
 static struct ry_lexicon_slot *slot_for(struct ry_lexicon *lexicon, struct ry_str spelling)
@@ -48,7 +46,7 @@ const struct ry_lexicon_row *ry_lexicon_find(struct ry_lexicon *lexicon, struct 
         atomic_store(&lexicon->is_indexed, true);
         pthread_mutex_unlock(&building);
     }
-    if (spelling.size > LONGEST_SPELLING)
+    if (spelling.size > RY_LEXICON_LONGEST)
         return NULL;
     const struct ry_lexicon_slot *slot = slot_for(lexicon, spelling);
 
@@ -58,7 +56,7 @@ const struct ry_lexicon_row *ry_lexicon_find(struct ry_lexicon *lexicon, struct 
 const struct ry_lexicon_row *ry_lexicon_find_folded(struct ry_lexicon *lexicon,
                                                     struct ry_str spelling)
 {
-    char folded[LONGEST_SPELLING];
+    char folded[RY_LEXICON_LONGEST];
 
     if (spelling.size == 0 || spelling.size > sizeof folded)
         return NULL;

@@ -1,6 +1,6 @@
 /* lexicon.h: a constant table of spellings, with a hash index built on first use. */
-#ifndef RY_MATH_LEXICON_H
-#define RY_MATH_LEXICON_H
+#ifndef RY_LEXICON_H
+#define RY_LEXICON_H
 
 #include "common/text.h"
 
@@ -12,7 +12,7 @@ struct ry_lexicon_row {
     const char *spellings; /* Separated by spaces. The first is the canonical one. */
 };
 
-enum { RY_LEXICON_SLOTS = 2048 };
+enum { RY_LEXICON_SLOTS = 2048, RY_LEXICON_LONGEST = 32 };
 
 /* Define it statically, with `rows` and `count`. No spelling may appear twice. */
 struct ry_lexicon {

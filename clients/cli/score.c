@@ -40,7 +40,7 @@ static void print_help(void)
         "  --scorer NAME           for rows without a scorer of their own (default math)\n"
         "  --option KEY=VALUE      a scorer option; may be repeated\n"
         "  --threads N             default: the CPUs that this process may use\n"
-        "  --format NAME           jsonl, json or csv (default: told from the content)\n"
+        "  --format NAME           jsonl, json, csv or tsv (default: told from the content)\n"
         "  --response-column NAME  the column to grade; a dot reaches into an object\n"
         "  --gold-column NAME      the column with the right answer\n"
         "  --id-column NAME        the column to echo as the id\n"
@@ -85,7 +85,7 @@ static bool read_format(const char *text, enum ry_row_format *format, struct ry_
             return true;
         }
     }
-    return !text || ry_fail(error, "--format must be jsonl, json or csv, not \"%s\"", text);
+    return !text || ry_fail(error, "--format must be jsonl, json, csv or tsv, not \"%s\"", text);
 }
 
 static bool would_overwrite_input(const struct request *request)

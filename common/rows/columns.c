@@ -24,11 +24,13 @@ static const struct field {
 static const struct ry_lexicon_row known_names[] = {
     {RY_FIELD_RESPONSE, CANONICAL, "response"},
     {RY_FIELD_RESPONSE, USUAL,
-     "completion output solution_str generation generated_text model_output prediction responses"},
+     "completion output solution_str generation generated_text model_output prediction pred "
+     "responses"},
     {RY_FIELD_RESPONSE, LAST_RESORT, "messages"},
     {RY_FIELD_GOLD, CANONICAL, "ground_truth"},
     {RY_FIELD_GOLD, USUAL,
-     "gold label answer reward_model.ground_truth groundtruth gold_answer expected_answer gt gts "
+     "gold label answer reward_model.ground_truth groundtruth gold_answer final_answer "
+     "expected_answer gt gts "
      "target"},
     {RY_FIELD_GOLD, LAST_RESORT, "reference solution"},
     {RY_FIELD_ID, CANONICAL, "id"},
@@ -128,7 +130,8 @@ static void rank_columns(const struct ry_column_names *names, const struct ry_co
         offer_column(names, columns, index, best);
 }
 
-/* In Math-Verify's files `answer` is the response; in most data sets it is the gold. */
+/* Beside `gold`, as in Math-Verify's files, `answer` is the response. Anywhere else it is a
+ * reference, which must never be graded in place of a response that was not found. */
 static void try_answer_as_response(const struct ry_column_names *names,
                                    const struct ry_column *columns, size_t count,
                                    struct candidate *best)
@@ -138,8 +141,8 @@ static void try_answer_as_response(const struct ry_column_names *names,
 
     renamed.of[RY_FIELD_RESPONSE] = "answer";
     rank_columns(&renamed, columns, count, other);
-    if (other[RY_FIELD_RESPONSE].rank != UNRELATED && other[RY_FIELD_GOLD].rank <= USUAL &&
-        other[RY_FIELD_GOLD].index != other[RY_FIELD_RESPONSE].index)
+    if (other[RY_FIELD_RESPONSE].rank != UNRELATED && other[RY_FIELD_GOLD].rank != UNRELATED &&
+        same_name(ry_str_trim(columns[other[RY_FIELD_GOLD].index].name), RY_STR("gold")))
         memcpy(best, other, sizeof other);
 }
 
@@ -152,7 +155,7 @@ static bool fail_missing(const struct field *field, const char *wanted,
         ry_buffer_append(&list, i ? RY_STR(", ") : RY_STR(""));
         ry_buffer_append_printable(&list, ry_str_clip(columns[i].name, LISTED_NAME_SIZE));
     }
-    ry_fail(error, "no column \"%s\" among [%.*s%s]; name the %s with %s",
+    ry_fail(error, "no column \"%s\" among [%.*s%s]; the %s is chosen with %s",
             wanted ? wanted : field->name, RY_STR_ARG(ry_buffer_text(&list)),
             count > LISTED_COLUMNS ? ", ..." : "", field->meaning, field->flag);
     ry_buffer_free(&list);
@@ -174,6 +177,10 @@ bool ry_columns_choose(const struct ry_column_names *names, const struct ry_colu
 
         if (is_required && best[field].rank == UNRELATED)
             return fail_missing(&fields[field], names->of[field], columns, count, error);
+        if (best[field].rival != RY_NOT_FOUND &&
+            ry_str_equal(columns[best[field].index].name, columns[best[field].rival].name))
+            return ry_fail(error, "there are two columns called \"%.*s\"; rename one",
+                           RY_STR_ARG(columns[best[field].index].name));
         if (best[field].rival != RY_NOT_FOUND)
             return ry_fail(error, "both \"%.*s\" and \"%.*s\" could be the %s; choose one with %s",
                            RY_STR_ARG(columns[best[field].index].name),

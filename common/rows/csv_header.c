@@ -58,6 +58,9 @@ static enum finding read_header(struct ry_str line, const struct ry_column_names
     if (!is_parsed || cells.arena.failed)
         finding = NO_MEMORY;
     header->column_count = cells.count;
+    header->hash = RY_HASH_SEED;
+    for (size_t i = 0; i < cells.count; i++)
+        header->hash = ry_hash_text(header->hash, cells.columns[i].name);
     ry_arena_free(&cells.arena);
     return finding;
 }

@@ -10,6 +10,7 @@ struct ry_csv_header {
     char separator;
     size_t column_count;
     size_t chosen[RY_FIELD_COUNT];
+    uint64_t hash; /* Of its cells, chained with ry_hash_text, to know it if it comes again. */
     size_t end;    /* Where the header line ends in the text. */
     uint64_t line; /* Its number, from 1. */
 };

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum { LONGEST_COLUMN_NAME = 128 };
+
 struct ry_csv_splitter {
     struct csv_parser parser;
     struct ry_csv_header header;
@@ -17,6 +19,7 @@ struct ry_csv_splitter {
     uint64_t first_line;
     size_t size;
     size_t cells;
+    uint64_t hash;
     bool has_content;
     const char *problem;
 };
@@ -91,6 +94,9 @@ static void end_cell(void *data, size_t size, void *context)
     bool is_blank = ry_str_skip_any(cell, 0, " \t\x1A") == size;
 
     splitter->has_content |= !is_blank;
+    if (column == 0)
+        splitter->hash = RY_HASH_SEED;
+    splitter->hash = ry_hash_text(splitter->hash, ry_str_slice(cell, 0, LONGEST_COLUMN_NAME));
     if (column >= splitter->header.column_count && !is_blank)
         splitter->problem = "the row has more cells than the header; put a cell that holds the "
                             "separator in double quotes";
@@ -116,7 +122,8 @@ static void end_row(int terminator, void *context)
     if (!splitter->problem &&
         splitter->cells <= ry_max(chosen[RY_FIELD_RESPONSE], chosen[RY_FIELD_GOLD]))
         splitter->problem = "the row has fewer cells than the header";
-    if (splitter->has_content) {
+    /* Files joined with cat repeat their header. */
+    if (splitter->has_content && splitter->hash != splitter->header.hash) {
         ry_buffer_append_char(&splitter->json, '}');
         ry_batch_add(splitter->batch, (struct ry_record){text->size, splitter->json.size,
                                                          splitter->first_line, splitter->problem});
@@ -172,7 +179,8 @@ static void finish(struct ry_csv_splitter *splitter)
     if (csv_fini(&splitter->parser, end_cell, end_row, splitter) == 0)
         return;
     splitter->has_content = true;
-    splitter->problem = "a quote in this row is never closed, so the rest of the file was not read";
+    splitter->problem = "a quote in this row is never closed at the end of a cell, so the rest of "
+                        "the file was not read";
     end_row(0, splitter);
 }
 

@@ -115,8 +115,11 @@ static bool read_content(struct row_parser *parser, struct ry_json_value content
     *text = (struct ry_str){whole, 0};
     while (ry_json_next(&cursor, &parts)) {
         bool is_bare = parts.value.type == RY_JSON_STRING;
+        struct ry_str type = ry_json_member(parts.value, "type").text;
         struct ry_str part;
 
+        if (ry_str_has_at(type, 0, "\"thinking") || ry_str_has_at(type, 0, "\"reasoning"))
+            continue;
         if (!read_text(parser, is_bare ? parts.value : ry_json_member(parts.value, "text"), &part))
             return false;
         memcpy(whole + text->size, part.data, part.size);

@@ -97,7 +97,7 @@ def test_failures(arguments, message):
         (["score", "-", "-t"], "unknown flag -t"),
         (["score", "-", "--threads"], "--threads needs a value"),
         (["score", "-", "--threads", "0"], "from 1 to 1024"),
-        (["score", "-", "--format", "xml"], "jsonl, json or csv"),
+        (["score", "-", "--format", "xml"], "jsonl, json, csv or tsv"),
         (["score", "-", "--scorer", "nope"], "there are math, math-lenient"),
         (["score", "-", "--option", "tol=1"], 'unknown option "tol"; there are rel_tol=X'),
         (["score", "-", "--option", "rel_tol=nan"], "rel_tol must be a number"),

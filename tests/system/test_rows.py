@@ -45,6 +45,7 @@ SAVED_FORMS = {
     "csv with a title": "Results, run 7\n\n" + table() + ",,\n\n",
     "csv with other names": table(header=("ID", " Completion", "Ground Truth ")),
     "math-verify's csv": table(header=("id", "answer", "gold")),
+    "joined csv files": table().splitlines()[0] + "\n" + table(),
     "semicolons": "sep=;\n" + table(";"),
     "tsv": table("\t"),
     "unicode text from excel": table("\t", "\r\n").encode("utf-16"),
@@ -108,6 +109,8 @@ def test_broken_utf8_and_raw_controls_keep_the_grade():
         ({"response": ANSWER, "gold": 5, "label": True}, 'both "gold" and "label"'),
         ({"completion": ANSWER, "output": "", "gold": 5}, 'both "completion" and "output"'),
         ({"response": ANSWER, "gold": float("nan")}, "null, NaN"),
+        ({"response": ANSWER, "gold": "nan"}, "empty or NaN"),
+        ({"sample": "\\boxed{4}", "gt": 5, "answer": "#### 5"}, 'no column "response"'),
         ({"response": ANSWER, "gold": []}, "empty list"),
         ({"response": "", "gold": " "}, "the gold answer is empty"),
         ({"response": ANSWER, "gold": {"inputs": []}}, "is an object"),
@@ -123,6 +126,11 @@ def test_rows_that_are_errors(row, message):
     assert (result["id"], result["status"], result["reward"]) == ("kept", "error", None)
     assert result["reason"].startswith("line 1: ")
     assert message in result["reason"]
+
+
+def test_a_thinking_part_is_not_graded():
+    parts = [{"type": "thinking", "text": ANSWER}, {"type": "text", "text": "I give up."}]
+    assert statuses(score([{"response": chat("q", parts), "gold": 5}])) == ["no_answer"]
 
 
 def test_flags_name_the_columns():

@@ -35,10 +35,11 @@ static void append_pieces(struct ry_buffer *text, uint64_t *seed, const char *co
 
 static void test_strings_decode_as_in_jansson(void **state)
 {
-    static const char *const pieces[] = {
-        "\\\\", "\\\\\\\\", "\\\"", "\\n", "\\t",     "\\/",     "\\b",     "\\f",
-        "\\r",  "π",        "答",   "😀",   "\\u0000", "\\u00e9", "\\u7B54", "\\ud83d\\ude00",
-        "u",    "n",        " ",    "}"};
+    static const char *const pieces[] = {"\\\\",    "\\\\\\\\", "\\\"",    "\\n",
+                                         "\\t",     "\\/",      "\\b",     "\\f",
+                                         "\\r",     "\u03C0",   "\u7B54",  "\U0001F600",
+                                         "\\u0000", "\\u00e9",  "\\u7B54", "\\ud83d\\ude00",
+                                         "u",       "n",        " ",       "}"};
     const struct ry_scanner *scanner = scanner_of(state);
     uint64_t seed = 1;
 

@@ -76,6 +76,12 @@ static bool is_blank(const struct ry_reading *reading)
     return reading->tokens.count == 0 && !reading->failure.is_limit;
 }
 
+/* Python turns a missing value into "nan" on its way to a string. */
+static bool is_missing(const struct ry_reading *gold)
+{
+    return is_blank(gold) || ry_str_is(gold->text, "nan") || ry_str_is(gold->text, "NaN");
+}
+
 /* A row without a usable gold is an error whatever the response says. */
 static const char *gold_problem(struct math_state *state, const struct ry_row *row)
 {
@@ -90,10 +96,10 @@ static const char *gold_problem(struct math_state *state, const struct ry_row *r
 
         if (!gold)
             return "out of memory";
-        if (!is_blank(gold))
+        if (!is_missing(gold))
             return NULL;
     }
-    return "the gold answer is empty";
+    return "the gold answer is empty or NaN";
 }
 
 static struct ry_result judge_golds(struct math_state *state, const struct ry_row *row,
@@ -113,7 +119,7 @@ static struct ry_result judge_golds(struct math_state *state, const struct ry_ro
 
         if (!gold)
             return ry_result_error("out of memory");
-        if (is_blank(gold))
+        if (is_missing(gold))
             continue;
         struct ry_judgement judgement = ry_judge(&judge, gold, extraction, &answer);
 

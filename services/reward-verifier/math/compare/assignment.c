@@ -71,3 +71,18 @@ struct ry_assignment ry_assignment_of(const struct ry_node *node)
         return (struct ry_assignment){NULL, result};
     return (struct ry_assignment){NULL, NULL};
 }
+
+const struct ry_node *ry_split_assignment(struct ry_arena *arena, const struct ry_node *node)
+{
+    struct ry_assignment whole = ry_assignment_of(node);
+    struct ry_nodes parts = {0};
+
+    if (!whole.name || whole.name->kind != RY_NODE_BRACKETS ||
+        whole.value->kind != RY_NODE_BRACKETS || whole.name->count != whole.value->count)
+        return NULL;
+    for (size_t i = 0; i < whole.name->count; i++)
+        ry_nodes_add(
+            arena, &parts,
+            ry_relate(arena, whole.name->items[i], RY_RELATION_EQUAL, whole.value->items[i]));
+    return ry_node_of(arena, RY_NODE_LIST, RY_JOINED_BY_COMMA, &parts);
+}

@@ -19,4 +19,7 @@ const struct ry_node *ry_chain_result(const struct ry_node *chain);
  * anything that is no relation is its own. */
 struct ry_assignment ry_assignment_of(const struct ry_node *node);
 
+/* (x, y) = (1, 2) as the list x = 1, y = 2. NULL for anything else. */
+const struct ry_node *ry_split_assignment(struct ry_arena *arena, const struct ry_node *node);
+
 #endif

@@ -231,6 +231,15 @@ static struct ry_verdict match_sequences(struct ry_comparison *comparison,
                              in_coordinate_order(arena, answer));
 }
 
+static bool lists_options(const struct ry_node *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i]->kind != RY_NODE_SYMBOL || list->items[i]->text.size != 1 ||
+            !ry_is_upper(list->items[i]->text.data[0]))
+            return false;
+    return list->count > 1;
+}
+
 static bool is_unordered(const struct ry_node *node)
 {
     return node->kind == RY_NODE_LIST || node->kind == RY_NODE_SET;
@@ -246,6 +255,10 @@ static bool is_ordered(const struct ry_node *node)
 static struct ry_verdict match_unordered(struct ry_comparison *comparison,
                                          const struct ry_node *gold, const struct ry_node *answer)
 {
+    /* Solutions may be listed with "or". Unknowns, and options to be ticked, may not. */
+    if (((gold->detail ^ answer->detail) & RY_JOINED_BY_OR) &&
+        (names_unknowns(gold) || lists_options(gold)))
+        return ry_different("one side joins with \"or\" what the other asks for together");
     if (((gold->traits | answer->traits) & RY_HAS_ELLIPSIS) ||
         (names_unknowns(gold) && !has_names(answer)))
         return ry_match_in_order(comparison, gold, answer);

@@ -85,8 +85,11 @@ static struct ry_verdict match_list_and_relation(struct ry_comparison *compariso
     const struct ry_node *relation = gold->kind == RY_NODE_RELATION ? gold : answer;
     const struct ry_node *value = ry_assignment_of(relation).value;
 
+    const struct ry_node *parts = ry_split_assignment(comparison->arena, relation);
+
     if (!value || !is_collection(value))
         return ry_match_collections(comparison, gold, answer);
+    value = parts ? parts : value;
     return ry_match(comparison, gold == relation ? value : gold,
                     answer == relation ? value : answer);
 }

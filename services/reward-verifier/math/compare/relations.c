@@ -147,7 +147,7 @@ static struct ry_verdict match_chains(struct ry_comparison *comparison, const st
     return best;
 }
 
-/* "a + b = 7" names what was asked for. "x^2 + y^2 = 1" or "x + y = 0" is a curve. */
+/* "a + b = 7" names what was asked for. "x^2 = 17" is unsolved, and "x + y = 0" a line. */
 static const struct ry_node *value_of_described(const struct ry_node *equation)
 {
     if (!ry_is_equality(equation))
@@ -155,9 +155,7 @@ static const struct ry_node *value_of_described(const struct ry_node *equation)
     const struct ry_node *first = equation->items[0];
     const struct ry_node *result = ry_chain_result(equation);
 
-    if (((first->traits & RY_HAS_NUMBER) && first->kind != RY_NODE_POWER &&
-         first->kind != RY_NODE_FUNCTION) ||
-        (result->traits & RY_HAS_VARIABLE) ||
+    if ((first->traits & RY_HAS_NUMBER) || (result->traits & RY_HAS_VARIABLE) ||
         (ry_str_is(result->text, "0") && first->kind == RY_NODE_SUM))
         return NULL;
     return result;
@@ -175,6 +173,12 @@ struct ry_verdict ry_match_relations(struct ry_comparison *comparison, const str
     struct ry_assignment given = ry_assignment_of(answer);
     struct ry_verdict verdict = ry_different("only one side is an equation or inequality");
 
+    const struct ry_node *gold_parts = ry_split_assignment(comparison->arena, gold);
+    const struct ry_node *answer_parts =
+        gold_parts ? ry_split_assignment(comparison->arena, answer) : NULL;
+
+    if (answer_parts)
+        return ry_match(comparison, gold_parts, answer_parts);
     if (gold->kind != RY_NODE_RELATION && !given.value)
         given.value = value_of_described(answer);
     if (expected.value && given.value)

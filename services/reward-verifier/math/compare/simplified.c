@@ -69,6 +69,16 @@ static bool has_square_factor(const struct ry_node *root)
     return false;
 }
 
+/* A root of a constant, or i. */
+static bool has_radical(const struct ry_node *node)
+{
+    for (size_t i = 0; i < node->count; i++)
+        if (has_radical(node->items[i]))
+            return true;
+    return (node->kind == RY_NODE_ROOT && !(node->traits & RY_HAS_VARIABLE)) ||
+           ry_str_is(node->text, "i");
+}
+
 /* A hash of a term without its sign and its numeric factors; 0 for a plain number. */
 static uint64_t term_shape(const struct ry_node *term)
 {
@@ -126,9 +136,11 @@ static bool is_undone(struct ry_comparison *comparison, const struct ry_node *no
     case RY_NODE_RATIO:
         return node->detail == RY_RATIO_PLAIN && is_unreduced(comparison, node);
     case RY_NODE_QUOTIENT:
-        return is_unreduced(comparison, node);
+        return is_unreduced(comparison, node) || node->items[1]->kind == RY_NODE_NEGATION ||
+               has_radical(node->items[1]);
     case RY_NODE_ROOT:
-        return has_square_factor(node) || is_rational(comparison, node);
+        return has_square_factor(node) || has_radical(node->items[0]) ||
+               is_rational(comparison, node);
     case RY_NODE_POWER:
         return is_rational(comparison, node) || ry_str_is(node->items[0]->text, "i");
     case RY_NODE_FUNCTION:
@@ -154,20 +166,22 @@ static size_t steps_undone(struct ry_comparison *comparison, const struct ry_nod
     return steps;
 }
 
-/* Whether a sum in variables is multiplied by something, or raised to a power. */
+/* How many sums in variables are multiplied together; a power of one counts twice. */
+static size_t factor_count(const struct ry_node *node)
+{
+    size_t count = 0;
+
+    node = ry_node_unsigned(node);
+    if (node->kind == RY_NODE_POWER)
+        return 2 * factor_count(node->items[0]);
+    for (size_t i = 0; node->kind == RY_NODE_PRODUCT && i < node->count; i++)
+        count += factor_count(node->items[i]);
+    return count + (node->kind == RY_NODE_SUM && (node->traits & (RY_HAS_VARIABLE | RY_HAS_I)));
+}
+
 static bool is_factored(const struct ry_node *node)
 {
-    node = ry_node_unsigned(node);
-    for (size_t i = 0; (node->kind == RY_NODE_PRODUCT && i < node->count) ||
-                       (node->kind == RY_NODE_POWER && i == 0);
-         i++) {
-        const struct ry_node *item = node->items[i];
-
-        if ((item->kind == RY_NODE_SUM && (item->traits & (RY_HAS_VARIABLE | RY_HAS_I))) ||
-            is_factored(item))
-            return true;
-    }
-    return false;
+    return node->kind != RY_NODE_SUM && factor_count(node) > 0;
 }
 
 bool ry_is_as_simple(struct ry_comparison *comparison, const struct ry_node *gold,
@@ -176,11 +190,13 @@ bool ry_is_as_simple(struct ry_comparison *comparison, const struct ry_node *gol
     const struct ry_node *expected = ry_assignment_of(gold).value;
     const struct ry_node *given = ry_assignment_of(answer).value;
 
-    if (expected && !given && ry_is_equality(answer) && gold->kind == RY_NODE_RELATION)
+    if (expected && !given && ry_is_equality(answer))
         return false;
     /* Expanding and factoring are each the whole task, where the gold shows which was asked. */
     if (expected && given &&
-        ((is_factored(expected) && given->kind == RY_NODE_SUM) ||
+        ((is_factored(expected) &&
+          (given->kind == RY_NODE_SUM ||
+           (is_factored(given) && factor_count(given) < factor_count(expected)))) ||
          (expected->kind == RY_NODE_SUM && is_factored(given))))
         return false;
     /* No simpler form is more than twice as long. */

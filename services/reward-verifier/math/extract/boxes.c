@@ -87,20 +87,11 @@ static bool find_box_before(struct ry_str text, size_t end, struct box *box)
 
 static size_t joining_word_size(struct ry_str gap, size_t at, enum gap *kind)
 {
-    static const char *const ors[] = {"or", "或者", "或", "\\lor", "\\vee"};
-    static const char *const others[] = {"and",
-                                         "和",
-                                         "与",
-                                         "，",
-                                         "、",
-                                         "；",
-                                         "。",
-                                         "\\qquad",
-                                         "\\quad",
-                                         "\\textbf",
-                                         "\\text",
-                                         "\\mbox",
-                                         "\\displaystyle"};
+    static const char *const ors[] = {"or",   "maybe", "perhaps", "possibly", "else",
+                                      "或者", "或",    "\\lor",   "\\vee"};
+    static const char *const others[] = {
+        "and",     "和",     "与", "，",       "、",     "；",     "。",
+        "\\qquad", "\\quad", "•",  "\\textbf", "\\text", "\\mbox", "\\displaystyle"};
 
     for (size_t i = 0; i < RY_COUNT(ors) + RY_COUNT(others); i++) {
         struct ry_str word = ry_str_of(i < RY_COUNT(ors) ? ors[i] : others[i - RY_COUNT(ors)]);
@@ -133,11 +124,25 @@ static enum gap read_gap(struct ry_str gap)
         if (!size && has_joiner)
             size = name_size(gap, at);
         if (!size && !ry_is_space(gap.data[at]) &&
-            !ry_is_one_of(gap.data[at], ",;.:!?/&|~*$\\()[]{}"))
+            !ry_is_one_of(gap.data[at], "-,;.:!?/&|~*$\\()[]{}"))
             return GAP_IS_PROSE;
         at += ry_max(size, 1);
     }
     return kind;
+}
+
+static bool is_negated(struct ry_str before)
+{
+    static const char *const negations[] = {" is not", " isn't", " cannot be", " can't be",
+                                            "\\neq",   "\\ne",   "≠",          "不是"};
+
+    while (ry_is_one_of(ry_str_at(before, before.size - 1), " $*") ||
+           ry_str_ends_with(before, "\\("))
+        before.size -= before.data[before.size - 1] == '(' ? 2 : 1;
+    for (size_t i = 0; i < RY_COUNT(negations); i++)
+        if (ry_str_ends_with(before, negations[i]))
+            return true;
+    return false;
 }
 
 static struct ry_extraction join(const struct box *boxes, size_t count, bool has_or,
@@ -192,6 +197,9 @@ struct ry_extraction ry_find_box(struct ry_str text, struct ry_arena *arena, siz
     *end = boxes[0].end;
     if (!boxes[0].content.size)
         return (struct ry_extraction){.source = RY_SOURCE_BOX, .problem = "the last box is empty"};
+    if (is_negated(ry_str_slice(text, 0, boxes[count - 1].start)))
+        return (struct ry_extraction){.source = RY_SOURCE_BOX,
+                                      .problem = "the last box is negated"};
     if (count > 1)
         return join(boxes, count, has_or, arena);
     return (struct ry_extraction){.source = RY_SOURCE_BOX, .text = boxes[0].content};

@@ -18,7 +18,7 @@ struct ry_str ry_statement_at(struct ry_str text, size_t word, struct ry_arena *
 
 enum ry_firmness {
     RY_NO_COMMITMENT,
-    RY_WEAK_COMMITMENT, /* Plain words, which count only if nothing firmer does. */
+    RY_WEAK_COMMITMENT, /* Plain words or a remark, which count only if nothing firmer does. */
     RY_FIRM_COMMITMENT,
 };
 

@@ -32,10 +32,10 @@ static struct ry_str result_of(struct ry_str value)
     return ry_str_trim(ry_str_from(value, equals + 1));
 }
 
-/* Bold type marks the result, and the 5 of a "5-day week" is seldom one. */
+/* Bold type marks the result. */
 static int prominence(const struct ry_mention *mention)
 {
-    return 2 * mention->is_bold + !mention->is_attribute;
+    return 2 * mention->is_bold + !mention->is_incidental;
 }
 
 struct ry_str ry_prominent_value(struct ry_str statement)

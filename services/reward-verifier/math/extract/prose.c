@@ -76,8 +76,8 @@ static bool names_option(struct ry_mentions *mentions, struct ry_piece piece,
                          struct ry_str word_before)
 {
     struct ry_piece next = peek(mentions);
-    bool stands_alone = next.kind == RY_PIECE_END || next.follows_punctuation ||
-                        ry_str_is(next.text, "because") || ry_str_is(next.text, "since");
+    bool stands_alone =
+        next.kind == RY_PIECE_END || next.follows_punctuation || ry_str_is(next.text, "since");
 
     return is_option_letter(piece) &&
            (ry_str_equal_nocase(word_before, RY_STR("option")) ||
@@ -177,11 +177,11 @@ static void pass_word(struct ry_mentions *mentions, struct ry_piece piece)
     }
     if (piece.kind != RY_PIECE_WORD)
         return;
-    mentions->is_hedged |=
-        (class == RY_WORD_DOUBT && is_in_reach) || ry_chinese_has_doubt(piece.text) ||
-        ry_str_is(piece.text, "wrong") || ry_str_is(piece.text, "incorrect") ||
-        (class == RY_WORD_ARITHMETIC && mentions->value_count && !mentions->words_since_value);
-    mentions->has_remark |= class == RY_WORD_REMARK;
+    mentions->is_hedged |= (class == RY_WORD_DOUBT && is_in_reach) ||
+                           ry_chinese_has_doubt(piece.text) || ry_str_is(piece.text, "wrong") ||
+                           ry_str_is(piece.text, "incorrect") ||
+                           (class == RY_WORD_ARITHMETIC && mentions->value_count && is_in_reach);
+    mentions->has_remark |= class == RY_WORD_REMARK || class == RY_WORD_METHOD;
     mentions->words_since_value++;
     mentions->word_count += token_kind(piece) != RY_TOKEN_SEPARATOR;
 }
@@ -190,10 +190,10 @@ static void pass_word(struct ry_mentions *mentions, struct ry_piece piece)
  */
 static bool is_qualified_by(struct ry_str second_last, struct ry_str last)
 {
-    bool is_link = ry_str_is(last, "of") || ry_str_is(last, "by");
+    bool is_link = ry_str_is(last, "of") || ry_str_is(last, "by") || ry_str_is(last, "from");
     enum ry_word_class class = ry_word_class(is_link ? second_last : last, NULL);
 
-    return class == RY_WORD_ARITHMETIC || (class == RY_WORD_BOUND && !is_link) ||
+    return class == RY_WORD_ARITHMETIC || class == (is_link ? RY_WORD_RELATIVE : RY_WORD_BOUND) ||
            (ry_str_is(second_last, "up") && ry_str_is(last, "to"));
 }
 
@@ -216,7 +216,10 @@ bool ry_next_mention(struct ry_mentions *mentions, struct ry_mention *mention)
     while (continues_value(mentions, piece))
         piece = take(mentions);
     mention->text.size = (size_t)(piece.text.data - mention->text.data) + piece.text.size;
-    mention->is_attribute = piece.is_attribute;
+    mention->is_incidental = piece.is_attribute ||
+                             ry_word_class(peek(mentions).text, NULL) == RY_WORD_PRECISION ||
+                             (ry_word_class(mention->word_before, NULL) == RY_WORD_REFERENCE &&
+                              mention->text.size <= strlen("(10)"));
     mentions->is_hedged |= is_qualified_by(second_last, mention->word_before);
     mentions->value_count++;
     mentions->words_since_value = 0;
@@ -230,8 +233,10 @@ void ry_read_prose(struct ry_str text, struct ry_prose *prose)
 
     *prose = (struct ry_prose){0};
     while (ry_next_mention(&mentions, &mention)) {
-        if (!prose->value_count)
+        if (!prose->value_count) {
             prose->first = mention.text;
+            prose->is_first_incidental = mention.is_incidental;
+        }
         if (!prose->value_count || !ry_str_equal(prose->first, mention.text))
             prose->value_count = ry_min(prose->value_count + 1, 2);
     }

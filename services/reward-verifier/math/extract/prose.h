@@ -9,7 +9,7 @@ struct ry_mention {
     struct ry_str text;
     struct ry_str word_before; /* Empty if something else comes before it. */
     bool is_bold;
-    bool is_attribute;
+    bool is_incidental; /* As in "a 5-day week", "step 2" or "3 decimal places". */
 };
 
 /* Start with the pieces and zeros. */
@@ -34,6 +34,7 @@ struct ry_prose {
     struct ry_str first; /* The first value. */
     size_t value_count;  /* 0, 1, or 2 for more. Repeats of the first do not count. */
     size_t word_count;
+    bool is_first_incidental;
     bool is_all_math; /* Some mathematics, and no words but "and" and "or". */
     bool is_hedged;
     bool has_remark;

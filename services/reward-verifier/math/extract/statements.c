@@ -27,8 +27,11 @@ static size_t after_chinese_cue(struct ry_str text, size_t word)
                                        "答案选",     "答案：",   "答案:",    "答案】", "答案**",
                                        "答：",       "答:",      "故选",     NULL};
     size_t end = skip_first_of(text, word, cues);
+    struct ry_str before = ry_str_slice(text, 0, word);
 
-    return end == word ? RY_NOT_FOUND : end;
+    return end == word || ry_str_ends_with(before, "这个") || ry_str_ends_with(before, "错误")
+               ? RY_NOT_FOUND
+               : end;
 }
 
 static bool is_heading(struct ry_str text, size_t word)
@@ -91,7 +94,7 @@ static bool is_only_supposed(struct ry_str text, size_t word)
     return false;
 }
 
-/* Steps over colons, space, the end of the cue's own bold type, and a bullet on a new line. */
+/* Steps over colons, space, the end of the cue's own bold type, and a bullet or fence. */
 static size_t statement_start(struct ry_str text, size_t at)
 {
     for (;;) {
@@ -104,9 +107,11 @@ static size_t statement_start(struct ry_str text, size_t at)
         else if (stars > next && (next == at || !ry_is_space(text.data[next - 1])) &&
                  ry_is_one_of(ry_str_at(text, stars), ": \t\r\n"))
             at = stars;
-        else if (is_on_new_line &&
-                 (ry_str_has_at(text, next, "- ") || ry_str_has_at(text, next, "* ")))
+        else if (is_on_new_line && ry_is_one_of(ry_str_at(text, next), "-*>") &&
+                 ry_str_at(text, next + 1) == ' ')
             at = next + 2;
+        else if (ry_str_has_at(text, next, "```"))
+            at = ry_str_skip(text, next + 3, ry_is_letter);
         else
             return next;
     }
@@ -153,24 +158,65 @@ static bool ends_sentence(struct ry_str text, size_t at)
     }
 }
 
+/* Whether the line at `at` opens with "- ", "2. ", "B) " or "(B) ". */
+static bool is_list_item(struct ry_str text, size_t at)
+{
+    at = ry_str_skip_any(text, at, " \t\r\n(");
+    char first = ry_str_at(text, at);
+    size_t end = ry_is_digit(first) ? ry_str_skip(text, at, ry_is_digit) : at + ry_is_upper(first);
+
+    return ry_is_one_of(ry_str_at(text, end), end > at ? ".)" : "-*") &&
+           ry_str_at(text, end + 1) == ' ';
+}
+
+/* Steps or options under an "Answer:" heading are no statement, though the first looks like one. */
+static bool opens_list(struct ry_str text, size_t start)
+{
+    size_t line = ry_str_line_start(text, start);
+    struct ry_str rest = ry_str_slice(text, start, start + LONGEST_STATEMENT);
+
+    return line > 0 && is_list_item(text, line) && is_list_item(rest, ry_str_find(rest, 0, "\n"));
+}
+
+/* "17. Or 14." */
+static bool is_followed_by_alternative(struct ry_str text, size_t end)
+{
+    size_t next = ry_str_skip_any(text, end, ".*! \r\n");
+
+    return ry_str_equal_nocase(ry_str_slice(text, next, next + 3), RY_STR("or ")) &&
+           !ry_is_lower(ry_str_at(text, next + 3));
+}
+
+/* The reason that follows an answer has values of its own: "17, since 10 + 7 = 17". */
+static struct ry_str without_reason(struct ry_str sentence)
+{
+    size_t end =
+        ry_min(ry_str_find(sentence, 0, " because "), ry_str_find(sentence, 0, ", since "));
+
+    return ry_str_trim(ry_str_slice(sentence, 0, end - (ry_str_at(sentence, end - 1) == ',')));
+}
+
 static struct ry_str statement_at(struct ry_str text, size_t word)
 {
-    size_t start = ry_is_letter(text.data[word]) ? after_english_cue(text, word)
-                                                 : after_chinese_cue(text, word);
+    size_t cue_end = ry_is_letter(text.data[word]) ? after_english_cue(text, word)
+                                                   : after_chinese_cue(text, word);
 
-    if (start == RY_NOT_FOUND || is_only_supposed(text, word))
+    if (cue_end == RY_NOT_FOUND || is_only_supposed(text, word))
         return RY_STR("");
-    start = statement_start(text, start);
-    text = ry_str_slice(text, start, start + LONGEST_STATEMENT);
+    size_t start = statement_start(text, cue_end);
     size_t end = 0;
 
+    if (opens_list(ry_str_from(text, cue_end), start - cue_end))
+        return RY_STR("");
+    text = ry_str_slice(text, start, start + LONGEST_STATEMENT);
     while ((end = ry_str_skip(text, end, is_plain_prose)) < text.size &&
            !ends_sentence(text, end)) {
         if (text.data[end] == '?')
             return RY_STR("");
         end += ry_max(ry_formula_size(text, end), 1);
     }
-    return ry_str_trim(ry_str_slice(text, 0, end));
+    return is_followed_by_alternative(text, end) ? RY_STR("")
+                                                 : without_reason(ry_str_slice(text, 0, end));
 }
 
 /* The size of the no-break or other Unicode space at `at`, or 0. */
@@ -257,8 +303,12 @@ enum ry_firmness ry_read_statement(struct ry_str statement, struct ry_str *answe
         return RY_FIRM_COMMITMENT;
     if (prose.value_count == 0)
         return read_words(statement, &prose, answer);
-    if (prose.value_count > 1 || prose.is_hedged)
+    enum ry_word_class opening =
+        ry_word_class(ry_str_slice(*answer, 0, ry_str_skip(*answer, 0, ry_is_letter)), NULL);
+
+    if (prose.value_count > 1 || prose.is_hedged || prose.is_first_incidental ||
+        opening == RY_WORD_REMARK)
         return RY_NO_COMMITMENT;
     *answer = prose.first;
-    return RY_FIRM_COMMITMENT;
+    return opening == RY_WORD_METHOD ? RY_WEAK_COMMITMENT : RY_FIRM_COMMITMENT;
 }

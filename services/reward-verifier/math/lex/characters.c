@@ -12,7 +12,7 @@ static const char *const spelled_out[][2] = {
     {"⅜", "\\frac{3}{8}"}, {"⅝", "\\frac{5}{8}"}, {"⅞", "\\frac{7}{8}"}, {"℃", "°C"},
     {"℉", "°F"},           {"″", "''"},           {"，", ", "},          {"<sup>", "^{"},
     {"</sup>", "}"},       {"<sub>", "_{"},       {"</sub>", "}"},       {"&lt;", "<"},
-    {"&gt;", ">"},         {"&amp;", "&"},        {"&nbsp;", " "},
+    {"&gt;", ">"},         {"&amp;", "&"},        {"&minus;", "-"},      {"&nbsp;", " "},
 };
 
 bool ry_is_blank_character(uint32_t code)
@@ -20,6 +20,13 @@ bool ry_is_blank_character(uint32_t code)
     return code <= ' ' || (code >= 0x7F && code <= 0xA0) || (code >= 0x2000 && code <= 0x200F) ||
            (code >= 0x2028 && code <= 0x202F) || (code >= 0x205F && code <= 0x2064) ||
            code == 0x3000 || code == 0xFEFF || code == RY_REPLACEMENT_CHARACTER;
+}
+
+/* Ticks, the end-of-proof square, and emoji. A cross is not among them: it takes an answer back. */
+static bool is_decoration(uint32_t code)
+{
+    return code == 0x2705 || code == 0x2713 || code == 0x2714 || code == 0x220E || code == 0xFE0F ||
+           (code >= 0x1F300 && code <= 0x1FAFF);
 }
 
 static char raised(uint32_t code)
@@ -122,7 +129,7 @@ static size_t copy_character(struct ry_str text, size_t at, struct ry_buffer *ou
     if (letter) {
         ry_buffer_append_char(out, '\\');
         ry_buffer_append_char(out, letter);
-    } else if (ry_is_blank_character(code)) {
+    } else if (ry_is_blank_character(code) || is_decoration(code)) {
         ry_buffer_append_char(out, code == '\n' ? '\n' : ' ');
     } else if (unstyled(code)) {
         ry_buffer_append_char(out, unstyled(code));

@@ -111,7 +111,8 @@ static bool take_decimal_mark(struct ry_lexer *lexer)
 
     if (ry_str_at(rest, 0) == '.') {
         bool has_digits = ry_is_digit(ry_str_at(rest, 1)) || ry_str_has_at(rest, 1, "\\overline") ||
-                          ry_str_has_at(rest, 1, "\\bar") || ry_str_has_at(rest, 1, "\\dot{") ||
+                          ry_str_has_at(rest, 1, "\\bar") ||
+                          (ry_str_has_at(rest, 1, "\\dot") && ry_str_at(rest, 5) != 's') ||
                           (ry_str_at(rest, 1) == '(' && ry_is_digit(ry_str_at(rest, 2)));
 
         /* A point with nothing after it, as in "2., 3.", is dropped. */

@@ -2,63 +2,74 @@
 
 #include "common/lexicon.h"
 
-#define NUMBER(value, spellings)                                                                   \
-    {                                                                                              \
-        RY_WORD_NUMBER, value, spellings                                                           \
-    }
-
 static const struct ry_lexicon_row word_rows[] = {
     {RY_WORD_DOUBT, 0,
      "not never cannot neither nor either or maybe perhaps possibly probably likely unlikely might "
      "could may guess unless if whether except excluding between suppose assume assuming wrong "
      "incorrect unsure uncertain alternatively isn't aren't wasn't can't don't doesn't didn't "
      "won't wouldn't shouldn't couldn't"},
-    {RY_WORD_BOUND, 0, "than least most over under exceeds exceeding within beyond upto"},
+    {RY_WORD_BOUND, 0, "than least most over under exceeds exceeding within beyond upto but"},
     {RY_WORD_ARITHMETIC, 0,
-     "squared cubed plus twice double triple half halves thirds fourths fifths sixths sevenths "
-     "eighths ninths tenths hundredths thousandths root reciprocal divided multiplied divisible "
-     "multiple multiples opposite"},
+     "squared cubed plus twice double triple factorial root reciprocal divided multiplied "
+     "divisible "
+     "multiple multiples opposite sixths sevenths eighths ninths"},
+    {RY_WORD_ARITHMETIC, 2, "half halves"},
+    {RY_WORD_ARITHMETIC, 3, "thirds"},
+    {RY_WORD_ARITHMETIC, 4, "fourths"},
+    {RY_WORD_ARITHMETIC, 5, "fifths"},
+    {RY_WORD_ARITHMETIC, 10, "tenths"},
+    {RY_WORD_ARITHMETIC, 100, "hundredths"},
+    {RY_WORD_ARITHMETIC, 1000, "thousandths"},
+    {RY_WORD_PART, 3, "third"},
+    {RY_WORD_PART, 4, "quarter quarters fourth"},
+    {RY_WORD_PART, 5, "fifth"},
+    {RY_WORD_RELATIVE, 0, "power square cube factor divisor inverse different far"},
+    {RY_WORD_REFERENCE, 0, "step equation formula figure base line case part problem question"},
+    {RY_WORD_PRECISION, 0, "decimal significant"},
     {RY_WORD_FILLER, 0,
-     "about approximately approx roughly exactly only just simply indeed 约 大约"},
+     "about approximately approx roughly exactly only just simply indeed still therefore thus 约 "
+     "大约"},
     {RY_WORD_VERDICT, 0,
      "yes no true false undefined none impossible infinite dne diverges converges"},
     {RY_WORD_REMARK, 0,
-     "answer correct right valid reasonable consistent confirmed verified accurate unknown unclear "
-     "clear "
-     "obvious given shown below above follows following same unchanged boxed here final still "
-     "therefore thus"},
+     "answer correct valid reasonable consistent confirmed verified accurate unknown unclear clear "
+     "obvious shown independent follows following"},
+    {RY_WORD_METHOD, 0,
+     "right given found rounded expressed written obtained calculated derived based below above "
+     "same "
+     "unchanged boxed here final"},
     {RY_WORD_CHECKING, 0, "check checking verify verifying confirm confirming test testing"},
     {RY_WORD_DOMAIN, 0,
      "all any some every each is are an being arbitrary constant constants integer integers real "
      "reals number numbers positive natural nonnegative whole"},
-    NUMBER(0, "zero"),
-    NUMBER(1, "one"),
-    NUMBER(2, "two"),
-    NUMBER(3, "three"),
-    NUMBER(4, "four"),
-    NUMBER(5, "five"),
-    NUMBER(6, "six"),
-    NUMBER(7, "seven"),
-    NUMBER(8, "eight"),
-    NUMBER(9, "nine"),
-    NUMBER(10, "ten"),
-    NUMBER(11, "eleven"),
-    NUMBER(12, "twelve"),
-    NUMBER(13, "thirteen"),
-    NUMBER(14, "fourteen"),
-    NUMBER(15, "fifteen"),
-    NUMBER(16, "sixteen"),
-    NUMBER(17, "seventeen"),
-    NUMBER(18, "eighteen"),
-    NUMBER(19, "nineteen"),
-    NUMBER(20, "twenty"),
-    NUMBER(30, "thirty"),
-    NUMBER(40, "forty"),
-    NUMBER(50, "fifty"),
-    NUMBER(60, "sixty"),
-    NUMBER(70, "seventy"),
-    NUMBER(80, "eighty"),
-    NUMBER(90, "ninety"),
+    {RY_WORD_NUMBER, 0, "zero"},
+    {RY_WORD_NUMBER, 1, "one"},
+    {RY_WORD_NUMBER, 2, "two"},
+    {RY_WORD_NUMBER, 3, "three"},
+    {RY_WORD_NUMBER, 4, "four"},
+    {RY_WORD_NUMBER, 5, "five"},
+    {RY_WORD_NUMBER, 6, "six"},
+    {RY_WORD_NUMBER, 7, "seven"},
+    {RY_WORD_NUMBER, 8, "eight"},
+    {RY_WORD_NUMBER, 9, "nine"},
+    {RY_WORD_NUMBER, 10, "ten"},
+    {RY_WORD_NUMBER, 11, "eleven"},
+    {RY_WORD_NUMBER, 12, "twelve"},
+    {RY_WORD_NUMBER, 13, "thirteen"},
+    {RY_WORD_NUMBER, 14, "fourteen"},
+    {RY_WORD_NUMBER, 15, "fifteen"},
+    {RY_WORD_NUMBER, 16, "sixteen"},
+    {RY_WORD_NUMBER, 17, "seventeen"},
+    {RY_WORD_NUMBER, 18, "eighteen"},
+    {RY_WORD_NUMBER, 19, "nineteen"},
+    {RY_WORD_NUMBER, 20, "twenty"},
+    {RY_WORD_NUMBER, 30, "thirty"},
+    {RY_WORD_NUMBER, 40, "forty"},
+    {RY_WORD_NUMBER, 50, "fifty"},
+    {RY_WORD_NUMBER, 60, "sixty"},
+    {RY_WORD_NUMBER, 70, "seventy"},
+    {RY_WORD_NUMBER, 80, "eighty"},
+    {RY_WORD_NUMBER, 90, "ninety"},
 };
 
 enum ry_word_class ry_word_class(struct ry_str word, int *number)
@@ -76,9 +87,11 @@ enum ry_word_class ry_word_class(struct ry_str word, int *number)
 
 bool ry_chinese_has_doubt(struct ry_str text)
 {
-    static const char *const doubts[] = {"不是", "不等", "不为", "不对", "并非",
-                                         "可能", "也许", "或",   "至少", "至多",
-                                         "大于", "小于", "以上", "以下", "如果"};
+    static const char *const doubts[] = {
+        "不是", "不等", "不为", "不对", "并非",   "可能",   "也许",   "如果", "至少",
+        "至多", "大于", "小于", "以上", "以下",   "根号",   "分之",   "一半", "个半",
+        "倒数", "倍数", "倍根", "或",   "的平方", "的立方", "相反数",
+    };
 
     if (text.size == 0 || (unsigned char)text.data[0] < 0x80)
         return false;

@@ -112,7 +112,7 @@ static bool sees_factor(const struct ry_parser *parser)
         return token->detail == RY_BAR_LEFT || (token->detail == RY_BAR_EITHER && !parser->in_bars);
     case RY_TOKEN_OPEN:
         return !ry_sees(parser, 1, RY_TOKEN_MOD) && !ry_sees_domain(parser, 1) &&
-               !ry_sees_unit(parser);
+               !ry_sees_restatement(parser) && !ry_sees_unit(parser);
     case RY_TOKEN_LETTER:
         return !(token->is_spaced && ry_sees_domain(parser, 0)) && !ry_sees_unit(parser);
     case RY_TOKEN_GROUP_OPEN:

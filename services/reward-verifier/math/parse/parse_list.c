@@ -63,7 +63,30 @@ const struct ry_node *ry_parse_relation(struct ry_parser *parser)
                        sides.items, sides.count);
 }
 
-/* item := (FILLER | '=' | '≈')* relation */
+bool ry_sees_restatement(const struct ry_parser *parser)
+{
+    size_t number = 1 + ry_sees_detail(parser, 1, RY_TOKEN_RELATION, RY_RELATION_ABOUT);
+    size_t close = number + 1 + ry_sees(parser, number + 1, RY_TOKEN_PERCENT);
+
+    return ry_sees(parser, 0, RY_TOKEN_OPEN) && ry_peek(parser, 0)->is_spaced &&
+           ry_sees(parser, number, RY_TOKEN_NUMBER) && ry_sees(parser, close, RY_TOKEN_CLOSE) &&
+           ry_sees(parser, close + 1, RY_TOKEN_END);
+}
+
+/* A value that is said to be approximate adds nothing. Any other is a second answer, unless equal.
+ */
+static const struct ry_node *with_restatement(struct ry_parser *parser, const struct ry_node *item)
+{
+    if (!ry_sees_restatement(parser))
+        return item;
+    if (!ry_sees(parser, 1, RY_TOKEN_RELATION))
+        return ry_binary(parser->arena, RY_NODE_LIST, RY_JOINED_BY_OR, item,
+                         ry_parse_brackets(parser));
+    parser->at = parser->count;
+    return item;
+}
+
+/* item := (FILLER | '=' | '≈')* relation [restatement] */
 static const struct ry_node *parse_item(struct ry_parser *parser)
 {
     while (!ry_sees(parser, 1, RY_TOKEN_END) &&
@@ -72,11 +95,27 @@ static const struct ry_node *parse_item(struct ry_parser *parser)
             (ry_sees(parser, 0, RY_TOKEN_WORD) && !ry_sees(parser, 1, RY_TOKEN_WORD) &&
              ry_word_class(ry_peek(parser, 0)->text, NULL) == RY_WORD_FILLER)))
         ry_take(parser);
-    return ry_parse_relation(parser);
+    return with_restatement(parser, ry_parse_relation(parser));
+}
+
+/* "n ≥ 1" and "n ≥ 0" say no more than that n is an index. */
+static bool sees_index_range(const struct ry_parser *parser, size_t ahead)
+{
+    const struct ry_token *token = ry_peek(parser, ahead);
+    struct ry_str first = ry_peek(parser, ahead + 2)->text;
+
+    return ry_sees_letter(parser, ahead, "n") && parser->at + ahead > 1 &&
+           (token[-1].kind == RY_TOKEN_OPEN || token[-1].kind == RY_TOKEN_CONDITION ||
+            token[-1].kind == RY_TOKEN_FOR_ALL || token[-1].kind == RY_TOKEN_WORD) &&
+           ry_sees_detail(parser, ahead + 1, RY_TOKEN_RELATION, RY_RELATION_AT_LEAST) &&
+           (ry_str_is(first, "0") || ry_str_is(first, "1")) &&
+           (ry_sees(parser, ahead + 3, RY_TOKEN_END) || ry_sees(parser, ahead + 3, RY_TOKEN_CLOSE));
 }
 
 bool ry_sees_domain(const struct ry_parser *parser, size_t ahead)
 {
+    if (sees_index_range(parser, ahead))
+        return true;
     for (size_t i = ahead; i < ahead + LONGEST_DOMAIN && ry_sees(parser, i, RY_TOKEN_LETTER);
          i += 2) {
         if (ry_sees_detail(parser, i + 1, RY_TOKEN_RELATION, RY_RELATION_IN))
@@ -187,16 +226,12 @@ const struct ry_node *ry_parse_list(struct ry_parser *parser)
     bool in_parentheses = ry_sees(parser, 0, RY_TOKEN_OPEN) && ry_sees_domain(parser, 1);
 
     ry_skip(parser, in_parentheses);
-    bool is_domain = ry_sees_domain(parser, 0);
+    bool is_domain = true;
     struct ry_nodes conditions = {0};
 
     do {
-        const struct ry_node *condition = parse_item(parser);
-
-        is_domain &= condition && (condition->kind == RY_NODE_SYMBOL ||
-                                   (condition->kind == RY_NODE_RELATION &&
-                                    ry_node_last(condition)->kind == RY_NODE_NUMBER_SET));
-        ry_nodes_add(parser->arena, &conditions, condition);
+        is_domain &= ry_sees_domain(parser, 0);
+        ry_nodes_add(parser->arena, &conditions, parse_item(parser));
     } while (!ry_sees_detail(parser, 0, RY_TOKEN_SEPARATOR, RY_JOINED_BY_OR) &&
              ry_accept(parser, RY_TOKEN_SEPARATOR));
     if (in_parentheses && !ry_accept(parser, RY_TOKEN_CLOSE))

@@ -17,6 +17,23 @@ struct tail {
     unsigned open_brackets;
 };
 
+/* Greek letters have no upright form, so Ω, kΩ and μF are known by standing last, after a number.
+ */
+static bool is_greek_unit_at(const struct ry_parser *parser, size_t ahead)
+{
+    const struct ry_token *token = ry_peek(parser, ahead);
+    size_t size = 1;
+
+    if (parser->at + ahead == 0 || token[-1].kind != RY_TOKEN_NUMBER)
+        return false;
+    if (ry_sees_letter(parser, ahead, "μ") ||
+        (token->is_upright && ry_sees_letter(parser, ahead + 1, "Ω")))
+        size = 2;
+    return ry_sees(parser, ahead + size, RY_TOKEN_END) &&
+           ry_unit_find(ry_peek(parser, ahead + size - 1)->text) &&
+           (size == 2 || ry_sees_letter(parser, ahead, "Ω"));
+}
+
 static bool is_unit_at(const struct ry_parser *parser, size_t ahead)
 {
     const struct ry_token *token = ry_peek(parser, ahead);
@@ -25,6 +42,8 @@ static bool is_unit_at(const struct ry_parser *parser, size_t ahead)
         return token->kind == RY_TOKEN_WORD || token->kind == RY_TOKEN_SCALE;
     if (ry_sees(parser, ahead + 1, RY_TOKEN_MINUS) && ry_sees(parser, ahead + 2, RY_TOKEN_WORD))
         return true; /* T-shirts */
+    if (is_greek_unit_at(parser, ahead))
+        return true;
     if (ry_sees(parser, ahead + 1, RY_TOKEN_SUBSCRIPT) || !ry_unit_find(token->text))
         return false;
     if (token->is_upright)
@@ -54,7 +73,7 @@ bool ry_sees_unit(const struct ry_parser *parser)
             token[-1].kind == RY_TOKEN_GROUP_CLOSE)
             return ry_sees_letter(parser, 0, "C") || ry_sees_letter(parser, 0, "F") ||
                    is_unit_at(parser, 0);
-        return is_unit_at(parser, ry_sees_letter(parser, 0, "μ"));
+        return is_unit_at(parser, 0) || (ry_sees_letter(parser, 0, "μ") && is_unit_at(parser, 1));
     default:
         return is_unit_at(parser, 0);
     }
@@ -119,7 +138,10 @@ static void take_word(struct ry_parser *parser, struct tail *tail)
         return;
     }
     /* A lone letter belongs to the words only as in "a", "T-shirts" or "Ann's". */
-    if (token->kind == RY_TOKEN_LETTER && !token->is_upright && !ry_sees_letter(parser, 0, "μ") &&
+    bool is_greek_unit = ry_str_is(token->text, "μ") || ry_str_is(token->text, "Ω") ||
+                         ry_str_is(token[-1].text, "μ");
+
+    if (token->kind == RY_TOKEN_LETTER && !token->is_upright && !is_greek_unit &&
         token[-1].kind != RY_TOKEN_PRIME && !ry_sees(parser, 1, RY_TOKEN_WORD) &&
         !tail->open_brackets) {
         ry_parse_fail(parser, "a variable follows a word");

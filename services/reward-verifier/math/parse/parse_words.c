@@ -20,7 +20,26 @@ static bool continues_phrase(const struct ry_parser *parser)
            ry_sees(parser, 0, RY_TOKEN_PRIME);
 }
 
-/* "seven", "forty-two". */
+static int denominator_at(const struct ry_parser *parser, size_t ahead)
+{
+    int denominator = 0;
+    enum ry_word_class class = ry_word_class(ry_peek(parser, ahead)->text, &denominator);
+
+    return class == RY_WORD_PART || class == RY_WORD_ARITHMETIC ? denominator : 0;
+}
+
+static const struct ry_node *with_part(struct ry_parser *parser, const struct ry_node *count)
+{
+    int denominator = denominator_at(parser, 0);
+
+    if (!denominator)
+        return count;
+    ry_take(parser);
+    return ry_binary(parser->arena, RY_NODE_QUOTIENT, 0, count,
+                     ry_integer(parser->arena, denominator));
+}
+
+/* "seven", "forty-two", "two thirds"; but not "one of them". */
 static const struct ry_node *try_number_in_words(struct ry_parser *parser)
 {
     size_t second = 1 + ry_sees(parser, 1, RY_TOKEN_MINUS);
@@ -33,11 +52,13 @@ static const struct ry_node *try_number_in_words(struct ry_parser *parser)
         ones < 10) {
         ry_skip(parser, second);
         number += ones;
-    } else if (second == 2) {
+    } else if (second == 2 && denominator_at(parser, second)) {
+        ry_take(parser);
+    } else if (second == 2 || ry_str_is(ry_peek(parser, 1)->text, "of")) {
         return NULL;
     }
     ry_take(parser);
-    return ry_integer(parser->arena, number);
+    return with_part(parser, ry_integer(parser->arena, number));
 }
 
 /* words := WORD (WORD | LETTER | "'" | '-' WORD)* */

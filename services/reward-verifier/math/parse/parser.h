@@ -110,7 +110,11 @@ bool ry_sees_implicit_factor(const struct ry_parser *parser);
 bool ry_sees_item_set_apart(const struct ry_parser *parser);
 bool ry_sees_unit(const struct ry_parser *parser);
 
-/* Whether "k ∈ ℤ" or "m, n ∈ ℕ" starts `ahead` tokens on. */
+/* Whether the answer ends here with a number in brackets, set off by a space: "(0.5)", "(≈ 0.87)".
+ */
+bool ry_sees_restatement(const struct ry_parser *parser);
+
+/* Whether "n ≥ 1" after a bracket or "for", "k ∈ ℤ" or "m, n ∈ ℕ" starts `ahead` tokens on. */
 bool ry_sees_domain(const struct ry_parser *parser, size_t ahead);
 
 /* The items of a bare list, or the one item, as the items of a new node. */

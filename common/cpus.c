@@ -40,7 +40,9 @@ static double quota_of(const char *directory, bool is_v2)
         period[0] = quota[1];
     else
         read_numbers(directory, "cpu.cfs_period_us", period);
-    return quota[0] > 0 && period[0] > 0 ? (double)quota[0] / (double)period[0] : INFINITY;
+    if (quota[0] <= 0 || period[0] <= 0)
+        return INFINITY;
+    return (double)quota[0] / fmax((double)period[0], 1);
 }
 
 /* A container sees its own group as the mount's root, whatever path /proc gives; walking up to the

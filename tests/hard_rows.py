@@ -67,6 +67,8 @@ ANSWERS: dict[str, tuple[str, str]] = {
     "rank": ("1", r"\operatorname{rank}" + _square_matrix("#^{20}", 8)),
     "deep brackets": ("1", _nested("(", "2", ")", 2000)),
     "deep sets": (_nested(r"\{1,", "2", r"\}", 45), _nested(r"\{1.0,", "3", r"\}", 45)),
+    "deep alternatives": ("x<1", _nested("(", "x<2", " or x<3)", 45)),
+    "deep chains": (_nested("y=(", "1", ")=2.0", 40), _nested("z=(", "1.0", ")=3", 40)),
     "deep braces": ("1", _nested("{", "2", "}", 15000)),
     "long word": ("1", "xy" * 15000),
     "many commas": ("1", "111," * 7000 + "1"),

@@ -30,8 +30,7 @@ static const struct ry_lexicon_row known_names[] = {
     {RY_FIELD_GOLD, CANONICAL, "ground_truth"},
     {RY_FIELD_GOLD, USUAL,
      "gold label answer reward_model.ground_truth groundtruth gold_answer final_answer "
-     "expected_answer gt gts "
-     "target"},
+     "expected_answer gt gts target"},
     {RY_FIELD_GOLD, LAST_RESORT, "reference solution"},
     {RY_FIELD_ID, CANONICAL, "id"},
     {RY_FIELD_GROUP, CANONICAL, "group"},

@@ -84,8 +84,9 @@ static size_t end_of_value(struct ry_str text, size_t start)
             return at;
         } else if (c == '{' || c == '[') {
             depth++;
-        } else if ((c == '}' || c == ']') && depth > 0 && --depth == 0) {
-            return at + 1;
+        } else if ((c == '}' || c == ']') && depth > 0) {
+            if (--depth == 0)
+                return at + 1;
         }
         if (!ry_is_space(c))
             previous = c;

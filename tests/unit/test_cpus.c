@@ -19,9 +19,7 @@ static void put_file(const char *root, const char *name, const char *content)
     }
     FILE *file = fopen(path, "w");
 
-    assert_non_null(file);
-    fputs(content, file);
-    fclose(file);
+    assert_true(file && fputs(content, file) >= 0 && fclose(file) == 0);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)

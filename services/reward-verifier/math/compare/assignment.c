@@ -30,14 +30,19 @@ static bool is_name(const struct ry_node *node)
 const struct ry_node *ry_chain_result(const struct ry_node *chain)
 {
     size_t about = ry_str_find(chain->text, 0, "~");
+    const struct ry_node *last = ry_node_last(chain);
 
-    if (about == RY_NOT_FOUND || is_name(chain->items[about]) ||
-        (chain->items[about]->traits & (RY_HAS_VARIABLE | RY_HAS_WORDS) && about == 0 &&
-         !(ry_node_last(chain)->traits & RY_HAS_VARIABLE)) ||
-        (is_decimal(chain->items[about]) && !is_decimal(ry_node_last(chain)) &&
-         ry_node_last(chain)->count))
-        return ry_node_last(chain);
-    return chain->items[about];
+    if (about == RY_NOT_FOUND)
+        return last;
+    const struct ry_node *exact = chain->items[about];
+    /* As in "a + b ≈ 3.1", where nothing exact is given. */
+    bool only_names =
+        is_name(exact) || (about == 0 && (exact->traits & (RY_HAS_VARIABLE | RY_HAS_WORDS)) &&
+                           !(last->traits & RY_HAS_VARIABLE));
+    /* As in "1.41 ≈ √2". */
+    bool is_reversed = is_decimal(exact) && !is_decimal(last) && last->count;
+
+    return only_names || is_reversed ? last : exact;
 }
 
 static bool can_name(const struct ry_node *name, const struct ry_node *value)

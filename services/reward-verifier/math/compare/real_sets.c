@@ -27,10 +27,11 @@ static bool is_variable(const struct ry_node *node)
 const struct ry_node *ry_subject_of(const struct ry_node *node)
 {
     if (node->kind == RY_NODE_LIST) {
-        for (size_t i = 0; i < node->count; i++)
-            if (ry_subject_of(node->items[i]))
-                return ry_subject_of(node->items[i]);
-        return NULL;
+        const struct ry_node *subject = NULL;
+
+        for (size_t i = 0; i < node->count && !subject; i++)
+            subject = ry_subject_of(node->items[i]);
+        return subject;
     }
     if (node->kind != RY_NODE_RELATION || node->count > 3)
         return NULL;

@@ -190,6 +190,37 @@ static void one_series(acb_poly_t result, const acb_poly_t argument, slong terms
     acb_poly_one(result);
 }
 
+/* The series of sin and cos in FLINT 3.1 keep only 53 bits, so these come from sinh and cosh. */
+static void rotated_series(acb_poly_t result, const acb_poly_t argument, slong terms,
+                           slong precision, bool is_sine)
+{
+    bool is_real = true;
+
+    acb_poly_set(result, argument);
+    for (slong i = 0; i < result->length; i++) {
+        is_real &= acb_is_real(result->coeffs + i);
+        acb_mul_onei(result->coeffs + i, result->coeffs + i);
+    }
+    (is_sine ? acb_poly_sinh_series : acb_poly_cosh_series)(result, result, terms, precision);
+    for (slong i = 0; i < result->length; i++) {
+        if (is_sine)
+            acb_div_onei(result->coeffs + i, result->coeffs + i);
+        if (is_real)
+            arb_zero(acb_imagref(result->coeffs + i));
+    }
+}
+
+static void sine_series(acb_poly_t result, const acb_poly_t argument, slong terms, slong precision)
+{
+    rotated_series(result, argument, terms, precision, true);
+}
+
+static void cosine_series(acb_poly_t result, const acb_poly_t argument, slong terms,
+                          slong precision)
+{
+    rotated_series(result, argument, terms, precision, false);
+}
+
 static void arcsine_series(acb_poly_t result, const acb_poly_t argument, slong terms,
                            slong precision)
 {
@@ -209,12 +240,12 @@ static bool expand_function(const struct ry_approach *approach, const struct ry_
                             struct ry_expansion *result)
 {
     static series_function *const quotients[RY_FUNCTION_COUNT][2] = {
-        [RY_FUNCTION_SIN] = {acb_poly_sin_series, one_series},
-        [RY_FUNCTION_COS] = {acb_poly_cos_series, one_series},
-        [RY_FUNCTION_TAN] = {acb_poly_sin_series, acb_poly_cos_series},
-        [RY_FUNCTION_COT] = {acb_poly_cos_series, acb_poly_sin_series},
-        [RY_FUNCTION_SEC] = {one_series, acb_poly_cos_series},
-        [RY_FUNCTION_CSC] = {one_series, acb_poly_sin_series},
+        [RY_FUNCTION_SIN] = {sine_series, one_series},
+        [RY_FUNCTION_COS] = {cosine_series, one_series},
+        [RY_FUNCTION_TAN] = {sine_series, cosine_series},
+        [RY_FUNCTION_COT] = {cosine_series, sine_series},
+        [RY_FUNCTION_SEC] = {one_series, cosine_series},
+        [RY_FUNCTION_CSC] = {one_series, sine_series},
         [RY_FUNCTION_ASIN] = {arcsine_series, one_series},
         [RY_FUNCTION_ATAN] = {acb_poly_atan_series, one_series},
         [RY_FUNCTION_SINH] = {acb_poly_sinh_series, one_series},

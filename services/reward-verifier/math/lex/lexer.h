@@ -48,7 +48,15 @@ void ry_lex_chinese(struct ry_lexer *lexer);
 /* Reads digits with a base, such as 2F_{16} or (101)_2, if they start at `at`. */
 bool ry_lex_numeral(struct ry_lexer *lexer);
 
-/* Reads the brace at `at`, which ends a group or a font. */
+/* Reads the command at `at`, or whatever the next `size` bytes spell. */
+void ry_lex_command(struct ry_lexer *lexer);
+void ry_lex_spelling(struct ry_lexer *lexer, size_t size);
+
+/* Moves past white space, and returns the next byte; NUL at the end. */
+char ry_lexer_skip_space(struct ry_lexer *lexer);
+
+/* Each reads the brace at `at`, which belongs to a group or only to a font. */
+void ry_lex_opening_brace(struct ry_lexer *lexer, enum ry_font font, bool is_group);
 void ry_lex_closing_brace(struct ry_lexer *lexer);
 
 #endif

@@ -114,18 +114,16 @@ static const struct ry_lexicon_row vocabulary_rows[] = {
     {RY_TOKEN_FOR_ALL, 0, "∀ \\forall"},
 
     {RY_TOKEN_SPACE, 0,
-     "~ \\, \\; \\: \\> \\! \\enspace \\thinspace \\space \\displaystyle "
-     "\\textstyle "
-     "\\scriptstyle \\limits \\nolimits \\rm \\bf \\it \\large \\Large \\LARGE \\huge \\Huge "
-     "\\small \\hline \\hfill \\nonumber \\( \\) \\[ \\] ` \" “ ” ‘ \\therefore ∴ \\checkmark "
-     "\\blacksquare \\qed"},
+     "~ \\, \\; \\: \\> \\! \\enspace \\thinspace \\space \\displaystyle \\textstyle \\scriptstyle "
+     "\\limits \\nolimits \\rm \\bf \\it \\large \\Large \\LARGE \\huge \\Huge \\small \\hline "
+     "\\hfill \\nonumber \\( \\) \\[ \\] ` \" “ ” ‘ \\therefore ∴ \\checkmark \\blacksquare \\qed"},
     {RY_TOKEN_SPACE, 1, "\\quad \\qquad"},
     {RY_TOKEN_SIZE, RY_BAR_LEFT, "\\left \\bigl \\Bigl \\biggl \\Biggl"},
     {RY_TOKEN_SIZE, RY_BAR_RIGHT, "\\right \\bigr \\Bigr \\biggr \\Biggr"},
     {RY_TOKEN_SIZE, RY_BAR_EITHER, "\\big \\Big \\bigg \\Bigg \\middle \\bigm"},
     {RY_TOKEN_FONT, RY_FONT_SAME,
-     "\\boxed \\fbox \\framebox \\mathbf \\mathit \\mathsf \\mathtt \\mathcal \\mathscr "
-     "\\mathfrak \\boldsymbol \\bm \\pmb \\underline \\ensuremath \\mathop"},
+     "\\boxed \\fbox \\framebox \\mathbf \\mathit \\mathsf \\mathtt \\mathcal \\mathscr \\mathfrak "
+     "\\boldsymbol \\bm \\pmb \\underline \\ensuremath \\mathop"},
     {RY_TOKEN_FONT, RY_FONT_UPRIGHT, "\\mathrm \\operatorname"},
     {RY_TOKEN_FONT, RY_FONT_TEXT,
      "\\text \\textbf \\textit \\textrm \\textsf \\texttt \\textup \\textnormal \\mbox \\hbox "

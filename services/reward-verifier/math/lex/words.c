@@ -11,8 +11,7 @@ static const struct ry_lexicon_row word_rows[] = {
     {RY_WORD_BOUND, 0, "than least most over under exceeds exceeding within beyond upto but"},
     {RY_WORD_ARITHMETIC, 0,
      "squared cubed plus twice double triple factorial root reciprocal divided multiplied "
-     "divisible "
-     "multiple multiples opposite sixths sevenths eighths ninths"},
+     "divisible multiple multiples opposite sixths sevenths eighths ninths"},
     {RY_WORD_ARITHMETIC, 2, "half halves"},
     {RY_WORD_ARITHMETIC, 3, "thirds"},
     {RY_WORD_ARITHMETIC, 4, "fourths"},
@@ -36,8 +35,7 @@ static const struct ry_lexicon_row word_rows[] = {
      "obvious shown independent follows following"},
     {RY_WORD_METHOD, 0,
      "right given found rounded expressed written obtained calculated derived based below above "
-     "same "
-     "unchanged boxed here final"},
+     "same unchanged boxed here final"},
     {RY_WORD_CHECKING, 0, "check checking verify verifying confirm confirming test testing"},
     {RY_WORD_DOMAIN, 0,
      "all any some every each is are an being arbitrary constant constants integer integers real "

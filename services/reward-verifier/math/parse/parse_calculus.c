@@ -156,9 +156,9 @@ const struct ry_node *ry_try_derivative(struct ry_parser *parser)
 
     ahead += 2;
     if (order_at(parser, &ahead) != order ||
-        (is_stacked && !ry_sees(parser, ahead++, RY_TOKEN_GROUP_CLOSE)))
+        (is_stacked && !ry_sees(parser, ahead, RY_TOKEN_GROUP_CLOSE)))
         return NULL;
-    ry_skip(parser, ahead);
+    ry_skip(parser, ahead + is_stacked);
     if (function.size)
         return ry_leaf(parser->arena, RY_NODE_SYMBOL,
                        ry_str_of(ry_arena_format(parser->arena, "D%d[%.*s,%.*s]", order,

@@ -1,6 +1,8 @@
 /* Arithmetic: ratios, sums, products, powers and postfix marks. */
 #include "reward-verifier/math/parse/parser.h"
 
+enum { LONGEST_SIDE = 12 }; /* In tokens, of a condition that is recognised as one. */
+
 static enum ry_ratio_form ratio_form(const struct ry_nodes *terms)
 {
     enum ry_ratio_form form = RY_RATIO_OR_TIME;
@@ -130,15 +132,35 @@ static bool sees_factor(const struct ry_parser *parser)
     }
 }
 
+/* The "(x ≠ 0)" after a formula, but not the "(X > 1)" after a P. */
+static bool sees_bracketed_condition(const struct ry_parser *parser)
+{
+    const struct ry_token *token = ry_peek(parser, 0);
+    size_t ahead = 1;
+
+    if (token->kind != RY_TOKEN_OPEN || parser->at == 0 ||
+        (token[-1].kind == RY_TOKEN_LETTER && ry_is_one_of(token[-1].text.data[0], "Ppr")))
+        return false;
+    while (ahead < LONGEST_SIDE && !ry_sees(parser, ahead, RY_TOKEN_RELATION) &&
+           !ry_sees(parser, ahead, RY_TOKEN_OPEN) && !ry_sees(parser, ahead, RY_TOKEN_CLOSE))
+        ahead++;
+    return ry_sees(parser, ahead, RY_TOKEN_RELATION) &&
+           !ry_sees_detail(parser, ahead, RY_TOKEN_RELATION, RY_RELATION_EQUAL);
+}
+
+static bool is_set_apart(const struct ry_parser *parser)
+{
+    return ry_peek(parser, 0)->is_set_apart || sees_bracketed_condition(parser);
+}
+
 bool ry_sees_implicit_factor(const struct ry_parser *parser)
 {
-    return !ry_peek(parser, 0)->is_set_apart && sees_factor(parser);
+    return sees_factor(parser) && !is_set_apart(parser);
 }
 
 bool ry_sees_item_set_apart(const struct ry_parser *parser)
 {
-    return ry_peek(parser, 0)->is_set_apart &&
-           (ry_sees(parser, 0, RY_TOKEN_NUMBER) || sees_factor(parser));
+    return is_set_apart(parser) && (ry_sees(parser, 0, RY_TOKEN_NUMBER) || sees_factor(parser));
 }
 
 static const struct ry_node *product_of(struct ry_parser *parser, int form,

@@ -105,7 +105,7 @@ const struct ry_node *ry_try_derivative(struct ry_parser *parser);
 const struct ry_node *ry_try_differential(struct ry_parser *parser);
 const struct ry_node *ry_try_choice(struct ry_parser *parser);
 
-/* What may come next with no sign before it: a factor, a new item after a wide space, a unit. */
+/* What may come next with no sign before it: a factor, a new item that is set apart, a unit. */
 bool ry_sees_implicit_factor(const struct ry_parser *parser);
 bool ry_sees_item_set_apart(const struct ry_parser *parser);
 bool ry_sees_unit(const struct ry_parser *parser);

@@ -39,6 +39,7 @@ ANSWERS: dict[str, tuple[str, str]] = {
     "close arctangents": ("0", r"\arctan(1/3+i)-\arctan(1/3+i)+\arcsin 2-\arcsin 2+10^{-9000}"),
     "close gammas": ("0", r"\Gamma(1/7)-\Gamma(1/7)+\Gamma(i/7)-\Gamma(i/7)+10^{-9000}"),
     "close powers": ("0", r"\pi^{e+i}-\pi^{e+i}+3^{\sqrt2}-3^{\sqrt2}+10^{-9000}"),
+    "tiny values": ("1", r"\lfloor 3^{-2^{70}}\rfloor+(2^{-2^{70}})!+\arcsin(3^{-10^{9}})"),
     "huge sine": ("1", r"\sin(2^{60000})+\tan(e^{e^{e^{e}}})"),
     "long sum": ("1", r"\sum_{k=1}^{19999}\frac{1}{k^3}"),
     "sum of sines": ("1", r"\sum_{k=1}^{19999}\sin k"),

@@ -10,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.cases import read_sections
+from tests.mutations import mutated_rows
 
 VOCABULARY = Path("services/reward-verifier/math/lex/vocabulary.c")
 
 
 def math_seeds() -> list[bytes]:
-    rows = [row for section in read_sections() for row in section.rows]
+    rows = [row for section in read_sections() for row in section.rows] + mutated_rows(0, 3000)
     return [f"{row['ground_truth']}\1{row['response']}".encode() for row in rows]
 
 

@@ -9,7 +9,8 @@ import pytest
 import sympy
 from sympy import Rational
 
-from tests.command import boxed, mislabelled
+from tests.command import boxed, mislabelled, score
+from tests.mutations import mutated_rows
 
 X, Y = sympy.symbols("x y", real=True)
 POINTS = [{X: Rational(a, 7), Y: Rational(b, 11)} for a, b in ((3, 5), (-9, 16), (20, -4))]
@@ -106,3 +107,10 @@ def test_unions_of_intervals_are_compared_as_sympy_compares_them(seed):
         rows.append(row | {"label": sympy.Union(*parts) == other})
     assert {row["label"] for row in rows} == {True, False}
     assert mislabelled(rows) == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--option=require_simplified", "--option=rel_tol=1e-3"]])
+def test_any_answer_gets_a_verdict(flags):
+    results = score(mutated_rows(len(flags), 20000), *flags)
+    errors = {result["reason"].split(": ")[1] for result in results if result["reward"] is None}
+    assert errors <= {"the gold answer is empty or NaN"}

@@ -1,12 +1,22 @@
 /* The functions of integers: rounding, divisibility and counting. */
 #include "reward-verifier/math/eval/operations.h"
 
-enum { LARGEST_EXACT_FACTORIAL = 20000, LONGEST_FALLING_PRODUCT = 64 };
+enum {
+    LARGEST_EXACT_FACTORIAL = 20000,
+    LONGEST_FALLING_PRODUCT = 64,
+    ROUNDABLE_EXPONENT_BITS = 16
+};
 
+/* Arb rounds by shifting the ball's ends into integers, and aborts if either exponent is huge, as
+ * it is for a very small midpoint or radius too. */
 static bool is_roundable(const struct ry_eval *eval, const struct ry_value *value)
 {
+    arb_srcptr real = acb_realref(value->ball);
+
     return value->kind == RY_VALUE_BALL && !eval->needs_analytic && acb_is_real(value->ball) &&
-           acb_is_finite(value->ball) && !ry_is_too_large_for_functions(eval, value->ball);
+           acb_is_finite(value->ball) && !ry_is_too_large_for_functions(eval, value->ball) &&
+           fmpz_bits(ARF_EXPREF(arb_midref(real))) <= ROUNDABLE_EXPONENT_BITS &&
+           fmpz_bits(MAG_EXPREF(arb_radref(real))) <= ROUNDABLE_EXPONENT_BITS;
 }
 
 void ry_snap_to_integer(struct ry_eval *eval, struct ry_value *value)

@@ -6,11 +6,12 @@ import re
 from tests.cases import read_sections
 
 TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|\d+|.", re.DOTALL)
-EXTREMES = [
-    *r"0 1 -1 0.0 \frac12 20000 99999999999999999999 \infty i e \pi x n (x-x) \sin\pi".split(),
-    *r"10^{30} 10^{-30} 2^{70} 9^{9^9} 2^{2^{70}} 2^{-2^{70}} 3^{-2^{70}} 3^{-10^9}".split(),
-    *r"7^{80000} 7^{-80000} (1+3^{-2^{70}}) (i/2^{2^{70}}) e^{10^{20}} \sin(10^{999})".split(),
-]
+EXTREMES_TEXT = r"""
+0 1 -1 0.0 \frac12 20000 99999999999999999999 \infty i e \pi x n (x-x) \sin\pi
+10^{30} 10^{-30} 2^{70} 9^{9^9} 2^{2^{70}} 2^{-2^{70}} 3^{-2^{70}} 3^{-10^9}
+7^{80000} 7^{-80000} (1+3^{-2^{70}}) (i/2^{2^{70}}) e^{10^{20}} \sin(10^{999})
+"""
+EXTREMES = EXTREMES_TEXT.split()
 
 
 def _mutated(rng: random.Random, text: str, answers: list[str]) -> str:

@@ -12,6 +12,9 @@ ROWS ?= $(DATA)/generations.jsonl.gz
 
 FUZZ_SECONDS ?= 600
 
+VERIFIERS ?= 2
+COMPOSE   ?= $(if $(shell docker compose version 2>/dev/null),docker compose,docker-compose)
+
 # A variant is one way to compile, with its own directory under build/.
 VARIANT ?= release
 FLAGS_release := -flto=auto
@@ -19,53 +22,75 @@ FLAGS_asan    := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omi
 FLAGS_tsan    := -fsanitize=thread
 FLAGS_fuzz    := $(FLAGS_asan) -fsanitize=fuzzer-no-link
 
+GENERATED := build/generated
 OUT := build/$(VARIANT)
 BIN := $(if $(filter release,$(VARIANT)),bin,$(OUT)/bin)
 
-LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iservices
+LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iservices -isystem $(GENERATED)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wformat=2 $(if $(CI),-Werror)
-COMPILE  := $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT)) -pthread
+COMPILE   = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT)) -pthread
 LINK     := $(CC) $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -pthread
 
 # Before FLINT 3, Arb was a library of its own.
 ARB_LIBS ?= $(if $(wildcard /usr/include/acb.h),-lflint-arb) -lflint
-LIBS      = $(ARB_LIBS) -lgmp -lcsv -lz -lm $(LDLIBS)
+NETWORK_LIBS := -lnng -lprotobuf-c -lmicrohttpd -lcurl -ljansson -lyaml -ldl
+
+# A program loads only the libraries that it calls.
+LIBS = -Wl,--as-needed $(NETWORK_LIBS) $(ARB_LIBS) -lgmp -lcsv -lz -lm $(LDLIBS)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 objects_of = $(patsubst %.c,$(OUT)/%.o,$(1))
 
-LIBRARY    := $(call objects_of,$(call sources_in,common services))
-CLI        := $(call objects_of,$(call sources_in,clients/cli))
+SERVICES   := $(notdir $(wildcard services/*))
+PROGRAMS   := $(addprefix $(BIN)/,rollyard rollyard-cluster $(SERVICES:%=rollyard-%))
+MESSAGES   := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
+LIBRARY    := $(OUT)/librollyard.a
+SHARED     := $(filter-out %/main.c,$(call sources_in,common services)) $(MESSAGES)
+CLI        := $(filter-out %/hand_over.c,$(wildcard clients/cli/*.c))
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS    := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
 BENCH_AIDS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/bench/*.c))
-C_FILES    := $(sort $(shell find common services clients tests -name '*.[ch]'))
+STAND_INS  := build/stand-ins/libnvidia-ml.so.1
+C_FILES    := $(sort $(shell find $(wildcard common services clients tests) -name '*.[ch]'))
 
 VENV   := build/venv
-PYTEST := ROLLYARD=$(BIN)/rollyard ROLLYARD_DATA=$(DATA) $(VENV)/bin/pytest
+PYTEST := ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) $(VENV)/bin/pytest
 
 # Packages come first, so the compiling is left to a second, parallel make.
 BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all help demo install test test-data test-asan test-tsan test-full lint format fuzz bench \
-        clean programs test-programs fuzzers
+.PHONY: all help demo install up down test test-data test-compose test-deploy test-asan test-tsan \
+        test-full lint format fuzz bench bench-cluster clean programs test-programs fuzzers messages
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: ## Build bin/rollyard
+all: ## Build the command and the four services, in bin/
 	@scripts/install-packages build
 	+@$(BUILD) programs
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
 
-demo: all ## Score the example file, and explain one verdict
-	bin/rollyard score examples/rows.jsonl
+demo: all ## Score the example file through the services, and explain one verdict
+	@scripts/demo
+	@echo
 	bin/rollyard check '\frac{\sqrt{2}}{2}' 'So the answer is $$\boxed{\frac{1}{\sqrt 2}}$$.'
 
-install: all ## Copy the command to DESTDIR/PREFIX/bin
-	install -D -m 755 bin/rollyard '$(DESTDIR)$(PREFIX)/bin/rollyard'
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/rollyard' LICENSE README.md docs/*.md
+install: all ## Copy the programs to DESTDIR/PREFIX/bin
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/rollyard' LICENSE README.md docs/*
+
+up: .env ## Build the image, and start the cluster with VERIFIERS replicas
+	$(COMPOSE) up --detach --build --scale reward-verifier=$(VERIFIERS)
+	@$(COMPOSE) exec -T rollout-manager rollyard status --ready 60s
+	@echo "The manager is at http://$$($(COMPOSE) port rollout-manager 8080). Its token is in .env."
+
+down: .env ## Stop the cluster, and keep its volumes
+	$(COMPOSE) down
+
+.env:
+	@umask 077; echo "ROLLYARD_TOKEN=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" > $@
+	@echo "Wrote a new token to $@"
 
 test: ## Run the unit and system tests
 	@scripts/install-packages build test
@@ -78,6 +103,14 @@ test-data: all ## Check accuracy on the real data in DATA
 	+@$(BUILD) $(VENV)/test.stamp
 	$(PYTEST) --capture=no tests/data
 
+test-compose: ## Build the image, and test the compose stack on Docker
+	+@$(MAKE) --no-print-directory test-deploy ONLY=test_compose.py
+
+test-deploy: ## That, and three network namespaces, and random kills under load
+	@scripts/install-packages build test cluster
+	+@$(BUILD) programs $(VENV)/test.stamp
+	$(PYTEST) tests/deploy/$(ONLY)
+
 test-asan: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	+@$(MAKE) --no-print-directory test VARIANT=asan
 
@@ -85,12 +118,12 @@ test-tsan: ## Run the tests under ThreadSanitizer
 	+@$(MAKE) --no-print-directory test VARIANT=tsan
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
-	+@for target in test test-data test-asan test-tsan fuzz; do \
+	+@for target in test test-data test-asan test-tsan test-deploy fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 || exit 1; done
 
 lint: ## Check format, run clang-tidy, ruff and mypy
 	@scripts/install-packages build test lint
-	+@$(BUILD) $(VENV)/lint.stamp
+	+@$(BUILD) messages $(VENV)/lint.stamp
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
@@ -107,36 +140,70 @@ format: ## Rewrite the sources in the project's format
 fuzz: ## Fuzz each parser for FUZZ_SECONDS
 	@scripts/install-packages build test fuzz
 	+@$(BUILD) fuzzers VARIANT=fuzz CC=clang
-	$(PYTHON) -m tests.fuzz.run --seconds $(FUZZ_SECONDS) --jobs $(JOBS) build/fuzz
+	+@$(BUILD) $(VENV)/test.stamp
+	$(VENV)/bin/python -m tests.fuzz.run --seconds $(FUZZ_SECONDS) --jobs $(JOBS) build/fuzz
 
 bench: all ## Time Rollyard and Math-Verify side by side on ROWS
 	@scripts/install-packages test bench
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
 	$(VENV)/bin/python -m tests.bench.speed --aids $(OUT)/tests/bench bin/rollyard '$(ROWS)'
 
+# Ray would listen on every interface, so all of it runs in a network namespace of its own.
+bench-cluster: all ## Time the services against Math-Verify on Ray, on ROWS
+	@scripts/install-packages test bench
+	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
+	+@$(BUILD) $(VENV)/ray.stamp
+	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' - \
+	    $(VENV)/bin/python -m tests.bench.cluster --aids $(OUT)/tests/bench '$(ROWS)'
+
 clean: ## Remove everything that was built
 	rm -rf bin build
 
-programs: $(BIN)/rollyard
-test-programs: $(BIN)/rollyard $(UNIT_TESTS)
+programs: $(PROGRAMS)
+test-programs: $(PROGRAMS) $(UNIT_TESTS) $(STAND_INS)
 fuzzers: $(FUZZERS)
+messages: $(MESSAGES)
 
-$(OUT)/%.o: %.c Makefile
+$(MESSAGES) &: $(wildcard proto/*.proto)
+	@mkdir -p $(GENERATED)
+	@echo "  PROTO $^"
+	@protoc --c_out=$(GENERATED) $^
+
+$(OUT)/$(GENERATED)/%.o: WARNINGS :=
+$(OUT)/%.o: %.c Makefile | $(MESSAGES)
 	@mkdir -p $(@D)
 	@echo "  CC    $<"
-	@$(COMPILE) -MMD -MP -c $< -o $@
+	@$(COMPILE) -MD -MP -c $< -o $@
 
-$(BIN)/rollyard: $(CLI) $(LIBRARY)
+$(LIBRARY): $(call objects_of,$(SHARED))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+define link
 	@mkdir -p $(@D)
 	@echo "  LINK  $@"
 	@$(LINK) $^ $(LIBS) -o $@
+endef
 
-$(UNIT_TESTS): LDLIBS += -lcmocka -ljansson
+# Why there are two is told in clients/cli/cli.h.
+$(BIN)/rollyard: $(call objects_of,$(CLI) clients/cli/hand_over.c) $(LIBRARY)
+	$(link)
+
+$(BIN)/rollyard-cluster: $(call objects_of,$(CLI) $(call sources_in,clients/cli/cluster)) $(LIBRARY)
+	$(link)
+
+$(BIN)/rollyard-%: $(OUT)/services/%/main.o $(LIBRARY)
+	$(link)
+
+$(UNIT_TESTS): LDLIBS += -lcmocka
 $(OUT)/tests/unit/test_pipeline: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
-$(FUZZERS): LDLIBS += -ljansson -fsanitize=fuzzer
+$(FUZZERS): LDLIBS += -fsanitize=fuzzer
 $(UNIT_TESTS) $(FUZZERS) $(BENCH_AIDS): %: %.o $(LIBRARY)
-	@echo "  LINK  $@"
-	@$(LINK) $^ $(LIBS) -o $@
+	$(link)
+
+$(STAND_INS): build/stand-ins/%.so.1: tests/stand_ins/%.c
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -shared -fPIC $< -o $@
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -m venv $(VENV)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 256 };
+enum { FIRST_CAPACITY = 256, LARGEST_KEPT = 256 * 1024 };
 
 char *ry_buffer_reserve(struct ry_buffer *buffer, size_t extra)
 {
@@ -91,6 +91,13 @@ void ry_buffer_append_printable(struct ry_buffer *buffer, struct ry_str text)
             ry_buffer_append(buffer, ry_str_slice(text, i, i + size));
         i += size;
     }
+}
+
+void ry_buffer_clear(struct ry_buffer *buffer)
+{
+    if (buffer->failed || buffer->capacity > LARGEST_KEPT)
+        ry_buffer_free(buffer);
+    buffer->size = 0;
 }
 
 void ry_buffer_free(struct ry_buffer *buffer)

@@ -26,6 +26,9 @@ void ry_buffer_format(struct ry_buffer *buffer, const char *format, ...)
  */
 void ry_buffer_append_printable(struct ry_buffer *buffer, struct ry_str text);
 
+/* Empties it for reuse, and gives back its memory if that is large. */
+void ry_buffer_clear(struct ry_buffer *buffer);
+
 void ry_buffer_free(struct ry_buffer *buffer);
 
 /* Valid until the buffer next grows. */

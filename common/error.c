@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool ry_fail(struct ry_error *error, const char *format, ...)
@@ -26,4 +27,13 @@ bool ry_fail_errno(struct ry_error *error, const char *format, ...)
     vsnprintf(action, sizeof action, format, arguments);
     va_end(arguments);
     return ry_fail(error, "%s: %s", action, strerror_r(cause, description, sizeof description));
+}
+
+void *ry_allocate(size_t size, struct ry_error *error)
+{
+    void *memory = calloc(1, size);
+
+    if (!memory)
+        ry_fail(error, "out of memory");
+    return memory;
 }

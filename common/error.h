@@ -3,6 +3,7 @@
 #define RY_ERROR_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct ry_error {
     char message[512];
@@ -14,5 +15,8 @@ bool ry_fail(struct ry_error *error, const char *format, ...) __attribute__((for
 /* The same, followed by ": " and the text of errno. */
 bool ry_fail_errno(struct ry_error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Zeroed memory for free(); or NULL, with the message set. */
+void *ry_allocate(size_t size, struct ry_error *error);
 
 #endif

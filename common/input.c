@@ -108,12 +108,10 @@ static bool open_file(struct ry_input *input, const char *path, struct ry_error 
 
 struct ry_input *ry_input_open(const char *path, struct ry_error *error)
 {
-    struct ry_input *input = calloc(1, sizeof *input);
+    struct ry_input *input = ry_allocate(sizeof *input, error);
 
-    if (!input) {
-        ry_fail(error, "out of memory");
+    if (!input)
         return NULL;
-    }
     if (!open_file(input, path, error) || !read_signature(input, error)) {
         ry_input_close(input);
         return NULL;
@@ -187,4 +185,18 @@ void ry_input_close(struct ry_input *input)
         gzclose(input->file);
     ry_buffer_free(&input->undecoded);
     free(input);
+}
+
+bool ry_input_read_file(const char *path, size_t limit, struct ry_buffer *out,
+                        struct ry_error *error)
+{
+    struct ry_input *input = ry_input_open(path, error);
+    bool is_read = input != NULL;
+
+    while (is_read && !ry_input_ended(input) && out->size <= limit && !out->failed)
+        is_read = ry_input_read(input, out, 64 * 1024, error);
+    ry_input_close(input);
+    if (is_read && out->size > limit)
+        return ry_fail(error, "%s is larger than the limit of %zu bytes", path, limit);
+    return is_read && (!out->failed || ry_fail(error, "out of memory"));
 }

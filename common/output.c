@@ -60,13 +60,11 @@ static int open_path(struct ry_output *output, const char *path)
 
 struct ry_output *ry_output_open(const char *path, struct ry_error *error)
 {
-    struct ry_output *output = calloc(1, sizeof *output);
+    struct ry_output *output = ry_allocate(sizeof *output, error);
     bool is_standard = strcmp(path, "-") == 0;
 
-    if (!output) {
-        ry_fail(error, "out of memory");
+    if (!output)
         return NULL;
-    }
     output->name = is_standard ? "standard output" : path;
     output->fd = is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_path(output, path);
     if (output->fd < 0) {
@@ -101,6 +99,20 @@ static bool name_draft(struct ry_output *output)
     return output->draft_exists;
 }
 
+/* So that the new name survives a power cut. Not every file system can, and that is no failure. */
+static void sync_directory(const struct ry_output *output)
+{
+    char path[PATH_MAX];
+
+    memcpy(path, output->target, sizeof path);
+    int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return;
+    fsync(fd);
+    close(fd);
+}
+
 bool ry_output_commit(struct ry_output *output, struct ry_error *error)
 {
     if (!output->target[0])
@@ -108,6 +120,7 @@ bool ry_output_commit(struct ry_output *output, struct ry_error *error)
     if (fsync(output->fd) != 0 || !name_draft(output) || rename(output->draft, output->target) != 0)
         return ry_fail_errno(error, "cannot write %s", output->name);
     output->draft_exists = false;
+    sync_directory(output);
     return true;
 }
 

@@ -1,23 +1,16 @@
 """Runs the built command, as a user would."""
 
+import functools
 import json
-import os
 import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
-ROLLYARD = ROOT / os.environ.get("ROLLYARD", "bin/rollyard")
-
-# The sanitizers' usual exit status, 1, is also the status for an error row.
-ENVIRONMENT = os.environ | {
-    f"{sanitizer}_OPTIONS": "exitcode=66" for sanitizer in ("ASAN", "UBSAN", "TSAN")
-}
+from tests.cluster import ENVIRONMENT, ROLLYARD
 
 
-def run(*arguments, stdin=b"", environment=None, **settings):
+def run(*arguments, stdin=b"", environment=None, program=ROLLYARD, **settings):
     settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | settings
     process = subprocess.run(
-        [ROLLYARD, *map(str, arguments)],
+        [program, *map(str, arguments)],
         input=stdin.encode() if isinstance(stdin, str) else stdin,
         env=ENVIRONMENT | (environment or {}),
         timeout=300,
@@ -25,6 +18,21 @@ def run(*arguments, stdin=b"", environment=None, **settings):
     )
     assert process.returncode in (0, 1, 2), process.stderr
     return process
+
+
+def run_service(kind, *flags):
+    return run(*flags, program=f"{ROLLYARD}-{kind}")
+
+
+@functools.cache
+def local_results(text, *flags):
+    return run("score", "-", *flags, stdin=text).stdout
+
+
+def numbered_rows(count):
+    """Each has a result of its own, so a row that is lost, doubled or moved shows."""
+    rows = (boxed(f"\\sqrt{{{n * n}}}", str(n + n % 2)) | {"id": f"r{n}"} for n in range(count))
+    return json_lines(rows).encode()
 
 
 def json_lines(rows):

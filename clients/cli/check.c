@@ -1,5 +1,4 @@
 /* rollyard check: one verdict, explained. */
-#include "clients/cli/arguments.h"
 #include "clients/cli/cli.h"
 #include "common/input.h"
 #include "common/rows/batch.h"
@@ -65,8 +64,8 @@ int ry_command_check(int count, char **arguments)
     struct ry_verifier_config config = {0};
     struct ry_argument_list options = {0};
     const struct ry_flag flags[] = {
-        {"--scorer", NULL, &config.scorer, NULL},
-        {"--option", NULL, NULL, &options},
+        {"--scorer", .value = &config.scorer},
+        {"--option", .list = &options},
         {0},
     };
     struct ry_arguments given;

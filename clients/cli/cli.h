@@ -1,16 +1,34 @@
 /* cli.h: the commands of `rollyard`, and what they share. */
-#ifndef RY_CLI_H
-#define RY_CLI_H
+#ifndef RY_CLI_CLI_H
+#define RY_CLI_CLI_H
 
+#include "common/arguments.h"
+#include "common/rows/pipeline.h"
 #include "reward-verifier/verifier.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
-
-enum ry_exit { RY_EXIT_OK, RY_EXIT_FAILED, RY_EXIT_USAGE };
 
 /* Each gets the arguments after its own name, and returns the exit status. */
 int ry_command_score(int count, char **arguments);
 int ry_command_check(int count, char **arguments);
+
+/* Loading the network libraries takes a tenth as long as scoring 16,384 rows. So `rollyard` is
+ * built without them, and with hand_over.c, where each of the next four runs the same command line
+ * in `rollyard-cluster`. That is built with cluster/ instead. */
+int ry_command_serve(int count, char **arguments);
+int ry_command_status(int count, char **arguments);
+int ry_command_quota(int count, char **arguments);
+
+/* Scores through a cluster, given the arguments of `score`. Its config is a struct ry_remote. */
+const struct ry_engine *ry_remote_engine(int count, char **arguments);
+
+struct ry_remote {
+    const char *url;
+    struct ry_verifier_config verifier;
+    atomic_bool has_answered;
+    atomic_bool was_misused; /* The cluster refused the scorer or an option. */
+};
 
 /* Both print to standard error, and return the exit status. */
 int ry_report_failure(const struct ry_error *error);

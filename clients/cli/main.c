@@ -8,6 +8,9 @@ static const struct command {
 } commands[] = {
     {"score", "give a reward to every row of a file", ry_command_score},
     {"check", "grade one response, and explain the verdict", ry_command_check},
+    {"serve", "run all four services in one process", ry_command_serve},
+    {"status", "show a cluster's services, and what is wrong", ry_command_status},
+    {"quota", "change a service's CPU, GPU or memory quota", ry_command_quota},
 };
 
 static void print_help(FILE *out)

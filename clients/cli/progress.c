@@ -1,8 +1,9 @@
 #include "clients/cli/progress.h"
 
+#include "common/clock.h"
+
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 #define ERASE_LINE "\r\033[K"
 
@@ -10,26 +11,18 @@ enum { BAR_WIDTH = 30 };
 
 static const double SECONDS_BETWEEN_FRAMES = 0.1;
 
-static double now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 void ry_progress_start(struct ry_progress *progress, bool is_visible)
 {
-    *progress = (struct ry_progress){.is_visible = is_visible, .started = now()};
+    *progress = (struct ry_progress){.is_visible = is_visible, .started = ry_now()};
 }
 
 void ry_progress_update(struct ry_progress *progress, uint64_t rows, double share)
 {
     char bar[BAR_WIDTH + 1] = {0};
 
-    if (!progress->is_visible || now() - progress->last_drawn < SECONDS_BETWEEN_FRAMES)
+    if (!progress->is_visible || ry_now() - progress->last_drawn < SECONDS_BETWEEN_FRAMES)
         return;
-    progress->last_drawn = now();
+    progress->last_drawn = ry_now();
     if (share < 0) {
         fprintf(stderr, ERASE_LINE "%" PRIu64 " rows", rows);
         return;
@@ -44,5 +37,5 @@ double ry_progress_finish(const struct ry_progress *progress)
 {
     if (progress->last_drawn > 0)
         fputs(ERASE_LINE, stderr);
-    return now() - progress->started;
+    return ry_now() - progress->started;
 }

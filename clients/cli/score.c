@@ -1,20 +1,21 @@
 /* rollyard score: a reward for every row of a file. */
-#include "clients/cli/arguments.h"
 #include "clients/cli/cli.h"
 #include "clients/cli/progress.h"
 #include "clients/cli/summary.h"
-#include "common/cpus.h"
+#include "common/host.h"
 #include "common/output.h"
+#include "reward-verifier/local_engine.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 1024 };
+enum { MAX_THREADS = 1024, REQUESTS_IN_FLIGHT = 8, REQUEST_SIZE = 1024 * 1024 };
 
 struct request {
     const char *input;
     const char *output;
+    const char *url; /* NULL to score in this process. */
     struct ry_reader_config reader;
     struct ry_verifier_config verifier;
     struct ry_argument_list options;
@@ -40,6 +41,9 @@ static void print_help(void)
         "  --scorer NAME           for rows without a scorer of their own (default math)\n"
         "  --option KEY=VALUE      a scorer option; may be repeated\n"
         "  --threads N             default: the CPUs that this process may use\n"
+        "  --url URL               score on a cluster, with the token in ROLLYARD_TOKEN; "
+        "--threads\n"
+        "                          is then the requests in flight (default 8)\n"
         "  --format NAME           jsonl, json, csv or tsv (default: told from the content)\n"
         "  --response-column NAME  the column to grade; a dot reaches into an object\n"
         "  --gold-column NAME      the column with the right answer\n"
@@ -57,10 +61,10 @@ static void print_help(void)
 
 static bool read_threads(const char *text, unsigned *threads, struct ry_error *error)
 {
-    char *end = NULL;
-    long number = text ? strtol(text, &end, 10) : (long)ry_min(ry_cpus_available(), MAX_THREADS);
+    char *end;
+    long number = strtol(text, &end, 10);
 
-    if ((end && *end) || number < 1 || number > MAX_THREADS)
+    if (*end || number < 1 || number > MAX_THREADS)
         return ry_fail(error, "--threads must be a whole number from 1 to %d, not \"%s\"",
                        MAX_THREADS, text);
     *threads = (unsigned)number;
@@ -101,6 +105,15 @@ static bool would_overwrite_input(const struct request *request)
            input.st_ino == output.st_ino;
 }
 
+static bool check_scorer(const struct ry_verifier_config *config, struct ry_error *error)
+{
+    struct ry_verifier *trial = ry_verifier_new(config, error);
+    bool is_valid = trial != NULL;
+
+    ry_verifier_free(trial);
+    return is_valid;
+}
+
 static bool read_request(int count, char **arguments, struct request *request,
                          struct ry_error *error)
 {
@@ -108,16 +121,17 @@ static bool read_request(int count, char **arguments, struct request *request,
     const char *format = NULL;
     const char **columns = request->reader.names.of;
     const struct ry_flag flags[] = {
-        {"--output", "-o", &request->output, NULL},
-        {"--scorer", NULL, &request->verifier.scorer, NULL},
-        {"--option", NULL, NULL, &request->options},
-        {"--threads", NULL, &threads, NULL},
-        {"--format", NULL, &format, NULL},
-        {"--response-column", NULL, &columns[RY_FIELD_RESPONSE], NULL},
-        {"--gold-column", NULL, &columns[RY_FIELD_GOLD], NULL},
-        {"--id-column", NULL, &columns[RY_FIELD_ID], NULL},
-        {"--group-column", NULL, &columns[RY_FIELD_GROUP], NULL},
-        {"--scorer-column", NULL, &columns[RY_FIELD_SCORER], NULL},
+        {"--output", "-o", .value = &request->output},
+        {"--scorer", .value = &request->verifier.scorer},
+        {"--option", .list = &request->options},
+        {"--threads", .value = &threads},
+        {"--url", .value = &request->url},
+        {"--format", .value = &format},
+        {"--response-column", .value = &columns[RY_FIELD_RESPONSE]},
+        {"--gold-column", .value = &columns[RY_FIELD_GOLD]},
+        {"--id-column", .value = &columns[RY_FIELD_ID]},
+        {"--group-column", .value = &columns[RY_FIELD_GROUP]},
+        {"--scorer-column", .value = &columns[RY_FIELD_SCORER]},
         {0},
     };
     struct ry_arguments given;
@@ -137,29 +151,35 @@ static bool read_request(int count, char **arguments, struct request *request,
     request->verifier.options = (struct ry_options){request->options.items, request->options.count};
     if (would_overwrite_input(request))
         return ry_fail(error, "the output is the input file, whose rows would be lost");
-    struct ry_verifier *trial = ry_verifier_new(&request->verifier, error);
-    bool is_valid = trial != NULL;
+    request->threads =
+        request->url ? REQUESTS_IN_FLIGHT : (unsigned)ry_min(ry_host_usable_cpus(), MAX_THREADS);
+    request->reader.batch_size = request->url ? REQUEST_SIZE : 0;
 
-    ry_verifier_free(trial);
-    return is_valid && read_threads(threads, &request->threads, error) &&
+    /* A cluster may know scorers that this program does not. */
+    return (request->url || check_scorer(&request->verifier, error)) &&
+           (!threads || read_threads(threads, &request->threads, error)) &&
            read_format(format, &request->reader.format, error);
 }
 
-static bool deliver(void *context, const struct ry_scored_batch *batch, struct ry_error *error)
+static bool deliver(void *context, const struct ry_scored_batch *batch, double progress,
+                    struct ry_error *error)
 {
     struct delivery *delivery = context;
 
     for (size_t i = 0; i < batch->count; i++)
         ry_summary_add(&delivery->summary, &batch->rows[i]);
-    ry_progress_update(&delivery->progress, delivery->summary.rows, batch->progress);
-    return ry_output_write(delivery->output, batch->json_lines, error);
+    ry_progress_update(&delivery->progress, delivery->summary.rows, progress);
+    return ry_output_write(delivery->output, ry_buffer_text(&batch->json_lines), error);
 }
 
-static int score(const struct request *request)
+static int score(const struct request *request, const struct ry_engine *engine)
 {
     struct ry_error error;
     struct delivery delivery = {0};
-    struct ry_pipeline pipeline = {.verifier = request->verifier,
+    struct ry_remote remote = {request->url, request->verifier, false, false};
+    struct ry_pipeline pipeline = {.engine = engine,
+                                   .engine_config =
+                                       request->url ? (const void *)&remote : &request->verifier,
                                    .threads = request->threads,
                                    .deliver = deliver,
                                    .context = &delivery};
@@ -178,7 +198,7 @@ static int score(const struct request *request)
         ry_summary_print(&delivery.summary, seconds,
                          !scorer || ry_str_equal_nocase(ry_str_of(scorer), RY_STR("math")), stderr);
     else
-        status = ry_report_failure(&error);
+        status = remote.was_misused ? ry_report_usage("score", &error) : ry_report_failure(&error);
     ry_summary_free(&delivery.summary);
     ry_output_close(delivery.output);
     ry_reader_close(pipeline.reader);
@@ -193,7 +213,7 @@ int ry_command_score(int count, char **arguments)
     if (!read_request(count, arguments, &request, &error))
         return ry_report_usage("score", &error);
     if (!request.wants_help)
-        return score(&request);
+        return score(&request, request.url ? ry_remote_engine(count, arguments) : &ry_local_engine);
     print_help();
     return RY_EXIT_OK;
 }

@@ -3,7 +3,7 @@
 #define RY_CLI_SUMMARY_H
 
 #include "clients/cli/groups.h"
-#include "reward-verifier/pipeline.h"
+#include "common/rows/scored.h"
 
 #include <stdio.h>
 

@@ -4,8 +4,12 @@
 
 void ry_batch_add(struct ry_batch *batch, struct ry_record record)
 {
+    if (record.size > RY_MAX_ROW_SIZE) {
+        record.problem = "the row is larger than the limit of 64 MiB";
+        record.size = 4096; /* Enough to find its id. */
+    }
     if (batch->count == batch->capacity) {
-        size_t capacity = ry_max(2 * batch->capacity, 256);
+        size_t capacity = ry_max(2 * batch->capacity, 16);
         struct ry_record *records = realloc(batch->records, capacity * sizeof *records);
 
         if (!records) {

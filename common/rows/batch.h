@@ -23,7 +23,7 @@ struct ry_batch {
     struct ry_column_names names;
 };
 
-/* Sets `text.failed` when out of memory. */
+/* A record past the size limit gets that as its problem. Sets `text.failed` when out of memory. */
 void ry_batch_add(struct ry_batch *batch, struct ry_record record);
 
 /* As ry_row_from_json. */

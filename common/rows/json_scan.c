@@ -130,7 +130,7 @@ static bool read_key(struct ry_json_cursor *cursor, struct ry_json_value *key)
     return true;
 }
 
-bool ry_json_next(struct ry_json_cursor *cursor, struct ry_json_items *items)
+bool ry_json_advance(struct ry_json_cursor *cursor, struct ry_json_items *items)
 {
     char next = peek(cursor);
 
@@ -143,9 +143,12 @@ bool ry_json_next(struct ry_json_cursor *cursor, struct ry_json_items *items)
         return fail(cursor, items->closer == '}' ? "expected ',' or '}'" : "expected ',' or ']'");
     cursor->at += items->started;
     items->started = true;
-    if (items->closer == '}' && !read_key(cursor, &items->key))
-        return false;
-    return ry_json_read_value(cursor, &items->value);
+    return items->closer != '}' || read_key(cursor, &items->key);
+}
+
+bool ry_json_next(struct ry_json_cursor *cursor, struct ry_json_items *items)
+{
+    return ry_json_advance(cursor, items) && ry_json_read_value(cursor, &items->value);
 }
 
 struct ry_json_value ry_json_member(struct ry_json_value object, const char *key)

@@ -55,6 +55,9 @@ struct ry_json_items ry_json_enter(struct ry_json_cursor *cursor);
 /* False after the last item, and on failure. */
 bool ry_json_next(struct ry_json_cursor *cursor, struct ry_json_items *items);
 
+/* The same, but stops before the item's value, for a caller that will enter it. */
+bool ry_json_advance(struct ry_json_cursor *cursor, struct ry_json_items *items);
+
 /* Finds a member of an object that ry_json_read_value has accepted; null if there is none. */
 struct ry_json_value ry_json_member(struct ry_json_value object, const char *key);
 

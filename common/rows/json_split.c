@@ -15,10 +15,6 @@ static void add_line(struct ry_json_splitter *splitter, struct ry_batch *batch, 
         start += strlen(BYTE_ORDER_MARK);
     if (ry_str_skip_any(text, start, " \t\r\f\v\x1A") == end)
         return;
-    if (end - start > RY_MAX_ROW_SIZE) {
-        record.problem = "the row is larger than the limit of 64 MiB";
-        end = start + 4096; /* Enough to find its id. */
-    }
     record.start = start;
     record.size = end - start;
     ry_batch_add(batch, record);

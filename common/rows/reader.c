@@ -77,12 +77,10 @@ static bool start(struct ry_reader *reader, struct ry_error *error)
 struct ry_reader *ry_reader_open(const char *path, const struct ry_reader_config *config,
                                  struct ry_error *error)
 {
-    struct ry_reader *reader = calloc(1, sizeof *reader);
+    struct ry_reader *reader = ry_allocate(sizeof *reader, error);
 
-    if (!reader) {
-        ry_fail(error, "out of memory");
+    if (!reader)
         return NULL;
-    }
     reader->config = *config;
     if (!config->batch_size)
         reader->config.batch_size = DEFAULT_BATCH_SIZE;

@@ -15,6 +15,7 @@ struct ry_scorer {
     const char *name;
     const char *summary;
     const struct ry_option_help *options; /* Ends with a NULL form. */
+    double lowest_reward;
 
     /* The state for one thread; NULL on failure. It must ignore options that are not its own. */
     void *(*open)(const struct ry_scorer *scorer, const struct ry_options *options,

@@ -18,12 +18,11 @@ static bool open_scorer(struct ry_verifier *verifier, size_t index, struct ry_er
 
 struct ry_verifier *ry_verifier_new(const struct ry_verifier_config *config, struct ry_error *error)
 {
-    struct ry_verifier *verifier = calloc(1, sizeof *verifier + ry_scorer_count * sizeof(void *));
+    struct ry_verifier *verifier =
+        ry_allocate(sizeof *verifier + ry_scorer_count * sizeof(void *), error);
 
-    if (!verifier) {
-        ry_fail(error, "out of memory");
+    if (!verifier)
         return NULL;
-    }
     verifier->options = config->options;
     if ((!config->scorer ||
          ry_scorer_find(ry_str_of(config->scorer), &verifier->default_scorer, error)) &&
@@ -48,6 +47,18 @@ struct ry_result ry_verifier_score(struct ry_verifier *verifier, const struct ry
 
     /* A verdict that was reached without the memory it needed is no verdict. */
     return arena->failed ? ry_result_error("out of memory") : result;
+}
+
+struct ry_result ry_verifier_abandon(const struct ry_verifier *verifier, const struct ry_row *row)
+{
+    size_t index;
+    struct ry_error unknown;
+
+    if (!ry_scorer_find(row->scorer, &index, &unknown))
+        index = verifier->default_scorer;
+    return (struct ry_result){.status = RY_UNDECIDED,
+                              .reward = ry_scorers[index]->lowest_reward,
+                              .reason = "every verifier that tried this row crashed or hung"};
 }
 
 void ry_verifier_free(struct ry_verifier *verifier)

@@ -11,7 +11,7 @@ import pytest
 
 from tests.command import boxed, mislabelled, read_json_lines, run, score
 
-DATA = Path(os.environ.get("ROLLYARD_DATA", "../shared/data"))
+DATA = Path(os.environ.get("ROLLYARD_TEST_DATA", "../shared/data"))
 TEXT_REASONS = {"the same text", "the same words"}
 
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason=f"the real data is not in {DATA}")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tests.cases import read_sections
 from tests.mutations import mutated_rows
+from tests.wire import message
 
 VOCABULARY = Path("services/reward-verifier/math/lex/vocabulary.c")
 
@@ -41,6 +42,41 @@ def row_seeds() -> list[bytes]:
 
 def json_seeds() -> list[bytes]:
     return [*row_seeds(), json.dumps('\\"\n😀\0' * 40).encode()]
+
+
+def request_seeds() -> list[bytes]:
+    settings = {"scorer": "math", "options": {"rel_tol": 0.1}, "columns": {"id": "a"}, "timeout": 1}
+    return [json.dumps({"items": [{"a": [1]}, 2]} | settings).encode(), b'{"items":[]}']
+
+
+def settings_seeds() -> list[bytes]:
+    addresses = b"http: '[::1]:80'\nlisten: tcp://a:1\nscheduler: none\nid: a\ninsecure: yes\n"
+    amounts = b"lease: 5ms\nmax_body: 1.5GiB\nreward-verifier:\n  num-cpus: auto\n  memory: 1G\n"
+    return [addresses, amounts, *map(Path.read_bytes, Path("tests/system/stored").iterdir())]
+
+
+def message_seeds() -> list[bytes]:
+    node = {"name": "n", "cpus": 2, "gpus": [{"id": "0"}, {"id": "1"}]}
+    held = [{"id": "0", "share": 0.5}]
+    ask = {"cpus": 1, "gpus": 1.5, "memory_bytes": -1}
+    claim = {"owner": "a", "node": "n", "gpus": 1, "visible": node["gpus"], "held": held}
+    row = b'{"response": "\\\\boxed{1}", "gold": 1}'
+    scoring = {"scorer": "math", "options": ["require_box"], "columns": ["response"]}
+    seeds = [
+        message(
+            "Report",
+            id="a",
+            kind="placement",
+            version="1",
+            node=node,
+            usage={"cpus": 1},
+            ask=ask,
+            held=held,
+        ),
+        message("GpuClaims", nodes=[node], claims=[claim, claim]),
+        message("Chunk", scoring=scoring, text=row, records=[{"size": len(row)}]),
+    ]
+    return [seed.SerializeToString() for seed in seeds]
 
 
 def write_dictionary(path: Path) -> None:
@@ -78,7 +114,14 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     arguments = parser.parse_args()
     write_dictionary(arguments.build / "words.dict")
-    targets = {"math": math_seeds(), "rows": row_seeds(), "json": json_seeds()}
+    targets = {
+        "math": math_seeds(),
+        "rows": row_seeds(),
+        "json": json_seeds(),
+        "request": request_seeds(),
+        "settings": settings_seeds(),
+        "messages": message_seeds(),
+    }
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [
             pool.submit(fuzz, arguments.build, name, seeds, arguments.seconds)

@@ -1,5 +1,5 @@
 /* The reader and the pipeline together: order, batch boundaries, and failures part-way. */
-#include "reward-verifier/pipeline.h"
+#include "reward-verifier/local_engine.h"
 #include "tests/memory_file.h"
 #include "tests/unit/unit.h"
 
@@ -37,20 +37,26 @@ struct run {
     struct ry_error error;
 };
 
-static bool collect(void *context, const struct ry_scored_batch *batch, struct ry_error *error)
+static bool collect(void *context, const struct ry_scored_batch *batch, double progress,
+                    struct ry_error *error)
 {
     struct run *run = context;
 
+    (void)progress;
     if (--run->failing_delivery == 0)
         return ry_fail(error, "the disk is full");
-    ry_buffer_append(&run->results, batch->json_lines);
+    ry_buffer_append(&run->results, ry_buffer_text(&batch->json_lines));
     return !run->results.failed || ry_fail(error, "out of memory");
 }
 
 static bool score(struct ry_str content, struct run *run)
 {
     struct memory_file file = memory_file_of(content);
-    struct ry_pipeline pipeline = {.threads = run->threads, .deliver = collect, .context = run};
+    struct ry_pipeline pipeline = {.engine = &ry_local_engine,
+                                   .engine_config = &(struct ry_verifier_config){0},
+                                   .threads = run->threads,
+                                   .deliver = collect,
+                                   .context = run};
 
     pipeline.reader = ry_reader_open(
         file.path, &(struct ry_reader_config){.batch_size = run->batch_size}, &run->error);

@@ -25,12 +25,10 @@ static const struct ry_option_help math_options[] = {
 static void *open_math(const struct ry_scorer *scorer, const struct ry_options *options,
                        struct ry_error *error)
 {
-    struct math_state *state = calloc(1, sizeof *state);
+    struct math_state *state = ry_allocate(sizeof *state, error);
 
-    if (!state) {
-        ry_fail(error, "out of memory");
+    if (!state)
         return NULL;
-    }
     state->extract.is_lenient = scorer == &ry_math_lenient_scorer;
     if (ry_option_number(options, "rel_tol", 0, 1, &state->compare.relative_tolerance, error) &&
         ry_option_flag(options, "require_simplified", &state->compare.require_simplified, error) &&

@@ -1,0 +1,33 @@
+#include "clients/cli/cluster/connect.h"
+
+#include <stdlib.h>
+
+static const char *variable(const char *name)
+{
+    const char *text = getenv(name);
+
+    return text && *text ? text : NULL;
+}
+
+struct ry_http_client *ry_connect(const char *url, struct ry_error *error)
+{
+    url = url ? url : variable("ROLLYARD_URL");
+    return ry_http_client_new(url ? url : "http://127.0.0.1:8080", variable("ROLLYARD_TOKEN"),
+                              error);
+}
+
+json_t *ry_fetch_json(const char *url, const struct ry_http_request *request, unsigned *status,
+                      struct ry_error *error)
+{
+    struct ry_http_client *client = ry_connect(url, error);
+    struct ry_http_answer answer = {0};
+    json_t *value = NULL;
+
+    if (client && ry_http_client_call(client, request, &answer, error) &&
+        !(value = json_loadb(answer.body.data, answer.body.size, 0, NULL)))
+        ry_fail(error, "the answer to %s is not JSON; is the URL that of a Rollyard service?",
+                request->path);
+    *status = answer.status;
+    ry_http_client_free(client);
+    return value;
+}

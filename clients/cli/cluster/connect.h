@@ -1,0 +1,18 @@
+/* connect.h: how the commands reach a cluster. */
+#ifndef RY_CLI_CLUSTER_CONNECT_H
+#define RY_CLI_CLUSTER_CONNECT_H
+
+#include "common/http/client.h"
+
+#include <jansson.h>
+
+/* A NULL `url` is ROLLYARD_URL, or else the local manager. The token is ROLLYARD_TOKEN. */
+struct ry_http_client *ry_connect(const char *url, struct ry_error *error);
+
+/* One call on a connection of its own. Returns a new reference, or NULL with `status` set. */
+json_t *ry_fetch_json(const char *url, const struct ry_http_request *request, unsigned *status,
+                      struct ry_error *error);
+
+#define RY_URL_HELP "the manager (default: ROLLYARD_URL, or http://127.0.0.1:8080)"
+
+#endif

@@ -1,0 +1,135 @@
+/* rollyard quota: shows or changes a service's quota while it runs. */
+#include "clients/cli/cli.h"
+#include "clients/cli/cluster/connect.h"
+#include "clients/cli/cluster/table.h"
+#include "common/service/settings.h"
+
+#include <stdlib.h>
+
+static const double TIMEOUT = 15;
+
+struct request {
+    const char *service; /* NULL for all. */
+    const char *url;
+    struct ry_ask ask;
+    bool resets;
+    bool wants_help;
+};
+
+static void print_help(void)
+{
+    fputs("Usage: rollyard quota [SERVICE] [FLAG]...\n\n"
+          "Changes a quota while the cluster runs, or with no amounts shows it. SERVICE is an id, "
+          "or a\n"
+          "kind: then the quota holds for each replica, also new ones. An amount may be auto. A "
+          "token is\n"
+          "read from ROLLYARD_TOKEN.\n\n"
+          "  --num-cpus X   a cap; fractions are allowed\n"
+          "  --num-gpus X\n"
+          "  --memory SIZE\n"
+          "  --reset        go back to what the service's own flags ask for\n"
+          "  --url URL      " RY_URL_HELP "\n\n"
+          "Examples:\n"
+          "  rollyard quota reward-verifier --num-cpus 1.5 --memory 2GiB\n"
+          "  rollyard quota rollout-manager --num-cpus auto\n",
+          stdout);
+}
+
+static bool read_request(int count, char **arguments, struct request *request,
+                         struct ry_error *error)
+{
+    const char *amounts[RY_RESOURCE_COUNT] = {0};
+    const char *reset = NULL;
+    const struct ry_flag flags[] = {
+        [RY_CPUS] = {"--num-cpus", .value = &amounts[RY_CPUS]},
+        [RY_GPUS] = {"--num-gpus", .value = &amounts[RY_GPUS]},
+        [RY_MEMORY] = {"--memory", .value = &amounts[RY_MEMORY]},
+        {"--reset", .value = &reset, .is_switch = true},
+        {"--url", .value = &request->url},
+        {0},
+    };
+    struct ry_arguments given;
+    struct ry_error problem;
+
+    if (!ry_read_arguments(count, arguments, flags, &given, error))
+        return false;
+    request->wants_help = given.wants_help;
+    request->service = given.operands.count ? given.operands.items[0] : NULL;
+    for (enum ry_resource resource = 0; resource < RY_RESOURCE_COUNT; resource++)
+        if (amounts[resource] &&
+            !ry_amount_read(resource, amounts[resource], &request->ask.of[resource], &problem))
+            return ry_fail(error, "%s %s", flags[resource].name, problem.message);
+    if (reset && !ry_read_switch(reset, &request->resets))
+        return ry_fail(error, "--reset takes no value");
+    if (request->resets && !ry_ask_is_empty(request->ask))
+        return ry_fail(error, "--reset cannot go with an amount");
+    if (given.operands.count > 1 ||
+        (!request->service && (request->resets || !ry_ask_is_empty(request->ask))))
+        return ry_fail(error, "quota needs one SERVICE: an id, or a kind such as reward-verifier");
+    return !request->service || ry_is_plain_name(request->service) ||
+           ry_fail(error, "\"%s\" is neither an id nor a kind", request->service);
+}
+
+static json_t *send_request(const struct request *request, bool changes, struct ry_error *error)
+{
+    json_t *ask = ry_ask_json(request->ask);
+    char *body = json_dumps(ask, 0);
+    char path[RY_LONGEST_NAME + 32];
+    unsigned status;
+
+    snprintf(path, sizeof path, "/v1/quotas%s%s", changes ? "/" : "",
+             changes ? request->service : "");
+    struct ry_http_request call = {!changes          ? "GET"
+                                   : request->resets ? "DELETE"
+                                                     : "PUT",
+                                   path, ry_str_of(changes && !request->resets && body ? body : ""),
+                                   TIMEOUT};
+    json_t *answer = ry_fetch_json(request->url, &call, &status, error);
+
+    json_decref(ask);
+    free(body);
+    return answer;
+}
+
+static void print_overrides(json_t *overrides)
+{
+    if (json_object_size(overrides))
+        puts("\nOverrides:");
+    for (void *at = json_object_iter(overrides); at; at = json_object_iter_next(overrides, at)) {
+        char *ask = json_dumps(json_object_iter_value(at), JSON_REAL_PRECISION(15));
+        char line[512];
+
+        snprintf(line, sizeof line, "%s: %s", json_object_iter_key(at), ask ? ask : "");
+        ry_print_line("  ", line);
+        free(ask);
+    }
+}
+
+int ry_command_quota(int count, char **arguments)
+{
+    struct request request = {.ask = ry_ask_nothing()};
+    struct ry_error error;
+
+    if (!read_request(count, arguments, &request, &error))
+        return ry_report_usage("quota", &error);
+    if (request.wants_help) {
+        print_help();
+        return RY_EXIT_OK;
+    }
+    bool changes = request.resets || !ry_ask_is_empty(request.ask);
+    json_t *quotas = send_request(&request, changes, &error);
+    int status = RY_EXIT_OK;
+
+    if (!quotas)
+        return ry_report_failure(&error);
+    if (!ry_print_services(json_object_get(quotas, "services"), request.service)) {
+        fprintf(stderr, "No running service is %s.\n", request.service ? request.service : "known");
+        status = changes ? RY_EXIT_OK : RY_EXIT_FAILED;
+    }
+    print_overrides(json_object_get(quotas, "overrides"));
+    if (changes && !json_is_true(json_object_get(quotas, "overrides_are_saved")))
+        fputs("The scheduler has no --data directory, so it will forget this when it restarts.\n",
+              stderr);
+    json_decref(quotas);
+    return status;
+}

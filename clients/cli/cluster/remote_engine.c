@@ -1,0 +1,235 @@
+/* rollyard score --url: each batch of rows becomes one request. */
+#include "clients/cli/cli.h"
+#include "clients/cli/cluster/connect.h"
+#include "common/clock.h"
+#include "common/rows/json_scan.h"
+#include "common/rows/json_write.h"
+#include "common/values.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Scoring a row twice is harmless, so a manager's restart is waited out. */
+static const double PATIENCE = 60;
+static const double RETRY_PAUSE = 0.25;
+
+struct engine {
+    struct ry_remote *remote;
+    struct ry_http_client *client;
+    struct ry_buffer body;
+    struct ry_arena arena;
+};
+
+/* Rows are read here too, for their ids and groups, and because one that is not JSON cannot be
+ * sent.
+ */
+struct item {
+    struct ry_row row;
+    struct ry_result result;
+    bool is_sent;
+};
+
+static void close_engine(void *state)
+{
+    struct engine *engine = state;
+
+    ry_http_client_free(engine->client);
+    ry_buffer_free(&engine->body);
+    ry_arena_free(&engine->arena);
+    free(engine);
+}
+
+static void *open_engine(const void *config, struct ry_error *error)
+{
+    struct engine *engine = ry_allocate(sizeof *engine, error);
+
+    if (!engine)
+        return NULL;
+    engine->remote = (struct ry_remote *)config;
+    if ((engine->client = ry_connect(engine->remote->url, error)))
+        return engine;
+    close_engine(engine);
+    return NULL;
+}
+
+static void write_member(struct ry_buffer *body, struct ry_str key, const char *value)
+{
+    if (!value)
+        return;
+    if (!ry_str_ends_with(ry_buffer_text(body), "{"))
+        ry_buffer_append_char(body, ',');
+    ry_json_write_string(body, key);
+    ry_buffer_append_char(body, ':');
+    ry_json_write_string(body, ry_str_of(value));
+}
+
+static void write_settings(struct ry_buffer *body, const struct ry_verifier_config *config,
+                           const struct ry_column_names *names)
+{
+    ry_buffer_append(body, RY_STR("{\"options\":{"));
+    for (size_t i = 0; i < config->options.count; i++) {
+        const char *option = config->options.items[i];
+        struct ry_str key = ry_option_key(option);
+
+        write_member(body, key, option[key.size] ? option + key.size + 1 : "true");
+    }
+    ry_buffer_append(body, RY_STR("},\"columns\":{"));
+    for (enum ry_field field = 0; field < RY_FIELD_COUNT; field++)
+        write_member(body, ry_str_of(ry_field_name(field)), names->of[field]);
+    ry_buffer_append_char(body, '}');
+    write_member(body, RY_STR("scorer"), config->scorer);
+}
+
+/* Returns how many rows it holds. */
+static size_t write_body(struct engine *engine, const struct ry_batch *batch,
+                         const struct item *items, size_t first, size_t end)
+{
+    struct ry_buffer *body = &engine->body;
+    size_t count = 0;
+
+    body->size = 0;
+    write_settings(body, &engine->remote->verifier, &batch->names);
+    ry_buffer_append(body, RY_STR(",\"items\":["));
+    for (size_t i = first; i < end; i++) {
+        if (!items[i].is_sent)
+            continue;
+        struct ry_str json = {batch->text.data + batch->records[i].start, batch->records[i].size};
+
+        while (!ry_str_ends_with(json, "}")) /* A file's row may have a comma after it. */
+            json.size--;
+        if (count++)
+            ry_buffer_append_char(body, ',');
+        ry_buffer_append(body, json);
+    }
+    ry_buffer_append(body, RY_STR("]}"));
+    return count;
+}
+
+static bool post(struct engine *engine, struct ry_http_answer *answer, struct ry_error *error)
+{
+    struct ry_http_request request = {"POST", "/v1/score", ry_buffer_text(&engine->body), 0};
+    double deadline = INFINITY;
+
+    while (!ry_http_client_call(engine->client, &request, answer, error)) {
+        bool may_pass = answer->status ? answer->retry_after > 0 : engine->remote->has_answered;
+
+        deadline = fmin(deadline, ry_now() + PATIENCE);
+        if (!may_pass || (answer->status != 429 && ry_now() > deadline))
+            return false;
+        ry_sleep(answer->status ? fmin(answer->retry_after, PATIENCE) : RETRY_PAUSE);
+    }
+    engine->remote->has_answered = true;
+    return true;
+}
+
+static bool read_result(struct ry_json_value object, struct ry_arena *arena,
+                        struct ry_result *result)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(object.text);
+    struct ry_json_items members = ry_json_enter(&cursor);
+
+    *result = (struct ry_result){.status = RY_STATUS_COUNT};
+    while (object.type == RY_JSON_OBJECT && ry_json_next(&cursor, &members)) {
+        struct ry_str key = ry_json_string_body(members.key);
+        struct ry_str text = members.value.text;
+
+        if (members.value.type == RY_JSON_NULL)
+            continue;
+        if (members.value.type == RY_JSON_STRING &&
+            !ry_json_decode(cursor.scanner, members.value, arena, &text))
+            return false;
+        if (ry_str_is(key, "extracted"))
+            result->extracted = text;
+        else if (ry_str_is(key, "reason"))
+            result->reason = ry_arena_format(arena, "%.*s", RY_STR_ARG(text));
+        else if (ry_str_is(key, "reward") &&
+                 !ry_read_number(ry_arena_format(arena, "%.*s", RY_STR_ARG(text)), &result->reward))
+            return false;
+        for (enum ry_status status = 0; ry_str_is(key, "status") && status < RY_STATUS_COUNT;
+             status++)
+            if (ry_str_is(text, ry_status_name(status)))
+                result->status = status;
+    }
+    /* The line that it names is the request's, not the file's. */
+    if (result->status == RY_ERROR && result->reason && strstr(result->reason, ": "))
+        result->reason = strstr(result->reason, ": ") + 2;
+    return result->status != RY_STATUS_COUNT && result->reason;
+}
+
+static bool read_results(struct ry_str answer, struct item *items, size_t count,
+                         struct ry_arena *arena)
+{
+    struct ry_json_cursor whole = ry_json_cursor(ry_arena_copy(arena, answer));
+    struct ry_json_value value;
+
+    if (!ry_json_read_value(&whole, &value) ||
+        (value = ry_json_member(value, "results")).type != RY_JSON_ARRAY)
+        return false;
+    struct ry_json_cursor cursor = ry_json_cursor(value.text);
+    struct ry_json_items results = ry_json_enter(&cursor);
+
+    for (size_t i = 0; i < count; i++)
+        if (items[i].is_sent && !(ry_json_next(&cursor, &results) &&
+                                  read_result(results.value, arena, &items[i].result)))
+            return false;
+    return !ry_json_next(&cursor, &results);
+}
+
+static bool score_range(struct engine *engine, const struct ry_batch *batch, struct item *items,
+                        size_t first, size_t end, struct ry_error *error)
+{
+    struct ry_http_answer answer;
+    size_t middle = first + (end - first) / 2;
+
+    if (!write_body(engine, batch, items, first, end))
+        return true;
+    if (engine->body.failed)
+        return ry_fail(error, "out of memory");
+    if (post(engine, &answer, error))
+        return read_results(answer.body, items + first, end - first, &engine->arena) ||
+               ry_fail(error, "%s did not answer with one result for each row",
+                       engine->remote->url);
+    if (answer.status == 400)
+        engine->remote->was_misused = true;
+    if (answer.status != 413)
+        return false;
+    if (middle > first)
+        return score_range(engine, batch, items, first, middle, error) &&
+               score_range(engine, batch, items, middle, end, error);
+    items[first].result = ry_result_error(ry_arena_format(&engine->arena, "%s", error->message));
+    return true;
+}
+
+static bool score_batch(void *state, const struct ry_batch *batch, struct ry_scored_batch *scored,
+                        struct ry_error *error)
+{
+    struct engine *engine = state;
+
+    ry_arena_reset(&engine->arena);
+    struct item *items = ry_arena_alloc(&engine->arena, batch->count * sizeof *items);
+
+    if (!items)
+        return ry_fail(error, "out of memory");
+    for (size_t i = 0; i < batch->count; i++) {
+        struct ry_error problem;
+
+        items[i].is_sent = ry_batch_row(batch, i, &engine->arena, &items[i].row, &problem);
+        if (!items[i].is_sent)
+            items[i].result =
+                ry_result_error(ry_arena_format(&engine->arena, "%s", problem.message));
+    }
+    if (!score_range(engine, batch, items, 0, batch->count, error))
+        return false;
+    for (size_t i = 0; i < batch->count; i++)
+        ry_scored_add(scored, batch, i, &items[i].row, items[i].result);
+    return engine->arena.failed ? ry_fail(error, "out of memory")
+                                : ry_scored_is_whole(scored, error);
+}
+
+const struct ry_engine *ry_remote_engine(int count, char **arguments)
+{
+    static const struct ry_engine engine = {open_engine, score_batch, close_engine};
+
+    (void)count, (void)arguments;
+    return &engine;
+}

@@ -1,0 +1,105 @@
+/* rollyard status: the cluster's health. */
+#include "clients/cli/cli.h"
+#include "clients/cli/cluster/connect.h"
+#include "clients/cli/cluster/table.h"
+#include "common/clock.h"
+#include "common/values.h"
+
+static const double TIMEOUT = 10;
+
+static void print_help(void)
+{
+    fputs("Usage: rollyard status [--url URL] [--json] [--ready TIME]\n\n"
+          "Shows each service's state, quota, use and backlog, and says what is wrong. The exit "
+          "status\n"
+          "is 0 whenever the cluster answers, degraded or not. A token is read from "
+          "ROLLYARD_TOKEN.\n\n"
+          "  --url URL     " RY_URL_HELP "\n"
+          "  --json        print /health as it is\n"
+          "  --ready TIME  print nothing, but wait up to TIME until work can be served; else exit "
+          "1\n\n"
+          "Examples:\n"
+          "  rollyard status --url http://head:8080\n"
+          "  rollyard status --ready 60s && python train.py\n",
+          stdout);
+}
+
+static int await_ready(const char *url, double seconds)
+{
+    double deadline = ry_now() + seconds;
+
+    for (;;) {
+        struct ry_error error;
+        unsigned status;
+        json_t *answer = ry_fetch_json(
+            url, &(struct ry_http_request){"GET", "/ready", .timeout = TIMEOUT}, &status, &error);
+
+        json_decref(answer);
+        if (status == 200)
+            return RY_EXIT_OK;
+        if (ry_now() >= deadline)
+            return ry_report_failure(&error);
+        ry_sleep(0.05);
+    }
+}
+
+static int show(const char *url, bool as_json)
+{
+    struct ry_error error;
+    unsigned status;
+    json_t *health = ry_fetch_json(
+        url, &(struct ry_http_request){"GET", "/health", .timeout = TIMEOUT}, &status, &error);
+    const json_t *reasons = json_object_get(health, "reasons");
+    const json_t *services = json_object_get(health, "services");
+
+    if (!health)
+        return ry_report_failure(&error);
+    if (as_json) {
+        json_dumpf(health, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15) | JSON_ENSURE_ASCII);
+        putchar('\n');
+    } else {
+        ry_print_line("Status: ", ry_text_at(health, "status"));
+        for (size_t i = 0; json_is_string(json_array_get(reasons, i)); i++)
+            ry_print_line("  ", json_string_value(json_array_get(reasons, i)));
+        if (services)
+            putchar('\n');
+        ry_print_services(services, NULL);
+    }
+    if (!services)
+        fputs("For more than that, set ROLLYARD_TOKEN to the cluster's token.\n", stderr);
+    json_decref(health);
+    return RY_EXIT_OK;
+}
+
+int ry_command_status(int count, char **arguments)
+{
+    const char *url = NULL;
+    const char *json = NULL;
+    const char *ready = NULL;
+    const struct ry_flag flags[] = {
+        {"--url", .value = &url},
+        {"--json", .value = &json, .is_switch = true},
+        {"--ready", .value = &ready},
+        {0},
+    };
+    struct ry_arguments given;
+    struct ry_error error;
+    bool as_json = false;
+    double seconds = 0;
+
+    if (!ry_read_arguments(count, arguments, flags, &given, &error))
+        return ry_report_usage("status", &error);
+    if (given.wants_help) {
+        print_help();
+        return RY_EXIT_OK;
+    }
+    if (given.operands.count)
+        ry_fail(&error, "unexpected argument \"%s\"", given.operands.items[0]);
+    else if (json && !ry_read_switch(json, &as_json))
+        ry_fail(&error, "--json takes no value");
+    else if (ready && !(ry_read_duration(ready, &seconds) && seconds >= 0))
+        ry_fail(&error, "--ready must be a time such as 30s, not \"%s\"", ready);
+    else
+        return ready ? await_ready(url, seconds) : show(url, as_json);
+    return ry_report_usage("status", &error);
+}

@@ -1,0 +1,17 @@
+/* table.h: what the cluster says of itself, for a terminal. */
+#ifndef RY_CLI_CLUSTER_TABLE_H
+#define RY_CLI_CLUSTER_TABLE_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Those with this id or of this kind; all of them for NULL. Returns how many there were. */
+size_t ry_print_services(const json_t *services, const char *only);
+
+/* `before`, then the text with its controls escaped, then a new line. */
+void ry_print_line(const char *before, const char *text);
+
+/* Empty for anything but a string. */
+const char *ry_text_at(const json_t *object, const char *key);
+
+#endif

@@ -1,0 +1,48 @@
+/* The commands that need the network, as `rollyard` has them: see cli.h. */
+#include "clients/cli/cli.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SIBLING "rollyard-cluster"
+
+static _Noreturn void hand_over(const char *command, int count, char **arguments)
+{
+    char path[PATH_MAX + sizeof SIBLING] = "";
+    char **line = calloc((size_t)count + 3, sizeof *line);
+    char *last_slash =
+        readlink("/proc/self/exe", path, PATH_MAX - 1) > 0 ? strrchr(path, '/') : NULL;
+    struct ry_error error;
+
+    memcpy(last_slash ? last_slash + 1 : path, SIBLING, sizeof SIBLING);
+    if (line) {
+        line[0] = (char *)"rollyard";
+        line[1] = (char *)command;
+        memcpy(line + 2, arguments, (size_t)count * sizeof *line);
+        execvp(path, line);
+    }
+    ry_fail_errno(&error, "cannot run %s, which belongs beside rollyard", path);
+    free(line);
+    exit(ry_report_failure(&error));
+}
+
+int ry_command_serve(int count, char **arguments)
+{
+    hand_over("serve", count, arguments);
+}
+
+int ry_command_status(int count, char **arguments)
+{
+    hand_over("status", count, arguments);
+}
+
+int ry_command_quota(int count, char **arguments)
+{
+    hand_over("quota", count, arguments);
+}
+
+const struct ry_engine *ry_remote_engine(int count, char **arguments)
+{
+    hand_over("score", count, arguments);
+}

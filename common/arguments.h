@@ -1,0 +1,37 @@
+/* arguments.h: a command line, read against a table of flags.
+ *
+ * getopt would take the gold answer "-3" or "-x+1" for a flag; here only a listed flag is one. */
+#ifndef RY_ARGUMENTS_H
+#define RY_ARGUMENTS_H
+
+#include "common/error.h"
+#include "common/text.h"
+
+enum ry_exit { RY_EXIT_OK, RY_EXIT_FAILED, RY_EXIT_USAGE };
+
+enum { RY_MAX_REPEATS = 64 };
+
+struct ry_argument_list {
+    const char *items[RY_MAX_REPEATS];
+    size_t count;
+};
+
+/* A flag takes a value, as "--name VALUE" or "--name=VALUE". Set `value` or `list`. */
+struct ry_flag {
+    const char *name;
+    const char *short_name; /* NULL for none. */
+    const char **value;
+    struct ry_argument_list *list;
+    bool is_switch; /* Then "--name" alone has the value "true". */
+};
+
+struct ry_arguments {
+    struct ry_argument_list operands;
+    bool wants_help;
+};
+
+/* `flags` ends with a NULL name. The results borrow from `arguments`. */
+bool ry_read_arguments(int count, char **arguments, const struct ry_flag *flags,
+                       struct ry_arguments *result, struct ry_error *error);
+
+#endif

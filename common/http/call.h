@@ -1,0 +1,77 @@
+/* call.h: one HTTP request as a route's handlers see it.
+ *
+ * A call's handlers run one at a time, and unless the route says `may_block` they must not wait. A
+ * handler that has nothing to say yet returns false. It is called again after ry_http_wake, and in
+ * any case several times a second, so it can watch its own deadline. */
+#ifndef RY_HTTP_CALL_H
+#define RY_HTTP_CALL_H
+
+#include "common/buffer.h"
+#include "common/net/code.h"
+
+#include <jansson.h>
+
+enum { RY_HTTP_SMALL_BODY = 64 * 1024, RY_HTTP_LONGEST_ID = 128 };
+
+struct ry_http_call {
+    void *context; /* The route's. */
+    void *state;   /* The handlers' own; NULL at first. */
+    const char *method;
+    const char *path_rest; /* What the route's '*' stood for. */
+    char request_id[RY_HTTP_LONGEST_ID + 1];
+    bool is_authorized;
+    uint64_t announced_size; /* Content-Length, or 0. */
+    size_t max_body;         /* `begin` may change it. */
+    struct ry_buffer body;   /* Unless the route has `receive`. */
+
+    struct ry_buffer reply;
+    unsigned status; /* 0 until there is a reply. */
+    const char *content_type;
+    unsigned retry_after; /* Seconds; 0 for no such header. */
+};
+
+struct ry_http_route {
+    const char *method;
+    const char *path; /* A '*' at the end stands for any text. */
+    bool is_public;   /* Served without the token. */
+    bool is_work;     /* Kept to the CPU limit, and refused while draining. */
+    bool may_block;   /* `respond` gets a thread to itself, and must reply. */
+
+    /* Optional. After the headers; it may refuse. */
+    void (*begin)(struct ry_http_call *call);
+
+    /* Optional. Takes each piece of the body, and may refuse. False asks for a pause. */
+    bool (*receive)(struct ry_http_call *call, struct ry_str bytes);
+
+    /* After the body. True once the reply is whole. If it returns false with a status set, what is
+     * in `reply` is sent, and later calls add to the stream. */
+    bool (*respond)(struct ry_http_call *call);
+
+    /* Optional. Whenever `state` is set, however the call ended. No wake may follow it. */
+    void (*end)(struct ry_http_call *call);
+};
+
+/* Safe from any thread. */
+void ry_http_wake(struct ry_http_call *call);
+
+/* NULL if it is absent. */
+const char *ry_http_header(const struct ry_http_call *call, const char *name);
+
+/* Visits the query's parameters until `visit` returns false. A value may hold NUL. */
+void ry_http_query(const struct ry_http_call *call,
+                   bool (*visit)(void *context, const char *key, struct ry_str value),
+                   void *context);
+
+/* These return true, for `respond` to return. */
+
+/* `content_type` must be static. The body is what `reply` holds. */
+bool ry_http_reply(struct ry_http_call *call, unsigned status, const char *content_type);
+
+/* Takes `value`, which is NULL if memory ran out. */
+bool ry_http_reply_json(struct ry_http_call *call, unsigned status, json_t *value);
+
+/* Replies {"error": {"code", "message"}}, and logs it. */
+bool ry_http_refuse(struct ry_http_call *call, unsigned status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#endif

@@ -1,0 +1,37 @@
+/* client.h: blocking calls to a Rollyard service's REST routes, over one kept connection. One
+ * thread uses a client at a time. */
+#ifndef RY_HTTP_CLIENT_H
+#define RY_HTTP_CLIENT_H
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+struct ry_http_client;
+
+struct ry_http_request {
+    const char *method;
+    const char *path;
+    struct ry_str body; /* JSON. */
+    double timeout;     /* 0 for as long as the connection lives. */
+};
+
+/* Valid until the client's next call. */
+struct ry_http_answer {
+    unsigned status; /* 0 if none came. */
+    unsigned retry_after;
+    struct ry_str body;
+};
+
+/* `url` is [http[s]://]HOST[:PORT][/PREFIX]. It borrows that and `token`, which may be NULL. NULL
+ * on failure. */
+struct ry_http_client *ry_http_client_new(const char *url, const char *token,
+                                          struct ry_error *error);
+
+/* True for a status of 200. Otherwise `error` has the service's own message, if it gave one. */
+bool ry_http_client_call(struct ry_http_client *client, const struct ry_http_request *request,
+                         struct ry_http_answer *answer, struct ry_error *error);
+
+/* Accepts NULL. */
+void ry_http_client_free(struct ry_http_client *client);
+
+#endif

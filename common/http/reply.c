@@ -1,0 +1,100 @@
+/* Making replies, and handing them to the client. */
+#include "common/http/connection.h"
+#include "common/rows/json_write.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#define JSON "application/json"
+
+bool ry_http_reply(struct ry_http_call *call, unsigned status, const char *content_type)
+{
+    if (call->reply.failed)
+        return ry_http_refuse(call, 500, "out of memory");
+    call->status = status;
+    call->content_type = content_type;
+    return true;
+}
+
+static int append_json(const char *text, size_t size, void *out)
+{
+    ry_buffer_append(out, (struct ry_str){text, size});
+    return 0;
+}
+
+bool ry_http_reply_json(struct ry_http_call *call, unsigned status, json_t *value)
+{
+    if (!value || json_dump_callback(value, append_json, &call->reply, JSON_REAL_PRECISION(15)))
+        call->reply.failed = true;
+    json_decref(value);
+    ry_buffer_append_char(&call->reply, '\n');
+    return ry_http_reply(call, status, JSON);
+}
+
+void ry_http_write_error(struct ry_buffer *out, unsigned status, const char *message)
+{
+    ry_buffer_format(out,
+                     "{\"error\": {\"code\": \"%s\", \"message\": ", ry_code_name_for_http(status));
+    ry_json_write_string(out, ry_str_of(message));
+    ry_buffer_append(out, RY_STR("}}\n"));
+}
+
+bool ry_http_refuse(struct ry_http_call *call, unsigned status, const char *format, ...)
+{
+    const struct ry_http_connection *connection = ry_http_connection_of(call);
+    char message[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    ry_buffer_clear(&call->reply);
+    ry_http_write_error(&call->reply, status, message);
+    call->status = status;
+    call->content_type = JSON;
+    RY_LOG(connection->server->config.log, RY_WARNING, "refused a request",
+           ry_log_text("request_id", call->request_id), ry_log_number("status", status),
+           ry_log_text("reason", message));
+    return true;
+}
+
+enum MHD_Result ry_http_send(struct ry_http_connection *connection, struct MHD_Response *response)
+{
+    const struct ry_http_call *call = &connection->call;
+    char seconds[16];
+
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, "Content-Type", call->content_type);
+    MHD_add_response_header(response, "X-Request-Id", call->request_id);
+    if (call->retry_after) {
+        snprintf(seconds, sizeof seconds, "%u", call->retry_after);
+        MHD_add_response_header(response, "Retry-After", seconds);
+    }
+    if (call->status == 401)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    if (call->status == 405)
+        MHD_add_response_header(response, "Allow", connection->allowed_methods);
+    if (connection->server->is_draining)
+        MHD_add_response_header(response, "Connection", "close");
+    enum MHD_Result result = MHD_queue_response(connection->mhd, call->status, response);
+
+    MHD_destroy_response(response);
+    return result;
+}
+
+void ry_http_send_raw(int fd, unsigned status, unsigned retry_after, struct ry_str body)
+{
+    struct ry_buffer text = {0};
+
+    ry_buffer_format(&text, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));
+    if (retry_after)
+        ry_buffer_format(&text, "Retry-After: %u\r\n", retry_after);
+    ry_buffer_format(&text, "Connection: close\r\nContent-Type: " JSON "\r\n");
+    ry_buffer_format(&text, "Content-Length: %zu\r\n\r\n", body.size);
+    ry_buffer_append(&text, body);
+    if (!text.failed)
+        send(fd, text.data, text.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ry_buffer_free(&text);
+}

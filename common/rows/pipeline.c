@@ -1,0 +1,128 @@
+#include "common/rows/pipeline.h"
+
+#include "common/thread.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct run {
+    const struct ry_pipeline *pipeline;
+    atomic_bool has_failed;
+    struct ry_error error; /* Written in a turn. */
+
+    pthread_mutex_t reading;
+    uint64_t next_ticket;
+    bool is_drained;
+    pthread_t *helpers; /* Started one for each batch read, so a small file needs few. */
+    unsigned helper_count;
+
+    pthread_mutex_t delivering;
+    pthread_cond_t turn_changed;
+    uint64_t turn;
+};
+
+struct worker {
+    struct run *run;
+    void *engine;
+    struct ry_batch batch;
+    struct ry_scored_batch scored;
+    double progress;
+    uint64_t ticket;
+    bool is_healthy;
+    struct ry_error error;
+};
+
+static void *work(void *opaque);
+
+/* A thread that cannot be started only makes the run slower. */
+static void start_helper(struct run *run)
+{
+    if (run->helper_count + 1 < run->pipeline->threads)
+        run->helper_count += ry_thread_start(&run->helpers[run->helper_count], work, run, NULL);
+}
+
+/* False when there is no more to do. A failed read still takes a ticket, to be reported in order.
+ */
+static bool take_batch(struct worker *worker)
+{
+    struct run *run = worker->run;
+
+    pthread_mutex_lock(&run->reading);
+    bool has_batch = !run->is_drained && !run->has_failed;
+
+    if (has_batch) {
+        worker->ticket = run->next_ticket++;
+        worker->is_healthy = ry_reader_next(run->pipeline->reader, &worker->batch, &worker->error);
+        worker->progress = ry_reader_progress(run->pipeline->reader);
+        run->is_drained = !worker->is_healthy || worker->batch.count == 0;
+    }
+    if (has_batch && !run->is_drained)
+        start_helper(run);
+    pthread_mutex_unlock(&run->reading);
+    return has_batch;
+}
+
+static bool score_batch(struct worker *worker)
+{
+    const struct ry_pipeline *pipeline = worker->run->pipeline;
+
+    ry_scored_reset(&worker->scored);
+    if (!worker->engine)
+        worker->engine = pipeline->engine->open(pipeline->engine_config, &worker->error);
+    return worker->engine &&
+           pipeline->engine->score(worker->engine, &worker->batch, &worker->scored, &worker->error);
+}
+
+static void deliver_in_turn(struct worker *worker)
+{
+    struct run *run = worker->run;
+
+    pthread_mutex_lock(&run->delivering);
+    while (run->turn != worker->ticket)
+        pthread_cond_wait(&run->turn_changed, &run->delivering);
+    if (!run->has_failed &&
+        !(worker->is_healthy && run->pipeline->deliver(run->pipeline->context, &worker->scored,
+                                                       worker->progress, &worker->error))) {
+        run->error = worker->error;
+        run->has_failed = true;
+    }
+    run->turn++;
+    pthread_cond_broadcast(&run->turn_changed);
+    pthread_mutex_unlock(&run->delivering);
+}
+
+static void *work(void *opaque)
+{
+    struct worker worker = {.run = opaque};
+
+    while (take_batch(&worker)) {
+        worker.is_healthy = worker.is_healthy && score_batch(&worker);
+        deliver_in_turn(&worker);
+    }
+    if (worker.engine)
+        worker.run->pipeline->engine->close(worker.engine);
+    ry_batch_free(&worker.batch);
+    ry_scored_free(&worker.scored);
+    return NULL;
+}
+
+bool ry_pipeline_run(const struct ry_pipeline *pipeline, struct ry_error *error)
+{
+    struct run run = {
+        .pipeline = pipeline,
+        .reading = PTHREAD_MUTEX_INITIALIZER,
+        .delivering = PTHREAD_MUTEX_INITIALIZER,
+        .turn_changed = PTHREAD_COND_INITIALIZER,
+        .helpers = calloc(pipeline->threads + 1, sizeof(pthread_t)),
+    };
+
+    if (!run.helpers)
+        return ry_fail(error, "out of memory");
+    work(&run); /* Once this has returned, no helper starts another. */
+    for (unsigned i = 0; i < run.helper_count; i++)
+        pthread_join(run.helpers[i], NULL);
+    free(run.helpers);
+    if (run.has_failed)
+        *error = run.error;
+    return !run.has_failed;
+}

@@ -1,0 +1,172 @@
+#include "common/rpc/client.h"
+
+#include "common/clock.h"
+#include "common/net/address.h"
+#include "common/rpc/socket.h"
+#include "proto/rpc.pb-c.h"
+
+#include <math.h>
+#include <nng/protocol/reqrep0/req.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A connection to a host that has vanished stays open for a quarter of an hour unless we end it. */
+static const double LONGEST_SILENCE = 5;
+
+struct ry_rpc_client {
+    const ProtobufCServiceDescriptor *service;
+    struct ry_url url;
+    const char *token;
+    nng_socket socket;
+    atomic_uint pipe; /* 0 while not connected. */
+    _Atomic double last_heard;
+};
+
+static void on_pipe(nng_pipe pipe, nng_pipe_ev event, void *opaque)
+{
+    struct ry_rpc_client *client = opaque;
+    unsigned id = pipe.id;
+
+    if (event == NNG_PIPE_EV_REM_POST) {
+        atomic_compare_exchange_strong(&client->pipe, &id, 0);
+        return;
+    }
+    client->last_heard = ry_now();
+    client->pipe = id;
+}
+
+struct ry_rpc_client *ry_rpc_client_new(const ProtobufCServiceDescriptor *service, const char *url,
+                                        const char *token, struct ry_error *error)
+{
+    struct ry_rpc_client *client = ry_allocate(sizeof *client, error);
+
+    if (!client)
+        return NULL;
+    client->service = service;
+    client->token = token;
+    snprintf(client->url.text, sizeof client->url.text, "%s", url);
+    if (ry_socket_check(nng_req0_open(&client->socket), url, error)) {
+        nng_socket_set_ms(client->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
+        nng_pipe_notify(client->socket, NNG_PIPE_EV_ADD_PRE, on_pipe, client);
+        nng_pipe_notify(client->socket, NNG_PIPE_EV_REM_POST, on_pipe, client);
+        if (ry_socket_dial(client->socket, url, RY_MAX_MESSAGE_SIZE, error))
+            return client;
+    }
+    ry_rpc_client_free(client);
+    return NULL;
+}
+
+static nng_msg *seal_request(const struct ry_rpc_client *client, struct ry_rpc_request request)
+{
+    Ry__Request envelope = RY__REQUEST__INIT;
+    char method[128];
+
+    snprintf(method, sizeof method, "%s/%s", client->service->name, request.method);
+    envelope.method = method;
+    envelope.request_id = ry_message_text(request.request_id ? request.request_id : "");
+    envelope.timeout_ms = (uint32_t)(request.timeout * 1000);
+    envelope.credential = ry_message_bytes(ry_str_of(client->token ? client->token : ""));
+    return ry_message_seal(&envelope.base, request.input);
+}
+
+static int await(void (*start)(nng_ctx, nng_aio *), nng_ctx context, nng_aio *aio, double deadline)
+{
+    nng_aio_set_timeout(aio, (nng_duration)fmax(1, (deadline - ry_now()) * 1000));
+    start(context, aio);
+    nng_aio_wait(aio);
+    return nng_aio_result(aio);
+}
+
+/* Takes `*message`, and on success puts the reply in its place. */
+static int exchange(nng_socket socket, nng_msg **message, double deadline)
+{
+    nng_ctx context = NNG_CTX_INITIALIZER;
+    nng_aio *aio = NULL;
+    int result = nng_aio_alloc(&aio, NULL, NULL);
+
+    if (!result && !(result = nng_ctx_open(&context, socket))) {
+        nng_aio_set_msg(aio, *message);
+        result = await(nng_ctx_send, context, aio, deadline);
+    }
+    if (result)
+        nng_msg_free(*message);
+    else if (!(result = await(nng_ctx_recv, context, aio, deadline)))
+        *message = nng_aio_get_msg(aio);
+    nng_ctx_close(context);
+    nng_aio_free(aio);
+    return result;
+}
+
+static enum ry_code explain(struct ry_rpc_client *client, int result, double timeout,
+                            struct ry_error *error)
+{
+    nng_pipe pipe = {client->pipe};
+
+    if (result != NNG_ETIMEDOUT)
+        return ry_refuse(error, RY_UNAVAILABLE, "%s: %s", client->url.text, nng_strerror(result));
+    if (!pipe.id)
+        return ry_refuse(error, RY_UNAVAILABLE, "nothing answers at %s", client->url.text);
+    if (ry_now() - client->last_heard > LONGEST_SILENCE)
+        nng_pipe_close(pipe);
+    return ry_refuse(error, RY_DEADLINE_EXCEEDED, "%s did not answer within %g s", client->url.text,
+                     timeout);
+}
+
+static enum ry_code call(struct ry_rpc_client *client, struct ry_rpc_request request,
+                         struct ry_arena *arena, void **reply, struct ry_error *error)
+{
+    const ProtobufCMethodDescriptor *method =
+        protobuf_c_service_descriptor_get_method_by_name(client->service, request.method);
+
+    if (!method || method->input != request.input->descriptor)
+        return ry_refuse(error, RY_INTERNAL, "%s has no method %s that takes %s",
+                         client->service->name, request.method, request.input->descriptor->name);
+    nng_msg *message = seal_request(client, request);
+
+    if (!message)
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
+    int result = exchange(client->socket, &message, ry_now() + request.timeout);
+
+    if (result)
+        return explain(client, result, request.timeout, error);
+    client->last_heard = ry_now();
+    const Ry__Response *response =
+        ry_message_unpack(&ry__response__descriptor, ry_message_body(message), arena);
+
+    nng_msg_free(message);
+    if (response && response->code)
+        return ry_refuse(error, ry_code_of(response->code), "%s", response->message);
+    if (response)
+        *reply = ry_message_unpack(method->output, ry_bytes_text(response->payload), arena);
+    return *reply ? RY_OK
+                  : ry_refuse(error, RY_INTERNAL, "%s did not reply with a valid %s",
+                              client->url.text, method->output->name);
+}
+
+void *ry_rpc_call(struct ry_rpc_client *client, struct ry_rpc_request request,
+                  struct ry_arena *arena, enum ry_code *code, struct ry_error *error)
+{
+    void *reply = NULL;
+
+    *code = call(client, request, arena, &reply, error);
+    return reply;
+}
+
+bool ry_rpc_client_is_connected(const struct ry_rpc_client *client)
+{
+    return client->pipe != 0;
+}
+
+const char *ry_rpc_client_url(const struct ry_rpc_client *client)
+{
+    return client->url.text;
+}
+
+void ry_rpc_client_free(struct ry_rpc_client *client)
+{
+    if (!client)
+        return;
+    nng_close(client->socket);
+    free(client);
+}

@@ -1,0 +1,127 @@
+#include "common/rpc/message.h"
+
+#include <stdlib.h>
+
+enum { MOST_GROWTH = 4, SPARE_BYTES = 16 * 1024 * 1024, LENGTH_DELIMITED = 2, LONGEST_PREFIX = 20 };
+
+struct allowance {
+    struct ry_arena *arena;
+    size_t left;
+};
+
+void *ry_message_new(const ProtobufCMessageDescriptor *type, struct ry_arena *arena)
+{
+    void *message = ry_arena_alloc(arena, type->sizeof_message);
+
+    if (message)
+        protobuf_c_message_init(type, message);
+    return message;
+}
+
+/* By memcpy, as the field's real type is an array of some other pointer. */
+static bool add_pointer(const void *item, void *items, size_t *count, struct ry_arena *arena)
+{
+    char *array;
+
+    memcpy(&array, items, sizeof array);
+    array = ry_arena_grow(arena, array, *count, sizeof item);
+    if (!array)
+        return false;
+    memcpy(array + (*count)++ * sizeof item, &item, sizeof item);
+    memcpy(items, &array, sizeof array);
+    return true;
+}
+
+void *ry_message_add(const ProtobufCMessageDescriptor *type, void *items, size_t *count,
+                     struct ry_arena *arena)
+{
+    void *message = ry_message_new(type, arena);
+
+    return message && add_pointer(message, items, count, arena) ? message : NULL;
+}
+
+void ry_message_add_text(const char *text, char ***items, size_t *count, struct ry_arena *arena)
+{
+    add_pointer(text, items, count, arena);
+}
+
+static void *allocate(void *opaque, size_t size)
+{
+    struct allowance *allowance = opaque;
+
+    if (size > allowance->left)
+        return NULL;
+    allowance->left -= size;
+    return ry_arena_alloc(allowance->arena, size);
+}
+
+static void keep(void *opaque, void *memory)
+{
+    (void)opaque, (void)memory;
+}
+
+void *ry_message_unpack(const ProtobufCMessageDescriptor *type, struct ry_str bytes,
+                        struct ry_arena *arena)
+{
+    struct allowance allowance = {arena, MOST_GROWTH * bytes.size + SPARE_BYTES};
+
+    return protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, keep, &allowance},
+                                     bytes.size, (const uint8_t *)bytes.data);
+}
+
+void *ry_message_copy_to(const ProtobufCMessage *message, struct ry_arena *arena)
+{
+    size_t size = protobuf_c_message_get_packed_size(message);
+    uint8_t *bytes = malloc(size + 1);
+    struct allowance allowance = {arena, SIZE_MAX};
+    ProtobufCAllocator in_arena = {allocate, keep, &allowance};
+
+    if (!bytes)
+        return NULL;
+    protobuf_c_message_pack(message, bytes);
+    void *copy =
+        protobuf_c_message_unpack(message->descriptor, arena ? &in_arena : NULL, size, bytes);
+
+    free(bytes);
+    return copy;
+}
+
+void *ry_message_copy(const ProtobufCMessage *message)
+{
+    return ry_message_copy_to(message, NULL);
+}
+
+void ry_message_free(void *message)
+{
+    protobuf_c_message_free_unpacked(message, NULL);
+}
+
+static uint8_t *write_varint(uint8_t *out, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *out++ = (uint8_t)(number | 0x80);
+    *out++ = (uint8_t)number;
+    return out;
+}
+
+nng_msg *ry_message_seal(const ProtobufCMessage *envelope, const ProtobufCMessage *payload)
+{
+    size_t payload_size = payload ? protobuf_c_message_get_packed_size(payload) : 0;
+    size_t room = protobuf_c_message_get_packed_size(envelope) + LONGEST_PREFIX + payload_size;
+    nng_msg *sealed;
+
+    if (nng_msg_alloc(&sealed, room) != 0)
+        return NULL;
+    uint8_t *start = nng_msg_body(sealed);
+    uint8_t *end = start + protobuf_c_message_pack(envelope, start);
+
+    if (payload) {
+        uint64_t field =
+            protobuf_c_message_descriptor_get_field_by_name(envelope->descriptor, "payload")->id;
+
+        end = write_varint(write_varint(end, field << 3 | LENGTH_DELIMITED), payload_size);
+        end += protobuf_c_message_pack(payload, end);
+    }
+    nng_msg_chop(sealed, room - (size_t)(end - start));
+    return sealed;
+}

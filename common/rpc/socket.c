@@ -1,0 +1,41 @@
+#include "common/rpc/socket.h"
+
+enum { FIRST_REDIAL_MS = 50, LONGEST_REDIAL_MS = 400 };
+
+bool ry_socket_check(int result, const char *url, struct ry_error *error)
+{
+    return result == 0 || ry_fail(error, "cannot use %s: %s", url, nng_strerror(result));
+}
+
+bool ry_socket_listen(nng_socket socket, const char *url, size_t max_size, unsigned *port,
+                      struct ry_error *error)
+{
+    nng_listener listener;
+    int bound = 0;
+
+    if (!ry_socket_check(nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, max_size), url, error) ||
+        !ry_socket_check(nng_listener_create(&listener, socket, url), url, error))
+        return false;
+    nng_listener_set_bool(listener, NNG_OPT_TCP_KEEPALIVE, true); /* inproc:// has no such thing. */
+    int result = nng_listener_start(listener, 0);
+
+    if (result)
+        return ry_fail(error, "cannot listen on %s: %s", url, nng_strerror(result));
+    nng_listener_get_int(listener, NNG_OPT_TCP_BOUND_PORT, &bound);
+    if (port)
+        *port = (unsigned)bound;
+    return true;
+}
+
+bool ry_socket_dial(nng_socket socket, const char *url, size_t max_size, struct ry_error *error)
+{
+    nng_dialer dialer;
+
+    if (!ry_socket_check(nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, max_size), url, error) ||
+        !ry_socket_check(nng_dialer_create(&dialer, socket, url), url, error))
+        return false;
+    nng_dialer_set_bool(dialer, NNG_OPT_TCP_KEEPALIVE, true);
+    nng_dialer_set_ms(dialer, NNG_OPT_RECONNMINT, FIRST_REDIAL_MS);
+    nng_dialer_set_ms(dialer, NNG_OPT_RECONNMAXT, LONGEST_REDIAL_MS);
+    return ry_socket_check(nng_dialer_start(dialer, NNG_FLAG_NONBLOCK), url, error);
+}

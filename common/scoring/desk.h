@@ -1,0 +1,36 @@
+/* desk.h: POST /v1/score. It takes requests, bounds their memory and time, and has a dispatcher of
+ * its own hand their rows out. Managers and verifiers each have one. */
+#ifndef RY_SCORING_DESK_H
+#define RY_SCORING_DESK_H
+
+#include "common/scoring/dispatcher.h"
+#include "common/service/service.h"
+
+/* Scores a small batch on the calling thread, which is quicker than handing it to another. */
+typedef enum ry_code ry_shortcut(void *context, const Ry__Scoring *scoring,
+                                 const struct ry_batch *batch, struct ry_buffer *json_lines,
+                                 struct ry_error *error);
+
+struct ry_desk {
+    struct ry_service *service;
+    ry_shortcut *shortcut; /* May be NULL. */
+    void *context;
+
+    struct ry_dispatcher *dispatcher;
+    atomic_size_t room; /* Bytes, for all requests in progress. */
+    atomic_size_t held;
+    atomic_uint_least64_t answered_rows;
+};
+
+/* The caller sets the first three members. The dispatcher listens at `url`. */
+bool ry_desk_open(struct ry_desk *desk, const char *url, struct ry_error *error);
+
+/* Fits the queue to the service's memory quota. */
+void ry_desk_resize(struct ry_desk *desk, const Ry__Quota *quota);
+
+void ry_desk_write_metrics(struct ry_desk *desk, struct ry_buffer *out);
+
+/* After the last HTTP call. Accepts a desk that did not open. */
+void ry_desk_close(struct ry_desk *desk);
+
+#endif

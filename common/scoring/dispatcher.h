@@ -1,0 +1,51 @@
+/* dispatcher.h: the queue, served to verifiers as ry.Dispatcher. Safe from any thread. */
+#ifndef RY_SCORING_DISPATCHER_H
+#define RY_SCORING_DISPATCHER_H
+
+#include "common/rpc/server.h"
+#include "common/scoring/queue.h"
+
+struct ry_dispatcher;
+
+/* A job's state at one moment. */
+struct ry_job_progress {
+    size_t open_rows;
+    size_t open_bytes;
+    uint64_t done_rows;
+    double progress_at;
+    enum ry_code code; /* Unless it is RY_OK, the job has ended, and its `refusal` may be read. */
+};
+
+struct ry_dispatcher_load {
+    size_t verifiers;
+    size_t waiting_rows;
+};
+
+/* `rpc` need not have the service, the size limit or the threads. `wake` gets a job's owner when it
+ * has new results; it must not call the dispatcher. NULL on failure. */
+struct ry_dispatcher *ry_dispatcher_start(struct ry_rpc_server_config rpc, double lease_seconds,
+                                          void (*wake)(void *owner), struct ry_error *error);
+
+unsigned ry_dispatcher_port(const struct ry_dispatcher *dispatcher);
+
+/* As ry_queue_add. */
+bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_job *job,
+                       struct ry_batch *batch);
+
+/* Unless `out` is NULL, also does ry_job_collect. */
+struct ry_job_progress ry_dispatcher_poll(struct ry_dispatcher *dispatcher, struct ry_job *job,
+                                          struct ry_buffer *out);
+
+/* Afterwards the job is its owner's alone, and there are no more wakes. */
+void ry_dispatcher_remove(struct ry_dispatcher *dispatcher, struct ry_job *job);
+
+struct ry_dispatcher_load ry_dispatcher_load(struct ry_dispatcher *dispatcher);
+void ry_dispatcher_write_metrics(struct ry_dispatcher *dispatcher, struct ry_buffer *out);
+
+/* Answers the pulls that wait, and refuses later ones. */
+void ry_dispatcher_close(struct ry_dispatcher *dispatcher);
+
+/* Every job must have been removed. Accepts NULL. */
+void ry_dispatcher_free(struct ry_dispatcher *dispatcher);
+
+#endif

@@ -1,0 +1,369 @@
+#include "common/scoring/queue.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A small request waits behind at most one chunk of each other job, so chunks are short. */
+static const double CHUNK_SECONDS = 0.01;
+static const double UNKNOWN_ROW_SECONDS = 0.0005;
+static const double WEIGHT_OF_NEWEST_COST = 0.3;
+
+static const double LEAST_STRAGGLE = 0.25;
+static const double STRAGGLE_FACTOR = 4;
+
+/* Verifiers that die together are noticed one by one. Only one that asks this long after a loss is
+ * known to have outlived it; blaming a row for the others would misgrade it. */
+static const double PROOF_OF_LIFE = 0.1;
+
+void ry_queue_init(struct ry_queue *queue, double lease_seconds, uint64_t first_id)
+{
+    *queue = (struct ry_queue){.lease_seconds = lease_seconds, .next_id = first_id};
+    ry_link_init(&queue->turns);
+    ry_link_init(&queue->leased);
+}
+
+void ry_job_init(struct ry_job *job, const Ry__Scoring *scoring, const char *request_id,
+                 void *owner)
+{
+    *job = (struct ry_job){.scoring = scoring, .request_id = request_id, .owner = owner};
+    ry_link_init(&job->turn);
+}
+
+static void add_waiting(struct ry_queue *queue, struct ry_job *job, size_t rows)
+{
+    job->waiting_rows += rows;
+    queue->waiting_rows += rows;
+    if (ry_link_is_alone(&job->turn))
+        ry_list_append(&queue->turns, &job->turn);
+}
+
+bool ry_queue_add(struct ry_queue *queue, struct ry_job *job, struct ry_batch *batch, double now)
+{
+    if (!batch->count || job->code) {
+        ry_batch_free(batch);
+        return true;
+    }
+    struct ry_segment *segment = malloc(sizeof *segment);
+    struct ry_chunk *chunk = malloc(sizeof *chunk);
+
+    if (!segment || !chunk) {
+        free(segment);
+        free(chunk);
+        return false;
+    }
+    *segment = (struct ry_segment){*batch, batch->count};
+    *chunk = (struct ry_chunk){.job = job, .segment = segment, .count = batch->count};
+    *batch = (struct ry_batch){0};
+    *(job->last ? &job->last->next : &job->first) = chunk;
+    job->last = chunk;
+    if (!job->open_rows)
+        job->progress_at = now;
+    job->open_rows += chunk->count;
+    job->open_bytes += segment->batch.text.size;
+    add_waiting(queue, job, chunk->count);
+    return true;
+}
+
+struct ry_str ry_chunk_text(const struct ry_chunk *chunk)
+{
+    const struct ry_batch *batch = &chunk->segment->batch;
+    const struct ry_record *last = &batch->records[chunk->first + chunk->count - 1];
+
+    return ry_str_slice(ry_buffer_text(&batch->text), batch->records[chunk->first].start,
+                        last->start + last->size);
+}
+
+static double *known_cost(struct ry_queue *queue, const struct ry_job *job)
+{
+    uint64_t hash = ry_hash_text(RY_HASH_SEED, ry_str_of(job->scoring->scorer));
+
+    return &queue->row_seconds[ry_hash_mix(hash, 0) % RY_KNOWN_COSTS];
+}
+
+static double row_cost(struct ry_queue *queue, const struct ry_job *job)
+{
+    double known = job->row_seconds > 0 ? job->row_seconds : *known_cost(queue, job);
+
+    return known > 0 ? known : UNKNOWN_ROW_SECONDS;
+}
+
+static size_t rows_to_take(const struct ry_chunk *chunk, double row_seconds)
+{
+    const struct ry_record *records = chunk->segment->batch.records + chunk->first;
+    size_t most = ry_min(chunk->count, (size_t)fmin(RY_CHUNK_ROWS, CHUNK_SECONDS / row_seconds));
+    size_t count = 1;
+
+    while (!ry_chunk_is_isolated(chunk) && count < most &&
+           records[count].start + records[count].size - records[0].start <= RY_CHUNK_BYTES)
+        count++;
+    return count;
+}
+
+/* Leaves `count` rows in the chunk, and the rest in a new one after it. */
+static bool cut(struct ry_chunk *chunk, size_t count)
+{
+    if (count == chunk->count)
+        return true;
+    struct ry_chunk *rest = malloc(sizeof *rest);
+
+    if (!rest)
+        return false;
+    *rest = *chunk;
+    rest->first += count;
+    rest->count -= count;
+    chunk->count = count;
+    chunk->next = rest;
+    if (chunk->job->last == chunk)
+        chunk->job->last = rest;
+    return true;
+}
+
+static struct ry_lease *lease_of(struct ry_chunk *chunk, uint32_t worker)
+{
+    for (size_t i = 0; i < RY_CHUNK_COPIES; i++)
+        if (chunk->leases[i].worker == worker)
+            return &chunk->leases[i];
+    return NULL;
+}
+
+static struct ry_chunk *leased_chunk(struct ry_link *link)
+{
+    return RY_OWNER(link, struct ry_chunk, leased);
+}
+
+static bool holds_any(struct ry_queue *queue, uint32_t worker, bool only_isolated)
+{
+    for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next)
+        if (lease_of(leased_chunk(at), worker) &&
+            (!only_isolated || ry_chunk_is_isolated(leased_chunk(at))))
+            return true;
+    return false;
+}
+
+/* The list is oldest first, so the search ends at the first young lease. */
+static struct ry_chunk *copy_straggler(struct ry_queue *queue, uint32_t worker, double now)
+{
+    for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next) {
+        struct ry_chunk *chunk = leased_chunk(at);
+        struct ry_lease *vacant = lease_of(chunk, 0);
+
+        if (!vacant)
+            continue;
+        double age = now - chunk->leases[vacant == chunk->leases].since;
+
+        if (age < LEAST_STRAGGLE && vacant != chunk->leases)
+            break;
+        if (age < fmax(LEAST_STRAGGLE, STRAGGLE_FACTOR * chunk->expected_seconds) ||
+            lease_of(chunk, worker) || ry_chunk_is_isolated(chunk))
+            continue;
+        *vacant = (struct ry_lease){worker, now};
+        queue->second_copies++;
+        return chunk;
+    }
+    return NULL;
+}
+
+static struct ry_chunk *first_waiting(struct ry_job *job)
+{
+    struct ry_chunk *chunk = job->search_from ? job->search_from : job->first;
+
+    while (chunk->state != RY_CHUNK_WAITING)
+        chunk = chunk->next;
+    return job->search_from = chunk;
+}
+
+static struct ry_chunk *start_lease(struct ry_queue *queue, struct ry_chunk *chunk,
+                                    struct ry_lease lease)
+{
+    struct ry_job *job = chunk->job;
+    double row_seconds = row_cost(queue, job);
+
+    if (!cut(chunk, rows_to_take(chunk, row_seconds)))
+        return NULL;
+    chunk->state = RY_CHUNK_LEASED;
+    chunk->id = queue->next_id++;
+    chunk->expected_seconds = row_seconds * (double)chunk->count;
+    chunk->leases[0] = lease;
+    ry_list_append(&queue->leased, &chunk->leased);
+    queue->isolated_leases += ry_chunk_is_isolated(chunk);
+    queue->waiting_rows -= chunk->count;
+    job->waiting_rows -= chunk->count;
+    ry_link_remove(&job->turn);
+    if (job->waiting_rows)
+        ry_list_append(&queue->turns, &job->turn);
+    return chunk;
+}
+
+const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, uint32_t worker, double asked_at,
+                                      double now)
+{
+    if (queue->isolated_leases && holds_any(queue, worker, true))
+        return NULL;
+    struct ry_chunk *chunk = copy_straggler(queue, worker, now);
+
+    if (chunk)
+        return chunk;
+    for (struct ry_link *at = queue->turns.next; at != &queue->turns; at = at->next) {
+        chunk = first_waiting(RY_OWNER(at, struct ry_job, turn));
+        if (ry_chunk_is_isolated(chunk) && asked_at < chunk->lost_at + PROOF_OF_LIFE)
+            continue;
+        /* A busy worker gets nothing, so that it becomes idle. */
+        if (ry_chunk_is_isolated(chunk) && holds_any(queue, worker, false))
+            return NULL;
+        return start_lease(queue, chunk, (struct ry_lease){worker, now});
+    }
+    return NULL;
+}
+
+static void end_leases(struct ry_queue *queue, struct ry_chunk *chunk)
+{
+    ry_link_remove(&chunk->leased);
+    memset(chunk->leases, 0, sizeof chunk->leases);
+    queue->isolated_leases -= ry_chunk_is_isolated(chunk);
+    chunk->state = RY_CHUNK_WAITING;
+}
+
+static void release_rows(struct ry_chunk *chunk)
+{
+    struct ry_segment *segment = chunk->segment;
+
+    chunk->segment = NULL;
+    if (!segment || (segment->open_rows -= chunk->count) > 0)
+        return;
+    chunk->job->open_bytes -= segment->batch.text.size;
+    ry_batch_free(&segment->batch);
+    free(segment);
+}
+
+static void learn_cost(double *known, double measured)
+{
+    *known = *known > 0 ? *known + WEIGHT_OF_NEWEST_COST * (measured - *known) : measured;
+}
+
+static bool has_lines(struct ry_str text, size_t count)
+{
+    for (const char *end; text.size && (end = memchr(text.data, '\n', text.size)); count--)
+        text = ry_str_from(text, (size_t)(end - text.data) + 1);
+    return count == 0 && text.size == 0;
+}
+
+static enum ry_code store_result(struct ry_chunk *chunk, const Ry__ChunkResult *result,
+                                 struct ry_error *error)
+{
+    struct ry_str lines = {(const char *)result->json_lines.data, result->json_lines.len};
+
+    if (result->code)
+        return ry_refuse(error, ry_code_of(result->code), "%s", result->message);
+    if (!has_lines(lines, chunk->count))
+        return ry_refuse(error, RY_INTERNAL, "a verifier did not give one result for each row");
+    ry_buffer_append(&chunk->results, lines);
+    return chunk->results.failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : RY_OK;
+}
+
+struct ry_job *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result, double now)
+{
+    struct ry_link *at = queue->leased.next;
+
+    while (at != &queue->leased && leased_chunk(at)->id != result->id)
+        at = at->next;
+    if (at == &queue->leased)
+        return NULL;
+    struct ry_chunk *chunk = leased_chunk(at);
+    struct ry_job *job = chunk->job;
+
+    if ((job->code = store_result(chunk, result, &job->refusal))) {
+        ry_queue_remove(queue, job);
+        return job;
+    }
+    if (result->seconds > 0 && isfinite(result->seconds)) {
+        learn_cost(&job->row_seconds, result->seconds / (double)chunk->count);
+        learn_cost(known_cost(queue, job), result->seconds / (double)chunk->count);
+    }
+    end_leases(queue, chunk);
+    release_rows(chunk);
+    chunk->state = RY_CHUNK_DONE;
+    job->open_rows -= chunk->count;
+    job->done_rows += chunk->count;
+    job->progress_at = now;
+    return job;
+}
+
+/* Ends the leases of `worker`, and those that began before `oldest`. */
+static void lose_leases(struct ry_queue *queue, uint32_t worker, double oldest, double now)
+{
+    for (struct ry_link *at = queue->leased.next; at != &queue->leased;) {
+        struct ry_chunk *chunk = leased_chunk(at);
+        bool is_held = false;
+
+        at = at->next;
+        for (struct ry_lease *lease = chunk->leases; lease < chunk->leases + RY_CHUNK_COPIES;
+             lease++) {
+            if (lease->worker && (lease->worker == worker || lease->since < oldest)) {
+                lease->worker = 0;
+                queue->lost_leases++;
+            }
+            is_held |= lease->worker != 0;
+        }
+        if (is_held)
+            continue;
+        end_leases(queue, chunk);
+        chunk->losses++;
+        chunk->lost_at = now;
+        chunk->job->search_from = NULL;
+        add_waiting(queue, chunk->job, chunk->count);
+        if (queue->on_loss)
+            queue->on_loss(queue->context, chunk);
+    }
+}
+
+void ry_queue_lose_worker(struct ry_queue *queue, uint32_t worker, double now)
+{
+    lose_leases(queue, worker, -INFINITY, now);
+}
+
+void ry_queue_expire(struct ry_queue *queue, double now)
+{
+    lose_leases(queue, 0, now - queue->lease_seconds, now);
+}
+
+void ry_queue_remove(struct ry_queue *queue, struct ry_job *job)
+{
+    for (struct ry_chunk *chunk = job->first; chunk; chunk = chunk->next)
+        if (chunk->state == RY_CHUNK_LEASED)
+            end_leases(queue, chunk);
+    queue->waiting_rows -= job->waiting_rows;
+    job->waiting_rows = 0;
+    ry_link_remove(&job->turn);
+}
+
+static void drop_first(struct ry_job *job)
+{
+    struct ry_chunk *chunk = job->first;
+
+    job->first = chunk->next;
+    if (job->last == chunk)
+        job->last = NULL;
+    if (job->search_from == chunk)
+        job->search_from = NULL;
+    release_rows(chunk);
+    ry_buffer_free(&chunk->results);
+    free(chunk);
+}
+
+size_t ry_job_collect(struct ry_job *job, struct ry_buffer *out)
+{
+    size_t rows = 0;
+
+    while (job->first && job->first->state == RY_CHUNK_DONE) {
+        rows += job->first->count;
+        ry_buffer_append(out, ry_buffer_text(&job->first->results));
+        drop_first(job);
+    }
+    return rows;
+}
+
+void ry_job_free(struct ry_job *job)
+{
+    while (job->first)
+        drop_first(job);
+}

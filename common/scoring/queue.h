@@ -1,0 +1,133 @@
+/* queue.h: which rows go to which verifier, and what happens when one is slow or lost.
+ *
+ * It has no lock, socket or clock: callers pass the time in. A job's rows are cut into chunks only
+ * when a verifier asks, so each cut uses the latest measure of what a row costs. */
+#ifndef RY_SCORING_QUEUE_H
+#define RY_SCORING_QUEUE_H
+
+#include "common/list.h"
+#include "common/net/code.h"
+#include "common/rows/batch.h"
+#include "proto/rollout_manager.pb-c.h"
+
+enum {
+    RY_CHUNK_BYTES = 512 * 1024,
+    RY_CHUNK_ROWS = 2048,
+    RY_CHUNK_COPIES = 2,
+
+    /* After so many lost leases a chunk's rows go out one by one, each to an otherwise idle
+     * verifier, so that the next losses can be blamed on a row. */
+    RY_LOSSES_TO_ISOLATE = 2,
+    RY_LOSSES_TO_ABANDON = 5,
+
+    RY_KNOWN_COSTS = 64,
+};
+
+/* Rows that were added together. Its chunks own it between them. */
+struct ry_segment {
+    struct ry_batch batch;
+    size_t open_rows;
+};
+
+struct ry_lease {
+    uint32_t worker; /* 0 for none. */
+    double since;
+};
+
+struct ry_chunk {
+    enum { RY_CHUNK_WAITING, RY_CHUNK_LEASED, RY_CHUNK_DONE } state;
+    uint64_t
+        id; /* New whenever it stops waiting, so a result for an earlier cut matches nothing. */
+    struct ry_job *job;
+    struct ry_chunk *next;      /* In the order of the job's rows. */
+    struct ry_segment *segment; /* NULL once done. */
+    size_t first;
+    size_t count;
+    double expected_seconds;
+    struct ry_lease leases[RY_CHUNK_COPIES];
+    struct ry_link leased;
+    unsigned losses;
+    double lost_at;
+    struct ry_buffer results;
+};
+
+/* One request. Its owner sets the first three members, and keeps them valid until the removal. */
+struct ry_job {
+    const Ry__Scoring *scoring;
+    const char *request_id;
+    void *owner;
+
+    struct ry_chunk *first;
+    struct ry_chunk *last;
+    struct ry_chunk *search_from; /* No chunk before it waits. */
+    struct ry_link turn;
+    size_t waiting_rows;
+    size_t open_rows; /* Without a result. */
+    size_t open_bytes;
+    uint64_t done_rows;
+    double progress_at;
+    double row_seconds; /* 0 until measured. */
+    enum ry_code code;  /* A verifier's refusal of the whole job. */
+    struct ry_error refusal;
+};
+
+struct ry_queue {
+    double lease_seconds;
+    uint64_t next_id;
+    struct ry_link turns; /* The jobs that have waiting rows. Each gets one chunk in its turn. */
+    struct ry_link leased;
+    size_t isolated_leases;
+    size_t waiting_rows;
+    double row_seconds[RY_KNOWN_COSTS]; /* By a hash of the scorer's name, for new jobs. */
+    uint64_t lost_leases;
+    uint64_t second_copies;
+
+    /* May be NULL. Told of a chunk that has just lost its last lease, and waits again. */
+    void (*on_loss)(void *context, const struct ry_chunk *chunk);
+    void *context;
+};
+
+/* `first_id` must differ from run to run, as verifiers may still hold the last run's chunks. */
+void ry_queue_init(struct ry_queue *queue, double lease_seconds, uint64_t first_id);
+
+void ry_job_init(struct ry_job *job, const Ry__Scoring *scoring, const char *request_id,
+                 void *owner);
+
+/* Takes the batch's memory, and leaves it zeroed. False, with nothing taken, when out of memory. */
+bool ry_queue_add(struct ry_queue *queue, struct ry_job *job, struct ry_batch *batch, double now);
+
+/* The next chunk for a worker that asked at `asked_at`, or NULL. It is valid until the next call.
+ */
+const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, uint32_t worker, double asked_at,
+                                      double now);
+
+/* Returns the job that the result belongs to. NULL for a late or second result, which is dropped.
+ */
+struct ry_job *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result, double now);
+
+void ry_queue_lose_worker(struct ry_queue *queue, uint32_t worker, double now);
+void ry_queue_expire(struct ry_queue *queue, double now);
+
+/* No more of the job is handed out, and no result is taken for it. Harmless when repeated. */
+void ry_queue_remove(struct ry_queue *queue, struct ry_job *job);
+
+/* Moves the results that are next in order to `out`. Returns how many rows that was. */
+size_t ry_job_collect(struct ry_job *job, struct ry_buffer *out);
+
+/* After the removal. */
+void ry_job_free(struct ry_job *job);
+
+/* The text that holds the chunk's rows. Not for one that is done. */
+struct ry_str ry_chunk_text(const struct ry_chunk *chunk);
+
+static inline bool ry_chunk_is_abandoned(const struct ry_chunk *chunk)
+{
+    return chunk->losses >= RY_LOSSES_TO_ABANDON;
+}
+
+static inline bool ry_chunk_is_isolated(const struct ry_chunk *chunk)
+{
+    return chunk->losses >= RY_LOSSES_TO_ISOLATE;
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* request.h: what a caller of /v1/score asks for, from its query and its JSON body. */
+#ifndef RY_SCORING_REQUEST_H
+#define RY_SCORING_REQUEST_H
+
+#include "common/net/code.h"
+#include "common/rows/batch.h"
+#include "proto/rollout_manager.pb-c.h"
+
+enum { RY_MAX_OPTIONS = 64, RY_MAX_SETTING_SIZE = 4096 };
+
+/* It points into itself, so it must not be copied. */
+struct ry_score_request {
+    Ry__Scoring scoring;
+    double timeout; /* Seconds; 0 for none. */
+    char *options[RY_MAX_OPTIONS];
+    char *columns[RY_FIELD_COUNT];
+    struct ry_buffer texts[RY_MAX_OPTIONS + RY_FIELD_COUNT + 1];
+    size_t text_count;
+};
+
+/* `request` must be zeroed. */
+void ry_score_request_init(struct ry_score_request *request);
+void ry_score_request_free(struct ry_score_request *request);
+
+/* scorer=NAME, option=KEY=VALUE or timeout=SECONDS. */
+bool ry_score_request_read_parameter(struct ry_score_request *request, const char *key,
+                                     struct ry_str value, struct ry_error *error);
+
+/* Reads {"items": [...], "scorer", "options", "columns", "timeout"} from the batch's text, and adds
+ * a record for each item, of which item N counts as line N. Only their syntax is checked. */
+enum ry_code ry_score_request_read_body(struct ry_score_request *request, struct ry_batch *batch,
+                                        size_t most_rows, struct ry_error *error);
+
+/* They borrow from `scoring`. */
+struct ry_column_names ry_scoring_column_names(const Ry__Scoring *scoring);
+
+#endif

@@ -1,0 +1,94 @@
+#include "common/service/cluster_json.h"
+
+#include <math.h>
+
+static double rounded(double number)
+{
+    return isfinite(number) ? round(number * 1000) / 1000 : 0;
+}
+
+double ry_quota_gpus(const Ry__Quota *quota)
+{
+    double gpus = 0;
+
+    for (size_t i = 0; i < quota->n_devices; i++)
+        gpus += quota->devices[i]->share;
+    return rounded(gpus);
+}
+
+static json_t *ask_json(const Ry__Ask *message)
+{
+    struct ry_ask ask;
+    struct ry_error ignored;
+
+    return ry_ask_json(ry_ask_from_message(message, &ask, &ignored) ? ask : ry_ask_nothing());
+}
+
+static json_t *quota_json(const Ry__Quota *quota)
+{
+    json_t *ids = json_array();
+
+    for (size_t i = 0; i < quota->n_devices; i++)
+        json_array_append_new(ids, json_string(quota->devices[i]->id));
+    return json_pack("{sf sf sI sf so}", "cpus", rounded(quota->cpus), "gpus", ry_quota_gpus(quota),
+                     "memory_bytes", (json_int_t)quota->memory_bytes, "cpu_limit",
+                     rounded(quota->cpu_limit), "gpu_ids", ids);
+}
+
+static json_t *member_json(const Ry__Member *member)
+{
+    const Ry__Usage *usage = member->usage;
+
+    if (!usage || !member->quota)
+        return NULL;
+    json_t *use =
+        json_pack("{sf sf sI}", "cpus", rounded(usage->cpus), "throttled",
+                  rounded(usage->throttled), "memory_bytes", (json_int_t)usage->memory_bytes);
+
+    return json_pack("{ss ss ss ss ss so so so sI sI sb}", "id", member->id, "kind", member->kind,
+                     "node", member->node, "state", member->state, "version", member->version,
+                     "quota", quota_json(member->quota), "asked", ask_json(member->ask), "use", use,
+                     "backlog", (json_int_t)usage->backlog, "items_done",
+                     (json_int_t)usage->items_done, "starved", member->is_starved);
+}
+
+json_t *ry_members_json(Ry__Member *const *members, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, member_json(members[i]));
+    return list;
+}
+
+static json_t *gpus_json(const Ry__Node *node)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < node->n_gpus; i++)
+        json_array_append_new(list, json_pack("{ss ss sI}", "id", node->gpus[i]->id, "name",
+                                              node->gpus[i]->name, "memory_bytes",
+                                              (json_int_t)node->gpus[i]->memory_bytes));
+    return list;
+}
+
+json_t *ry_nodes_json(Ry__Node *const *nodes, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_pack("{ss sf sI so}", "name", nodes[i]->name, "cpus",
+                                              rounded(nodes[i]->cpus), "memory_bytes",
+                                              (json_int_t)nodes[i]->memory_bytes, "gpus",
+                                              gpus_json(nodes[i])));
+    return list;
+}
+
+json_t *ry_overrides_json(Ry__Override *const *overrides, size_t count)
+{
+    json_t *object = json_object();
+
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(object, overrides[i]->service, ask_json(overrides[i]->ask));
+    return object;
+}

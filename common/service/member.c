@@ -1,0 +1,433 @@
+#include "common/service/member.h"
+
+#include "common/clock.h"
+#include "common/host.h"
+#include "common/random.h"
+#include "common/rpc/notices.h"
+#include "common/service/node.h"
+#include "common/thread.h"
+#include "common/version.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const double BEAT_PERIOD = 0.5;
+static const double SHORTEST_BEAT = 0.03;
+static const double SHORTEST_SAMPLE = 0.4;
+static const double CALL_TIMEOUT = 1;
+
+/* Longer than the scheduler takes to expire a predecessor that held this id or this quota. */
+static const double PATIENCE = 4;
+
+struct ry_member {
+    struct ry_service *service;
+    struct ry_rpc_client *scheduler; /* NULL for a service that runs alone. */
+    struct ry_subscriber *notices;
+    struct ry_ticker ticker;
+    atomic_uint_least64_t known_state; /* A hash of the scheduler's epoch and version. */
+
+    /* The ticker's own. */
+    Ry__Report report;
+    Ry__Ask ask;
+    struct ry_url address;
+    double beat_at;
+    double sampled_at;
+    double sampled_cpu;
+    double sampled_throttling;
+    double refused_since;
+    bool is_admitted;
+
+    pthread_mutex_t lock;
+    Ry__Assignment *assignment;
+    Ry__Cluster *cluster;
+    Ry__Usage usage;
+    struct ry_error trouble; /* Empty for none. */
+    bool was_refused;
+};
+
+static uint64_t state_of(const Ry__Notice *notice)
+{
+    return notice ? ry_hash_mix(notice->epoch, notice->version) : 0;
+}
+
+static void hear(void *opaque, const void *notice)
+{
+    struct ry_member *member = opaque;
+
+    if (state_of(notice) != member->known_state)
+        ry_ticker_hurry(&member->ticker);
+}
+
+static void sample_usage(struct ry_member *member)
+{
+    struct ry_governor *governor = &member->service->governor;
+    double now = ry_now();
+    double elapsed = now - member->sampled_at;
+
+    if (elapsed < SHORTEST_SAMPLE)
+        return;
+    double cpu = ry_governor_cpu_seconds(governor);
+    double throttling = ry_governor_throttled_seconds(governor);
+
+    pthread_mutex_lock(&member->lock);
+    member->usage.cpus = (cpu - member->sampled_cpu) / elapsed;
+    member->usage.throttled = fmin(1, (throttling - member->sampled_throttling) / elapsed);
+    pthread_mutex_unlock(&member->lock);
+    member->sampled_at = now;
+    member->sampled_cpu = cpu;
+    member->sampled_throttling = throttling;
+}
+
+static Ry__Usage current_usage(struct ry_member *member)
+{
+    const struct ry_service *service = member->service;
+
+    pthread_mutex_lock(&member->lock);
+    Ry__Usage usage = member->usage;
+
+    pthread_mutex_unlock(&member->lock);
+    usage.memory_bytes = (uint64_t)ry_process_memory();
+    if (service->type->measure)
+        service->type->measure(service->state, &usage);
+    return usage;
+}
+
+static bool apply(struct ry_member *member, const Ry__Assignment *assignment)
+{
+    struct ry_service *service = member->service;
+    Ry__Assignment *copy = ry_message_copy(&assignment->base);
+    const Ry__Quota *quota = assignment->quota;
+
+    if (!copy)
+        return false;
+    ry_governor_limit(&service->governor, quota->cpu_limit, quota->cpu_limit > quota->cpus);
+    if (service->type->assign)
+        service->type->assign(service->state, assignment);
+    pthread_mutex_lock(&member->lock);
+    ry_message_free(member->assignment);
+    member->assignment = copy;
+    pthread_mutex_unlock(&member->lock);
+    member->report.held = copy->quota->devices;
+    member->report.n_held = copy->quota->n_devices;
+    return true;
+}
+
+static bool apply_own_ask(struct ry_member *member)
+{
+    const Ry__Report *report = &member->report;
+    Ry__Assignment assignment = RY__ASSIGNMENT__INIT;
+    Ry__Quota quota = RY__QUOTA__INIT;
+    double memory = report->own_memory_limit > 0 ? report->own_memory_limit
+                                                 : (double)report->node->memory_bytes;
+
+    quota.cpus = ry_is_explicit(member->ask.cpus)
+                     ? member->ask.cpus
+                     : fmin(report->node->cpus, ry_process_cpu_limit());
+    quota.cpu_limit = quota.cpus;
+    quota.memory_bytes =
+        (uint64_t)(ry_is_explicit(member->ask.memory_bytes) ? member->ask.memory_bytes : memory);
+    assignment.quota = &quota;
+    return apply(member, &assignment);
+}
+
+/* Logs only a change. */
+static void set_trouble(struct ry_member *member, const char *message)
+{
+    pthread_mutex_lock(&member->lock);
+    bool is_new = strcmp(member->trouble.message, message) != 0;
+
+    ry_fail(&member->trouble, "%s", message);
+    pthread_mutex_unlock(&member->lock);
+    if (is_new && *message)
+        RY_LOG(&member->service->log, RY_WARNING, "not in the cluster",
+               ry_log_text("reason", message));
+    else if (is_new)
+        RY_LOG(&member->service->log, RY_INFO, "in touch with the scheduler");
+}
+
+/* A service that has worked goes on under its last quota; one that never did gives up. */
+static void take_refusal(struct ry_member *member, const char *reason)
+{
+    struct ry_error refusal;
+
+    ry_fail(&refusal, "the scheduler refused: %s", reason);
+    set_trouble(member, refusal.message);
+    if (member->refused_since == 0)
+        member->refused_since = ry_now();
+    if (member->is_admitted || ry_now() - member->refused_since < PATIENCE)
+        return;
+    pthread_mutex_lock(&member->lock);
+    if (!member->was_refused && !member->service->is_draining)
+        kill(getpid(), SIGTERM);
+    member->was_refused = true;
+    pthread_mutex_unlock(&member->lock);
+}
+
+static void take_silence(struct ry_member *member, const char *reason)
+{
+    const struct ry_service *service = member->service;
+    struct ry_error silence;
+
+    ry_fail(&silence,
+            "the scheduler cannot be reached, so quotas and members stay as they were: %s", reason);
+    member->refused_since = 0;
+    if (service->type->kind != RY_VERIFIER || service->settings.names_scheduler ||
+        member->is_admitted)
+        set_trouble(member, silence.message);
+}
+
+static void remember_cluster(struct ry_member *member, struct ry_arena *arena)
+{
+    Ry__Empty nothing = RY__EMPTY__INIT;
+    struct ry_error ignored;
+    enum ry_code code;
+    const Ry__Cluster *cluster = ry_member_call(
+        member, (struct ry_rpc_request){"GetCluster", &nothing.base, CALL_TIMEOUT, NULL}, arena,
+        &code, &ignored);
+
+    if (!cluster)
+        return;
+    pthread_mutex_lock(&member->lock);
+    ry_message_free(member->cluster);
+    member->cluster = ry_message_copy(&cluster->base);
+    pthread_mutex_unlock(&member->lock);
+}
+
+static void take_assignment(struct ry_member *member, const Ry__Assignment *assignment,
+                            struct ry_arena *arena)
+{
+    bool has_changed = member->known_state != state_of(assignment->as_of);
+
+    member->known_state = state_of(assignment->as_of);
+    if (!assignment->quota || !(assignment->quota->cpu_limit > 0)) {
+        take_silence(member, "its reply has no quota");
+    } else if (*assignment->gpu_refusal && !member->is_admitted) {
+        take_refusal(member, assignment->gpu_refusal);
+    } else if (apply(member, assignment)) {
+        member->is_admitted |= !assignment->awaits_gpus;
+        member->refused_since = 0;
+        set_trouble(member, "");
+        if (has_changed && member->service->type->shows_cluster)
+            remember_cluster(member, arena);
+    }
+}
+
+/* False while the scheduler's name does not resolve. */
+static bool find_own_address(struct ry_member *member)
+{
+    const struct ry_service *service = member->service;
+    const struct ry_settings *settings = &service->settings;
+    struct ry_address address = settings->advertise;
+
+    if (*member->address.text || service->type->kind == RY_VERIFIER)
+        return true;
+    if (!*address.host && !ry_address_is_wildcard(&settings->listen))
+        memcpy(address.host, settings->listen.host, sizeof address.host);
+    if (service->is_embedded || service->type->kind == RY_SCHEDULER) {
+        member->address = service->rpc_url;
+        return true;
+    }
+    if (!*address.host && !ry_address_facing(&settings->scheduler, &address))
+        return false;
+    address.port = address.port ? address.port : service->rpc_port;
+    member->address = ry_address_url("tcp", &address);
+    RY_LOG(&service->log, RY_INFO, "advertising", ry_log_text("address", member->address.text));
+    return true;
+}
+
+static void beat(void *opaque)
+{
+    struct ry_member *member = opaque;
+    struct ry_arena arena = {0};
+    struct ry_error error;
+    enum ry_code code;
+
+    /* Anyone may send notices, and a busy cluster sends many. */
+    ry_sleep(fmax(0, member->beat_at + SHORTEST_BEAT - ry_now()));
+    member->beat_at = ry_now();
+    ry_governor_charge(&member->service->governor);
+    sample_usage(member);
+    if (!member->scheduler)
+        return;
+    if (!find_own_address(member)) {
+        take_silence(member, "its name does not resolve");
+        return;
+    }
+    Ry__Usage usage = current_usage(member);
+
+    member->report.usage = &usage;
+    member->report.is_draining = member->service->is_draining;
+    const Ry__Assignment *assignment =
+        ry_rpc_call(member->scheduler,
+                    (struct ry_rpc_request){"Heartbeat", &member->report.base, CALL_TIMEOUT, NULL},
+                    &arena, &code, &error);
+
+    member->report.usage = NULL;
+    if (assignment)
+        take_assignment(member, assignment, &arena);
+    else if (code == RY_UNAVAILABLE || code == RY_DEADLINE_EXCEEDED || code == RY_INTERNAL)
+        take_silence(member, error.message);
+    else
+        take_refusal(member, error.message);
+    ry_arena_free(&arena);
+}
+
+static bool write_report(struct ry_member *member)
+{
+    struct ry_service *service = member->service;
+    const struct ry_settings *settings = &service->settings;
+    Ry__Report *report = &member->report;
+
+    member->ask = ry_ask_message(settings->ask);
+    ry__report__init(report);
+    report->id = ry_message_text(settings->id);
+    report->kind = ry_message_text(ry_kind_name(service->type->kind));
+    report->incarnation = ry_random();
+    report->version = ry_message_text(RY_VERSION);
+    report->address = member->address.text;
+    report->node = ry_node_describe(settings, &service->arena);
+    report->states_node_cpus = ry_is_explicit(settings->node_size.of[RY_CPUS]);
+    report->states_node_memory = ry_is_explicit(settings->node_size.of[RY_MEMORY]);
+    report->own_cpu_limit = ry_process_cpu_limit() < ry_host_cpus() ? ry_process_cpu_limit() : 0;
+    report->own_memory_limit =
+        ry_cgroup_memory_limit("") < ry_host_memory() ? ry_cgroup_memory_limit("") : 0;
+    report->ask = &member->ask;
+    return report->node != NULL;
+}
+
+static bool dial_scheduler(struct ry_member *member, struct ry_error *error)
+{
+    const struct ry_service *service = member->service;
+    struct ry_address address = service->settings.scheduler;
+    bool is_inner = service->is_embedded || service->type->kind == RY_SCHEDULER;
+
+    if (!is_inner && strcmp(address.host, "none") == 0)
+        return true;
+    member->scheduler =
+        ry_rpc_client_new(&ry__scheduler__descriptor,
+                          is_inner ? RY_INNER_SCHEDULER : ry_address_url("tcp", &address).text,
+                          service->settings.token, error);
+    address.port++;
+    if (member->scheduler)
+        member->notices =
+            ry_subscriber_new(is_inner ? RY_INNER_NOTICES : ry_address_url("tcp", &address).text,
+                              &ry__notice__descriptor, hear, member, error);
+    return member->notices != NULL;
+}
+
+struct ry_member *ry_member_new(struct ry_service *service, struct ry_error *error)
+{
+    struct ry_member *member = ry_allocate(sizeof *member, error);
+
+    if (!member)
+        return NULL;
+    member->service = service;
+    member->sampled_at = ry_now();
+    member->sampled_cpu = ry_governor_cpu_seconds(&service->governor);
+    ry__usage__init(&member->usage);
+    pthread_mutex_init(&member->lock, NULL);
+    ry_ticker_init(&member->ticker, beat, member, BEAT_PERIOD);
+    if (((write_report(member) && apply_own_ask(member)) || ry_fail(error, "out of memory")) &&
+        dial_scheduler(member, error))
+        return member;
+    ry_member_free(member);
+    return NULL;
+}
+
+bool ry_member_start(struct ry_member *member, struct ry_error *error)
+{
+    return ry_ticker_start(&member->ticker, error);
+}
+
+bool ry_member_was_refused(struct ry_member *member, struct ry_error *error)
+{
+    pthread_mutex_lock(&member->lock);
+    bool was_refused = member->was_refused;
+
+    if (was_refused)
+        *error = member->trouble;
+    pthread_mutex_unlock(&member->lock);
+    return was_refused;
+}
+
+void ry_member_hurry(struct ry_member *member)
+{
+    ry_ticker_hurry(&member->ticker);
+}
+
+Ry__Member *ry_member_describe(struct ry_member *member, struct ry_arena *arena)
+{
+    Ry__Member self = RY__MEMBER__INIT;
+    Ry__Usage usage = current_usage(member);
+
+    self.id = member->report.id;
+    self.kind = member->report.kind;
+    self.node = member->report.node->name;
+    self.state = ry_message_text(member->service->is_draining ? "draining" : "up");
+    self.version = member->report.version;
+    self.usage = &usage;
+    pthread_mutex_lock(&member->lock);
+    self.quota = member->assignment->quota;
+    self.ask = member->assignment->ask ? member->assignment->ask : &member->ask;
+    Ry__Member *copy = ry_message_copy_to(&self.base, arena);
+
+    pthread_mutex_unlock(&member->lock);
+    return copy;
+}
+
+const char *ry_member_trouble(struct ry_member *member, struct ry_arena *arena)
+{
+    pthread_mutex_lock(&member->lock);
+    const char *trouble =
+        *member->trouble.message ? ry_arena_format(arena, "%s", member->trouble.message) : NULL;
+
+    pthread_mutex_unlock(&member->lock);
+    return trouble;
+}
+
+Ry__Cluster *ry_member_last_cluster(struct ry_member *member, struct ry_arena *arena)
+{
+    pthread_mutex_lock(&member->lock);
+    Ry__Cluster *copy = member->cluster ? ry_message_copy_to(&member->cluster->base, arena) : NULL;
+
+    pthread_mutex_unlock(&member->lock);
+    return copy;
+}
+
+void *ry_member_call(struct ry_member *member, struct ry_rpc_request request,
+                     struct ry_arena *arena, enum ry_code *code, struct ry_error *error)
+{
+    if (member->scheduler && ry_rpc_client_is_connected(member->scheduler))
+        return ry_rpc_call(member->scheduler, request, arena, code, error);
+    *code = member->scheduler
+                ? ry_refuse(error, RY_UNAVAILABLE, "the scheduler at %s cannot be reached",
+                            ry_rpc_client_url(member->scheduler))
+                : ry_refuse(error, RY_UNAVAILABLE, "this service runs without a scheduler");
+    return NULL;
+}
+
+void ry_member_leave(struct ry_member *member)
+{
+    struct ry_arena arena = {0};
+    struct ry_error ignored; /* The scheduler will expire it anyway. */
+    enum ry_code code;
+
+    ry_ticker_stop(&member->ticker);
+    ry_member_call(member,
+                   (struct ry_rpc_request){"Leave", &member->report.base, CALL_TIMEOUT, NULL},
+                   &arena, &code, &ignored);
+    ry_arena_free(&arena);
+}
+
+void ry_member_free(struct ry_member *member)
+{
+    if (!member)
+        return;
+    ry_subscriber_free(member->notices);
+    ry_rpc_client_free(member->scheduler);
+    ry_message_free(member->assignment);
+    ry_message_free(member->cluster);
+    free(member);
+}

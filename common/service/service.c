@@ -1,0 +1,227 @@
+#include "common/service/service.h"
+
+#include "common/arguments.h"
+#include "common/service/health.h"
+#include "common/service/member.h"
+#include "common/service/node.h"
+#include "common/service/quota_routes.h"
+#include "common/version.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct ry_rpc_server_config ry_service_rpc_config(struct ry_service *service)
+{
+    return (struct ry_rpc_server_config){.url = service->rpc_url.text,
+                                         .token = service->settings.token,
+                                         .log = &service->log,
+                                         .governor = &service->governor};
+}
+
+static bool make_directories(const char *directory, struct ry_error *error)
+{
+    char path[PATH_MAX];
+
+    for (size_t end = 1; end <= strlen(directory); end++) {
+        if (directory[end] && directory[end] != '/')
+            continue;
+        snprintf(path, sizeof path, "%.*s", (int)end, directory);
+        if (mkdir(path, 0777) != 0 && errno != EEXIST)
+            return ry_fail_errno(error, "cannot create the data directory %s", directory);
+    }
+    return true;
+}
+
+/* The kernel drops the lock when the process dies, however it dies. */
+static bool lock_data(struct ry_service *service, struct ry_error *error)
+{
+    const char *directory = service->settings.data;
+    const char *kind = ry_kind_name(service->type->kind);
+
+    if (!make_directories(directory, error))
+        return false;
+    service->data_lock = open(ry_arena_format(&service->arena, "%s/%s.lock", directory, kind),
+                              O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (service->data_lock < 0)
+        return ry_fail_errno(error, "cannot write in the data directory %s", directory);
+    if (flock(service->data_lock, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK)
+        return ry_fail(error, "another %s is using %s; give each its own --data", kind, directory);
+    return ry_fail_errno(error, "cannot lock the data directory %s", directory);
+}
+
+static void prepare(struct ry_service *service)
+{
+    struct ry_settings *settings = &service->settings;
+    const char *kind = ry_kind_name(service->type->kind);
+
+    if (!settings->id)
+        settings->id = ry_arena_format(&service->arena, "%s-%s-%d", kind,
+                                       ry_node_host_name(&service->arena), (int)getpid());
+    service->data_lock = -1;
+    service->log = (struct ry_log){settings->id, settings->log_level, settings->logs_text};
+    ry_governor_init(&service->governor, service->is_embedded);
+    service->rpc_url = ry_address_url("tcp", &settings->listen);
+    if (service->is_embedded)
+        snprintf(service->rpc_url.text, sizeof service->rpc_url.text, "inproc://%s", kind);
+}
+
+static bool start(struct ry_service *service, struct ry_error *error)
+{
+    const struct ry_service_type *type = service->type;
+    struct ry_settings *settings = &service->settings;
+    struct ry_http_config http = {settings->token, settings->client_timeout, &service->log,
+                                  &service->governor};
+
+    if ((type->locks_data && settings->data && !lock_data(service, error)) ||
+        !(service->http = ry_http_server_new(&http, error)) ||
+        !(service->state = type->start(service, error)) ||
+        !(service->member = ry_member_new(service, error)))
+        return false;
+    ry_health_add_routes(service);
+    if (type->shows_cluster)
+        ry_quota_add_routes(service);
+    if ((service->serves_http && !ry_http_server_start(service->http, &settings->http, error)) ||
+        !ry_member_start(service->member, error))
+        return false;
+    if (service->serves_http)
+        RY_LOG(&service->log, RY_INFO, "listening",
+               ry_log_text("url", ry_address_url("http", &settings->http).text),
+               ry_log_text("version", RY_VERSION));
+    return true;
+}
+
+static void drain(struct ry_service *service)
+{
+    service->is_draining = true;
+    ry_member_hurry(service->member);
+    ry_http_server_drain(service->http, 0);
+    if (service->serves_http)
+        RY_LOG(&service->log, RY_INFO, "draining");
+    if (service->type->drain)
+        service->type->drain(service->state);
+    size_t unfinished = ry_http_server_drain(service->http, service->settings.drain_timeout);
+
+    if (unfinished)
+        RY_LOG(&service->log, RY_WARNING, "the drain timed out",
+               ry_log_number("requests", (double)unfinished));
+}
+
+static void stop(struct ry_service *service)
+{
+    if (service->member)
+        ry_member_leave(service->member);
+    ry_http_server_stop(service->http);
+    ry_member_free(service->member);
+    if (service->state)
+        service->type->stop(service->state);
+    if (service->data_lock >= 0)
+        close(service->data_lock);
+    ry_arena_free(&service->arena);
+}
+
+static bool check_exposure(const struct ry_settings *settings, const struct ry_address *address,
+                           struct ry_error *error)
+{
+    return settings->token || settings->is_insecure || ry_address_is_loopback(address) ||
+           ry_fail(error,
+                   "%s is not loopback, so others could use this service: set ROLLYARD_TOKEN, or "
+                   "pass --insecure",
+                   address->host);
+}
+
+static sigset_t prepare_process(void)
+{
+    struct rlimit files;
+    sigset_t endings;
+
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGTERM);
+    sigaddset(&endings, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    return endings;
+}
+
+static void report(const char *message)
+{
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
+}
+
+int ry_services_run(const struct ry_service_type *const *types, const struct ry_settings *settings,
+                    size_t count)
+{
+    struct ry_service services[RY_KIND_COUNT] = {0};
+    struct ry_error error;
+    size_t first = count;
+    bool is_well = true;
+
+    if (!check_exposure(settings, &settings->http, &error) ||
+        (count == 1 && types[0]->kind != RY_VERIFIER &&
+         !check_exposure(settings, &settings->listen, &error))) {
+        report(error.message);
+        return RY_EXIT_USAGE;
+    }
+    sigset_t endings = prepare_process();
+
+    while (is_well && first > 0) {
+        first--;
+        services[first] = (struct ry_service){types[first], settings[first],
+                                              .is_embedded = count > 1, .serves_http = first == 0};
+        prepare(&services[first]);
+        is_well = start(&services[first], &error);
+    }
+    bool has_started = is_well;
+
+    if (has_started)
+        sigwait(&endings, &(int){0});
+    pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* A second signal ends the process at once. */
+    for (size_t i = first; i < count; i++) {
+        if (has_started) {
+            is_well &= !ry_member_was_refused(services[i].member, &error);
+            drain(&services[i]);
+        }
+        stop(&services[i]);
+    }
+    nng_fini();
+    if (!is_well)
+        report(error.message);
+    return is_well ? RY_EXIT_OK : RY_EXIT_FAILED;
+}
+
+int ry_service_main(const struct ry_service_type *type, int argc, char **argv)
+{
+    const char *name = ry_kind_name(type->kind);
+    struct ry_settings settings;
+    struct ry_arena arena = {0};
+    struct ry_error error;
+    int status = RY_EXIT_OK;
+
+    if (argc == 2 && strcmp(argv[1], "--version") == 0) {
+        printf("rollyard-%s " RY_VERSION "\n", name);
+    } else if (!ry_settings_read(type->kind, name, argc - 1, argv + 1, &settings, &arena, &error)) {
+        report(error.message);
+        fprintf(stderr, "See `rollyard-%s --help`.\n", name);
+        status = RY_EXIT_USAGE;
+    } else if (settings.wants_help) {
+        printf("Usage: rollyard-%s [FLAG]...\n\n%s\n\n", name, type->summary);
+        ry_settings_print_help(type->kind, stdout);
+        printf("\nExample:\n  ROLLYARD_TOKEN=secret rollyard-%s %s\n", name, type->example);
+    } else {
+        status = ry_services_run(&type, &settings, 1);
+    }
+    ry_arena_free(&arena);
+    return status;
+}

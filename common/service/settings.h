@@ -1,0 +1,56 @@
+/* settings.h: a service's settings. Each is a flag, a ROLLYARD_* variable and a key in one YAML
+ * file, in that order of precedence. Every service takes all of them, so they can share a file. */
+#ifndef RY_SERVICE_SETTINGS_H
+#define RY_SERVICE_SETTINGS_H
+
+#include "common/arena.h"
+#include "common/log.h"
+#include "common/net/address.h"
+#include "common/service/ask.h"
+#include "common/service/kinds.h"
+
+#include <stdio.h>
+
+enum { RY_LONGEST_NAME = 128 };
+
+/* Text is NULL where it was not given, and is borrowed from the arguments, the environment or the
+ * arena. */
+struct ry_settings {
+    struct ry_address http;
+    struct ry_address listen;
+    struct ry_address scheduler; /* Its host is "none" for a service that runs alone. */
+    struct ry_address advertise; /* Its host is empty, and its port 0, where they are automatic. */
+    bool names_scheduler;
+    const char *id;
+    const char *node;
+    const char *data;
+    const char *token;
+    const char *token_file;
+    const char *config;
+    bool is_insecure;
+
+    struct ry_ask node_size; /* Negative where it is to be detected. */
+    struct ry_ask ask;
+
+    double max_body;
+    double max_queue;
+    double max_wait;
+    double lease;
+    double client_timeout;
+    double drain_timeout;
+
+    enum ry_level log_level;
+    bool logs_text;
+    bool wants_help;
+};
+
+/* `section` is the part of the YAML file that applies besides its top level: a kind, or "serve". */
+bool ry_settings_read(enum ry_kind kind, const char *section, int count, char **arguments,
+                      struct ry_settings *settings, struct ry_arena *arena, struct ry_error *error);
+
+void ry_settings_print_help(enum ry_kind kind, FILE *out);
+
+/* Letters, digits and ._:@- only, so that ids and node names are safe in URLs and commands. */
+bool ry_is_plain_name(const char *text);
+
+#endif

@@ -1,0 +1,54 @@
+# `make up` writes a token to .env, and starts this. See docs/deployment.md.
+x-service: &service
+  image: ${ROLLYARD_IMAGE:-rollyard}
+  restart: unless-stopped
+  stop_grace_period: 40s # Longer than a drain may take.
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  environment:
+    ROLLYARD_TOKEN: ${ROLLYARD_TOKEN:?set it, or run make up}
+    ROLLYARD_SCHEDULER: tcp://scheduler:7000
+  healthcheck:
+    test: [CMD, rollyard, status, --ready, 2s]
+    interval: 5s
+    timeout: 5s
+    start_period: 10s
+  logging:
+    driver: json-file
+    options: {max-size: 20m, max-file: "3"}
+
+# They start in any order. depends_on is for stopping: a draining manager needs its verifiers.
+services:
+  scheduler:
+    <<: *service
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+      args:
+        BASE_IMAGE: ${ROLLYARD_BASE_IMAGE:-debian:13-slim}
+    command: [rollyard-scheduler]
+    volumes: ["scheduler:/data"]
+
+  placement:
+    <<: *service
+    command: [rollyard-placement]
+    volumes: ["placement:/data"]
+    depends_on: [scheduler]
+
+  reward-verifier:
+    <<: *service
+    command: [rollyard-reward-verifier]
+    depends_on: [scheduler]
+
+  rollout-manager:
+    <<: *service
+    command: [rollyard-rollout-manager]
+    ports: ["127.0.0.1:${ROLLYARD_PORT:-8080}:8080"]
+    volumes: ["rollout-manager:/data"]
+    depends_on: [reward-verifier]
+
+volumes:
+  scheduler:
+  placement:
+  rollout-manager:

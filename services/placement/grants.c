@@ -1,0 +1,177 @@
+#include "placement/grants.h"
+
+#include "common/rpc/message.h"
+
+#include <math.h>
+
+/* Shares are counted in thousandths, so that they add up exactly. */
+enum { WHOLE = 1000, MOST_GPUS = 1024 };
+
+struct ledger {
+    const Ry__Node *node;
+    int *used; /* For each of its GPUs. */
+    struct ry_arena *arena;
+};
+
+static int thousandths(double gpus)
+{
+    return gpus > 0 ? (int)lround(fmin(gpus, MOST_GPUS + 1) * WHOLE) : 0;
+}
+
+static size_t find_gpu(Ry__Gpu *const *gpus, size_t count, const char *id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(gpus[i]->id, id) == 0)
+            return i;
+    return RY_NOT_FOUND;
+}
+
+static size_t device_of(const struct ledger *ledger, const char *id)
+{
+    return find_gpu(ledger->node->gpus, ledger->node->n_gpus, id);
+}
+
+static void take(struct ledger *ledger, size_t device, int share, Ry__GpuGrant *grant)
+{
+    Ry__GpuShare *taken = ry_message_add(&ry__gpu_share__descriptor, &grant->devices,
+                                         &grant->n_devices, ledger->arena);
+
+    if (!taken)
+        return;
+    taken->id = ledger->node->gpus[device]->id;
+    taken->share = (double)share / WHOLE;
+    ledger->used[device] += share;
+}
+
+static void release(struct ledger *ledger, Ry__GpuGrant *grant)
+{
+    for (size_t i = 0; i < grant->n_devices; i++)
+        ledger->used[device_of(ledger, grant->devices[i]->id)] -=
+            thousandths(grant->devices[i]->share);
+    grant->n_devices = 0;
+}
+
+static bool is_among(Ry__GpuShare *const *shares, size_t count, const char *id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(shares[i]->id, id) == 0)
+            return true;
+    return false;
+}
+
+static void keep_held(struct ledger *ledger, const Ry__GpuClaim *claim, Ry__GpuGrant *grant)
+{
+    for (size_t i = 0; i < claim->n_held; i++) {
+        size_t device = device_of(ledger, claim->held[i]->id);
+        int share = thousandths(claim->held[i]->share);
+
+        if (device != RY_NOT_FOUND && share > 0 && ledger->used[device] + share <= WHOLE)
+            take(ledger, device, share, grant);
+    }
+}
+
+static bool take_best(struct ledger *ledger, const Ry__GpuClaim *claim, int share,
+                      Ry__GpuGrant *grant)
+{
+    size_t best = RY_NOT_FOUND;
+    int best_rank = -1;
+
+    for (size_t i = 0; i < ledger->node->n_gpus; i++) {
+        const char *id = ledger->node->gpus[i]->id;
+        int rank = ledger->used[i] + WHOLE * is_among(claim->held, claim->n_held, id);
+
+        if (ledger->used[i] + share <= WHOLE && rank > best_rank &&
+            find_gpu(claim->visible, claim->n_visible, id) != RY_NOT_FOUND) {
+            best = i;
+            best_rank = rank;
+        }
+    }
+    if (best != RY_NOT_FOUND)
+        take(ledger, best, share, grant);
+    return best != RY_NOT_FOUND;
+}
+
+static const char *explain(const struct ledger *ledger, const Ry__GpuClaim *claim)
+{
+    size_t visible = 0;
+    size_t unused = 0;
+    int largest_part = 0;
+
+    for (size_t i = 0; i < ledger->node->n_gpus; i++) {
+        if (find_gpu(claim->visible, claim->n_visible, ledger->node->gpus[i]->id) == RY_NOT_FOUND)
+            continue;
+        visible++;
+        unused += ledger->used[i] == 0;
+        if (ledger->used[i] > 0 && WHOLE - ledger->used[i] > largest_part)
+            largest_part = WHOLE - ledger->used[i];
+    }
+    return ry_arena_format(
+        ledger->arena,
+        "%s asks for %g GPUs on node %s: of the %zu that it sees, %zu are unused, and "
+        "no other has more than %g free",
+        claim->owner, claim->gpus, claim->node, visible, unused, (double)largest_part / WHOLE);
+}
+
+static void settle(struct ledger *ledger, const Ry__GpuClaim *claim, Ry__GpuGrant *grant)
+{
+    int wanted = thousandths(claim->gpus);
+    int held = 0;
+
+    for (size_t i = 0; i < grant->n_devices; i++)
+        held += thousandths(grant->devices[i]->share);
+    if (held == wanted)
+        return;
+    release(ledger, grant);
+    while (wanted > 0 && take_best(ledger, claim, wanted < WHOLE ? wanted : WHOLE, grant))
+        wanted -= WHOLE;
+    if (wanted <= 0)
+        return;
+    release(ledger, grant);
+    grant->refusal = ry_message_text(explain(ledger, claim));
+    keep_held(ledger, claim, grant);
+}
+
+static void grant_on_node(const Ry__Node *node, const Ry__GpuClaims *claims, Ry__GpuGrants *grants,
+                          struct ry_arena *arena)
+{
+    struct ledger ledger = {node, ry_arena_alloc(arena, node->n_gpus * sizeof(int)), arena};
+
+    if (!ledger.used)
+        return;
+    memset(ledger.used, 0, node->n_gpus * sizeof(int));
+
+    /* Holders first, so that nobody is moved to make room. Then those who ask for less than they
+     * hold, whose room the rest may need. */
+    for (int pass = 0; pass < 3; pass++) {
+        for (size_t i = 0; i < claims->n_claims; i++) {
+            const Ry__GpuClaim *claim = claims->claims[i];
+            Ry__GpuGrant *grant = grants->grants[i];
+
+            if (strcmp(claim->node, node->name) != 0)
+                continue;
+            grant->refusal = ry_message_text("");
+            if (pass == 0) {
+                grant->n_devices = 0;
+                keep_held(&ledger, claim, grant);
+            } else if (pass == 2 || claim->n_held) {
+                settle(&ledger, claim, grant);
+            }
+        }
+    }
+}
+
+void ry_grant_gpus(const Ry__GpuClaims *claims, Ry__GpuGrants *grants, struct ry_arena *arena)
+{
+    ry__gpu_grants__init(grants);
+    for (size_t i = 0; i < claims->n_claims; i++) {
+        Ry__GpuGrant *grant =
+            ry_message_add(&ry__gpu_grant__descriptor, &grants->grants, &grants->n_grants, arena);
+
+        if (!grant)
+            return;
+        grant->owner = claims->claims[i]->owner;
+        grant->refusal = ry_message_text("its node is not in the inventory");
+    }
+    for (size_t i = 0; i < claims->n_nodes; i++)
+        grant_on_node(claims->nodes[i], claims, grants, arena);
+}

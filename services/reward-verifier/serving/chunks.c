@@ -1,0 +1,186 @@
+#include "reward-verifier/serving/chunks.h"
+
+#include "common/clock.h"
+#include "common/rpc/message.h"
+#include "common/scoring/request.h"
+#include "reward-verifier/local_engine.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { KEPT_ENGINES = 4, LARGEST_RESULT = RY_MAX_ROW_SIZE + 1024 * 1024 };
+
+struct kept_engine {
+    Ry__Scoring *scoring; /* The engine borrows its options from this. */
+    void *state;
+};
+
+struct workbench {
+    struct kept_engine engines[KEPT_ENGINES];
+    size_t next_to_drop;
+    struct ry_scored_batch scored;
+};
+
+static pthread_key_t workbench_key;
+
+static void drop_engine(struct kept_engine *engine)
+{
+    if (engine->state)
+        ry_local_engine.close(engine->state);
+    ry_message_free(engine->scoring);
+    *engine = (struct kept_engine){0};
+}
+
+static void free_workbench(void *opaque)
+{
+    struct workbench *bench = opaque;
+
+    for (size_t i = 0; i < KEPT_ENGINES; i++)
+        drop_engine(&bench->engines[i]);
+    ry_scored_free(&bench->scored);
+    free(bench);
+}
+
+static void create_key(void)
+{
+    if (pthread_key_create(&workbench_key, free_workbench) != 0)
+        abort();
+}
+
+static struct workbench *own_workbench(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, create_key);
+    struct workbench *bench = pthread_getspecific(workbench_key);
+
+    if (bench || !(bench = calloc(1, sizeof *bench)) ||
+        pthread_setspecific(workbench_key, bench) == 0)
+        return bench;
+    free(bench);
+    return NULL;
+}
+
+static bool scores_alike(const Ry__Scoring *a, const Ry__Scoring *b)
+{
+    bool is_alike = strcmp(a->scorer, b->scorer) == 0 && a->n_options == b->n_options;
+
+    for (size_t i = 0; is_alike && i < a->n_options; i++)
+        is_alike = strcmp(a->options[i], b->options[i]) == 0;
+    return is_alike;
+}
+
+static void *find_engine(struct workbench *bench, const Ry__Scoring *scoring,
+                         struct ry_error *error)
+{
+    for (size_t i = 0; i < KEPT_ENGINES; i++)
+        if (bench->engines[i].state && scores_alike(bench->engines[i].scoring, scoring))
+            return bench->engines[i].state;
+    struct kept_engine *engine = &bench->engines[bench->next_to_drop++ % KEPT_ENGINES];
+
+    drop_engine(engine);
+    const Ry__Scoring *kept = engine->scoring = ry_message_copy(&scoring->base);
+
+    if (!kept) {
+        ry_fail(error, "out of memory");
+        return NULL;
+    }
+    struct ry_verifier_config config = {*kept->scorer ? kept->scorer : NULL,
+                                        {(const char *const *)kept->options, kept->n_options}};
+
+    return engine->state = ry_local_engine.open(&config, error);
+}
+
+static enum ry_code score(const Ry__Scoring *scoring, struct ry_batch batch, bool is_abandoned,
+                          const struct ry_scored_batch **scored, struct ry_error *error)
+{
+    struct workbench *bench = own_workbench();
+
+    if (!bench)
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
+    void *engine = find_engine(bench, scoring, error);
+
+    if (!engine)
+        return RY_INVALID_ARGUMENT;
+    ry_scored_reset(&bench->scored);
+    *scored = &bench->scored;
+    batch.names = ry_scoring_column_names(scoring);
+    return (is_abandoned ? ry_local_engine_abandon : ry_local_engine.score)(engine, &batch,
+                                                                            &bench->scored, error)
+               ? RY_OK
+               : RY_INTERNAL;
+}
+
+static void count_rows(const struct ry_scored_batch *scored, uint64_t counts[RY_STATUS_COUNT],
+                       struct ry_tally *tally)
+{
+    memset(counts, 0, RY_STATUS_COUNT * sizeof *counts);
+    for (size_t i = 0; i < scored->count; i++)
+        counts[scored->rows[i].status]++;
+    for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
+        if (counts[status])
+            tally->rows[status] += counts[status];
+}
+
+enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
+                           struct ry_tally *tally, struct ry_str *json_lines,
+                           struct ry_error *error)
+{
+    const struct ry_scored_batch *scored;
+    uint64_t counts[RY_STATUS_COUNT];
+    enum ry_code code = score(scoring, *batch, false, &scored, error);
+
+    if (code)
+        return code;
+    count_rows(scored, counts, tally);
+    *json_lines = ry_buffer_text(&scored->json_lines);
+    return RY_OK;
+}
+
+static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_tally *tally,
+                                struct ry_arena *arena, Ry__ChunkResult *result,
+                                struct ry_error *error)
+{
+    struct ry_record *records = ry_arena_alloc(arena, chunk->n_records * sizeof *records);
+    uint64_t *counts = ry_arena_alloc(arena, RY_STATUS_COUNT * sizeof *counts);
+    const struct ry_scored_batch *scored;
+
+    if (!records || !counts || !chunk->scoring)
+        return ry_refuse(error, RY_INTERNAL, "%s",
+                         chunk->scoring ? "out of memory" : "the chunk has no scoring");
+    for (size_t i = 0; i < chunk->n_records; i++) {
+        const Ry__Record *record = chunk->records[i];
+
+        records[i] = (struct ry_record){record->start, record->size, record->line,
+                                        *record->problem ? record->problem : NULL};
+    }
+    struct ry_batch batch = {.text = {(char *)chunk->text.data, chunk->text.len},
+                             .records = records,
+                             .count = chunk->n_records,
+                             .first_index = chunk->first_index};
+    enum ry_code code = score(chunk->scoring, batch, chunk->is_abandoned, &scored, error);
+
+    if (code)
+        return code;
+    if (scored->json_lines.size > LARGEST_RESULT)
+        return ry_refuse(error, RY_OUT_OF_RANGE, "a row's id is too large to send back");
+    result->json_lines =
+        ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&scored->json_lines)));
+    count_rows(scored, counts, tally);
+    result->status_counts = counts;
+    result->n_status_counts = RY_STATUS_COUNT;
+    return RY_OK;
+}
+
+void ry_score_chunk(const Ry__Chunk *chunk, struct ry_tally *tally, struct ry_arena *arena,
+                    Ry__ChunkResult *result)
+{
+    struct ry_error error;
+    double started = ry_now();
+
+    result->id = chunk->id;
+    result->code = fill_result(chunk, tally, arena, result, &error);
+    result->seconds = ry_now() - started;
+    if (result->code)
+        result->message = ry_message_text(ry_arena_format(arena, "%s", error.message));
+}

@@ -1,0 +1,25 @@
+/* chunks.h: scores what a request or a dispatcher sends, on the calling thread. Each thread keeps
+ * the scorers that it last used, and frees them when it exits. */
+#ifndef RY_VERIFIER_SERVING_CHUNKS_H
+#define RY_VERIFIER_SERVING_CHUNKS_H
+
+#include "common/net/code.h"
+#include "common/rows/batch.h"
+#include "proto/rollout_manager.pb-c.h"
+
+#include <stdatomic.h>
+
+struct ry_tally {
+    atomic_uint_least64_t rows[RY_STATUS_COUNT];
+};
+
+/* `json_lines` is valid until this thread next scores. */
+enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
+                           struct ry_tally *tally, struct ry_str *json_lines,
+                           struct ry_error *error);
+
+/* Fills in `result` from `arena`. A failure is a result too. */
+void ry_score_chunk(const Ry__Chunk *chunk, struct ry_tally *tally, struct ry_arena *arena,
+                    Ry__ChunkResult *result);
+
+#endif

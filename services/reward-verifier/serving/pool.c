@@ -1,0 +1,318 @@
+#include "reward-verifier/serving/pool.h"
+
+#include "common/clock.h"
+#include "common/rpc/client.h"
+#include "common/thread.h"
+
+#include <stdlib.h>
+
+enum { MOST_SLOTS = 512, MOST_SOURCES = 64 };
+
+static const double PULL_TIMEOUT = 10;
+static const double RETRY_PAUSE = 0.05;
+static const double REFUSAL_PAUSE = 1;
+static const double LONGEST_UNLISTED = 10;
+
+struct puller {
+    struct source *source;
+    unsigned index;
+    pthread_t thread;
+};
+
+/* A dispatcher, and the threads that pull from it. */
+struct source {
+    struct ry_pool *pool;
+    struct source *next;
+    struct ry_rpc_client *client;
+    atomic_uint_least64_t backlog;
+    atomic_bool is_refused;
+
+    /* Under the pool's lock. */
+    double listed_at;
+    bool is_retired;
+    unsigned running;
+    unsigned started;
+    struct puller pullers[MOST_SLOTS + 1];
+};
+
+struct ry_pool {
+    struct ry_service *service;
+    struct ry_tally *tally;
+    struct source *own;
+
+    pthread_mutex_t lock;
+    pthread_cond_t slot_freed;
+    pthread_cond_t changed;
+    struct source *managers;
+    unsigned size;
+    unsigned busy;
+    bool is_draining;
+};
+
+/* One thread more than there are slots, so that a slot is not idle for the round trip. */
+static bool is_wanted(const struct puller *puller)
+{
+    return !puller->source->is_retired && puller->index <= puller->source->pool->size;
+}
+
+static bool may_ask(struct puller *puller)
+{
+    struct ry_pool *pool = puller->source->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    bool may = is_wanted(puller);
+
+    pthread_mutex_unlock(&pool->lock);
+    return may && !ry_governor_is_in_debt(&pool->service->governor);
+}
+
+/* False when the thread is to end. */
+static bool await_turn(struct puller *puller)
+{
+    struct ry_pool *pool = puller->source->pool;
+
+    ry_governor_pace(&pool->service->governor);
+    pthread_mutex_lock(&pool->lock);
+    while (!is_wanted(puller) && !puller->source->is_retired)
+        pthread_cond_wait(&pool->changed, &pool->lock);
+    bool goes_on = is_wanted(puller);
+
+    pthread_mutex_unlock(&pool->lock);
+    return goes_on;
+}
+
+static void score_work(struct ry_pool *pool, const Ry__Work *work, Ry__PullRequest *request,
+                       struct ry_arena *arena)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (pool->busy >= pool->size)
+        pthread_cond_wait(&pool->slot_freed, &pool->lock);
+    pool->busy++;
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < work->n_chunks; i++) {
+        Ry__ChunkResult *result = ry_message_add(&ry__chunk_result__descriptor, &request->results,
+                                                 &request->n_results, arena);
+
+        RY_LOG(&pool->service->log, RY_DEBUG, "scoring",
+               ry_log_text("request_id", work->chunks[i]->request_id),
+               ry_log_number("rows", (double)work->chunks[i]->n_records));
+        if (result)
+            ry_score_chunk(work->chunks[i], pool->tally, arena, result);
+    }
+    pthread_mutex_lock(&pool->lock);
+    pool->busy--;
+    pthread_cond_signal(&pool->slot_freed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void note_failure(struct source *source, enum ry_code code, const struct ry_error *error)
+{
+    bool is_refused = code != RY_UNAVAILABLE && code != RY_DEADLINE_EXCEEDED;
+
+    if (is_refused && !atomic_exchange(&source->is_refused, true))
+        RY_LOG(&source->pool->service->log, RY_FAILURE, "a manager refuses this verifier",
+               ry_log_text("manager", ry_rpc_client_url(source->client)),
+               ry_log_text("reason", error->message));
+    source->backlog = 0;
+    ry_sleep(is_refused ? REFUSAL_PAUSE : RETRY_PAUSE);
+}
+
+/* Each call hands in the last results and asks for more. Results that fail to arrive are dropped:
+ * the dispatcher hands those rows out again. */
+static void pull_while_allowed(struct puller *puller, struct ry_arena *incoming,
+                               struct ry_arena *outgoing)
+{
+    struct source *source = puller->source;
+    Ry__PullRequest request = RY__PULL_REQUEST__INIT;
+
+    request.verifier = ry_message_text(source->pool->service->settings.id);
+    request.wants_work = true;
+    do {
+        struct ry_error error;
+        enum ry_code code;
+
+        ry_arena_reset(incoming);
+        const Ry__Work *work = ry_rpc_call(
+            source->client, (struct ry_rpc_request){"Pull", &request.base, PULL_TIMEOUT, NULL},
+            incoming, &code, &error);
+
+        if (!work) {
+            note_failure(source, code, &error);
+            return;
+        }
+        source->backlog = work->backlog;
+        source->is_refused = false;
+        request.n_results = 0;
+        ry_arena_reset(outgoing);
+        if (work->n_chunks)
+            score_work(source->pool, work, &request, outgoing);
+        request.wants_work = may_ask(puller);
+    } while (request.n_results);
+}
+
+static void *pull(void *opaque)
+{
+    struct puller *puller = opaque;
+    struct source *source = puller->source;
+    struct ry_arena incoming = {0};
+    struct ry_arena outgoing = {0};
+
+    while (await_turn(puller)) {
+        if (ry_rpc_client_is_connected(source->client))
+            pull_while_allowed(puller, &incoming, &outgoing);
+        else
+            note_failure(source, RY_UNAVAILABLE, NULL);
+    }
+    ry_arena_free(&incoming);
+    ry_arena_free(&outgoing);
+    pthread_mutex_lock(&source->pool->lock);
+    source->running--;
+    pthread_mutex_unlock(&source->pool->lock);
+    return NULL;
+}
+
+/* A thread that cannot be started now is tried again at the next heartbeat. */
+static void staff(struct source *source)
+{
+    while (!source->is_retired && source->started <= source->pool->size) {
+        struct puller *puller = &source->pullers[source->started];
+
+        *puller = (struct puller){.source = source, .index = source->started};
+        if (!ry_thread_start(&puller->thread, pull, puller, NULL))
+            return;
+        source->started++;
+        source->running++;
+    }
+}
+
+static struct source *new_source(struct ry_pool *pool, const char *url, struct ry_error *error)
+{
+    struct source *source = ry_allocate(sizeof *source, error);
+
+    if (!source)
+        return NULL;
+    source->pool = pool;
+    source->client =
+        ry_rpc_client_new(&ry__dispatcher__descriptor, url, pool->service->settings.token, error);
+    if (source->client)
+        return source;
+    free(source);
+    return NULL;
+}
+
+/* Of a retired source. The pool's lock may be held only if none of its threads is running. */
+static void free_source(struct source *source)
+{
+    for (unsigned i = 0; i < source->started; i++)
+        pthread_join(source->pullers[i].thread, NULL);
+    ry_rpc_client_free(source->client);
+    free(source);
+}
+
+struct ry_pool *ry_pool_new(struct ry_service *service, const char *own_url, struct ry_tally *tally,
+                            struct ry_error *error)
+{
+    struct ry_pool *pool = ry_allocate(sizeof *pool, error);
+
+    if (!pool)
+        return NULL;
+    *pool = (struct ry_pool){.service = service, .tally = tally, .size = 1};
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->slot_freed, NULL);
+    pthread_cond_init(&pool->changed, NULL);
+    if ((pool->own = new_source(pool, own_url, error)))
+        return pool;
+    free(pool);
+    return NULL;
+}
+
+static void list_manager(struct ry_pool *pool, const char *url, double now)
+{
+    struct source **at = &pool->managers;
+    struct ry_error error;
+    size_t count = 0;
+
+    for (; *at && ((*at)->is_retired || strcmp(ry_rpc_client_url((*at)->client), url) != 0);
+         count++)
+        at = &(*at)->next;
+    if (!*at && count < MOST_SOURCES) {
+        if ((*at = new_source(pool, url, &error)))
+            RY_LOG(&pool->service->log, RY_INFO, "working for a manager",
+                   ry_log_text("manager", url));
+        else
+            RY_LOG(&pool->service->log, RY_FAILURE, "cannot dial a manager",
+                   ry_log_text("reason", error.message));
+    }
+    if (*at)
+        (*at)->listed_at = now;
+}
+
+void ry_pool_assign(struct ry_pool *pool, unsigned size, char *const *managers, size_t count)
+{
+    double now = ry_now();
+
+    pthread_mutex_lock(&pool->lock);
+    pool->size = (unsigned)ry_max(1, ry_min(size, MOST_SLOTS));
+    for (size_t i = 0; i < count && !pool->is_draining; i++)
+        list_manager(pool, managers[i], now);
+    staff(pool->own);
+    for (struct source **at = &pool->managers, *source; (source = *at);) {
+        /* While the scheduler was away nothing was listed, so time alone proves nothing. */
+        source->is_retired |= now - source->listed_at > LONGEST_UNLISTED &&
+                              !ry_rpc_client_is_connected(source->client);
+        staff(source);
+        if (source->is_retired && !source->running) {
+            *at = source->next;
+            free_source(source);
+        } else {
+            at = &source->next;
+        }
+    }
+    pthread_cond_broadcast(&pool->changed);
+    pthread_cond_broadcast(&pool->slot_freed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+struct ry_pool_load ry_pool_load(struct ry_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct ry_pool_load load = {.size = pool->size};
+
+    for (const struct source *source = pool->managers; source; source = source->next) {
+        load.managers += ry_rpc_client_is_connected(source->client);
+        load.backlog += source->backlog;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return load;
+}
+
+static void retire_and_free(struct ry_pool *pool, struct source **list)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct source *first = *list;
+
+    *list = NULL;
+    pool->is_draining = true;
+    for (struct source *source = first; source; source = source->next)
+        source->is_retired = true;
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    for (struct source *source; (source = first);) {
+        first = source->next;
+        free_source(source);
+    }
+}
+
+void ry_pool_drain(struct ry_pool *pool)
+{
+    retire_and_free(pool, &pool->managers);
+}
+
+void ry_pool_free(struct ry_pool *pool)
+{
+    if (!pool)
+        return;
+    retire_and_free(pool, &pool->managers);
+    retire_and_free(pool, &pool->own);
+    free(pool);
+}

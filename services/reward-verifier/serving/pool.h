@@ -1,0 +1,35 @@
+/* pool.h: the threads that pull work from dispatchers, within the service's CPU quota.
+ *
+ * Each dispatcher has threads of its own, so a frozen manager holds up no other. They share the
+ * pool's slots, one of which a thread needs to score. Safe from any thread. */
+#ifndef RY_VERIFIER_SERVING_POOL_H
+#define RY_VERIFIER_SERVING_POOL_H
+
+#include "common/service/service.h"
+#include "reward-verifier/serving/chunks.h"
+
+struct ry_pool;
+
+struct ry_pool_load {
+    unsigned size;
+    unsigned managers; /* Connected. */
+    uint64_t backlog;  /* The rows that wait at those. */
+};
+
+/* Borrows its arguments. It pulls from `own_url` until the free. NULL on failure. */
+struct ry_pool *ry_pool_new(struct ry_service *service, const char *own_url, struct ry_tally *tally,
+                            struct ry_error *error);
+
+/* Sets the number of slots, and the managers. One that is no longer listed is dropped only after a
+ * while, as a scheduler that has just restarted lists none. */
+void ry_pool_assign(struct ry_pool *pool, unsigned size, char *const *managers, size_t count);
+
+struct ry_pool_load ry_pool_load(struct ry_pool *pool);
+
+/* Stops pulling from managers. Returns when they have the results for all that it took. */
+void ry_pool_drain(struct ry_pool *pool);
+
+/* Accepts NULL. */
+void ry_pool_free(struct ry_pool *pool);
+
+#endif

@@ -1,0 +1,386 @@
+#include "scheduler/registry.h"
+
+#include "common/net/credential.h"
+#include "common/rpc/message.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { LONGEST_ADDRESS = 280, MOST_GPUS = 1024 };
+
+static const double EXPIRY = 3;
+static const double TIME_LISTED_AS_LOST = 60;
+
+static const char *node_name(const struct ry_entry *entry)
+{
+    return entry->report->node->name;
+}
+
+struct ry_node_entries ry_registry_node(struct ry_registry *registry, size_t first)
+{
+    struct ry_node_entries node = {registry->entries + first, 0};
+
+    while (first + node.count < registry->count &&
+           strcmp(node_name(node.entries[node.count]), node_name(node.entries[0])) == 0)
+        node.count++;
+    return node;
+}
+
+static struct ry_node_entries node_named(struct ry_registry *registry, const char *name)
+{
+    size_t first = 0;
+
+    while (first < registry->count && strcmp(node_name(registry->entries[first]), name) != 0)
+        first++;
+    return ry_registry_node(registry, first);
+}
+
+static size_t find(const struct ry_registry *registry, const char *id)
+{
+    for (size_t i = 0; i < registry->count; i++)
+        if (strcmp(registry->entries[i]->report->id, id) == 0)
+            return i;
+    return RY_NOT_FOUND;
+}
+
+bool ry_entry_is(const struct ry_entry *entry, const char *service)
+{
+    return strcmp(entry->report->id, service) == 0 || strcmp(entry->report->kind, service) == 0;
+}
+
+bool ry_entry_awaits_gpus(const struct ry_entry *entry)
+{
+    double held = 0;
+
+    for (size_t i = 0; entry->grant && i < entry->grant->n_devices; i++)
+        held += entry->grant->devices[i]->share;
+    return !entry->is_lost && fabs(held - fmax(0, entry->ask.of[RY_GPUS])) > 0.0005;
+}
+
+static void drop_grant(struct ry_entry *entry)
+{
+    ry_message_free(entry->grant);
+    entry->grant = NULL;
+}
+
+static void free_entry(struct ry_entry *entry)
+{
+    ry_message_free(entry->report);
+    drop_grant(entry);
+    free(entry);
+}
+
+static void remove_at(struct ry_registry *registry, size_t index)
+{
+    free_entry(registry->entries[index]);
+    for (registry->count--; index < registry->count; index++)
+        registry->entries[index] = registry->entries[index + 1];
+}
+
+static bool comes_before(const struct ry_entry *a, const struct ry_entry *b)
+{
+    int order = strcmp(node_name(a), node_name(b));
+
+    return order                ? order < 0
+           : a->kind != b->kind ? a->kind < b->kind
+                                : strcmp(a->report->id, b->report->id) < 0;
+}
+
+static size_t insert(struct ry_registry *registry, struct ry_entry *entry)
+{
+    size_t index = registry->count++;
+
+    for (; index > 0 && comes_before(entry, registry->entries[index - 1]); index--)
+        registry->entries[index] = registry->entries[index - 1];
+    registry->entries[index] = entry;
+    return index;
+}
+
+/* An override for the id, then one for the kind, then the service's own flags. */
+static void settle_ask(const struct ry_registry *registry, struct ry_entry *entry)
+{
+    const Ry__Report *report = entry->report;
+    struct ry_ask automatic = {{RY_AUTOMATIC, RY_AUTOMATIC, RY_AUTOMATIC}};
+    struct ry_error checked_before;
+    struct ry_ask ask;
+
+    ry_ask_from_message(report->ask, &ask, &checked_before);
+    ask = ry_ask_overlay(ry_ask_overlay(automatic, ask),
+                         ry_overrides_get(&registry->overrides, report->kind));
+    ask = ry_ask_overlay(ask, ry_overrides_get(&registry->overrides, report->id));
+    if (entry->grant && ask.of[RY_GPUS] != entry->ask.of[RY_GPUS] && *entry->grant->refusal)
+        entry->grant->refusal[0] = '\0';
+    entry->ask = ask;
+    if (ask.of[RY_GPUS] <= 0)
+        drop_grant(entry);
+}
+
+static void divide_all(struct ry_registry *registry, bool must_change)
+{
+    bool has_changed = must_change;
+
+    for (size_t first = 0; first < registry->count;) {
+        struct ry_node_entries node = ry_registry_node(registry, first);
+
+        has_changed |= ry_node_divide(node, must_change);
+        first += node.count;
+    }
+    registry->version += has_changed;
+}
+
+static bool is_amount(double number)
+{
+    return number >= 0 && number < 0x1p60;
+}
+
+static bool check_report(const Ry__Report *report, struct ry_error *error)
+{
+    const Ry__Node *node = report->node;
+    const Ry__Usage *usage = report->usage;
+    struct ry_ask ask;
+
+    if (!ry_is_plain_name(report->id) ||
+        ry_names_another_kind(report->id, ry_kind_named(report->kind)))
+        return ry_fail(error, "the report has no valid id");
+    if (ry_kind_named(report->kind) == RY_KIND_COUNT)
+        return ry_fail(error, "\"%.64s\" is no kind of service", report->kind);
+    if (!node || !ry_is_plain_name(node->name) || !is_amount(node->cpus) || node->cpus == 0 ||
+        !is_amount((double)node->memory_bytes) || node->n_gpus > MOST_GPUS ||
+        report->n_held > MOST_GPUS)
+        return ry_fail(error, "the report has no valid node");
+    if (!usage || !is_amount(usage->cpus) || !is_amount(usage->throttled) ||
+        !is_amount(report->own_cpu_limit) || !is_amount(report->own_memory_limit))
+        return ry_fail(error, "the report has no valid usage");
+    if (!ry_is_plain_name(report->version) ||
+        (*report->address && !ry_is_visible_word(report->address, LONGEST_ADDRESS)))
+        return ry_fail(error, "the report has no valid version or address");
+    return ry_ask_from_message(report->ask, &ask, error);
+}
+
+/* So that a restarted scheduler leaves devices where they are. */
+static Ry__GpuGrant *grant_of_held(const Ry__Report *report)
+{
+    Ry__GpuGrant grant = RY__GPU_GRANT__INIT;
+
+    grant.devices = report->held;
+    grant.n_devices = report->n_held;
+    return ry_message_copy(&grant.base);
+}
+
+/* A newcomer stands in for one lost service of its kind, which is then no longer missed. */
+static void forget_predecessor(struct ry_registry *registry, enum ry_kind kind)
+{
+    for (size_t i = 0; i < registry->count; i++) {
+        if (registry->entries[i]->is_lost && registry->entries[i]->kind == kind) {
+            remove_at(registry, i);
+            return;
+        }
+    }
+}
+
+static bool is_overridden(const struct ry_registry *registry, const Ry__Report *report)
+{
+    return !ry_ask_is_empty(ry_overrides_get(&registry->overrides, report->id)) ||
+           !ry_ask_is_empty(ry_overrides_get(&registry->overrides, report->kind));
+}
+
+static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report, double now,
+                          bool is_returning, struct ry_error *error)
+{
+    if (registry->count == RY_MAX_SERVICES ||
+        node_named(registry, report->node->name).count == RY_MOST_ON_A_NODE)
+        return ry_refuse(error, RY_RESOURCE_EXHAUSTED, "there can be %d services, and %d on a node",
+                         RY_MAX_SERVICES, RY_MOST_ON_A_NODE);
+    struct ry_entry *entry = ry_allocate(sizeof *entry, error);
+    struct ry_error excess;
+
+    if (!entry)
+        return RY_INTERNAL;
+    *entry = (struct ry_entry){ry_message_copy(&report->base), ry_kind_named(report->kind),
+                               .seen_at = now, .grant = grant_of_held(report)};
+    if (!entry->report) {
+        free_entry(entry);
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
+    }
+    settle_ask(registry, entry);
+    ry_entry_measure(entry, 0, now);
+    size_t index = insert(registry, entry);
+
+    if (!ry_node_fits(node_named(registry, report->node->name), &excess)) {
+        remove_at(registry, index);
+        return ry_refuse(
+            error, RY_FAILED_PRECONDITION, "%s%s", excess.message,
+            is_overridden(registry, report) ? ". An override applies; see `rollyard quota`" : "");
+    }
+    if (!is_returning)
+        forget_predecessor(registry, entry->kind);
+    RY_LOG(registry->log, RY_INFO, "registered", ry_log_text("id", report->id),
+           ry_log_text("kind", report->kind), ry_log_text("node", report->node->name));
+    ry_node_divide(node_named(registry, report->node->name), true);
+    registry->version++;
+    return RY_OK;
+}
+
+/* Only these may change in a service's life, so the rest was checked when it was admitted. */
+static void refresh(struct ry_registry *registry, struct ry_entry *entry, const Ry__Report *report,
+                    double now)
+{
+    ProtobufCMessage own = entry->report->usage->base; /* It owns any unknown fields. */
+
+    *entry->report->usage = *report->usage;
+    entry->report->usage->base = own;
+    registry->version += entry->report->is_draining != report->is_draining;
+    entry->report->is_draining = report->is_draining;
+    ry_entry_measure(entry, now - entry->seen_at, now);
+    entry->seen_at = now;
+}
+
+enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *report, double now,
+                                const struct ry_entry **entry, struct ry_error *error)
+{
+    if (!check_report(report, error))
+        return RY_INVALID_ARGUMENT;
+    size_t index = find(registry, report->id);
+    struct ry_entry *known = index == RY_NOT_FOUND ? NULL : registry->entries[index];
+
+    if (known && !known->is_lost) {
+        if (known->report->incarnation != report->incarnation)
+            return ry_refuse(error, RY_ALREADY_EXISTS,
+                             "another service that is alive has the id %s", report->id);
+        refresh(registry, known, report, now);
+        *entry = known;
+        return RY_OK;
+    }
+    if (known)
+        remove_at(registry, index);
+    enum ry_code code = admit(registry, report, now, index != RY_NOT_FOUND, error);
+
+    if (!code)
+        *entry = registry->entries[find(registry, report->id)];
+    return code;
+}
+
+void ry_registry_leave(struct ry_registry *registry, const Ry__Report *report)
+{
+    size_t index = find(registry, report->id);
+
+    if (index == RY_NOT_FOUND ||
+        registry->entries[index]->report->incarnation != report->incarnation)
+        return;
+    RY_LOG(registry->log, RY_INFO, "left", ry_log_text("id", report->id));
+    remove_at(registry, index);
+    divide_all(registry, true);
+}
+
+void ry_registry_tick(struct ry_registry *registry, double now)
+{
+    bool has_lost_any = false;
+
+    for (size_t i = registry->count; i-- > 0;) {
+        struct ry_entry *entry = registry->entries[i];
+
+        if (now - entry->seen_at > EXPIRY && !entry->is_lost) {
+            RY_LOG(registry->log, RY_WARNING, "lost", ry_log_text("id", entry->report->id));
+            has_lost_any = entry->is_lost = true;
+            entry->short_since = 0;
+            entry->report->usage->cpus = entry->report->usage->throttled = 0;
+            entry->report->usage->backlog = entry->report->usage->memory_bytes = 0;
+            drop_grant(entry);
+        } else if (now - entry->seen_at > TIME_LISTED_AS_LOST) {
+            remove_at(registry, i);
+            registry->version++;
+        }
+    }
+    divide_all(registry, has_lost_any);
+}
+
+/* So that a quota for a kind holds for every replica, whatever each was given before. */
+static void clear_replicas(struct ry_registry *registry, const char *kind, struct ry_ask ask)
+{
+    for (size_t i = 0; i < registry->count; i++) {
+        const Ry__Report *report = registry->entries[i]->report;
+        struct ry_ask own = ry_overrides_get(&registry->overrides, report->id);
+        struct ry_error cannot_fail;
+
+        if (strcmp(report->kind, kind) != 0)
+            continue;
+        for (enum ry_resource resource = 0; resource < RY_RESOURCE_COUNT; resource++)
+            if (ask.of[resource] != RY_UNSTATED || ry_ask_is_empty(ask))
+                own.of[resource] = RY_UNSTATED;
+        ry_overrides_put(&registry->overrides, report->id, own, &cannot_fail);
+    }
+}
+
+static bool has_any(struct ry_node_entries node, const char *service)
+{
+    for (size_t i = 0; i < node.count; i++)
+        if (ry_entry_is(node.entries[i], service))
+            return true;
+    return false;
+}
+
+enum ry_code ry_registry_override(struct ry_registry *registry, const char *service,
+                                  struct ry_ask ask, struct ry_error *error)
+{
+    struct ry_ask old = ry_overrides_get(&registry->overrides, service);
+
+    if (ry_kind_named(service) == RY_KIND_COUNT && find(registry, service) == RY_NOT_FOUND &&
+        ry_ask_is_empty(old))
+        return ry_refuse(
+            error, RY_ABSENT,
+            "no service has the id \"%.128s\", and the kinds are scheduler, placement, "
+            "rollout-manager and reward-verifier",
+            service);
+    clear_replicas(registry, service, ask);
+    if (!ry_overrides_put(&registry->overrides, service,
+                          ry_ask_is_empty(ask) ? ask : ry_ask_overlay(old, ask), error))
+        return RY_FAILED_PRECONDITION;
+    for (size_t i = 0; i < registry->count; i++)
+        settle_ask(registry, registry->entries[i]);
+    for (size_t first = 0; first < registry->count;) {
+        struct ry_node_entries node = ry_registry_node(registry, first);
+
+        if (has_any(node, service) && !ry_node_fits(node, error))
+            return RY_FAILED_PRECONDITION;
+        first += node.count;
+    }
+    divide_all(registry, true);
+    return RY_OK;
+}
+
+void ry_registry_restore(struct ry_registry *registry, const struct ry_overrides *snapshot)
+{
+    registry->overrides = *snapshot;
+    for (size_t i = 0; i < registry->count; i++)
+        settle_ask(registry, registry->entries[i]);
+    divide_all(registry, true);
+}
+
+static bool is_same_grant(const Ry__GpuGrant *a, const Ry__GpuGrant *b)
+{
+    bool is_same = a && a->n_devices == b->n_devices && strcmp(a->refusal, b->refusal) == 0;
+
+    for (size_t i = 0; is_same && i < a->n_devices; i++)
+        is_same = strcmp(a->devices[i]->id, b->devices[i]->id) == 0 &&
+                  a->devices[i]->share == b->devices[i]->share;
+    return is_same;
+}
+
+void ry_registry_grant(struct ry_registry *registry, const Ry__GpuGrant *grant, double gpus)
+{
+    size_t index = find(registry, grant->owner);
+    struct ry_entry *entry = index == RY_NOT_FOUND ? NULL : registry->entries[index];
+
+    if (!entry || entry->is_lost || entry->ask.of[RY_GPUS] != gpus ||
+        is_same_grant(entry->grant, grant))
+        return;
+    drop_grant(entry);
+    entry->grant = ry_message_copy(&grant->base);
+    registry->version++;
+}
+
+void ry_registry_free(struct ry_registry *registry)
+{
+    while (registry->count)
+        remove_at(registry, registry->count - 1);
+}

@@ -1,0 +1,51 @@
+/* registry.h: who is alive, and what each may use. It has no lock, socket or clock: callers pass
+ * the time in. */
+#ifndef RY_SCHEDULER_REGISTRY_H
+#define RY_SCHEDULER_REGISTRY_H
+
+#include "common/log.h"
+#include "common/net/code.h"
+#include "scheduler/node_quotas.h"
+#include "scheduler/overrides.h"
+
+enum { RY_MAX_SERVICES = 4096 };
+
+/* Zero, with a log, is empty. */
+struct ry_registry {
+    const struct ry_log *log;
+    struct ry_entry *entries[RY_MAX_SERVICES]; /* By node, then kind, then id. */
+    size_t count;
+    struct ry_overrides overrides;
+    uint64_t version; /* Grows with every change that services should hear of. */
+};
+
+/* Registers the service if it is new. Sets `entry` unless it is refused. */
+enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *report, double now,
+                                const struct ry_entry **entry, struct ry_error *error);
+
+void ry_registry_leave(struct ry_registry *registry, const Ry__Report *report);
+
+/* Expires the silent, and follows changes in demand. */
+void ry_registry_tick(struct ry_registry *registry, double now);
+
+/* As Override in scheduler.proto. After a refusal the caller must restore its snapshot. */
+enum ry_code ry_registry_override(struct ry_registry *registry, const char *service,
+                                  struct ry_ask ask, struct ry_error *error);
+
+void ry_registry_restore(struct ry_registry *registry, const struct ry_overrides *snapshot);
+
+/* Takes placement's answer for a claim of `gpus`, unless the owner has since gone or changed it. */
+void ry_registry_grant(struct ry_registry *registry, const Ry__GpuGrant *grant, double gpus);
+
+/* The node whose entries start at index `first`. */
+struct ry_node_entries ry_registry_node(struct ry_registry *registry, size_t first);
+
+/* Whether `service` is the entry's id or its kind. */
+bool ry_entry_is(const struct ry_entry *entry, const char *service);
+
+/* Whether its devices add up to something other than what it asks for. */
+bool ry_entry_awaits_gpus(const struct ry_entry *entry);
+
+void ry_registry_free(struct ry_registry *registry);
+
+#endif

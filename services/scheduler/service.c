@@ -1,0 +1,352 @@
+#include "scheduler/service.h"
+
+#include "common/clock.h"
+#include "common/list.h"
+#include "common/metrics.h"
+#include "common/random.h"
+#include "common/rpc/client.h"
+#include "common/rpc/notices.h"
+#include "common/thread.h"
+#include "scheduler/views.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { LARGEST_REQUEST = 1024 * 1024, THREADS = 4 };
+
+static const double TICK_PERIOD = 0.25;
+static const double PLACEMENT_TIMEOUT = 1;
+static const double PLACEMENT_PERIOD = 2;
+
+/* After a restart, services must first have told it which GPUs they hold. */
+static const double TIME_TO_GATHER = 1.5;
+
+struct scheduler {
+    Ry__Scheduler_Service rpc;
+    struct ry_service *service;
+    struct ry_rpc_server *server;
+    struct ry_publisher *publisher;
+    struct ry_ticker ticker;
+    const char *overrides_path; /* NULL without --data. */
+    double started_at;
+
+    /* One dealing with placement or the disk at a time. Taken before `lock`, which is never held
+     * for either, so that heartbeats do not wait for them. */
+    pthread_mutex_t changing;
+    struct ry_rpc_client *placement;
+    struct ry_overrides snapshot;
+    uint64_t placed_version;
+    double placed_at;
+
+    pthread_mutex_t lock;
+    struct ry_registry registry;
+    Ry__Notice notice; /* The last one published. */
+    double ticked_at;
+};
+
+static struct scheduler *lock(Ry__Scheduler_Service *rpc)
+{
+    struct scheduler *scheduler = RY_OWNER(rpc, struct scheduler, rpc);
+
+    pthread_mutex_lock(&scheduler->lock);
+    return scheduler;
+}
+
+static void publish_and_unlock(struct scheduler *scheduler)
+{
+    if (scheduler->notice.version != scheduler->registry.version) {
+        scheduler->notice.version = scheduler->registry.version;
+        ry_publish(scheduler->publisher, &scheduler->notice.base);
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+static void handle_heartbeat(Ry__Scheduler_Service *rpc, const Ry__Report *report,
+                             Ry__Assignment_Closure reply, void *call)
+{
+    struct scheduler *scheduler = lock(rpc);
+    const struct ry_entry *entry = NULL;
+    struct ry_error error;
+    enum ry_code code = ry_registry_report(&scheduler->registry, report, ry_now(), &entry, &error);
+    Ry__Notice as_of = scheduler->notice;
+    Ry__Assignment assignment;
+
+    if (code) {
+        ry_rpc_refuse(call, code, error.message);
+    } else {
+        ry_view_assignment(&scheduler->registry, entry, &assignment, ry_rpc_arena(call));
+        as_of.version = scheduler->registry.version;
+        assignment.as_of = &as_of;
+        reply(&assignment, call);
+    }
+    publish_and_unlock(scheduler);
+}
+
+static void handle_leave(Ry__Scheduler_Service *rpc, const Ry__Report *report,
+                         Ry__Empty_Closure reply, void *call)
+{
+    struct scheduler *scheduler = lock(rpc);
+    Ry__Empty nothing = RY__EMPTY__INIT;
+
+    ry_registry_leave(&scheduler->registry, report);
+    publish_and_unlock(scheduler);
+    reply(&nothing, call);
+}
+
+static void handle_get_cluster(Ry__Scheduler_Service *rpc, const Ry__Empty *nothing,
+                               Ry__Cluster_Closure reply, void *call)
+{
+    struct scheduler *scheduler = lock(rpc);
+    Ry__Cluster cluster;
+
+    (void)nothing;
+    ry_view_cluster(&scheduler->registry, ry_now(), &cluster, ry_rpc_arena(call));
+    cluster.saves_overrides = scheduler->overrides_path != NULL;
+    reply(&cluster, call);
+    publish_and_unlock(scheduler);
+}
+
+static bool dial_placement(struct scheduler *scheduler, const char *url, struct ry_error *error)
+{
+    if (!*url)
+        return ry_fail(error, "no placement service is up to grant GPUs");
+    if (scheduler->placement && strcmp(ry_rpc_client_url(scheduler->placement), url) == 0)
+        return true;
+    ry_rpc_client_free(scheduler->placement);
+    scheduler->placement = ry_rpc_client_new(&ry__placement__descriptor, url,
+                                             scheduler->service->settings.token, error);
+    return scheduler->placement != NULL;
+}
+
+/* Sends placement the inventory and the claims, and takes its grants. Needs `changing`. */
+static bool consult_placement(struct scheduler *scheduler, struct ry_arena *arena,
+                              struct ry_error *error)
+{
+    Ry__GpuClaims view;
+    enum ry_code code;
+
+    lock(&scheduler->rpc);
+    const struct ry_entry *placement = ry_view_first_up(&scheduler->registry, RY_PLACEMENT);
+    const char *url = ry_arena_format(arena, "%s", placement ? placement->report->address : "");
+
+    ry_view_gpu_claims(&scheduler->registry, &view, arena);
+    const Ry__GpuClaims *claims = arena->failed ? NULL : ry_message_copy_to(&view.base, arena);
+
+    scheduler->placed_version = scheduler->registry.version;
+    scheduler->placed_at = ry_now();
+    publish_and_unlock(scheduler);
+    if (!claims)
+        return ry_fail(error, "out of memory");
+    if (!dial_placement(scheduler, url, error))
+        return false;
+    const Ry__GpuGrants *grants =
+        ry_rpc_call(scheduler->placement,
+                    (struct ry_rpc_request){"GrantGpus", &claims->base, PLACEMENT_TIMEOUT, NULL},
+                    arena, &code, error);
+
+    lock(&scheduler->rpc);
+    for (size_t i = 0; grants && i < ry_min(grants->n_grants, claims->n_claims); i++)
+        ry_registry_grant(&scheduler->registry, grants->grants[i], claims->claims[i]->gpus);
+    publish_and_unlock(scheduler);
+    return grants != NULL;
+}
+
+/* RY_OK if each of the services has the GPUs that it asks for. */
+static enum ry_code check_gpus(struct scheduler *scheduler, const char *service,
+                               struct ry_error *error)
+{
+    enum ry_code code = RY_OK;
+
+    lock(&scheduler->rpc);
+    for (size_t i = 0; !code && i < scheduler->registry.count; i++) {
+        const struct ry_entry *entry = scheduler->registry.entries[i];
+
+        if (ry_entry_is(entry, service) && ry_entry_awaits_gpus(entry))
+            code = ry_refuse(error, RY_FAILED_PRECONDITION, "%s",
+                             entry->grant && *entry->grant->refusal ? entry->grant->refusal
+                                                                    : "placement granted no GPUs");
+    }
+    publish_and_unlock(scheduler);
+    return code;
+}
+
+static enum ry_code secure_gpus(struct scheduler *scheduler, const char *service,
+                                struct ry_arena *arena, struct ry_error *error)
+{
+    if (check_gpus(scheduler, service, error) == RY_OK)
+        return RY_OK;
+    ry_sleep(fmax(0, scheduler->started_at + TIME_TO_GATHER - ry_now()));
+    return consult_placement(scheduler, arena, error) ? check_gpus(scheduler, service, error)
+                                                      : RY_UNAVAILABLE;
+}
+
+/* All or nothing. Only the holder of `changing` writes the overrides, so it may read them freely.
+ */
+static enum ry_code change_quota(struct scheduler *scheduler, const char *service,
+                                 struct ry_ask ask, struct ry_arena *arena, struct ry_error *error)
+{
+    struct ry_registry *registry = &scheduler->registry;
+
+    scheduler->snapshot = registry->overrides;
+    lock(&scheduler->rpc);
+    enum ry_code code = ry_registry_override(registry, service, ask, error);
+
+    if (!code) {
+        publish_and_unlock(scheduler);
+        if (ask.of[RY_GPUS] > 0)
+            code = secure_gpus(scheduler, service, arena, error);
+        if (!code && scheduler->overrides_path &&
+            !ry_overrides_save(&registry->overrides, scheduler->overrides_path, error))
+            code = RY_INTERNAL;
+        lock(&scheduler->rpc);
+    }
+    if (code)
+        ry_registry_restore(registry, &scheduler->snapshot);
+    publish_and_unlock(scheduler);
+    return code;
+}
+
+static void handle_set_quota(Ry__Scheduler_Service *rpc, const Ry__Override *override,
+                             Ry__Cluster_Closure reply, void *call)
+{
+    struct scheduler *scheduler = RY_OWNER(rpc, struct scheduler, rpc);
+    enum ry_code code = RY_INVALID_ARGUMENT;
+    struct ry_error error;
+    struct ry_ask ask;
+
+    if (ry_ask_from_message(override->ask, &ask, &error)) {
+        pthread_mutex_lock(&scheduler->changing);
+        code = change_quota(scheduler, override->service, ask, ry_rpc_arena(call), &error);
+        pthread_mutex_unlock(&scheduler->changing);
+    }
+    if (code) {
+        ry_rpc_refuse(call, code, error.message);
+        return;
+    }
+    RY_LOG(&scheduler->service->log, RY_INFO, "changed a quota",
+           ry_log_text("request_id", ry_rpc_request_id(call)),
+           ry_log_text("target", override->service));
+    handle_get_cluster(rpc, NULL, reply, call);
+}
+
+static void tick(void *opaque)
+{
+    struct scheduler *scheduler = opaque;
+    struct ry_arena arena = {0};
+    struct ry_error ignored; /* Health names whoever is left waiting. */
+    double now = ry_now();
+
+    lock(&scheduler->rpc);
+    /* If it was the scheduler that stood still, the others' silence proves nothing. */
+    for (size_t i = 0; now - scheduler->ticked_at > TIME_TO_GATHER && i < scheduler->registry.count;
+         i++)
+        if (!scheduler->registry.entries[i]->is_lost)
+            scheduler->registry.entries[i]->seen_at =
+                fmax(now, scheduler->registry.entries[i]->seen_at);
+    scheduler->ticked_at = now;
+    ry_registry_tick(&scheduler->registry, now);
+    uint64_t version = scheduler->registry.version;
+
+    publish_and_unlock(scheduler);
+    if (now - scheduler->started_at < TIME_TO_GATHER ||
+        pthread_mutex_trylock(&scheduler->changing) != 0)
+        return;
+    if (version != scheduler->placed_version || now - scheduler->placed_at > PLACEMENT_PERIOD)
+        consult_placement(scheduler, &arena, &ignored);
+    pthread_mutex_unlock(&scheduler->changing);
+    ry_arena_free(&arena);
+}
+
+static void write_metrics(void *state, struct ry_buffer *out)
+{
+    struct scheduler *scheduler = state;
+    struct ry_arena arena = {0};
+    Ry__Cluster cluster;
+
+    lock(&scheduler->rpc);
+    ry_view_cluster(&scheduler->registry, ry_now(), &cluster, &arena);
+    ry_metric(out, "cluster_degraded", "1 while /health has a reason.", cluster.n_reasons > 0);
+    ry_metric_heading(out, "service_up",
+                      "1 for a service that is up or draining, 0 if it is lost.");
+    for (size_t i = 0; i < cluster.n_members; i++)
+        ry_metric_sample(out, "service_up", "id", cluster.members[i]->id,
+                         strcmp(cluster.members[i]->state, "lost") != 0);
+    ry_metric_heading(out, "service_starved", "1 while a service's work waits for its CPU limit.");
+    for (size_t i = 0; i < cluster.n_members; i++)
+        ry_metric_sample(out, "service_starved", "id", cluster.members[i]->id,
+                         cluster.members[i]->is_starved);
+    publish_and_unlock(scheduler);
+    ry_arena_free(&arena);
+}
+
+static void stop(void *state)
+{
+    struct scheduler *scheduler = state;
+
+    ry_ticker_stop(&scheduler->ticker);
+    ry_rpc_server_stop(scheduler->server);
+    ry_rpc_client_free(scheduler->placement);
+    ry_publisher_free(scheduler->publisher);
+    ry_registry_free(&scheduler->registry);
+    free(scheduler);
+}
+
+static bool listen_for_services(struct scheduler *scheduler, struct ry_error *error)
+{
+    struct ry_service *service = scheduler->service;
+    struct ry_rpc_server_config rpc = ry_service_rpc_config(service);
+    struct ry_address notices = service->settings.listen;
+
+    if (!service->is_embedded && (notices.port == 0 || notices.port == UINT16_MAX))
+        return ry_fail(error, "--listen needs a port from 1 to 65534, as notices use the next one");
+    notices.port++;
+    scheduler->publisher =
+        service->is_embedded
+            ? ry_publisher_new(RY_INNER_NOTICES, NULL, error)
+            : ry_publisher_new(ry_address_url("tcp", &notices).text, RY_INNER_NOTICES, error);
+    rpc.inner_url = service->is_embedded ? NULL : RY_INNER_SCHEDULER;
+    rpc.service = &scheduler->rpc.base;
+    rpc.max_request = LARGEST_REQUEST;
+    rpc.threads = THREADS;
+    return scheduler->publisher && (scheduler->server = ry_rpc_server_start(&rpc, error));
+}
+
+static void *start(struct ry_service *service, struct ry_error *error)
+{
+    struct scheduler *scheduler = ry_allocate(sizeof *scheduler, error);
+
+    if (!scheduler)
+        return NULL;
+    scheduler->rpc = (Ry__Scheduler_Service)RY__SCHEDULER__INIT(handle_);
+    scheduler->service = service;
+    scheduler->registry.log = &service->log;
+    scheduler->ticked_at = ry_now();
+    scheduler->started_at = service->is_embedded ? -INFINITY : ry_now();
+    ry__notice__init(&scheduler->notice);
+    scheduler->notice.epoch = ry_random();
+    pthread_mutex_init(&scheduler->changing, NULL);
+    pthread_mutex_init(&scheduler->lock, NULL);
+    ry_ticker_init(&scheduler->ticker, tick, scheduler, TICK_PERIOD);
+    if (service->settings.data)
+        scheduler->overrides_path =
+            ry_arena_format(&service->arena, "%s/quota-overrides.json", service->settings.data);
+    if ((!scheduler->overrides_path ||
+         ry_overrides_load(&scheduler->registry.overrides, scheduler->overrides_path, error)) &&
+        listen_for_services(scheduler, error) && ry_ticker_start(&scheduler->ticker, error))
+        return scheduler;
+    stop(scheduler);
+    return NULL;
+}
+
+const struct ry_service_type ry_scheduler_service = {
+    .kind = RY_SCHEDULER,
+    .summary = "Knows which services are alive, and gives each its CPU, GPU and memory quota. Work "
+               "goes on\n"
+               "without it. It also listens on the port after that of --listen.",
+    .example = "--listen tcp://0.0.0.0:7000 --data /var/lib/rollyard",
+    .shows_cluster = true,
+    .locks_data = true,
+    .start = start,
+    .write_metrics = write_metrics,
+    .stop = stop,
+};

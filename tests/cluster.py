@@ -1,0 +1,194 @@
+"""Real services on loopback, for tests and benchmarks."""
+
+import contextlib
+import http.client
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+ROOT = Path(__file__).parent.parent
+ROLLYARD = ROOT / os.environ.get("ROLLYARD", "bin/rollyard")
+
+# The sanitizers' usual exit status, 1, is also the status for an error row.
+ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if not name.startswith("ROLLYARD_")
+} | {f"{sanitizer}_OPTIONS": "exitcode=66" for sanitizer in ("ASAN", "UBSAN", "TSAN")}
+
+T = TypeVar("T")
+
+
+def eventually(look: Callable[[], T | None], seconds: float = 60) -> T:
+    """The first true value. The limit only ends a test that has failed; it measures nothing."""
+    deadline = time.monotonic() + seconds
+    while not (value := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def free_ports() -> int:
+    """The first of two. They lie below the ports that the kernel hands out to clients."""
+    while True:
+        port = random.SystemRandom().randrange(12000, 30000)
+        with contextlib.suppress(OSError), socket.socket() as first, socket.socket() as second:
+            first.bind(("127.0.0.1", port))
+            second.bind(("127.0.0.1", port + 1))
+            return port
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+    @property
+    def message(self) -> str:
+        return str(self.json["error"]["message"])
+
+
+class Endpoint:
+    def __init__(self, url: str, token: str | None = None) -> None:
+        self.url = url
+        self.token = token
+
+    def connect(self) -> http.client.HTTPConnection:
+        return http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=120)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: bytes | Iterable[bytes] | dict[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        credential = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        content = json.dumps(body).encode() if isinstance(body, dict) else body
+        with contextlib.closing(self.connect()) as connection:
+            connection.request(method, path, content, credential | dict(headers or {}))
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+
+    def stream(self, lines: bytes | Iterable[bytes], query: str = "") -> Reply:
+        return self.request(
+            "POST", f"/v1/score{query}", lines, {"Content-Type": "application/x-ndjson"}
+        )
+
+    def health(self) -> Any:
+        return self.request("GET", "/health").json
+
+    def members(self) -> dict[str, Any]:
+        return {member["id"]: member for member in self.health()["services"]}
+
+    def metric(self, name: str) -> float:
+        """Summed over its labels."""
+        samples = [
+            line.split() for line in self.request("GET", "/metrics").body.decode().splitlines()
+        ]
+        values = [
+            float(sample[1]) for sample in samples if sample[0].split("{")[0] == f"rollyard_{name}"
+        ]
+        assert values, f"there is no metric {name}"
+        return sum(values)
+
+
+class Service(Endpoint):
+    def __init__(self, command: Sequence[str], log: Path, environment: Mapping[str, str]) -> None:
+        super().__init__("", environment.get("ROLLYARD_TOKEN"))
+        self.log = log
+        self.must_end_cleanly = True
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(command, stderr=output, env=environment)
+
+    def events(self, message: str) -> list[dict[str, Any]]:
+        lines = self.log.read_text().split("\n")[:-1]
+        events = [json.loads(line) for line in lines if line.startswith("{")]
+        return [event for event in events if event["message"] == message]
+
+    def await_listening(self) -> None:
+        eventually(lambda: self.events("listening") or self.process.poll() is not None)
+        assert self.events("listening"), self.log.read_text()
+        self.url = self.events("listening")[0]["url"]
+
+    def kill(self) -> None:
+        self.must_end_cleanly = False
+        self.process.kill()
+        self.process.wait()
+
+    def await_failure(self) -> str:
+        self.must_end_cleanly = False
+        assert self.process.wait(60) == 1, self.log.read_text()
+        return self.log.read_text().splitlines()[-1]
+
+    def stop(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log.read_text()
+
+
+class Cluster:
+    """Every service that it started must end cleanly when it is closed."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.port = free_ports()
+        self.environment: dict[str, str] = {}
+        self.services: list[Service] = []
+
+    def launch(
+        self, command: Sequence[object], environment: Mapping[str, str] | None = None
+    ) -> Service:
+        log = self.directory / f"service-{len(self.services)}.log"
+        variables = ENVIRONMENT | self.environment | dict(environment or {})
+        service = Service([str(word) for word in command], log, variables)
+        self.services.append(service)
+        service.await_listening()
+        return service
+
+    def start(
+        self, kind: str, *flags: object, environment: Mapping[str, str] | None = None
+    ) -> Service:
+        scheduler = f"tcp://127.0.0.1:{self.port}"
+        listen = scheduler if kind == "scheduler" else "tcp://127.0.0.1:0"
+        program = [ROLLYARD, "serve"] if kind == "serve" else [f"{ROLLYARD}-{kind}"]
+        addresses = ["--http=127.0.0.1:0", f"--listen={listen}", f"--scheduler={scheduler}"]
+        return self.launch([*program, *addresses, *flags], environment)
+
+    def start_scoring(self, verifiers: int, *flags: object) -> tuple[Service, list[Service]]:
+        """A scheduler, a manager with these flags, and verifiers v0, v1, ... that pull from it."""
+        self.start("scheduler", "--id=s")
+        manager = self.start("rollout-manager", "--id=m", *flags)
+        pool = [self.start("reward-verifier", f"--id=v{number}") for number in range(verifiers)]
+        eventually(
+            lambda: (
+                manager.metric("verifiers") == verifiers and len(manager.members()) == verifiers + 2
+            )
+        )
+        return manager, pool
+
+    def close(self) -> None:
+        running = [service for service in self.services if service.must_end_cleanly]
+        try:
+            for service in running:
+                service.process.send_signal(signal.SIGCONT)
+                if not service.events("draining"):
+                    service.process.terminate()
+            for service in running:
+                assert service.process.wait(60) == 0, service.log.read_text()
+        finally:
+            for service in self.services:
+                service.kill()
+        for service in self.services:
+            assert "Sanitizer" not in service.log.read_text(), service.log.read_text()

@@ -1,0 +1,42 @@
+"""Seeded kills and freezes under load."""
+
+import random
+import signal
+import time
+
+from tests.deploy.load import steady_load
+
+
+def test_no_row_is_lost_doubled_or_misgraded(cluster):
+    choices = random.Random(1)
+    manager, verifiers = cluster.start_scoring(4, "--lease=2s")
+    scheduler = cluster.services[0]
+    with steady_load(manager, callers=3):
+        for _ in range(150):
+            time.sleep(choices.random() / 5)
+            index = choices.randrange(len(verifiers))
+            fault = choices.choice(
+                ["kill", "kill", "freeze", "thaw", "drain", "kill all", "scheduler"]
+            )
+            if fault == "scheduler":
+                scheduler.kill()
+                scheduler = cluster.start("scheduler")
+            elif fault in ("freeze", "thaw"):
+                verifiers[index].process.send_signal(
+                    signal.SIGSTOP if fault == "freeze" else signal.SIGCONT
+                )
+            else:
+                victims = range(len(verifiers)) if fault == "kill all" else [index]
+                for victim in victims:
+                    verifiers[victim].stop() if fault == "drain" else verifiers[victim].kill()
+                for victim in victims:
+                    verifiers[victim] = cluster.start("reward-verifier")
+        for verifier in verifiers:
+            verifier.process.send_signal(signal.SIGCONT)
+    figures = {
+        name: manager.metric(f"{name}_total")
+        for name in ("results", "lost_leases", "second_copies")
+    }
+    print(figures)
+    assert min(figures.values()) > 0
+    assert manager.metric("abandoned_rows_total") == 0

@@ -1,0 +1,155 @@
+"""Builds the image, and runs the real docker-compose.yml on the Docker engine."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+
+import pytest
+
+from tests.cluster import ENVIRONMENT, ROOT, Endpoint, eventually, free_ports
+from tests.deploy.load import steady_load
+
+BASE = "rollyard-test-base:trixie"
+IMAGE = "rollyard-test"
+
+
+def output(*command, **settings):
+    return subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, text=True, timeout=1200, **settings
+    ).stdout
+
+
+def works(*command):
+    return shutil.which(command[0]) and subprocess.run(command, capture_output=True).returncode == 0
+
+
+def compose_commands():
+    """Each flavour of Compose that is installed. COMPOSE may name one more."""
+    known = [["docker", "compose"], ["docker-compose"], shlex.split(os.environ.get("COMPOSE", ""))]
+    found = {
+        " ".join(command): command for command in known if command and works(*command, "version")
+    }
+    return list(found.values()) or [
+        pytest.param(None, marks=pytest.mark.skip("Compose is not installed"))
+    ]
+
+
+@pytest.fixture(scope="module")
+def image():
+    if not works("docker", "info"):
+        pytest.skip("there is no Docker engine to talk to")
+    if not works("docker", "image", "inspect", BASE):
+        if os.geteuid() != 0:
+            pytest.skip(f"making the image {BASE} with debootstrap needs root")
+        with tempfile.TemporaryDirectory() as scratch:
+            output("debootstrap", "--variant=minbase", "trixie", f"{scratch}/root")
+            output("tar", "-C", f"{scratch}/root", "-cf", f"{scratch}/root.tar", ".")
+            output("docker", "import", f"{scratch}/root.tar", BASE)
+    output(
+        "docker",
+        "build",
+        "--network=host",
+        f"--build-arg=BASE_IMAGE={BASE}",
+        "--file=deploy/Dockerfile",
+        f"--tag={IMAGE}",
+        ROOT,
+        cwd=ROOT,
+    )
+    return IMAGE
+
+
+class Stack:
+    def __init__(self, command, image):
+        port, token = free_ports(), uuid.uuid4().hex
+        self.manager = Endpoint(f"http://127.0.0.1:{port}", token)
+        self.command = [*command, f"--project-name=rollyard-test-{port}"]
+        self.environment = ENVIRONMENT | {
+            "ROLLYARD_IMAGE": image,
+            "ROLLYARD_PORT": str(port),
+            "ROLLYARD_TOKEN": token,
+        }
+
+    def compose(self, *arguments):
+        return output(*self.command, *arguments, cwd=ROOT, env=self.environment)
+
+    def scale(self, verifiers):
+        self.compose(
+            "up", "--detach", "--no-build", "--no-recreate", f"--scale=reward-verifier={verifiers}"
+        )
+
+    def inspect(self, *services):
+        return json.loads(output("docker", "inspect", *self.compose("ps", "-q", *services).split()))
+
+    def verifiers(self):
+        try:
+            members = self.manager.members().values()
+        except OSError:
+            return []
+        return [
+            member
+            for member in members
+            if (member["kind"], member["state"]) == ("reward-verifier", "up")
+        ]
+
+
+@pytest.fixture(params=compose_commands(), ids=lambda command: " ".join(command or []))
+def stack(request, image):
+    started = Stack(request.param, image)
+    yield started
+    print(started.compose("logs", "--tail=40"))
+    started.compose("down", "--volumes")
+
+
+def test_the_image_has_no_compiler_runs_unprivileged_and_insists_on_a_token(image):
+    script = "id -u; for tool in cc gcc clang make protoc; do command -v $tool; done; rollyard serve 2>&1; echo $?"
+    uid, refusal, status = output(
+        "docker", "run", "--rm", "--network=none", image, "sh", "-c", script
+    ).splitlines()
+    assert (uid, status) == ("10001", "2")
+    assert "ROLLYARD_TOKEN" in refusal
+
+
+def test_the_stack_scales_under_load_and_survives_killed_containers(stack):
+    stack.scale(2)
+    eventually(lambda: len(stack.verifiers()) == 2)
+    assert Endpoint(stack.manager.url).request("POST", "/v1/score", b"{}").status == 401
+    assert stack.manager.request("PUT", "/v1/quotas/reward-verifier", {"cpus": 0.2}).status == 200
+
+    with steady_load(stack.manager):
+        stack.scale(4)
+        eventually(lambda: sum(member["items_done"] > 0 for member in stack.verifiers()) == 4)
+        health = stack.manager.health()
+        [node] = health["nodes"]
+        assert sum(member["quota"]["cpus"] for member in health["services"]) <= node["cpus"] + 1e-9
+
+        # `docker kill` counts as a stop, which the restart policy respects; a crash does not.
+        stopped, crashed, *_ = stack.inspect("reward-verifier")
+        output("docker", "kill", stopped["Id"])
+        for container in (crashed, *stack.inspect("scheduler")):
+            os.kill(container["State"]["Pid"], signal.SIGKILL)
+        eventually(lambda: sum(container["RestartCount"] for container in stack.inspect()) == 2)
+        eventually(lambda: stack.manager.request("GET", "/v1/quotas").status == 200)
+        eventually(lambda: [member["quota"]["cpus"] for member in stack.verifiers()] == [0.2] * 3)
+        stack.scale(2)
+
+    eventually(
+        lambda: all(
+            container["State"]["Health"]["Status"] == "healthy" for container in stack.inspect()
+        )
+    )
+    containers = stack.inspect()
+    published = [
+        binding["HostIp"]
+        for container in containers
+        for bindings in container["NetworkSettings"]["Ports"].values()
+        for binding in bindings or []
+    ]
+    assert published == ["127.0.0.1"]
+    stack.compose("stop")
+    ended = json.loads(output("docker", "inspect", *(container["Id"] for container in containers)))
+    assert {container["State"]["ExitCode"] for container in ended} == {0}

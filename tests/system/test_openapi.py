@@ -1,0 +1,91 @@
+"""docs/openapi.yaml against the servers: the same routes, and replies that fit its schemas."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+from openapi_spec_validator import validate
+
+from tests.cluster import ROOT, Cluster, Endpoint, eventually
+
+SPEC = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
+OPERATIONS = [
+    (method.upper(), path, operation)
+    for path, item in SPEC["paths"].items()
+    for method, operation in item.items()
+    if method != "parameters"
+]
+
+
+@pytest.fixture(scope="module")
+def services(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("logs"))
+    cluster.environment |= {"ROLLYARD_TOKEN": "t", "ROLLYARD_NODE_GPUS": "1"}
+    started = {kind: cluster.start(kind) for kind in ("scheduler", "placement", "rollout-manager")}
+    started["reward-verifier"] = cluster.start("reward-verifier", "--num-gpus=0.5")
+    eventually(lambda: started["placement"].request("GET", "/v1/inventory").json["grants"])
+    eventually(lambda: all(service.health()["status"] == "ok" for service in started.values()))
+    yield started
+    cluster.close()
+
+
+def check(operation, reply):
+    described = operation["responses"][str(reply.status)]
+    if "$ref" in described:
+        described = SPEC["components"]["responses"][described["$ref"].split("/")[-1]]
+    kind = reply.headers.get_content_type()
+    schema = described["content"][kind]["schema"] | {"components": SPEC["components"]}
+    for text in reply.body.splitlines() if kind.endswith("ndjson") else [reply.body]:
+        jsonschema.validate(text.decode() if kind == "text/plain" else json.loads(text), schema)
+
+
+def test_it_is_valid_openapi():
+    validate(SPEC)
+
+
+def test_it_lists_exactly_the_routes_in_the_source():
+    sources = [*ROOT.glob("common/**/*.c"), *ROOT.glob("services/**/*.c")]
+    routes = {
+        route
+        for path in sources
+        for route in re.findall(r'\{"([A-Z]+)",\s+"(/[^"]*)"', path.read_text())
+    }
+    assert routes == {(method, re.sub(r"\{\w+\}", "*", path)) for method, path, _ in OPERATIONS}
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "operation"), OPERATIONS, ids=[item[2]["operationId"] for item in OPERATIONS]
+)
+def test_each_service_answers_as_described(services, method, path, operation):
+    path = path.replace("{service}", "rollout-manager")
+    bodies = operation.get("requestBody", {"content": {"": {}}})["content"]
+    for kind, service in services.items():
+        for content_type, content in bodies.items():
+            body = json.dumps(content["example"]).encode() if content else None
+            reply = service.request(method, path, body, {"Content-Type": content_type})
+            assert reply.status == (200 if kind in operation["tags"] else 404)
+            if reply.status != 200:
+                continue
+            check(operation, reply)
+            check(operation, Endpoint(service.url).request(method, path, body))
+            if content:
+                jsonschema.validate(
+                    content["example"], content["schema"] | {"components": SPEC["components"]}
+                )
+                check(
+                    operation, service.request(method, path, b"{", {"Content-Type": content_type})
+                )
+
+
+def test_metrics_are_in_prometheus_format(services):
+    for service in services.values():
+        typed = set()
+        for line in service.request("GET", "/metrics").body.decode().splitlines():
+            if line.startswith("# TYPE"):
+                assert line.split()[2] not in typed
+                typed.add(line.split()[2])
+            elif not line.startswith("# HELP"):
+                name = re.fullmatch(r'(\w+)(\{\w+="[^"]*"\})? [\d.e+-]+', line)[1]
+                assert name in typed or re.sub("_(bucket|sum|count)$", "", name) in typed

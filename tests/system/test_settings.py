@@ -1,0 +1,142 @@
+"""Flags, variables and the YAML file, and what a service refuses to start with."""
+
+import re
+import socket
+
+import pytest
+
+from tests.cluster import ROOT, eventually
+from tests.command import run, run_service
+
+KINDS = ["scheduler", "placement", "rollout-manager", "reward-verifier"]
+YAML = """\
+# For every service.
+node: from-file
+id: from-file
+num_cpus: 0.3
+scheduler:
+  num-cpus: 0.1
+reward-verifier:
+  Num-CPUs: 0.5
+  memory: "100MiB"
+placement:
+"""
+
+
+def alone(cluster, *flags, **environment):
+    [member] = cluster.start(
+        "reward-verifier", "--scheduler=none", *flags, environment=environment
+    ).health()["services"]
+    return member
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [YAML.encode(), YAML.replace("\n", "\r\n\r\n").encode("utf-8-sig"), YAML.encode("utf-16")],
+    ids=["plain", "windows", "utf-16"],
+)
+def test_a_flag_wins_over_a_variable_and_that_over_the_file(cluster, tmp_path, saved):
+    config = tmp_path / "rollyard.yaml"
+    config.write_bytes(saved)
+    member = alone(
+        cluster,
+        "--id=from-flag",
+        ROLLYARD_CONFIG=str(config),
+        ROLLYARD_ID="from-variable",
+        ROLLYARD_MEMORY="1G",
+        ROLLYARD_NODE="",
+    )
+    assert (member["id"], member["node"]) == ("from-flag", "from-file")
+    assert member["asked"] == {"cpus": 0.5, "gpus": "auto", "memory_bytes": 1 << 30}
+
+
+def test_the_defaults_name_the_service_and_the_machine(cluster):
+    member = alone(cluster)
+    assert re.fullmatch(rf"reward-verifier-.+-{cluster.services[0].process.pid}", member["id"])
+    assert member["node"] == (ROOT / "/proc/sys/kernel/random/boot_id").read_text().strip()
+    assert cluster.services[0].health()["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("id: a\nnum-cpu: 1\n", "line 2: num-cpu is not a setting"),
+        ("scheduler:\n  nope: 1\n", "line 2: nope is not a setting"),
+        ("\nnum-cpus: many\n", "line 2: num-cpus must be a number"),
+        ("id: a\nid: b\n", "line 2: id is given twice"),
+        ("id: [a]\n", "line 1: id needs one plain value"),
+        ("id: a\n\tnode: b\n", "line 2: invalid YAML"),
+        ("- a\n", "line 1: expected lines such as"),
+        ("[" * 100_000, "line 1"),
+        ("#" * 2_000_000, "larger than the limit"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_fault_in_the_file_is_named_with_its_line(tmp_path, text, words):
+    (tmp_path / "a.yaml").write_text(text)
+    process = run_service("placement", "--config", tmp_path / "a.yaml")
+    assert process.returncode == 2
+    assert words in process.stderr.decode()
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--num-cpus=0", "--num-cpus must be a number from 0.01"),
+        ("--num-cpus=nan", "--num-cpus must be"),
+        ("--num-gpus=-1", "--num-gpus must be"),
+        ("--node-gpus=1.5", "whole number"),
+        ("--memory=4", "a size from 16MiB"),
+        ("--http=8080", "must be HOST:PORT"),
+        ("--scheduler=http://a:1", "must be tcp://HOST:PORT"),
+        ("--id=a b", "letters, digits"),
+        ("--id=placement", "stands for every service"),
+        ("--token=a b", "without spaces"),
+        ("--lease=soon", "must be a time"),
+        ("--config=/nonexistent", "/nonexistent"),
+        ("--nope", "unknown flag"),
+        ("extra", "unexpected argument"),
+        ("--http=0.0.0.0:0", "set ROLLYARD_TOKEN, or pass --insecure"),
+        ("--listen=tcp://0.0.0.0:0", "set ROLLYARD_TOKEN, or pass --insecure"),
+    ],
+)
+def test_bad_usage(flag, words):
+    process = run_service("rollout-manager", flag)
+    assert process.returncode == 2
+    assert words in process.stderr.decode()
+
+
+def test_a_bad_variable_is_named():
+    assert (
+        b"ROLLYARD_NUM_CPUS must be"
+        in run("serve", environment={"ROLLYARD_NUM_CPUS": "1,5"}).stderr
+    )
+
+
+def test_a_token_may_come_from_a_file(cluster, tmp_path):
+    (tmp_path / "token").write_bytes(b"\xef\xbb\xbfabc\r\n")
+    served = cluster.start("serve", f"--token-file={tmp_path}/token")
+    assert served.request("GET", "/metrics").status == 401
+    served.token = "abc"
+    eventually(lambda: len(served.members()) == 4)
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        taken = f"127.0.0.1:{holder.getsockname()[1]}"
+        for flags in ([f"--http={taken}", "--listen=:0"], ["--http=:0", f"--listen={taken}"]):
+            process = run_service("rollout-manager", "--scheduler=none", *flags)
+            assert process.returncode == 1
+            assert re.search(
+                rf"cannot listen on .*{holder.getsockname()[1]}: Address", process.stderr.decode()
+            )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_help_has_an_example_and_every_flag_is_documented(kind):
+    shown = run_service(kind, "--help").stdout.decode()
+    assert "Example" in shown
+    manual = (ROOT / "docs/services.md").read_text()
+    assert [
+        flag for flag in re.findall(r"^  (--\S+)", shown, re.M) if f"`{flag}" not in manual
+    ] == []

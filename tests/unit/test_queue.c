@@ -1,0 +1,296 @@
+/* The scoring queue, against verifiers that are slow, freeze and die, on a simulated clock. */
+#include "common/scoring/queue.h"
+#include "tests/unit/unit.h"
+
+#include <stdlib.h>
+
+enum { LEASE_SECONDS = 10, WORKERS = 5, JOBS = 3, SEEDS = 150 };
+
+static const Ry__Scoring scoring = RY__SCORING__INIT;
+
+/* A worker's copy of what it was given. */
+struct task {
+    uint64_t id;
+    uint64_t first;
+    size_t count;
+    bool is_abandoned;
+    struct ry_job *job;
+};
+
+static void add_rows(struct ry_queue *queue, struct ry_job *job, size_t first, size_t count,
+                     size_t size)
+{
+    struct ry_batch batch = {.first_index = first};
+
+    assert_non_null(ry_buffer_reserve(&batch.text, count * size));
+    batch.text.size = count * size;
+    for (size_t i = 0; i < count; i++)
+        ry_batch_add(&batch, (struct ry_record){i * size, size, first + i + 1, NULL});
+    assert_true(ry_queue_add(queue, job, &batch, 0));
+}
+
+static void start_job(struct ry_queue *queue, struct ry_job *job, size_t count, size_t size)
+{
+    ry_job_init(job, &scoring, "", NULL);
+    add_rows(queue, job, 0, count, size);
+}
+
+static struct task take(struct ry_queue *queue, uint32_t worker, double now)
+{
+    const struct ry_chunk *chunk = ry_queue_lease(queue, worker, now, now);
+
+    if (!chunk)
+        return (struct task){0};
+    return (struct task){chunk->id, chunk->segment->batch.first_index + chunk->first, chunk->count,
+                         ry_chunk_is_abandoned(chunk), chunk->job};
+}
+
+static void write_results(struct ry_buffer *out, struct task task)
+{
+    for (size_t i = 0; i < task.count; i++)
+        ry_buffer_format(out, "%zu%s\n", (size_t)task.first + i, task.is_abandoned ? "?" : "");
+}
+
+static bool hand_in(struct ry_queue *queue, struct task task, double row_seconds, double now)
+{
+    Ry__ChunkResult result = RY__CHUNK_RESULT__INIT;
+    struct ry_buffer lines = {0};
+
+    write_results(&lines, task);
+    result.id = task.id;
+    result.json_lines = (ProtobufCBinaryData){lines.size, (uint8_t *)lines.data};
+    result.seconds = row_seconds * (double)task.count;
+    bool is_taken = ry_queue_complete(queue, &result, now) != NULL;
+
+    ry_buffer_free(&lines);
+    return is_taken;
+}
+
+static void end_job(struct ry_queue *queue, struct ry_job *job)
+{
+    ry_queue_remove(queue, job);
+    ry_job_free(job);
+}
+
+static void test_chunks_follow_cost_and_bytes(void **state)
+{
+    static const struct {
+        double row_seconds;
+        size_t row_size;
+        size_t rows;
+    } cases[] = {{1e-6, 10, RY_CHUNK_ROWS}, {1e-6, 8192, 64}, {0.00099, 10, 10}, {2, 10, 1}};
+
+    (void)state;
+    for (size_t i = 0; i < RY_COUNT(cases); i++) {
+        struct ry_queue queue;
+        struct ry_job job;
+
+        ry_queue_init(&queue, LEASE_SECONDS, 1);
+        start_job(&queue, &job, 3000, cases[i].row_size);
+        struct task probe = take(&queue, 1, 0);
+
+        assert_in_range(probe.count, 1, 20);
+        assert_true(hand_in(&queue, probe, cases[i].row_seconds, 0));
+        assert_int_equal(take(&queue, 1, 0).count, cases[i].rows);
+        end_job(&queue, &job);
+    }
+}
+
+static void test_a_small_job_waits_for_one_chunk_of_a_large_one(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job large;
+    struct ry_job small;
+
+    (void)state;
+    ry_queue_init(&queue, LEASE_SECONDS, 1);
+    start_job(&queue, &large, 50000, 10);
+    start_job(&queue, &small, 1, 10);
+    assert_ptr_equal(take(&queue, 1, 0).job, &large);
+    assert_ptr_equal(take(&queue, 1, 0).job, &small);
+    end_job(&queue, &large);
+    end_job(&queue, &small);
+    assert_int_equal(queue.waiting_rows, 0);
+}
+
+static void test_a_straggler_gets_one_copy_and_counts_once(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job job;
+
+    (void)state;
+    ry_queue_init(&queue, LEASE_SECONDS, 1);
+    start_job(&queue, &job, 1, 10);
+    struct task slow = take(&queue, 1, 0);
+
+    assert_int_equal(take(&queue, 2, 0.1).count, 0);
+    assert_int_equal(take(&queue, 1, 1).count, 0);
+    struct task copy = take(&queue, 2, 1);
+
+    assert_int_equal(copy.id, slow.id);
+    assert_int_equal(take(&queue, 3, 5).count, 0);
+    assert_true(hand_in(&queue, copy, 1e-6, 5));
+    assert_false(hand_in(&queue, slow, 1e-6, 6));
+    assert_int_equal(job.done_rows, 1);
+    end_job(&queue, &job);
+}
+
+static void test_an_expired_lease_goes_out_again_and_its_result_is_dropped(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job job;
+
+    (void)state;
+    ry_queue_init(&queue, LEASE_SECONDS, 1);
+    start_job(&queue, &job, 5, 10);
+    struct task late = take(&queue, 1, 0);
+
+    ry_queue_expire(&queue, LEASE_SECONDS - 1);
+    assert_int_equal(queue.waiting_rows, 0);
+    ry_queue_expire(&queue, LEASE_SECONDS + 1);
+    struct task again = take(&queue, 1, LEASE_SECONDS + 1);
+
+    assert_false(hand_in(&queue, late, 1e-6, LEASE_SECONDS + 2));
+    assert_true(hand_in(&queue, again, 1e-6, LEASE_SECONDS + 2));
+    assert_int_equal(job.open_rows, 0);
+    end_job(&queue, &job);
+}
+
+static void test_verifiers_that_die_together_condemn_no_row(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job job;
+
+    (void)state;
+    ry_queue_init(&queue, LEASE_SECONDS, 1);
+    start_job(&queue, &job, 1, 10);
+    for (uint32_t worker = 1; worker < 100; worker++) {
+        ry_queue_lease(&queue, worker, 0, 1); /* Each asked before they all died. */
+        ry_queue_lose_worker(&queue, worker, 1);
+    }
+    struct task task = take(&queue, 100, 2);
+
+    assert_int_equal(task.count, 1);
+    assert_false(task.is_abandoned);
+    end_job(&queue, &job);
+}
+
+static void test_a_wrong_number_of_results_fails_the_job(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job job;
+
+    (void)state;
+    ry_queue_init(&queue, LEASE_SECONDS, 1);
+    start_job(&queue, &job, 100, 10);
+    struct task task = take(&queue, 1, 0);
+
+    task.count--;
+    hand_in(&queue, task, 1e-6, 0);
+    assert_int_equal(job.code, RY_INTERNAL);
+    assert_int_equal(take(&queue, 1, 0).count, 0);
+    end_job(&queue, &job);
+}
+
+struct simulation {
+    uint64_t seed;
+    double now;
+    struct ry_queue queue;
+    struct ry_job jobs[JOBS];
+    size_t rows[JOBS];
+    size_t poison; /* A row of the first job, which kills whoever scores it. */
+    uint32_t next_worker;
+    struct worker {
+        uint32_t id;
+        struct task tasks[2];
+        double frozen_until;
+    } workers[WORKERS];
+};
+
+static void act(struct simulation *run, struct worker *worker)
+{
+    struct task *task = &worker->tasks[random_below(&run->seed, RY_COUNT(worker->tasks))];
+    bool is_fatal =
+        task->job == run->jobs && !task->is_abandoned && run->poison - task->first < task->count;
+
+    if (run->now < worker->frozen_until)
+        return;
+    if (is_fatal || random_below(&run->seed, 300) == 0) {
+        ry_queue_lose_worker(&run->queue, worker->id, run->now);
+        *worker = (struct worker){.id = ++run->next_worker};
+    } else if (random_below(&run->seed, 300) == 0) {
+        worker->frozen_until = run->now + (double)random_below(&run->seed, 2 * LEASE_SECONDS);
+    } else {
+        if (task->count)
+            hand_in(&run->queue, *task, 0.0003, run->now);
+        *task = take(&run->queue, worker->id, run->now);
+    }
+}
+
+static void check_results(const struct simulation *run, size_t job, const struct ry_buffer *results)
+{
+    struct ry_buffer expected = {0};
+
+    for (size_t row = 0; row < run->rows[job]; row++)
+        write_results(&expected, (struct task){.first = row,
+                                               .count = 1,
+                                               .is_abandoned = job == 0 && row == run->poison});
+    assert_true(ry_str_equal(ry_buffer_text(results), ry_buffer_text(&expected)));
+    ry_buffer_free(&expected);
+}
+
+static void simulate(uint64_t seed)
+{
+    struct simulation run = {.seed = seed << 32, .poison = seed};
+    struct ry_buffer results[JOBS] = {0};
+    size_t open_rows = 1;
+
+    ry_queue_init(&run.queue, LEASE_SECONDS, seed);
+    for (size_t i = 0; i < WORKERS; i++)
+        run.workers[i].id = ++run.next_worker;
+    for (size_t i = 0; i < JOBS; i++)
+        start_job(&run.queue, &run.jobs[i], run.rows[i] = 1 + random_below(&run.seed, 400), 100);
+    for (size_t step = 0; open_rows || step < 200; step++) {
+        size_t job = random_below(&run.seed, JOBS);
+
+        assert_true(step < 1000000);
+        if (step < 200 && step % 20 == 0) {
+            add_rows(&run.queue, &run.jobs[job], run.rows[job], 30, 100);
+            run.rows[job] += 30;
+        }
+        run.now += 0.01;
+        act(&run, &run.workers[random_below(&run.seed, WORKERS)]);
+        ry_queue_expire(&run.queue, run.now);
+        ry_job_collect(&run.jobs[job], &results[job]);
+        open_rows = run.jobs[0].open_rows + run.jobs[1].open_rows + run.jobs[2].open_rows;
+    }
+    for (size_t i = 0; i < JOBS; i++) {
+        ry_job_collect(&run.jobs[i], &results[i]);
+        check_results(&run, i, &results[i]);
+        assert_int_equal(run.jobs[i].open_bytes, 0);
+        ry_buffer_free(&results[i]);
+    }
+    assert_int_equal(run.queue.waiting_rows + run.queue.isolated_leases, 0);
+}
+
+static void test_every_row_once_in_order_and_only_the_poison_abandoned(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++)
+        simulate(seed);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_chunks_follow_cost_and_bytes),
+        cmocka_unit_test(test_a_small_job_waits_for_one_chunk_of_a_large_one),
+        cmocka_unit_test(test_a_straggler_gets_one_copy_and_counts_once),
+        cmocka_unit_test(test_an_expired_lease_goes_out_again_and_its_result_is_dropped),
+        cmocka_unit_test(test_verifiers_that_die_together_condemn_no_row),
+        cmocka_unit_test(test_a_wrong_number_of_results_fails_the_job),
+        cmocka_unit_test(test_every_row_once_in_order_and_only_the_poison_abandoned),
+    };
+
+    return cmocka_run_group_tests_name("queue", tests, NULL, NULL);
+}

@@ -28,7 +28,7 @@ bool ry_read_arguments(int count, char **arguments, const struct ry_flag *flags,
         struct ry_str name = {argument, strcspn(argument, "=")};
         const struct ry_flag *flag = takes_flags ? find_flag(flags, name) : NULL;
 
-        if (flag && flag->is_switch && !argument[name.size]) {
+        if (flag && flag->value && flag->is_switch && !argument[name.size]) {
             *flag->value = "true";
         } else if (flag) {
             if (!argument[name.size] && ++i == count)

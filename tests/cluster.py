@@ -22,6 +22,8 @@ ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith("ROLLYARD_")
 } | {f"{sanitizer}_OPTIONS": "exitcode=66" for sanitizer in ("ASAN", "UBSAN", "TSAN")}
 
+ENVIRONMENT["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
+
 T = TypeVar("T")
 
 

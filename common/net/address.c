@@ -79,9 +79,9 @@ static int resolve(const struct ry_address *address, struct sockaddr_storage *fo
         return failure;
     const struct addrinfo *best = list;
 
-    while (best && best->ai_family != AF_INET)
-        best = best->ai_next;
-    best = best ? best : list;
+    for (const struct addrinfo *other = list->ai_next; other; other = other->ai_next)
+        if (best->ai_family != AF_INET && other->ai_family == AF_INET)
+            best = other;
     memcpy(found, best->ai_addr, *size = best->ai_addrlen);
     freeaddrinfo(list);
     return 0;

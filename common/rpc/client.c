@@ -7,20 +7,26 @@
 
 #include <math.h>
 #include <nng/protocol/reqrep0/req.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A connection to a host that has vanished stays open for a quarter of an hour unless we end it. */
+/* After this, a connection is given up and dialled anew. One to a host that has vanished would stay
+ * open for a quarter of an hour, and nng 1.5 may never redial: see ry_socket_close. */
 static const double LONGEST_SILENCE = 5;
+
+static const double WAIT_FOR_CONNECTION = 0.5;
 
 struct ry_rpc_client {
     const ProtobufCServiceDescriptor *service;
     struct ry_url url;
     const char *token;
     nng_socket socket;
-    atomic_uint pipe; /* 0 while not connected. */
-    _Atomic double last_heard;
+    atomic_uint pipe;          /* 0 while not connected. */
+    _Atomic double last_heard; /* Infinite until the dialer has connected. */
+    nng_dialer dialer;
+    pthread_mutex_t redialling;
 };
 
 static void on_pipe(nng_pipe pipe, nng_pipe_ev event, void *opaque)
@@ -45,12 +51,14 @@ struct ry_rpc_client *ry_rpc_client_new(const ProtobufCServiceDescriptor *servic
         return NULL;
     client->service = service;
     client->token = token;
+    client->last_heard = INFINITY;
+    pthread_mutex_init(&client->redialling, NULL);
     snprintf(client->url.text, sizeof client->url.text, "%s", url);
     if (ry_socket_check(nng_req0_open(&client->socket), url, error)) {
         nng_socket_set_ms(client->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
         nng_pipe_notify(client->socket, NNG_PIPE_EV_ADD_PRE, on_pipe, client);
         nng_pipe_notify(client->socket, NNG_PIPE_EV_REM_POST, on_pipe, client);
-        if (ry_socket_dial(client->socket, url, RY_MAX_MESSAGE_SIZE, error))
+        if (ry_socket_dial(client->socket, url, RY_MAX_MESSAGE_SIZE, &client->dialer, error))
             return client;
     }
     ry_rpc_client_free(client);
@@ -79,15 +87,19 @@ static int await(void (*start)(nng_ctx, nng_aio *), nng_ctx context, nng_aio *ai
 }
 
 /* Takes `*message`, and on success puts the reply in its place. */
-static int exchange(nng_socket socket, nng_msg **message, double deadline)
+static int exchange(struct ry_rpc_client *client, nng_msg **message, double deadline)
 {
     nng_ctx context = NNG_CTX_INITIALIZER;
     nng_aio *aio = NULL;
     int result = nng_aio_alloc(&aio, NULL, NULL);
 
-    if (!result && !(result = nng_ctx_open(&context, socket))) {
-        nng_aio_set_msg(aio, *message);
-        result = await(nng_ctx_send, context, aio, deadline);
+    if (!result && !(result = nng_ctx_open(&context, client->socket))) {
+        do {
+            nng_aio_set_msg(aio, *message);
+            result =
+                await(nng_ctx_send, context, aio, fmin(deadline, ry_now() + WAIT_FOR_CONNECTION));
+        } while (result == NNG_ETIMEDOUT && client->pipe && ry_now() < deadline &&
+                 ry_now() - client->last_heard < LONGEST_SILENCE);
     }
     if (result)
         nng_msg_free(*message);
@@ -98,17 +110,32 @@ static int exchange(nng_socket socket, nng_msg **message, double deadline)
     return result;
 }
 
+static void redial_if_silent(struct ry_rpc_client *client)
+{
+    struct ry_error ignored;
+
+    pthread_mutex_lock(&client->redialling);
+    if (ry_now() - client->last_heard > LONGEST_SILENCE) {
+        nng_dialer_close(client->dialer);
+        client->pipe = 0;
+        client->last_heard = INFINITY;
+        if (!ry_socket_dial(client->socket, client->url.text, RY_MAX_MESSAGE_SIZE, &client->dialer,
+                            &ignored))
+            client->last_heard = ry_now();
+    }
+    pthread_mutex_unlock(&client->redialling);
+}
+
 static enum ry_code explain(struct ry_rpc_client *client, int result, double timeout,
                             struct ry_error *error)
 {
-    nng_pipe pipe = {client->pipe};
+    bool was_connected = client->pipe != 0;
 
+    redial_if_silent(client);
     if (result != NNG_ETIMEDOUT)
         return ry_refuse(error, RY_UNAVAILABLE, "%s: %s", client->url.text, nng_strerror(result));
-    if (!pipe.id)
+    if (!was_connected)
         return ry_refuse(error, RY_UNAVAILABLE, "nothing answers at %s", client->url.text);
-    if (ry_now() - client->last_heard > LONGEST_SILENCE)
-        nng_pipe_close(pipe);
     return ry_refuse(error, RY_DEADLINE_EXCEEDED, "%s did not answer within %g s", client->url.text,
                      timeout);
 }
@@ -126,7 +153,7 @@ static enum ry_code call(struct ry_rpc_client *client, struct ry_rpc_request req
 
     if (!message)
         return ry_refuse(error, RY_INTERNAL, "out of memory");
-    int result = exchange(client->socket, &message, ry_now() + request.timeout);
+    int result = exchange(client, &message, ry_now() + request.timeout);
 
     if (result)
         return explain(client, result, request.timeout, error);
@@ -165,8 +192,6 @@ const char *ry_rpc_client_url(const struct ry_rpc_client *client)
 
 void ry_rpc_client_free(struct ry_rpc_client *client)
 {
-    if (!client)
-        return;
-    nng_close(client->socket);
-    free(client);
+    if (client)
+        ry_socket_close(client->socket, client);
 }

@@ -45,8 +45,7 @@ void ry_publish(struct ry_publisher *publisher, const ProtobufCMessage *notice)
 void ry_publisher_free(struct ry_publisher *publisher)
 {
     if (publisher)
-        nng_close(publisher->socket);
-    free(publisher);
+        ry_socket_close(publisher->socket, publisher);
 }
 
 static void on_received(void *opaque)
@@ -80,7 +79,7 @@ struct ry_subscriber *ry_subscriber_new(const char *url, const ProtobufCMessageD
                         error) &&
         ry_socket_check(nng_aio_alloc(&subscriber->receiving, on_received, subscriber), url,
                         error) &&
-        ry_socket_dial(subscriber->socket, url, LARGEST_NOTICE, error)) {
+        ry_socket_dial(subscriber->socket, url, LARGEST_NOTICE, &(nng_dialer){0}, error)) {
         nng_recv_aio(subscriber->socket, subscriber->receiving);
         return subscriber;
     }
@@ -94,7 +93,6 @@ void ry_subscriber_free(struct ry_subscriber *subscriber)
         return;
     if (subscriber->receiving)
         nng_aio_stop(subscriber->receiving);
-    nng_close(subscriber->socket);
     nng_aio_free(subscriber->receiving);
-    free(subscriber);
+    ry_socket_close(subscriber->socket, subscriber);
 }

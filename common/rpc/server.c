@@ -37,6 +37,8 @@ struct ry_rpc_server {
     pthread_mutex_t lock;
     struct ry_rpc_call *newest;
     struct ry_link idle;
+    atomic_bool is_stopping;
+    pthread_mutex_t notifying; /* So that no on_disconnect runs after the stop. */
 };
 
 static void retire(struct ry_rpc_call *call)
@@ -63,17 +65,16 @@ static void free_call(struct ry_rpc_call *call)
     free(call);
 }
 
-static struct ry_rpc_call *new_call(struct ry_rpc_server *server, int *result)
+static struct ry_rpc_call *new_call(struct ry_rpc_server *server)
 {
     struct ry_rpc_call *call = calloc(1, sizeof *call);
 
-    *result = NNG_ENOMEM;
     if (!call)
         return NULL;
     call->server = server;
-    if ((*result = nng_aio_alloc(&call->receiving, NULL, NULL)) ||
-        (*result = nng_aio_alloc(&call->sending, on_sent, call)) ||
-        (*result = nng_ctx_open(&call->context, server->socket))) {
+    if (nng_aio_alloc(&call->receiving, NULL, NULL) ||
+        nng_aio_alloc(&call->sending, on_sent, call) ||
+        nng_ctx_open(&call->context, server->socket)) {
         free_call(call);
         return NULL;
     }
@@ -84,13 +85,13 @@ static struct ry_rpc_call *new_call(struct ry_rpc_server *server, int *result)
     return call;
 }
 
-static struct ry_rpc_call *take_call(struct ry_rpc_server *server, int *result)
+static struct ry_rpc_call *take_call(struct ry_rpc_server *server)
 {
     pthread_mutex_lock(&server->lock);
     struct ry_link *idle = ry_list_take(&server->idle);
 
     pthread_mutex_unlock(&server->lock);
-    return idle ? RY_OWNER(idle, struct ry_rpc_call, idle) : new_call(server, result);
+    return idle ? RY_OWNER(idle, struct ry_rpc_call, idle) : new_call(server);
 }
 
 static void answer(struct ry_rpc_call *call, enum ry_code code, const char *message,
@@ -196,31 +197,35 @@ static void *serve(void *opaque)
 {
     struct ry_rpc_server *server = opaque;
 
-    for (int result = 0; result != NNG_ECLOSED;) {
-        struct ry_rpc_call *call = take_call(server, &result);
+    for (;;) {
+        struct ry_rpc_call *call = take_call(server);
 
+        /* Checked after the call is listed, so that a stop either sees it or is seen. */
+        if (server->is_stopping)
+            return NULL;
         if (!call) {
             ry_sleep(0.01);
             continue;
         }
         nng_ctx_recv(call->context, call->receiving);
         nng_aio_wait(call->receiving);
-        if ((result = nng_aio_result(call->receiving)))
+        if (nng_aio_result(call->receiving))
             retire(call);
         else
             handle(call, nng_aio_get_msg(call->receiving));
         ry_governor_charge(server->config.governor);
     }
-    return NULL;
 }
 
 static void on_pipe_removed(nng_pipe pipe, nng_pipe_ev event, void *opaque)
 {
-    const struct ry_rpc_server *server = opaque;
+    struct ry_rpc_server *server = opaque;
 
     (void)event;
-    if (server->config.on_disconnect)
+    pthread_mutex_lock(&server->notifying);
+    if (server->config.on_disconnect && !server->is_stopping)
         server->config.on_disconnect(server->config.service, (uint32_t)nng_pipe_id(pipe));
+    pthread_mutex_unlock(&server->notifying);
 }
 
 static bool open_server(struct ry_rpc_server *server, struct ry_error *error)
@@ -252,6 +257,7 @@ struct ry_rpc_server *ry_rpc_server_start(const struct ry_rpc_server_config *con
         return NULL;
     server->config = *config;
     pthread_mutex_init(&server->lock, NULL);
+    pthread_mutex_init(&server->notifying, NULL);
     ry_link_init(&server->idle);
     if (open_server(server, error))
         return server;
@@ -268,7 +274,16 @@ void ry_rpc_server_stop(struct ry_rpc_server *server)
 {
     if (!server)
         return;
-    nng_close(server->socket);
+    pthread_mutex_lock(&server->notifying);
+    server->is_stopping = true;
+    pthread_mutex_unlock(&server->notifying);
+    pthread_mutex_lock(&server->lock);
+    struct ry_rpc_call *newest = server->newest;
+
+    pthread_mutex_unlock(&server->lock);
+
+    for (struct ry_rpc_call *call = newest; call; call = call->older)
+        nng_aio_stop(call->receiving);
     for (unsigned i = 0; i < server->thread_count; i++)
         pthread_join(server->threads[i], NULL);
     for (struct ry_rpc_call *call = server->newest; call; call = call->older)
@@ -277,7 +292,7 @@ void ry_rpc_server_stop(struct ry_rpc_server *server)
         server->newest = call->older;
         free_call(call);
     }
-    free(server);
+    ry_socket_close(server->socket, server);
 }
 
 uint32_t ry_rpc_peer(const struct ry_rpc_call *call)

@@ -1,5 +1,9 @@
 #include "common/rpc/socket.h"
 
+#include "common/thread.h"
+
+#include <stdlib.h>
+
 enum { FIRST_REDIAL_MS = 50, LONGEST_REDIAL_MS = 400 };
 
 bool ry_socket_check(int result, const char *url, struct ry_error *error)
@@ -27,15 +31,44 @@ bool ry_socket_listen(nng_socket socket, const char *url, size_t max_size, unsig
     return true;
 }
 
-bool ry_socket_dial(nng_socket socket, const char *url, size_t max_size, struct ry_error *error)
+bool ry_socket_dial(nng_socket socket, const char *url, size_t max_size, nng_dialer *dialer,
+                    struct ry_error *error)
 {
-    nng_dialer dialer;
 
     if (!ry_socket_check(nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, max_size), url, error) ||
-        !ry_socket_check(nng_dialer_create(&dialer, socket, url), url, error))
+        !ry_socket_check(nng_dialer_create(dialer, socket, url), url, error))
         return false;
-    nng_dialer_set_bool(dialer, NNG_OPT_TCP_KEEPALIVE, true);
-    nng_dialer_set_ms(dialer, NNG_OPT_RECONNMINT, FIRST_REDIAL_MS);
-    nng_dialer_set_ms(dialer, NNG_OPT_RECONNMAXT, LONGEST_REDIAL_MS);
-    return ry_socket_check(nng_dialer_start(dialer, NNG_FLAG_NONBLOCK), url, error);
+    nng_dialer_set_bool(*dialer, NNG_OPT_TCP_KEEPALIVE, true);
+    nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMINT, FIRST_REDIAL_MS);
+    nng_dialer_set_ms(*dialer, NNG_OPT_RECONNMAXT, LONGEST_REDIAL_MS);
+    return ry_socket_check(nng_dialer_start(*dialer, NNG_FLAG_NONBLOCK), url, error);
+}
+
+struct closing {
+    nng_socket socket;
+    void *owner;
+};
+
+static void *close_socket(void *opaque)
+{
+    struct closing *closing = opaque;
+
+    nng_close(closing->socket);
+    free(closing->owner);
+    free(closing);
+    return NULL;
+}
+
+void ry_socket_close(nng_socket socket, void *owner)
+{
+    struct closing *closing = malloc(sizeof *closing);
+    pthread_t thread;
+
+    if (!closing)
+        return;
+    *closing = (struct closing){socket, owner};
+    if (ry_thread_start(&thread, close_socket, closing, NULL))
+        pthread_detach(thread);
+    else
+        close_socket(closing);
 }

@@ -53,10 +53,10 @@ static void refuse_as_full(struct visit *visit)
 static bool account(struct visit *visit)
 {
     size_t held = visit->batch.text.size + visit->progress.open_bytes + ROW_WEIGHT * visit->rows;
-    size_t total = visit->desk->held += held - visit->held;
 
+    visit->desk->held += held - visit->held;
     visit->held = held;
-    return total > visit->desk->room;
+    return visit->desk->held > visit->desk->room;
 }
 
 static bool names_json_lines(const char *content_type)

@@ -195,7 +195,6 @@ int ry_services_run(const struct ry_service_type *const *types, const struct ry_
         }
         stop(&services[i]);
     }
-    nng_fini();
     if (!is_well)
         report(error.message);
     return is_well ? RY_EXIT_OK : RY_EXIT_FAILED;

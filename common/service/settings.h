@@ -20,14 +20,12 @@ struct ry_settings {
     struct ry_address listen;
     struct ry_address scheduler; /* Its host is "none" for a service that runs alone. */
     struct ry_address advertise; /* Its host is empty, and its port 0, where they are automatic. */
-    bool names_scheduler;
     const char *id;
     const char *node;
     const char *data;
     const char *token;
     const char *token_file;
     const char *config;
-    bool is_insecure;
 
     struct ry_ask node_size; /* Negative where it is to be detected. */
     struct ry_ask ask;
@@ -41,6 +39,8 @@ struct ry_settings {
 
     enum ry_level log_level;
     bool logs_text;
+    bool is_insecure;
+    bool names_scheduler;
     bool wants_help;
 };
 

@@ -84,9 +84,8 @@ def report_batches(setup: Setup, pairs: list[tuple[str, str]]) -> None:
     rounds = [[seconds(way) for way in ways.values()] for _ in range(RUNS)]
     print(f"{len(pairs):,} rows, {cores} cores; Math-Verify on Ray takes {peer:.1f} s")
     for name, times in zip(ways, zip(*rounds, strict=True), strict=True):
-        print(
-            f"  {name:24}{statistics.median(times) * 1000:7.1f} ms {peer / statistics.median(times):6.0f}x"
-        )
+        median = statistics.median(times)
+        print(f"  {name:24}{median * 1000:7.1f} ms {peer / median:6.0f}x")
 
 
 def hammer(setup: Setup, url: str) -> list[float]:
@@ -120,7 +119,8 @@ def report_single_rows(setup: Setup) -> None:
     print("\nOne-row requests from 64 connections")
     for name, (rate, p50, p99) in zip(urls, medians, strict=True):
         print(
-            f"  {name:20}{rate:8,.0f}/s {rate / medians[0][0]:5.0%}  p50 {p50:5.2f} ms  p99 {p99:5.2f} ms"
+            f"  {name:20}{rate:8,.0f}/s {rate / medians[0][0]:5.0%}"
+            f"  p50 {p50:5.2f} ms  p99 {p99:5.2f} ms"
         )
 
 
@@ -166,7 +166,8 @@ def report_caps(setup: Setup) -> None:
             set_cpus(setup.manager, "v0", cap)
             first, second, later = (cpus_used(setup.verifiers[0], window) for window in (0.5, 1, 5))
             print(
-                f"  cap {cap}: {first:.2f} in the first 0.5 s, {second:.2f} in the next 1 s, {later:.2f} in the next 5 s"
+                f"  cap {cap}: {first:.2f} in the first 0.5 s,"
+                f" {second:.2f} in the next 1 s, {later:.2f} in the next 5 s"
             )
     set_cpus(setup.manager, "v0", "auto")
 
@@ -174,8 +175,9 @@ def report_caps(setup: Setup) -> None:
 def report_starvation(setup: Setup) -> None:
     print("\nRows a second under load, with two verifiers")
     rates = []
+    trials: list[tuple[str, float | str]] = [("m", "auto"), ("m", 0.1), ("reward-verifier", 0.1)]
     with saturating(setup):
-        for service, cpus in [("m", "auto"), ("m", 0.1), ("reward-verifier", 0.1)]:
+        for service, cpus in trials:
             set_cpus(setup.manager, service, cpus)
             time.sleep(2)
             before = setup.manager.metric("results_total")

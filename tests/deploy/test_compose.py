@@ -106,7 +106,8 @@ def stack(request, image):
 
 
 def test_the_image_has_no_compiler_runs_unprivileged_and_insists_on_a_token(image):
-    script = "id -u; for tool in cc gcc clang make protoc; do command -v $tool; done; rollyard serve 2>&1; echo $?"
+    tools = "for tool in cc gcc clang make protoc; do command -v $tool; done"
+    script = f"id -u; {tools}; rollyard serve 2>&1; echo $?"
     uid, refusal, status = output(
         "docker", "run", "--rm", "--network=none", image, "sh", "-c", script
     ).splitlines()

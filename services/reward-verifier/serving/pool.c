@@ -157,12 +157,8 @@ static void *pull(void *opaque)
     struct ry_arena incoming = {0};
     struct ry_arena outgoing = {0};
 
-    while (await_turn(puller)) {
-        if (ry_rpc_client_is_connected(source->client))
-            pull_while_allowed(puller, &incoming, &outgoing);
-        else
-            note_failure(source, RY_UNAVAILABLE, NULL);
-    }
+    while (await_turn(puller))
+        pull_while_allowed(puller, &incoming, &outgoing);
     ry_arena_free(&incoming);
     ry_arena_free(&outgoing);
     pthread_mutex_lock(&source->pool->lock);

@@ -24,6 +24,9 @@ ENVIRONMENT = {
 
 ENVIRONMENT["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
 
+# ThreadSanitizer cannot see the atomic reference counts in Debian's build of nng.
+ENVIRONMENT["TSAN_OPTIONS"] += ":ignore_noninstrumented_modules=1"
+
 T = TypeVar("T")
 
 

@@ -11,7 +11,7 @@
 enum {
     MOST_THREADS = 16,
     MOST_CONNECTIONS = 16384,
-    CONNECTION_MEMORY = 64 * 1024, /* Also the limit on a request's headers. */
+    CONNECTION_MEMORY = 32 * 1024, /* Limits the headers. It is zeroed for every request. */
     STREAM_BLOCK = 64 * 1024,
     LEAST_PROGRESS = 1024,
 };
@@ -61,27 +61,18 @@ static ssize_t read_stream(void *opaque, uint64_t position, char *out, size_t ro
     return (ssize_t)size;
 }
 
-static void refuse_for_now(struct ry_http_connection *connection)
-{
-    connection->call.retry_after = 1;
-    if (connection->server->is_stopping)
-        ry_http_refuse(&connection->call, 503, "this service shut down before the work was done");
-    else
-        ry_http_refuse(&connection->call, 429, "too many calls of this kind are in progress");
-}
-
 static enum MHD_Result respond(struct ry_http_connection *connection)
 {
     struct ry_http_call *call = &connection->call;
 
     if (!ry_http_enter(connection, RY_IS_ANSWERING))
         return MHD_NO;
-    if (!call->status && connection->route->may_block) {
-        if (ry_http_offload(connection))
+    while (!call->status) {
+        /* If no thread is free for it, it waits and tries again, like any other call. */
+        if (connection->route->may_block && ry_http_offload(connection))
             return MHD_YES;
-        refuse_for_now(connection);
-    }
-    while (!call->status && !connection->route->respond(call)) {
+        if (!connection->route->may_block && connection->route->respond(call))
+            break;
         if (call->status)
             return ry_http_send(connection,
                                 MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK,
@@ -90,8 +81,10 @@ static enum MHD_Result respond(struct ry_http_connection *connection)
             return MHD_NO;
         if (ry_http_suspend(connection))
             return MHD_YES;
-        if (connection->server->is_stopping)
-            refuse_for_now(connection);
+        if (connection->server->is_stopping) {
+            call->retry_after = 1;
+            ry_http_refuse(call, 503, "this service shut down before the work was done");
+        }
     }
     return send_whole(connection);
 }

@@ -12,6 +12,7 @@
 enum {
     ROW_WEIGHT = 256, /* What a row's record and result take, beside its text. */
     LEAST_ROOM = 8 * 1024 * 1024,
+    SEGMENT_BYTES = RY_CHUNK_BYTES - 64 * 1024, /* With the piece that ends it, still one chunk. */
     STREAM_WINDOW = 16 * 1024 * 1024,
     SHORTCUT_ROWS = 4,
     SHORTCUT_BYTES = 128 * 1024,
@@ -136,6 +137,8 @@ static void submit_lines(struct visit *visit)
     size_t used = ry_split_json_lines(&visit->splitter, &visit->batch, false);
     struct ry_buffer rest = {0};
 
+    if (used >= SEGMENT_BYTES / 2)
+        ry_buffer_reserve(&rest, RY_CHUNK_BYTES);
     ry_buffer_append(&rest, ry_str_from(ry_buffer_text(&visit->batch.text), used));
     visit->batch.text.size = used;
     if (rest.failed || !submit(visit))
@@ -148,7 +151,7 @@ static bool receive_stream(struct visit *visit, struct ry_str bytes)
 {
     struct ry_desk *desk = visit->desk;
     size_t size = visit->batch.text.size;
-    bool is_due = size >= RY_CHUNK_BYTES || ry_now() - visit->submitted_at > LONGEST_GATHERING;
+    bool is_due = size >= SEGMENT_BYTES || ry_now() - visit->submitted_at > LONGEST_GATHERING;
 
     if ((is_due && memchr(bytes.data, '\n', bytes.size)) || size > RY_MAX_ROW_SIZE + RY_CHUNK_BYTES)
         submit_lines(visit);

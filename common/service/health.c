@@ -136,12 +136,21 @@ static bool serve_metrics(struct ry_http_call *call)
 
 void ry_health_add_routes(struct ry_service *service)
 {
-    static const struct ry_http_route routes[] = {
+    static const struct ry_http_route own_health[] = {
+        {"GET", "/health", .is_public = true, .respond = serve_health},
+        {0},
+    };
+    static const struct ry_http_route cluster_health[] = {
         {"GET", "/health", .is_public = true, .may_block = true, .respond = serve_health},
+        {0},
+    };
+    static const struct ry_http_route routes[] = {
         {"GET", "/ready", .is_public = true, .respond = serve_ready},
         {"GET", "/metrics", .respond = serve_metrics},
         {0},
     };
 
     ry_http_server_add(service->http, routes, service);
+    ry_http_server_add(service->http, service->type->shows_cluster ? cluster_health : own_health,
+                       service);
 }

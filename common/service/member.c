@@ -195,12 +195,29 @@ static void remember_cluster(struct ry_member *member, struct ry_arena *arena)
     pthread_mutex_unlock(&member->lock);
 }
 
+/* See Report.address. */
+static void locate_managers(const struct ry_member *member, const Ry__Assignment *assignment,
+                            struct ry_arena *arena)
+{
+    for (size_t i = 0; i < assignment->n_managers; i++) {
+        struct ry_address address = {0};
+
+        if (!ry_address_read(assignment->managers[i], "tcp", &address) ||
+            !ry_address_is_wildcard(&address))
+            continue;
+        memcpy(address.host, member->service->settings.scheduler.host, sizeof address.host);
+        assignment->managers[i] =
+            ry_message_text(ry_arena_format(arena, "%s", ry_address_url("tcp", &address).text));
+    }
+}
+
 static void take_assignment(struct ry_member *member, const Ry__Assignment *assignment,
                             struct ry_arena *arena)
 {
     bool has_changed = member->known_state != state_of(assignment->as_of);
 
     member->known_state = state_of(assignment->as_of);
+    locate_managers(member, assignment, arena);
     if (!assignment->quota || !(assignment->quota->cpu_limit > 0)) {
         take_silence(member, "its reply has no quota");
     } else if (*assignment->gpu_refusal && !member->is_admitted) {
@@ -229,8 +246,13 @@ static bool find_own_address(struct ry_member *member)
         member->address = service->rpc_url;
         return true;
     }
-    if (!*address.host && !ry_address_facing(&settings->scheduler, &address))
-        return false;
+    if (!*address.host) {
+        if (!ry_address_facing(&settings->scheduler, &address))
+            return false;
+        /* Loopback means the scheduler's host, which other nodes know by another address. */
+        if (ry_address_is_loopback(&address))
+            snprintf(address.host, sizeof address.host, "0.0.0.0");
+    }
     address.port = address.port ? address.port : service->rpc_port;
     member->address = ry_address_url("tcp", &address);
     RY_LOG(&service->log, RY_INFO, "advertising", ry_log_text("address", member->address.text));
@@ -289,6 +311,7 @@ static bool write_report(struct ry_member *member)
     report->address = member->address.text;
     report->node = ry_node_describe(settings, &service->arena);
     report->states_node_cpus = ry_is_explicit(settings->node_size.of[RY_CPUS]);
+    report->states_node_gpus = ry_is_explicit(settings->node_size.of[RY_GPUS]);
     report->states_node_memory = ry_is_explicit(settings->node_size.of[RY_MEMORY]);
     report->own_cpu_limit = ry_process_cpu_limit() < ry_host_cpus() ? ry_process_cpu_limit() : 0;
     report->own_memory_limit =

@@ -71,9 +71,10 @@ static void assign(void *state, const Ry__Assignment *assignment)
 static void measure(void *state, Ry__Usage *usage)
 {
     struct verifier_service *verifier = state;
+    struct ry_pool_load load = ry_pool_load(verifier->pool);
 
-    usage->backlog = ry_pool_load(verifier->pool).backlog +
-                     ry_dispatcher_load(verifier->desk.dispatcher).waiting_rows;
+    usage->unreached_managers = load.unreached;
+    usage->backlog = load.backlog + ry_dispatcher_load(verifier->desk.dispatcher).waiting_rows;
     usage->items_done = 0;
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         usage->items_done += verifier->tally.rows[status];

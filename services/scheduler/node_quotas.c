@@ -25,10 +25,27 @@ static const double LEAST_MOVE_RATIO = 0.15;
 
 static const double ROUNDING = 1e-9;
 
+const Ry__Node *ry_node_stated_gpus(struct ry_node_entries node)
+{
+    const Ry__Node *least = NULL;
+
+    for (size_t i = 0; i < node.count; i++) {
+        const Ry__Report *report = node.entries[i]->report;
+
+        if (!node.entries[i]->is_lost && report->states_node_gpus &&
+            (!least || report->node->n_gpus < least->n_gpus))
+            least = report->node;
+    }
+    return least;
+}
+
 bool ry_node_first_lists_gpu(struct ry_node_entries node, size_t entry, size_t gpu)
 {
     const char *id = node.entries[entry]->report->node->gpus[gpu]->id;
+    const Ry__Node *stated = ry_node_stated_gpus(node);
 
+    if (stated)
+        return stated == node.entries[entry]->report->node;
     for (size_t i = 0; i <= entry; i++) {
         const Ry__Node *listed = node.entries[i]->report->node;
 

@@ -32,6 +32,9 @@ struct ry_node_entries {
 /* What an operator stated, or else what was detected; the least, where its services disagree. */
 double ry_node_capacity(struct ry_node_entries node, enum ry_resource resource);
 
+/* The description whose GPUs an operator stated, which then hold for all; NULL if there is none. */
+const Ry__Node *ry_node_stated_gpus(struct ry_node_entries node);
+
 /* Whether this is the first mention, on the node, of that GPU of that entry. */
 bool ry_node_first_lists_gpu(struct ry_node_entries node, size_t entry, size_t gpu);
 

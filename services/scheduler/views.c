@@ -121,6 +121,11 @@ static const char *trouble_of(const struct ry_entry *entry, double now, struct r
     if (entry->is_lost)
         return ry_arena_format(arena, "%s is lost: it has been silent for %.0f s", report->id,
                                now - entry->seen_at);
+    if (report->usage->unreached_managers)
+        return ry_arena_format(arena,
+                               "%s cannot reach a manager, whose address is in its log: check the "
+                               "manager's --listen and --advertise",
+                               report->id);
     if (entry->grant && *entry->grant->refusal)
         return entry->grant->refusal;
     if (ry_entry_awaits_gpus(entry))
@@ -184,25 +189,35 @@ void ry_view_cluster(struct ry_registry *registry, double now, Ry__Cluster *clus
     }
 }
 
+static void add_claim(struct ry_node_entries node, const struct ry_entry *entry,
+                      Ry__GpuClaims *claims, struct ry_arena *arena)
+{
+    Ry__GpuClaim *claim =
+        ry_message_add(&ry__gpu_claim__descriptor, &claims->claims, &claims->n_claims, arena);
+    const Ry__Node *stated = ry_node_stated_gpus(node);
+    const Ry__Node *seen = stated ? stated : entry->report->node;
+
+    if (!claim)
+        return;
+    claim->owner = entry->report->id;
+    claim->node = seen->name;
+    claim->gpus = entry->ask.of[RY_GPUS];
+    claim->visible = seen->gpus;
+    claim->n_visible = seen->n_gpus;
+    claim->held = entry->grant ? entry->grant->devices : NULL;
+    claim->n_held = entry->grant ? entry->grant->n_devices : 0;
+}
+
 void ry_view_gpu_claims(struct ry_registry *registry, Ry__GpuClaims *claims, struct ry_arena *arena)
 {
     ry__gpu_claims__init(claims);
     view_nodes(registry, &claims->nodes, &claims->n_nodes, arena);
-    for (size_t i = 0; i < registry->count; i++) {
-        const struct ry_entry *entry = registry->entries[i];
-        Ry__GpuClaim *claim = !entry->is_lost && entry->ask.of[RY_GPUS] > 0
-                                  ? ry_message_add(&ry__gpu_claim__descriptor, &claims->claims,
-                                                   &claims->n_claims, arena)
-                                  : NULL;
+    for (size_t first = 0; first < registry->count;) {
+        struct ry_node_entries node = ry_registry_node(registry, first);
 
-        if (!claim)
-            continue;
-        claim->owner = entry->report->id;
-        claim->node = entry->report->node->name;
-        claim->gpus = entry->ask.of[RY_GPUS];
-        claim->visible = entry->report->node->gpus;
-        claim->n_visible = entry->report->node->n_gpus;
-        claim->held = entry->grant ? entry->grant->devices : NULL;
-        claim->n_held = entry->grant ? entry->grant->n_devices : 0;
+        for (size_t i = 0; i < node.count; i++)
+            if (!node.entries[i]->is_lost && node.entries[i]->ask.of[RY_GPUS] > 0)
+                add_claim(node, node.entries[i], claims, arena);
+        first += node.count;
     }
 }

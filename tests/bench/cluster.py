@@ -80,7 +80,7 @@ def report_batches(setup: Setup, pairs: list[tuple[str, str]]) -> None:
         "rollyard score --url": lambda: setup.bench.seconds_once(remote),
         "rollyard score, local": lambda: setup.bench.seconds_once(local),
     }
-    peer = seconds_on_ray(pairs, cores)
+    peer = seconds_on_ray(pairs, cores, setup.bench.scratch)
     rounds = [[seconds(way) for way in ways.values()] for _ in range(RUNS)]
     print(f"{len(pairs):,} rows, {cores} cores; Math-Verify on Ray takes {peer:.1f} s")
     for name, times in zip(ways, zip(*rounds, strict=True), strict=True):

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import time
+from pathlib import Path
 
 import ray
 from math_verify import parse, verify
@@ -15,11 +16,11 @@ class Grader:
         return [verify(parse("\\boxed{" + gold + "}"), parse(response)) for gold, response in pairs]
 
 
-def seconds_on_ray(pairs: list[tuple[str, str]], workers: int) -> float:
+def seconds_on_ray(pairs: list[tuple[str, str]], workers: int, scratch: Path) -> float:
     # Ray listens on every interface, and runs whatever it is sent.
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         raise SystemExit("Ray is started only in a network namespace; use `make bench-cluster`.")
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "HOME": str(scratch)}  # It writes a token there.
     ray.init(
         address="local",
         num_cpus=workers,

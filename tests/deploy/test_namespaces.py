@@ -10,6 +10,7 @@ from tests.deploy.load import steady_load
 
 NODES = ["a", "b", "c"]
 PREFIX = f"ry{os.getpid()}"
+HUB = f"{PREFIX}hub"
 SUBNET = "198.18.77"  # Set aside for benchmarks, so no real network uses it.
 
 
@@ -19,26 +20,25 @@ def ip(arguments):
 
 @pytest.fixture
 def network():
-    if subprocess.run(
-        ["ip", "link", "add", PREFIX, "type", "bridge"], capture_output=True
-    ).returncode:
-        pytest.skip("making a bridge and network namespaces needs root")
+    """The bridge has a namespace too, as Docker's firewall drops what crosses one on the host."""
+    if subprocess.run(["ip", "netns", "add", HUB], capture_output=True).returncode:
+        pytest.skip("making network namespaces needs root")
     try:
+        ip(f"-n {HUB} link add name switch up type bridge")
+        ip(f"link add {PREFIX} up type veth peer name to-host netns {HUB}")
         ip(f"address add {SUBNET}.254/24 dev {PREFIX}")
-        ip(f"link set {PREFIX} up")
+        ip(f"-n {HUB} link set to-host master switch up")
         for number, node in enumerate(NODES, 1):
             name = PREFIX + node
             ip(f"netns add {name}")
-            ip(f"link add {name} type veth peer name eth0 netns {name}")
-            ip(f"link set {name} master {PREFIX} up")
+            ip(f"-n {name} link add eth0 up type veth peer name to-{node} netns {HUB}")
             ip(f"-n {name} address add {SUBNET}.{number}/24 dev eth0")
-            ip(f"-n {name} link set eth0 up")
             ip(f"-n {name} link set lo up")
+            ip(f"-n {HUB} link set to-{node} master switch up")
         yield
     finally:
-        for node in NODES:
-            subprocess.run(["ip", "netns", "delete", PREFIX + node], check=False)
-        ip(f"link delete {PREFIX}")
+        for name in [HUB, *(PREFIX + node for node in NODES)]:
+            subprocess.run(["ip", "netns", "delete", name], check=False)
 
 
 def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster):
@@ -57,9 +57,11 @@ def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster):
     for node in NODES:
         start(node, "reward-verifier", f"--id=v-{node}")
     manager = start("b", "rollout-manager")
+    beside_scheduler = start("a", "rollout-manager", "--scheduler=tcp://127.0.0.1:7000")
+    beside_scheduler.url = f"http://{SUBNET}.1:8080"
     manager.url = f"http://{SUBNET}.2:8080"
     start("a", "scheduler")
-    eventually(lambda: manager.metric("verifiers") == 3)
+    eventually(lambda: manager.metric("verifiers") == beside_scheduler.metric("verifiers") == 3)
 
     def done(node):
         return manager.members().get(f"v-{node}", {}).get("items_done", 0)
@@ -67,10 +69,10 @@ def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster):
     with steady_load(manager):
         eventually(lambda: all(map(done, NODES)))
         assert [node["name"] for node in manager.health()["nodes"]] == NODES
-        ip(f"link set {PREFIX}c down")
+        ip(f"-n {HUB} link set to-c down")
         eventually(
             lambda: manager.members()["v-c"]["state"] == "lost" and manager.metric("verifiers") == 2
         )
         before = done("c")
-        ip(f"link set {PREFIX}c up")
+        ip(f"-n {HUB} link set to-c up")
         eventually(lambda: done("c") > before + 50_000)

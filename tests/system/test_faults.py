@@ -250,3 +250,20 @@ def test_a_small_request_overtakes_a_large_one(cluster, background):
     assert not large.done()
     cluster.start("reward-verifier")
     assert large.result().body == local_results(ROWS)
+
+
+def test_a_verifier_that_cannot_reach_a_manager_is_named(cluster):
+    manager, [verifier] = cluster.start_scoring(1)
+    address = f"tcp://127.0.0.1:{free_ports()}"
+    astray = cluster.start("rollout-manager", f"--advertise={address}")
+    eventually(lambda: "v0 cannot reach a manager" in str(manager.health()["reasons"]))
+    assert verifier.events("cannot reach a manager")[0]["manager"] == address
+    astray.stop()
+    eventually(lambda: manager.health()["status"] == "ok")
+
+
+def test_health_answers_every_caller_while_the_scheduler_is_frozen(cluster):
+    manager, _ = cluster.start_scoring(1)
+    cluster.services[0].process.send_signal(signal.SIGSTOP)
+    with ThreadPoolExecutor(100) as pool:
+        assert set(pool.map(lambda _: manager.health()["status"], range(100))) == {"degraded"}

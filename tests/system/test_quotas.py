@@ -256,3 +256,15 @@ def test_gpus_are_granted_by_placement_and_stay_put_across_restarts(cluster):
         )
     )
     assert {(grant["owner"], grant["gpu"]) for grant in grants} == held
+
+
+def test_stated_gpus_hold_for_the_whole_node(cluster):
+    cluster.environment |= {
+        "LD_LIBRARY_PATH": str(ROOT / "build/stand-ins"),
+        "STAND_IN_GPUS": "xyz",
+    }
+    scheduler = cluster.start("scheduler", "--node-gpus=2")
+    cluster.start("placement")
+    cluster.start("reward-verifier", "--id=v", "--num-gpus=2")
+    eventually(lambda: quota_of(scheduler, "v").get("gpu_ids") == ["0", "1"])
+    assert scheduler.request("PUT", "/v1/quotas/v", {"gpus": 3}).status == 422

@@ -105,7 +105,7 @@ def test_an_oversized_body(cluster):
     head = b"POST /v1/score HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999999\r\n"
     assert raw_reply(verifier, head + b"\r\n")[0] == 413
     assert (
-        raw_reply(verifier, b"GET /health HTTP/1.1\r\nX: " + b"x" * 70_000 + b"\r\n" * 2)[0] == 431
+        raw_reply(verifier, b"GET /health HTTP/1.1\r\nX: " + b"x" * 40_000 + b"\r\n" * 2)[0] == 431
     )
 
     rows = numbered_rows(5000)

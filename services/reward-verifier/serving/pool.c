@@ -11,6 +11,7 @@ enum { MOST_SLOTS = 512, MOST_SOURCES = 64 };
 static const double PULL_TIMEOUT = 10;
 static const double RETRY_PAUSE = 0.05;
 static const double REFUSAL_PAUSE = 1;
+static const double LONGEST_UNREACHED = 3;
 static const double LONGEST_UNLISTED = 10;
 
 struct puller {
@@ -29,6 +30,8 @@ struct source {
 
     /* Under the pool's lock. */
     double listed_at;
+    double reached_at;
+    bool is_unreached;
     bool is_retired;
     unsigned running;
     unsigned started;
@@ -188,6 +191,7 @@ static struct source *new_source(struct ry_pool *pool, const char *url, struct r
     if (!source)
         return NULL;
     source->pool = pool;
+    source->reached_at = ry_now();
     source->client =
         ry_rpc_client_new(&ry__dispatcher__descriptor, url, pool->service->settings.token, error);
     if (source->client)
@@ -243,6 +247,20 @@ static void list_manager(struct ry_pool *pool, const char *url, double now)
         (*at)->listed_at = now;
 }
 
+/* A verifier that silently does nothing would look just like an idle one. */
+static void check_reach(struct source *source, double now)
+{
+    bool was_unreached = source->is_unreached;
+
+    if (source->listed_at < now ||
+        (ry_rpc_client_is_connected(source->client) && !source->is_refused))
+        source->reached_at = now;
+    source->is_unreached = now - source->reached_at > LONGEST_UNREACHED;
+    if (source->is_unreached && !was_unreached)
+        RY_LOG(&source->pool->service->log, RY_WARNING, "cannot reach a manager",
+               ry_log_text("manager", ry_rpc_client_url(source->client)));
+}
+
 void ry_pool_assign(struct ry_pool *pool, unsigned size, char *const *managers, size_t count)
 {
     double now = ry_now();
@@ -256,6 +274,7 @@ void ry_pool_assign(struct ry_pool *pool, unsigned size, char *const *managers, 
         /* While the scheduler was away nothing was listed, so time alone proves nothing. */
         source->is_retired |= now - source->listed_at > LONGEST_UNLISTED &&
                               !ry_rpc_client_is_connected(source->client);
+        check_reach(source, now);
         staff(source);
         if (source->is_retired && !source->running) {
             *at = source->next;
@@ -277,6 +296,7 @@ struct ry_pool_load ry_pool_load(struct ry_pool *pool)
     for (const struct source *source = pool->managers; source; source = source->next) {
         load.managers += ry_rpc_client_is_connected(source->client);
         load.backlog += source->backlog;
+        load.unreached += source->is_unreached;
     }
     pthread_mutex_unlock(&pool->lock);
     return load;

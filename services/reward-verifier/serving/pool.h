@@ -12,8 +12,9 @@ struct ry_pool;
 
 struct ry_pool_load {
     unsigned size;
-    unsigned managers; /* Connected. */
-    uint64_t backlog;  /* The rows that wait at those. */
+    unsigned managers;  /* Connected. */
+    uint64_t backlog;   /* The rows that wait at those. */
+    unsigned unreached; /* Listed, but for some time unreachable or refusing. */
 };
 
 /* Borrows its arguments. It pulls from `own_url` until the free. NULL on failure. */

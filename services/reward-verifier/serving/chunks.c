@@ -154,7 +154,7 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_tally *tally,
         records[i] = (struct ry_record){record->start, record->size, record->line,
                                         *record->problem ? record->problem : NULL};
     }
-    struct ry_batch batch = {.text = {(char *)chunk->text.data, chunk->text.len},
+    struct ry_batch batch = {.text = {.data = (char *)chunk->text.data, .size = chunk->text.len},
                              .records = records,
                              .count = chunk->n_records,
                              .first_index = chunk->first_index};

@@ -11,7 +11,13 @@ struct ry_link {
     struct ry_link *previous;
 };
 
-#define RY_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+static inline void *ry_step_back(const void *pointer, size_t bytes)
+{
+    return (char *)pointer - bytes;
+}
+
+/* The struct of which `pointer` is that member. */
+#define RY_OWNER(pointer, type, member) ((type *)ry_step_back(pointer, offsetof(type, member)))
 
 static inline void ry_link_init(struct ry_link *link)
 {

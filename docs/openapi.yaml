@@ -53,6 +53,10 @@ paths:
           in: query
           description: KEY=VALUE; may be repeated.
           schema: {type: array, items: {type: string}}
+        - name: column
+          in: query
+          description: FIELD=NAME, as in `columns`; may be repeated.
+          schema: {type: array, items: {type: string}}
         - name: timeout
           in: query
           description: Seconds for the whole request.
@@ -168,7 +172,7 @@ components:
       description: Why the request was not served.
       headers:
         Retry-After:
-          description: Seconds. It is there whenever the same request may soon succeed.
+          description: Seconds. With 429, and with 503 from a service that is shutting down.
           schema: {type: integer}
       content:
         application/json:

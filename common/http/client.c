@@ -1,5 +1,6 @@
 #include "common/http/client.h"
 
+#include "common/clock.h"
 #include "common/net/credential.h"
 
 #include <curl/curl.h>
@@ -7,9 +8,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#define SCORE_ROUTE "/v1/score"
+
 enum { CONNECT_SECONDS = 10, LARGEST_ANSWER = 1024 * 1024 * 1024, LONGEST_TOKEN = 4096 };
 
+static const double QUIET_BEFORE_PROBE = 10;
+static const double PROBE_TIMEOUT = 20;
+
 struct ry_http_client {
+    double heard_at;
     struct ry_str url;
     CURL *curl;
     struct curl_slist *headers;
@@ -28,6 +35,28 @@ static size_t collect(char *bytes, size_t size, size_t count, void *opaque)
 
     ry_buffer_append(answer, (struct ry_str){bytes, size * count});
     return answer->failed || answer->size > LARGEST_ANSWER ? 0 : size * count;
+}
+
+/* Work may rightly take any time, so a long call is given up only if /ready falls silent too. */
+static int check_life(void *opaque, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                      curl_off_t sent)
+{
+    struct ry_http_client *client = opaque;
+    struct ry_http_answer answer = {0};
+    struct ry_error ignored;
+
+    (void)to_get, (void)got, (void)to_send, (void)sent;
+    if (ry_now() - client->heard_at < QUIET_BEFORE_PROBE)
+        return 0;
+    struct ry_http_client *probe = ry_http_client_new(client->url.data, NULL, &ignored);
+
+    if (probe)
+        ry_http_client_call(probe,
+                            &(struct ry_http_request){"GET", "/ready", .timeout = PROBE_TIMEOUT},
+                            &answer, &ignored);
+    ry_http_client_free(probe);
+    client->heard_at = ry_now();
+    return answer.status == 0;
 }
 
 static bool add_header(struct ry_http_client *client, const char *header)
@@ -50,6 +79,8 @@ static void set_options(struct ry_http_client *client, const char *token)
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->answer);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_life);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->problem);
     if (!getenv("no_proxy") && !getenv("NO_PROXY"))
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
@@ -76,6 +107,8 @@ struct ry_http_client *ry_http_client_new(const char *url, const char *token,
     client->url = ry_str_of(url);
     while (ry_str_ends_with(client->url, "/"))
         client->url.size--;
+    if (ry_str_ends_with(client->url, SCORE_ROUTE)) /* People paste what they gave to curl. */
+        client->url.size -= strlen(SCORE_ROUTE);
     client->curl = curl_easy_init();
     if (client->curl && add_header(client, "Content-Type: application/json") &&
         add_header(client, "Expect:")) {
@@ -98,7 +131,7 @@ static bool explain_refusal(const struct ry_http_client *client,
     ry_buffer_append_printable(&printable,
                                ry_str_of(message ? message : "is it a Rollyard service?"));
     if (answer->status == 401)
-        ry_fail(error, "%.*s needs the cluster's token: set ROLLYARD_TOKEN to it",
+        ry_fail(error, "%.*s answered that the token is missing or wrong; see ROLLYARD_TOKEN",
                 RY_STR_ARG(client->url));
     else
         ry_fail(error, "%.*s answered %u: %.*s", RY_STR_ARG(client->url), answer->status,
@@ -124,6 +157,8 @@ static CURLcode perform(struct ry_http_client *client, const struct ry_http_requ
     }
     curl_easy_setopt(client->curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(client->curl, CURLOPT_TIMEOUT_MS, (long)(request->timeout * 1000));
+    curl_easy_setopt(client->curl, CURLOPT_NOPROGRESS, (long)(request->timeout > 0));
+    client->heard_at = ry_now();
     return result ? result : curl_easy_perform(client->curl);
 }
 
@@ -138,6 +173,9 @@ bool ry_http_client_call(struct ry_http_client *client, const struct ry_http_req
     client->problem[0] = '\0';
     CURLcode result = perform(client, request);
 
+    if (result == CURLE_ABORTED_BY_CALLBACK)
+        return ry_fail(error, "%.*s has stopped answering, even at /ready",
+                       RY_STR_ARG(client->url));
     if (result)
         return ry_fail(error, "cannot reach %.*s: %s", RY_STR_ARG(client->url),
                        *client->problem ? client->problem : curl_easy_strerror(result));

@@ -12,7 +12,7 @@ struct ry_http_request {
     const char *method;
     const char *path;
     struct ry_str body; /* JSON. */
-    double timeout;     /* 0 for as long as the connection lives. */
+    double timeout;     /* 0 for as long as the service shows signs of life. */
 };
 
 /* Valid until the client's next call. */
@@ -22,7 +22,7 @@ struct ry_http_answer {
     struct ry_str body;
 };
 
-/* `url` is [http[s]://]HOST[:PORT][/PREFIX]. It borrows that and `token`, which may be NULL. NULL
+/* `url` is [http[s]://]HOST[:PORT][/PREFIX]. It is borrowed. `token` may be NULL. NULL
  * on failure. */
 struct ry_http_client *ry_http_client_new(const char *url, const char *token,
                                           struct ry_error *error);

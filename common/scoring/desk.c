@@ -25,6 +25,7 @@ struct visit {
     struct ry_http_call *call;
     bool is_stream;
     bool is_uploaded;
+    bool has_given_up;
     struct ry_score_request request;
     struct ry_json_splitter splitter;
     struct ry_batch batch; /* What has come in, but is not yet in the job. */
@@ -122,11 +123,58 @@ static enum ry_code check_progress(struct visit *visit)
                      limit);
 }
 
+static void write_error_rows(struct visit *visit, struct ry_batch batch, size_t first, size_t count)
+{
+    struct ry_scored_batch scored = {0};
+    struct ry_arena arena = {0};
+
+    batch.names = ry_scoring_column_names(&visit->request.scoring);
+    for (size_t i = first; i < first + count; i++) {
+        struct ry_row row;
+        struct ry_error unreadable;
+        bool is_readable = ry_batch_row(&batch, i, &arena, &row, &unreadable);
+
+        ry_scored_add(&scored, &batch, i, &row,
+                      ry_result_error(is_readable ? visit->error.message : unreadable.message));
+        ry_arena_reset(&arena);
+    }
+    ry_buffer_append(&visit->call->reply, ry_buffer_text(&scored.json_lines));
+    visit->call->reply.failed |= scored.json_lines.failed || scored.arena.failed;
+    ry_scored_free(&scored);
+    ry_arena_free(&arena);
+}
+
+/* Finished rows may have been costly, so they are kept. The others become `error` rows, as do any
+ * that are still to come. With none finished it refuses, and returns false. */
+static bool give_up(struct visit *visit, enum ry_code code)
+{
+    ry_dispatcher_remove(visit->desk->dispatcher, &visit->job);
+    if (!visit->job.done_rows)
+        return !refuse(visit, code);
+    RY_LOG(&visit->desk->service->log, RY_WARNING, "answering with error rows",
+           ry_log_text("request_id", visit->call->request_id),
+           ry_log_text("reason", visit->error.message));
+    for (const struct ry_chunk *chunk = visit->job.first; chunk; chunk = chunk->next) {
+        if (chunk->state == RY_CHUNK_DONE)
+            ry_buffer_append(&visit->call->reply, ry_buffer_text(&chunk->results));
+        else
+            write_error_rows(visit, chunk->segment->batch, chunk->first, chunk->count);
+    }
+    ry_job_free(&visit->job);
+    ry_job_init(&visit->job, &visit->request.scoring, visit->call->request_id, visit->call);
+    visit->progress = (struct ry_job_progress){0};
+    return visit->has_given_up = true;
+}
+
 static bool submit(struct visit *visit)
 {
     visit->batch.first_index = visit->rows;
     visit->rows += visit->batch.count;
     visit->submitted_at = ry_now();
+    if (visit->has_given_up) {
+        write_error_rows(visit, visit->batch, 0, visit->batch.count);
+        visit->batch.count = 0;
+    }
     return !visit->batch.text.failed &&
            ry_dispatcher_add(visit->desk->dispatcher, &visit->job, &visit->batch);
 }
@@ -160,7 +208,7 @@ static bool receive_stream(struct visit *visit, struct ry_str bytes)
     enum ry_code code = check_progress(visit);
 
     if (code)
-        refuse(visit, code);
+        give_up(visit, code);
     else if (visit->held - visit->progress.open_bytes > desk->room)
         ry_http_refuse(
             visit->call, 413,
@@ -175,6 +223,10 @@ static bool receive_stream(struct visit *visit, struct ry_str bytes)
 static bool receive(struct ry_http_call *call, struct ry_str bytes)
 {
     struct visit *visit = call->state;
+
+    if (!visit->batch.text.data && !visit->rows && ry_str_has_at(bytes, 0, "\x1F\x8B"))
+        return ry_http_refuse(call, 415,
+                              "the body is gzipped; unpack it, or use rollyard score --url");
 
     /* Pages that are never written cost nothing, so a false size does no harm. */
     if (!visit->batch.text.data && !visit->is_stream)
@@ -242,47 +294,6 @@ static bool end_upload(struct visit *visit)
     return !submit(visit) && ry_http_refuse(visit->call, 500, "out of memory");
 }
 
-static void write_error_rows(struct visit *visit, const struct ry_chunk *chunk)
-{
-    struct ry_batch batch = chunk->segment->batch;
-    struct ry_scored_batch scored = {0};
-    struct ry_arena arena = {0};
-
-    batch.names = ry_scoring_column_names(&visit->request.scoring);
-    for (size_t i = chunk->first; i < chunk->first + chunk->count; i++) {
-        struct ry_row row;
-        struct ry_error unreadable;
-        bool is_readable = ry_batch_row(&batch, i, &arena, &row, &unreadable);
-
-        ry_scored_add(&scored, &batch, i, &row,
-                      ry_result_error(is_readable ? visit->error.message : unreadable.message));
-        ry_arena_reset(&arena);
-    }
-    ry_buffer_append(&visit->call->reply, ry_buffer_text(&scored.json_lines));
-    visit->call->reply.failed |= scored.json_lines.failed || scored.arena.failed;
-    ry_scored_free(&scored);
-    ry_arena_free(&arena);
-}
-
-/* Finished rows may have been costly, so they are kept, and the others become `error` rows. */
-static bool give_up(struct visit *visit, enum ry_code code)
-{
-    ry_dispatcher_remove(visit->desk->dispatcher, &visit->job);
-    if (!visit->job.done_rows)
-        return refuse(visit, code);
-    RY_LOG(&visit->desk->service->log, RY_WARNING, "answered with error rows",
-           ry_log_text("request_id", visit->call->request_id),
-           ry_log_number("rows", (double)visit->job.open_rows),
-           ry_log_text("reason", visit->error.message));
-    for (const struct ry_chunk *chunk = visit->job.first; chunk; chunk = chunk->next) {
-        if (chunk->state == RY_CHUNK_DONE)
-            ry_buffer_append(&visit->call->reply, ry_buffer_text(&chunk->results));
-        else
-            write_error_rows(visit, chunk);
-    }
-    return finish(visit);
-}
-
 static bool respond(struct ry_http_call *call)
 {
     struct visit *visit = call->state;
@@ -296,7 +307,7 @@ static bool respond(struct ry_http_call *call)
     enum ry_code code = check_progress(visit);
 
     if (code)
-        return give_up(visit, code);
+        return !give_up(visit, code) || finish(visit);
     if (visit->is_stream && call->reply.size && !call->status)
         ry_http_reply(call, 200, reply_type(visit));
     return call->status > 200;

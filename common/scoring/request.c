@@ -71,16 +71,33 @@ static bool set_timeout(struct ry_score_request *request, struct ry_str value,
                     LONGEST_TIMEOUT));
 }
 
+static bool set_column(struct ry_score_request *request, struct ry_str field, struct ry_str name,
+                       struct ry_error *error)
+{
+    for (; request->scoring.n_columns < RY_FIELD_COUNT; request->scoring.n_columns++)
+        request->columns[request->scoring.n_columns] = (char *)"";
+    for (enum ry_field i = 0; i < RY_FIELD_COUNT; i++)
+        if (ry_str_is(field, ry_field_name(i)))
+            return keep(request, name, (struct ry_str){0}, &request->columns[i], error);
+    return ry_fail(error, "the keys of columns are response, ground_truth, id, group and scorer");
+}
+
 bool ry_score_request_read_parameter(struct ry_score_request *request, const char *key,
                                      struct ry_str value, struct ry_error *error)
 {
+    size_t equals = ry_min(ry_str_find(value, 0, "="), value.size);
+
+    if (strcmp(key, "column") == 0)
+        return set_column(request, ry_str_slice(value, 0, equals), ry_str_from(value, equals + 1),
+                          error);
     if (strcmp(key, "scorer") == 0)
         return keep(request, value, (struct ry_str){0}, &request->scoring.scorer, error);
     if (strcmp(key, "option") == 0)
         return add_option(request, value, (struct ry_str){0}, error);
     if (strcmp(key, "timeout") == 0)
         return set_timeout(request, value, error);
-    return ry_fail(error, "unknown parameter \"%.64s\"; they are scorer, option and timeout", key);
+    return ry_fail(error,
+                   "unknown parameter \"%.64s\"; they are scorer, option, column and timeout", key);
 }
 
 /* A string's content, or a number or boolean as it was written. */
@@ -93,17 +110,6 @@ static bool read_scalar(struct body_reader *reader, struct ry_json_value value, 
     return value.type != RY_JSON_STRING ||
            ry_json_decode(ry_scanner(), value, &reader->arena, text) ||
            ry_fail(reader->error, "%s has an invalid escape", what);
-}
-
-static bool set_column(struct ry_score_request *request, struct ry_str field, struct ry_str name,
-                       struct ry_error *error)
-{
-    for (; request->scoring.n_columns < RY_FIELD_COUNT; request->scoring.n_columns++)
-        request->columns[request->scoring.n_columns] = (char *)"";
-    for (enum ry_field i = 0; i < RY_FIELD_COUNT; i++)
-        if (ry_str_is(field, ry_field_name(i)))
-            return keep(request, name, (struct ry_str){0}, &request->columns[i], error);
-    return ry_fail(error, "the keys of columns are response, ground_truth, id, group and scorer");
 }
 
 static bool read_pairs(struct body_reader *reader, struct ry_json_value object, const char *what,

@@ -22,7 +22,7 @@ struct ry_score_request {
 void ry_score_request_init(struct ry_score_request *request);
 void ry_score_request_free(struct ry_score_request *request);
 
-/* scorer=NAME, option=KEY=VALUE or timeout=SECONDS. */
+/* scorer=NAME, option=KEY=VALUE, column=FIELD=NAME or timeout=SECONDS. */
 bool ry_score_request_read_parameter(struct ry_score_request *request, const char *key,
                                      struct ry_str value, struct ry_error *error);
 

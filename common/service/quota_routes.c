@@ -16,10 +16,11 @@ static bool reply_with_quotas(struct ry_http_call *call, const char *method,
     const Ry__Cluster *cluster = ry_member_call(service->member, request, &arena, &code, &error);
 
     /* A 401 would blame the caller's token for a fault in this service's. */
-    if (!cluster)
-        ry_http_refuse(call,
-                       ry_code_http_status(code == RY_UNAUTHENTICATED ? RY_UNAVAILABLE : code),
-                       "%s", error.message);
+    if (code == RY_UNAVAILABLE || code == RY_DEADLINE_EXCEEDED || code == RY_UNAUTHENTICATED)
+        ry_http_refuse(call, 503, "the scheduler did not confirm this (%s); repeating it is safe",
+                       error.message);
+    else if (!cluster)
+        ry_http_refuse(call, ry_code_http_status(code), "%s", error.message);
     else
         ry_http_reply_json(call, 200,
                            json_pack("{so so so sb}", "services",

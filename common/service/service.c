@@ -216,7 +216,8 @@ int ry_service_main(const struct ry_service_type *type, int argc, char **argv)
 
     if (argc == 2 && strcmp(argv[1], "--version") == 0) {
         printf("rollyard-%s " RY_VERSION "\n", name);
-    } else if (!ry_settings_read(type->kind, name, argc - 1, argv + 1, &settings, &arena, &error)) {
+    } else if (!ry_settings_read(type->kind, false, argc - 1, argv + 1, &settings, &arena,
+                                 &error)) {
         report(error.message);
         fprintf(stderr, "See `rollyard-%s --help`.\n", name);
         status = RY_EXIT_USAGE;

@@ -199,6 +199,8 @@ static bool read_flags(int count, char **arguments, struct ry_given given[SETTIN
     }
     if (!ry_read_arguments(count, arguments, flags, &rest, error))
         return false;
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        given[i].origin = given[i].text ? RY_FROM_FLAG : RY_BY_DEFAULT;
     *wants_help = rest.wants_help;
     return !rest.operands.count ||
            ry_fail(error, "unexpected argument \"%s\"", rest.operands.items[0]);
@@ -217,6 +219,7 @@ static void read_variable(struct ry_given *given, struct ry_arena *arena)
     if (given->text || !text || !*text)
         return;
     given->text = text;
+    given->origin = RY_FROM_VARIABLE;
     given->place = ry_arena_format(arena, "%s", name);
 }
 
@@ -232,25 +235,44 @@ static bool read_file(const char *path, const char *section, struct ry_given giv
     return is_read;
 }
 
-static bool read_token_file(struct ry_settings *settings, struct ry_arena *arena,
-                            struct ry_error *error)
+bool ry_token_read_file(const char *path, const char **token, struct ry_arena *arena,
+                        struct ry_error *error)
 {
     struct ry_buffer text = {0};
     struct ry_error problem;
+    bool is_read = ry_input_read_file(path, LARGEST_FILE, &text, error);
+    struct ry_str content = ry_str_trim(ry_buffer_text(&text));
 
-    if (settings->token)
-        return ry_fail(error, "there is both a token and a token file; give one");
-    bool is_read =
-        ry_input_read_file(settings->token_file, LARGEST_FILE, &text, error) &&
-        (read_token(ry_arena_format(arena, "%.*s", RY_STR_ARG(ry_str_trim(ry_buffer_text(&text)))),
-                    &settings->token, &problem) ||
-         ry_fail(error, "the token in %s %s", settings->token_file, problem.message));
-
+    if (is_read &&
+        !read_token(ry_arena_format(arena, "%.*s", RY_STR_ARG(content)), token, &problem))
+        is_read = ry_fail(error, "the token in %s %s", path, problem.message);
     ry_buffer_free(&text);
     return is_read;
 }
 
-bool ry_settings_read(enum ry_kind kind, const char *section, int count, char **arguments,
+static const struct ry_given *given_at(const struct ry_given given[SETTING_COUNT], size_t offset)
+{
+    size_t index = 0;
+
+    while (table[index].offset != offset)
+        index++;
+    return &given[index];
+}
+
+static bool settle_token(struct ry_settings *settings, const struct ry_given given[SETTING_COUNT],
+                         struct ry_arena *arena, struct ry_error *error)
+{
+    const struct ry_given *token = given_at(given, AT(token));
+    const struct ry_given *file = given_at(given, AT(token_file));
+
+    if (!file->text || token->origin > file->origin)
+        return true;
+    if (token->origin == file->origin)
+        return ry_fail(error, "%s and %s are both given; give one", token->place, file->place);
+    return ry_token_read_file(file->text, &settings->token, arena, error);
+}
+
+bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arguments,
                       struct ry_settings *settings, struct ry_arena *arena, struct ry_error *error)
 {
     struct ry_given given[SETTING_COUNT];
@@ -262,10 +284,14 @@ bool ry_settings_read(enum ry_kind kind, const char *section, int count, char **
         return true;
     for (size_t i = 0; i < SETTING_COUNT; i++)
         read_variable(&given[i], arena);
-    if (given[CONFIG].text && !read_file(given[CONFIG].text, section, given, arena, error))
+    if (given[CONFIG].text &&
+        !read_file(given[CONFIG].text, ry_kind_name(kind), given, arena, error))
         return false;
     for (size_t i = 0; i < SETTING_COUNT; i++) {
-        const char *text = given[i].text ? given[i].text : table[i].fallback;
+        bool is_quota = table[i].offset - AT(ask) < sizeof settings->ask;
+        bool is_for_another =
+            is_embedded && is_quota && kind != RY_VERIFIER && given[i].origin != RY_FROM_SECTION;
+        const char *text = given[i].text && !is_for_another ? given[i].text : table[i].fallback;
         struct ry_error problem;
 
         if (text && !table[i].read(text, (char *)settings + table[i].offset, &problem))
@@ -275,7 +301,7 @@ bool ry_settings_read(enum ry_kind kind, const char *section, int count, char **
     if (settings->id && ry_names_another_kind(settings->id, kind))
         return ry_fail(error, "the id cannot be %s, which stands for every service of that kind",
                        settings->id);
-    return (!settings->token_file || read_token_file(settings, arena, error)) &&
+    return settle_token(settings, given, arena, error) &&
            (!arena->failed || ry_fail(error, "out of memory"));
 }
 

@@ -44,9 +44,14 @@ struct ry_settings {
     bool wants_help;
 };
 
-/* `section` is the part of the YAML file that applies besides its top level: a kind, or "serve". */
-bool ry_settings_read(enum ry_kind kind, const char *section, int count, char **arguments,
+/* Where all four kinds share one command line, `is_embedded`, a quota is the verifier's unless it
+ * is in another kind's own part of the file. */
+bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arguments,
                       struct ry_settings *settings, struct ry_arena *arena, struct ry_error *error);
+
+/* The token is in `arena`. */
+bool ry_token_read_file(const char *path, const char **token, struct ry_arena *arena,
+                        struct ry_error *error);
 
 void ry_settings_print_help(enum ry_kind kind, FILE *out);
 

@@ -96,8 +96,7 @@ static bool read_mapping(struct reading *reading, struct ry_given *found)
         read_key(scalar_text(&reading->event), key);
         if (!advance(reading))
             return false;
-        bool may_be_section = found == reading->general &&
-                              (ry_kind_named(key) != RY_KIND_COUNT || strcmp(key, "serve") == 0);
+        bool may_be_section = found == reading->general && ry_kind_named(key) != RY_KIND_COUNT;
 
         /* "scheduler" is both a section and a setting; its value tells which. */
         if (may_be_section && reading->event.type == YAML_MAPPING_START_EVENT) {
@@ -149,6 +148,7 @@ bool ry_settings_file_read(const struct ry_settings_file *file, struct ry_str ya
             continue;
         file->given[i].text = found->text;
         file->given[i].place = found->place;
+        file->given[i].origin = reading.own[i].text ? RY_FROM_SECTION : RY_FROM_TOP_LEVEL;
     }
     return is_read;
 }

@@ -6,11 +6,21 @@
 #include "common/arena.h"
 #include "common/error.h"
 
+/* Weakest first. */
+enum ry_origin {
+    RY_BY_DEFAULT,
+    RY_FROM_TOP_LEVEL,
+    RY_FROM_SECTION,
+    RY_FROM_VARIABLE,
+    RY_FROM_FLAG
+};
+
 /* One setting's text, and where it was given. */
 struct ry_given {
     const char *key; /* Such as "num-cpus". */
     const char *text;
     const char *place; /* For messages. */
+    enum ry_origin origin;
 };
 
 struct ry_settings_file {

@@ -15,9 +15,11 @@ struct ry_entry {
     enum ry_kind kind;
     struct ry_ask ask; /* After overrides. */
     double seen_at;
+    double joined_at;
     bool is_lost;
-    double demand;      /* CPUs. */
-    double short_since; /* Since when it has been short of CPU; 0 if it is not. */
+    bool is_replacement; /* It has taken the place of a lost one. */
+    double demand;       /* CPUs. */
+    double short_since;  /* Since when it has been short of CPU; 0 if it is not. */
     double share[RY_RESOURCE_COUNT];
     double cpu_limit;
     Ry__GpuGrant *grant; /* Owned; NULL for none. */

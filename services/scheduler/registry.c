@@ -167,15 +167,17 @@ static Ry__GpuGrant *grant_of_held(const Ry__Report *report)
     return ry_message_copy(&grant.base);
 }
 
-/* A newcomer stands in for one lost service of its kind, which is then no longer missed. */
-static void forget_predecessor(struct ry_registry *registry, enum ry_kind kind)
+/* Each newcomer stands in for one service of its kind that fell silent before it came. */
+static bool find_replacement(struct ry_registry *registry, const struct ry_entry *lost)
 {
     for (size_t i = 0; i < registry->count; i++) {
-        if (registry->entries[i]->is_lost && registry->entries[i]->kind == kind) {
-            remove_at(registry, i);
-            return;
-        }
+        struct ry_entry *entry = registry->entries[i];
+
+        if (entry->kind == lost->kind && !entry->is_lost && !entry->is_replacement &&
+            entry->joined_at > lost->seen_at)
+            return entry->is_replacement = true;
     }
+    return false;
 }
 
 static bool is_overridden(const struct ry_registry *registry, const Ry__Report *report)
@@ -196,8 +198,12 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
 
     if (!entry)
         return RY_INTERNAL;
-    *entry = (struct ry_entry){ry_message_copy(&report->base), ry_kind_named(report->kind),
-                               .seen_at = now, .grant = grant_of_held(report)};
+    *entry = (struct ry_entry){ry_message_copy(&report->base),
+                               ry_kind_named(report->kind),
+                               .seen_at = now,
+                               .joined_at = now,
+                               .is_replacement = is_returning,
+                               .grant = grant_of_held(report)};
     if (!entry->report) {
         free_entry(entry);
         return ry_refuse(error, RY_INTERNAL, "out of memory");
@@ -210,10 +216,10 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
         remove_at(registry, index);
         return ry_refuse(
             error, RY_FAILED_PRECONDITION, "%s%s", excess.message,
-            is_overridden(registry, report) ? ". An override applies; see `rollyard quota`" : "");
+            is_overridden(registry, report)
+                ? ". An override applies: see `rollyard quota`, or quota-overrides.json in --data"
+                : "");
     }
-    if (!is_returning)
-        forget_predecessor(registry, entry->kind);
     RY_LOG(registry->log, RY_INFO, "registered", ry_log_text("id", report->id),
            ry_log_text("kind", report->kind), ry_log_text("node", report->node->name));
     ry_node_divide(node_named(registry, report->node->name), true);
@@ -254,10 +260,17 @@ enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *
     if (known)
         remove_at(registry, index);
     enum ry_code code = admit(registry, report, now, index != RY_NOT_FOUND, error);
+    struct ry_refusal *refusal = &registry->last_refusal;
 
-    if (!code)
-        *entry = registry->entries[find(registry, report->id)];
-    return code;
+    if (code) {
+        *refusal = (struct ry_refusal){.why = *error, .at = now};
+        snprintf(refusal->id, sizeof refusal->id, "%s", report->id);
+        return code;
+    }
+    if (strcmp(refusal->id, report->id) == 0)
+        refusal->id[0] = '\0';
+    *entry = registry->entries[find(registry, report->id)];
+    return RY_OK;
 }
 
 void ry_registry_leave(struct ry_registry *registry, const Ry__Report *report)
@@ -286,7 +299,9 @@ void ry_registry_tick(struct ry_registry *registry, double now)
             entry->report->usage->cpus = entry->report->usage->throttled = 0;
             entry->report->usage->backlog = entry->report->usage->memory_bytes = 0;
             drop_grant(entry);
-        } else if (now - entry->seen_at > TIME_LISTED_AS_LOST) {
+        }
+        if (entry->is_lost &&
+            (now - entry->seen_at > TIME_LISTED_AS_LOST || find_replacement(registry, entry))) {
             remove_at(registry, i);
             registry->version++;
         }

@@ -16,6 +16,11 @@ struct ry_registry {
     struct ry_entry *entries[RY_MAX_SERVICES]; /* By node, then kind, then id. */
     size_t count;
     struct ry_overrides overrides;
+    struct ry_refusal {
+        char id[RY_LONGEST_NAME + 1]; /* Empty for none. */
+        struct ry_error why;
+        double at;
+    } last_refusal;   /* A refused service is no member, but health must still tell of it. */
     uint64_t version; /* Grows with every change that services should hear of. */
 };
 

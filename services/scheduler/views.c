@@ -5,6 +5,8 @@
 /* A burst that meets a limit is no starvation. */
 static const double SHORTEST_STARVATION = 1;
 
+static const double TIME_A_REFUSAL_IS_TOLD = 10;
+
 static bool is_up(const struct ry_entry *entry)
 {
     return !entry->is_lost && !entry->report->is_draining;
@@ -159,25 +161,38 @@ static void add_member(const struct ry_entry *entry, double now, Ry__Cluster *cl
         ry_message_add_text(trouble, &cluster->reasons, &cluster->n_reasons, arena);
 }
 
-void ry_view_cluster(struct ry_registry *registry, double now, Ry__Cluster *cluster,
-                     struct ry_arena *arena)
+static void add_general_reasons(struct ry_registry *registry, double now, Ry__Cluster *cluster,
+                                struct ry_arena *arena)
 {
-    ry__cluster__init(cluster);
+    const struct ry_refusal *refusal = &registry->last_refusal;
+    char ***reasons = &cluster->reasons;
+    size_t *count = &cluster->n_reasons;
+
     if (ry_view_first_up(registry, RY_MANAGER) && !ry_view_first_up(registry, RY_VERIFIER))
-        ry_message_add_text("no reward-verifier is up", &cluster->reasons, &cluster->n_reasons,
-                            arena);
-    for (size_t i = 0; i < registry->count; i++)
-        add_member(registry->entries[i], now, cluster, arena);
-    view_nodes(registry, &cluster->nodes, &cluster->n_nodes, arena);
+        ry_message_add_text("no reward-verifier is up", reasons, count, arena);
+    if (*refusal->id && now - refusal->at < TIME_A_REFUSAL_IS_TOLD)
+        ry_message_add_text(
+            ry_arena_format(arena, "%s was refused: %s", refusal->id, refusal->why.message),
+            reasons, count, arena);
     for (size_t first = 0; first < registry->count;) {
         struct ry_node_entries node = ry_registry_node(registry, first);
         struct ry_error excess;
 
         if (!ry_node_fits(node, &excess))
-            ry_message_add_text(ry_arena_format(arena, "%s", excess.message), &cluster->reasons,
-                                &cluster->n_reasons, arena);
+            ry_message_add_text(ry_arena_format(arena, "%s", excess.message), reasons, count,
+                                arena);
         first += node.count;
     }
+}
+
+void ry_view_cluster(struct ry_registry *registry, double now, Ry__Cluster *cluster,
+                     struct ry_arena *arena)
+{
+    ry__cluster__init(cluster);
+    add_general_reasons(registry, now, cluster, arena);
+    for (size_t i = 0; i < registry->count; i++)
+        add_member(registry->entries[i], now, cluster, arena);
+    view_nodes(registry, &cluster->nodes, &cluster->n_nodes, arena);
     for (size_t i = 0; i < registry->overrides.count; i++) {
         Ry__Override *override = ry_message_add(&ry__override__descriptor, &cluster->overrides,
                                                 &cluster->n_overrides, arena);

@@ -4,6 +4,7 @@ import random
 import signal
 import time
 
+from tests.command import numbered_rows, run
 from tests.deploy.load import steady_load
 
 
@@ -40,3 +41,11 @@ def test_no_row_is_lost_doubled_or_misgraded(cluster):
     print(figures)
     assert min(figures.values()) > 0
     assert manager.metric("abandoned_rows_total") == 0
+
+
+def test_the_command_gives_up_on_a_frozen_manager(cluster):
+    served = cluster.start("serve")
+    served.process.send_signal(signal.SIGSTOP)
+    process = run("score", "-", "--url", served.url, stdin=numbered_rows(1))
+    assert process.returncode == 1
+    assert b"has stopped answering" in process.stderr

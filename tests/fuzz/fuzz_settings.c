@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     /* That setting would have the fuzzer read files of its own choosing. */
     if (!memmem(data, size, "file", 4) &&
-        !ry_settings_read(RY_VERIFIER, "reward-verifier", 2, arguments, &settings, &arena, &error))
+        !ry_settings_read(RY_VERIFIER, false, 2, arguments, &settings, &arena, &error))
         require(*error.message, "a refusal has a message");
     overrides.count = 0;
     ry_overrides_load(&overrides, file.path, &error);

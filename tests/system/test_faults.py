@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -267,3 +268,24 @@ def test_health_answers_every_caller_while_the_scheduler_is_frozen(cluster):
     cluster.services[0].process.send_signal(signal.SIGSTOP)
     with ThreadPoolExecutor(100) as pool:
         assert set(pool.map(lambda _: manager.health()["status"], range(100))) == {"degraded"}
+
+
+def test_a_stream_that_stalls_while_it_is_sent_keeps_its_finished_rows(cluster):
+    manager, [verifier] = cluster.start_scoring(1, "--max-wait=2s")
+
+    def pieces():
+        yield ROWS * 2
+        eventually(lambda: manager.metric("results_total"))
+        verifier.kill()
+        yield ROWS * 2
+        while not manager.events("answering with error rows"):
+            time.sleep(0.05)
+            yield b"\n"
+        yield ROWS * 2
+
+    results = read_json_lines(manager.stream(pieces()).body)
+    expected = read_json_lines(local_results(ROWS * 6))
+    assert [result["id"] for result in results] == [result["id"] for result in expected]
+    pairs = zip(results, expected, strict=True)
+    assert {result["status"] for result, right in pairs if result != right} == {"error"}
+    assert results[:10] == expected[:10]

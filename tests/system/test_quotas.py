@@ -68,6 +68,7 @@ def test_what_does_not_fit_is_refused_with_the_arithmetic(cluster):
         "another service that is alive has the id v1": ["--id=v1"],
     }
     services = {words: cluster.start("reward-verifier", *flags) for words, flags in refused.items()}
+    eventually(lambda: " was refused: node " in str(scheduler.health()["reasons"]))
     for words, service in services.items():
         assert words in service.await_failure()
 

@@ -1,6 +1,7 @@
 """Bad callers get a clear refusal, and the service stays up."""
 
 import contextlib
+import gzip
 import http.client
 import json
 import socket
@@ -134,6 +135,7 @@ def test_wrong_routes_methods_encodings_and_origins(cluster):
     reply = verifier.request("GET", "/v1/score")
     assert (reply.status, reply.headers["Allow"]) == (405, "POST")
     assert verifier.request("POST", "/v1/score", b"x", {"Content-Encoding": "gzip"}).status == 415
+    assert verifier.stream(gzip.compress(numbered_rows(9))).status == 415
     assert verifier.request("POST", "/v1/score", ONE_ROW, {"Origin": "http://a.test"}).status == 403
     assert verifier.request("POST", "/v1/score", ONE_ROW, {"Origin": verifier.url}).status == 200
     assert (

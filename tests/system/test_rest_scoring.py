@@ -91,6 +91,8 @@ def test_the_scorer_and_options_come_from_the_body_or_the_query(server):
         )
 
     assert status(scorer=None, options=None) == ["no_answer"]
+    assert status("?column=ground_truth=nope") == ["error"]
+    assert status("?column=ground_truth=response&scorer=math-lenient") != ["error"]
     assert status(scorer="math-lenient") == ["incorrect"]
     assert status(scorer="math-lenient", options={"rel_tol": 0.01, "require_box": False}) == [
         "correct"
@@ -136,7 +138,9 @@ def test_a_bad_request_is_told_why(server, body, message):
 def test_a_bad_scorer_ends_a_long_stream_and_the_command(server):
     assert server.stream(json_lines(CASES).encode() * 50, "?scorer=nope").status == 400
     assert "unknown parameter" in server.stream(b"{}", "?scoer=math").message
-    process = run("score", "-", "--url", server.url, "--scorer=nope", stdin=json_lines(CASES))
+    process = run(
+        "score", "-", "--url", f"{server.url}/v1/score", "--scorer=nope", stdin=json_lines(CASES)
+    )
     assert (process.returncode, process.stdout) == (2, b"")
     assert b"math-lenient" in process.stderr
 

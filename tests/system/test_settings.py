@@ -115,10 +115,23 @@ def test_a_bad_variable_is_named():
 
 def test_a_token_may_come_from_a_file(cluster, tmp_path):
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbfabc\r\n")
-    served = cluster.start("serve", f"--token-file={tmp_path}/token")
+    served = cluster.start(
+        "serve", f"--token-file={tmp_path}/token", environment={"ROLLYARD_TOKEN": "weaker"}
+    )
     assert served.request("GET", "/metrics").status == 401
     served.token = "abc"
     eventually(lambda: len(served.members()) == 4)
+    from_file = {"ROLLYARD_TOKEN_FILE": f"{tmp_path}/token"}
+    assert run("quota", "--url", served.url, environment=from_file).returncode == 0
+    assert b"both given" in run("serve", environment=from_file | {"ROLLYARD_TOKEN": "a"}).stderr
+
+
+def test_serve_gives_each_kind_its_part_of_the_file(cluster, tmp_path):
+    (tmp_path / "a.yaml").write_text(YAML)
+    served = cluster.start("serve", f"--config={tmp_path}/a.yaml")
+    eventually(lambda: len(served.members()) == 4)
+    asked = [member["asked"]["cpus"] for member in served.health()["services"]]
+    assert asked == [0.1, "auto", "auto", 0.5]
 
 
 def test_a_port_in_use_is_named():

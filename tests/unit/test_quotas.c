@@ -167,6 +167,21 @@ static void test_the_silent_are_lost_and_then_forgotten(void **state)
     assert_int_equal(registry->count, 1);
 }
 
+static void test_a_quick_restart_stands_in_for_one_lost_service(void **state)
+{
+    struct ry_registry *registry = *state;
+
+    send_beat(registry, (struct beat){1, RY_VERIFIER, .node_cpus = 2}, 0);
+    send_beat(registry, (struct beat){2, RY_VERIFIER, .node_cpus = 2}, 0);
+    send_beat(registry, (struct beat){3, RY_VERIFIER, .node_cpus = 2}, 1);
+    ry_registry_tick(registry, 3.5);
+    assert_int_equal(registry->count, 2);
+    send_beat(registry, (struct beat){4, RY_VERIFIER, .node_cpus = 2}, 3.6);
+    ry_registry_tick(registry, 3.7);
+    assert_int_equal(registry->count, 2);
+    assert_false(registry->entries[0]->is_lost || registry->entries[1]->is_lost);
+}
+
 static void check_nodes(struct ry_registry *registry)
 {
     for (size_t first = 0; first < registry->count;) {
@@ -254,6 +269,8 @@ int main(void)
                                         free_registry),
         cmocka_unit_test_setup_teardown(test_no_history_oversubscribes_a_node, new_registry,
                                         free_registry),
+        cmocka_unit_test_setup_teardown(test_a_quick_restart_stands_in_for_one_lost_service,
+                                        new_registry, free_registry),
         cmocka_unit_test(test_a_budget_holds_work_to_its_limit),
     };
 

@@ -1,5 +1,7 @@
 #include "clients/cli/cluster/connect.h"
 
+#include "common/service/settings.h"
+
 #include <stdlib.h>
 
 static const char *variable(const char *name)
@@ -11,9 +13,16 @@ static const char *variable(const char *name)
 
 struct ry_http_client *ry_connect(const char *url, struct ry_error *error)
 {
+    const char *token = variable("ROLLYARD_TOKEN");
+    const char *token_file = token ? NULL : variable("ROLLYARD_TOKEN_FILE");
+    struct ry_http_client *client = NULL;
+    struct ry_arena arena = {0};
+
     url = url ? url : variable("ROLLYARD_URL");
-    return ry_http_client_new(url ? url : "http://127.0.0.1:8080", variable("ROLLYARD_TOKEN"),
-                              error);
+    if (!token_file || ry_token_read_file(token_file, &token, &arena, error))
+        client = ry_http_client_new(url ? url : "http://127.0.0.1:8080", token, error);
+    ry_arena_free(&arena);
+    return client;
 }
 
 json_t *ry_fetch_json(const char *url, const struct ry_http_request *request, unsigned *status,

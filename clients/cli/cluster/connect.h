@@ -6,7 +6,8 @@
 
 #include <jansson.h>
 
-/* A NULL `url` is ROLLYARD_URL, or else the local manager. The token is ROLLYARD_TOKEN. */
+/* A NULL `url` is ROLLYARD_URL, or else the local manager. The token is ROLLYARD_TOKEN, or in
+ * ROLLYARD_TOKEN_FILE. */
 struct ry_http_client *ry_connect(const char *url, struct ry_error *error);
 
 /* One call on a connection of its own. Returns a new reference, or NULL with `status` set. */

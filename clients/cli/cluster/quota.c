@@ -123,7 +123,8 @@ int ry_command_quota(int count, char **arguments)
     if (!quotas)
         return ry_report_failure(&error);
     if (!ry_print_services(json_object_get(quotas, "services"), request.service)) {
-        fprintf(stderr, "No running service is %s.\n", request.service ? request.service : "known");
+        fprintf(stderr, "%sNo running service is %s.\n", changes ? "Done. " : "",
+                request.service ? request.service : "known");
         status = changes ? RY_EXIT_OK : RY_EXIT_FAILED;
     }
     print_overrides(json_object_get(quotas, "overrides"));

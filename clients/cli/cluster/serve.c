@@ -18,36 +18,33 @@ static void print_help(void)
     fputs("\nExample:\n  rollyard serve --http 127.0.0.1:8080 --data ~/rollyard\n", stdout);
 }
 
-static int serve(const struct ry_settings *given, struct ry_arena *arena)
+static int serve(int count, char **arguments, struct ry_arena *arena)
 {
     static const struct ry_service_type *const types[] = {
         &ry_manager_service, &ry_verifier_service, &ry_placement_service, &ry_scheduler_service};
     struct ry_settings settings[RY_COUNT(types)];
+    struct ry_error error;
 
     for (size_t i = 0; i < RY_COUNT(types); i++) {
-        settings[i] = *given;
-        if (given->id)
+        if (!ry_settings_read(types[i]->kind, true, count, arguments, &settings[i], arena, &error))
+            return ry_report_usage("serve", &error);
+        if (settings[i].wants_help) {
+            print_help();
+            return RY_EXIT_OK;
+        }
+        settings[i].token = settings[0].token;
+        if (settings[i].id)
             settings[i].id =
-                ry_arena_format(arena, "%s-%.100s", ry_kind_name(types[i]->kind), given->id);
-        if (types[i]->kind != RY_VERIFIER)
-            settings[i].ask = ry_ask_nothing();
+                ry_arena_format(arena, "%s-%.100s", ry_kind_name(types[i]->kind), settings[i].id);
     }
     return ry_services_run(types, settings, RY_COUNT(types));
 }
 
 int ry_command_serve(int count, char **arguments)
 {
-    struct ry_settings settings;
     struct ry_arena arena = {0};
-    struct ry_error error;
-    int status = RY_EXIT_OK;
+    int status = serve(count, arguments, &arena);
 
-    if (!ry_settings_read(RY_MANAGER, "serve", count, arguments, &settings, &arena, &error))
-        status = ry_report_usage("serve", &error);
-    else if (settings.wants_help)
-        print_help();
-    else
-        status = serve(&settings, &arena);
     ry_arena_free(&arena);
     return status;
 }

@@ -66,7 +66,7 @@ static int show(const char *url, bool as_json)
         ry_print_services(services, NULL);
     }
     if (!services)
-        fputs("For more than that, set ROLLYARD_TOKEN to the cluster's token.\n", stderr);
+        fputs("It tells no more, as the token is missing or wrong; see ROLLYARD_TOKEN.\n", stderr);
     json_decref(health);
     return RY_EXIT_OK;
 }

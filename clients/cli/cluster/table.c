@@ -51,7 +51,7 @@ static struct row describe(const json_t *service, struct ry_arena *arena)
     *cell++ = ry_text_at(service, "id");
     *cell++ = ry_text_at(service, "kind");
     *cell++ = is_boot_id ? ry_arena_format(arena, "%.*s", SHORT_BOOT_ID, node) : node;
-    *cell++ = json_is_true(json_object_get(service, "starved")) ? "starved"
+    *cell++ = json_is_true(json_object_get(service, "starved")) ? "up, starved"
                                                                 : ry_text_at(service, "state");
     *cell++ = ry_arena_format(arena, "%.2f / %.2f %s", number_at(service, "use", "cpus"),
                               number_at(service, "quota", "cpus"), is_capped ? "cap" : "auto");

@@ -1,9 +1,10 @@
-"""Seeded kills and freezes under load."""
+"""Slow checks on loopback: seeded kills and freezes under load, and many verifiers."""
 
 import random
 import signal
 import time
 
+from tests.cluster import eventually
 from tests.command import numbered_rows, run
 from tests.deploy.load import steady_load
 
@@ -49,3 +50,12 @@ def test_the_command_gives_up_on_a_frozen_manager(cluster):
     process = run("score", "-", "--url", served.url, stdin=numbered_rows(1))
     assert process.returncode == 1
     assert b"has stopped answering" in process.stderr
+
+
+def test_sixty_four_verifiers_on_eight_nodes_all_work(cluster):
+    manager, _ = cluster.start_scoring(0)
+    verifiers = [cluster.start("reward-verifier", f"--node=n{number % 8}") for number in range(64)]
+    with steady_load(manager):
+        eventually(lambda: all(verifier.metric("scored_rows_total") for verifier in verifiers))
+    assert manager.metric("lost_leases_total") == 0
+    assert len(manager.members()) == 66

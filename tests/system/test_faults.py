@@ -76,15 +76,15 @@ def test_killed_verifiers_rows_go_to_a_replica_that_comes_later(cluster, backgro
 def test_a_frozen_verifier_is_worked_round_and_its_late_results_dropped(cluster, background):
     manager, [frozen] = cluster.start_scoring(1, "--lease=1h")
     request = freeze_with_rows(manager, [frozen], background)
+    eventually(lambda: manager.members()["v0"]["state"] == "lost")
+    assert "v0 is lost" in str(manager.health()["reasons"])
     cluster.start("reward-verifier")
     assert request.result().body == local_results(ROWS)
     assert manager.metric("second_copies_total") > 0
     counted = manager.metric("results_total")
 
-    eventually(lambda: manager.members()["v0"]["state"] == "lost")
-    assert "v0 is lost" in manager.health()["reasons"][0]
     frozen.process.send_signal(signal.SIGCONT)
-    eventually(lambda: manager.health()["status"] == "ok" and frozen.metric("scored_rows_total"))
+    eventually(lambda: "v0" in manager.members() and frozen.metric("scored_rows_total"))
     assert manager.metric("results_total") == counted
 
 

@@ -83,7 +83,7 @@ def test_the_command_gives_the_same_with_a_url(server, text, flags):
 
 
 def test_the_scorer_and_options_come_from_the_body_or_the_query(server):
-    items = [{"response": "About 3.14", "ground_truth": "\\pi"}]
+    items = [{"response": "About 3.14", "ground_truth": "\\pi", "rounded": "3.14"}]
 
     def status(query="", **settings):
         return statuses(
@@ -92,7 +92,7 @@ def test_the_scorer_and_options_come_from_the_body_or_the_query(server):
 
     assert status(scorer=None, options=None) == ["no_answer"]
     assert status("?column=ground_truth=nope") == ["error"]
-    assert status("?column=ground_truth=response&scorer=math-lenient") != ["error"]
+    assert status("?column=ground_truth=rounded&scorer=math-lenient") == ["correct"]
     assert status(scorer="math-lenient") == ["incorrect"]
     assert status(scorer="math-lenient", options={"rel_tol": 0.01, "require_box": False}) == [
         "correct"

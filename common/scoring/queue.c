@@ -223,6 +223,12 @@ static void end_leases(struct ry_queue *queue, struct ry_chunk *chunk)
     chunk->state = RY_CHUNK_WAITING;
 }
 
+static void wait_again(struct ry_queue *queue, const struct ry_chunk *chunk)
+{
+    chunk->job->search_from = NULL;
+    add_waiting(queue, chunk->job, chunk->count);
+}
+
 static void release_rows(struct ry_chunk *chunk)
 {
     struct ry_segment *segment = chunk->segment;
@@ -247,15 +253,21 @@ static bool has_lines(struct ry_str text, size_t count)
     return count == 0 && text.size == 0;
 }
 
-static enum ry_code store_result(struct ry_chunk *chunk, const Ry__ChunkResult *result,
-                                 struct ry_error *error)
+/* Afterwards the chunk holds only the rows that the result is for. */
+static enum ry_code store_result(struct ry_queue *queue, struct ry_chunk *chunk,
+                                 const Ry__ChunkResult *result, struct ry_error *error)
 {
     struct ry_str lines = {(const char *)result->json_lines.data, result->json_lines.len};
 
     if (result->code)
         return ry_refuse(error, ry_code_of(result->code), "%s", result->message);
-    if (!has_lines(lines, chunk->count))
+    if (result->rows_left >= chunk->count || !has_lines(lines, chunk->count - result->rows_left))
         return ry_refuse(error, RY_INTERNAL, "a verifier did not give one result for each row");
+    end_leases(queue, chunk);
+    if (!cut(chunk, chunk->count - result->rows_left))
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
+    if (result->rows_left)
+        wait_again(queue, chunk->next);
     ry_buffer_append(&chunk->results, lines);
     return chunk->results.failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : RY_OK;
 }
@@ -271,7 +283,7 @@ struct ry_job *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *
     struct ry_chunk *chunk = leased_chunk(at);
     struct ry_job *job = chunk->job;
 
-    if ((job->code = store_result(chunk, result, &job->refusal))) {
+    if ((job->code = store_result(queue, chunk, result, &job->refusal))) {
         ry_queue_remove(queue, job);
         return job;
     }
@@ -279,7 +291,6 @@ struct ry_job *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *
         learn_cost(&job->row_seconds, result->seconds / (double)chunk->count);
         learn_cost(known_cost(queue, job), result->seconds / (double)chunk->count);
     }
-    end_leases(queue, chunk);
     release_rows(chunk);
     chunk->state = RY_CHUNK_DONE;
     job->open_rows -= chunk->count;
@@ -309,8 +320,7 @@ static void lose_leases(struct ry_queue *queue, uint32_t worker, double oldest, 
         end_leases(queue, chunk);
         chunk->losses++;
         chunk->lost_at = now;
-        chunk->job->search_from = NULL;
-        add_waiting(queue, chunk->job, chunk->count);
+        wait_again(queue, chunk);
         if (queue->on_loss)
             queue->on_loss(queue->context, chunk);
     }

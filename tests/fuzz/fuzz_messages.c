@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(grants.n_grants == claims->n_claims, "one grant for each claim");
     }
     if (chunk)
-        ry_score_chunk(chunk, &tally, &arena, &result);
+        ry_score_chunk(chunk, 0, &tally, &arena, &result);
     ry_arena_free(&arena);
     return 0;
 }

@@ -10,7 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.cluster import eventually, free_ports
-from tests.command import boxed, local_results, numbered_rows, read_json_lines, run, statuses
+from tests.command import (
+    boxed,
+    json_lines,
+    local_results,
+    numbered_rows,
+    read_json_lines,
+    run,
+    statuses,
+)
+from tests.hard_rows import hard_rows
 from tests.wire import Peer, decode, message
 
 ROWS = numbered_rows(6000)
@@ -289,3 +298,11 @@ def test_a_stream_that_stalls_while_it_is_sent_keeps_its_finished_rows(cluster):
     pairs = zip(results, expected, strict=True)
     assert {result["status"] for result, right in pairs if result != right} == {"error"}
     assert results[:10] == expected[:10]
+
+
+def test_rows_that_cost_far_more_than_expected_are_handed_back_not_lost(cluster):
+    manager, [verifier] = cluster.start_scoring(1, "--lease=1h")
+    manager.stream(ROWS)
+    costly = json_lines([row for row in hard_rows() if len(str(row)) < 300] * 10).encode()
+    assert manager.stream(costly).body == local_results(costly)
+    assert verifier.metric("scored_rows_total") == 6000 + costly.count(b"\n")

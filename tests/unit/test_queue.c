@@ -15,6 +15,7 @@ struct task {
     size_t count;
     bool is_abandoned;
     struct ry_job *job;
+    size_t rows_left;
 };
 
 static void add_rows(struct ry_queue *queue, struct ry_job *job, size_t first, size_t count,
@@ -41,8 +42,9 @@ static struct task take(struct ry_queue *queue, uint32_t worker, double now)
 
     if (!chunk)
         return (struct task){0};
-    return (struct task){chunk->id, chunk->segment->batch.first_index + chunk->first, chunk->count,
-                         ry_chunk_is_abandoned(chunk), chunk->job};
+    return (struct task){chunk->id,    chunk->segment->batch.first_index + chunk->first,
+                         chunk->count, ry_chunk_is_abandoned(chunk),
+                         chunk->job,   0};
 }
 
 static void write_results(struct ry_buffer *out, struct task task)
@@ -56,6 +58,7 @@ static bool hand_in(struct ry_queue *queue, struct task task, double row_seconds
     Ry__ChunkResult result = RY__CHUNK_RESULT__INIT;
     struct ry_buffer lines = {0};
 
+    task.count -= result.rows_left = task.rows_left;
     write_results(&lines, task);
     result.id = task.id;
     result.json_lines = (ProtobufCBinaryData){lines.size, (uint8_t *)lines.data};
@@ -221,6 +224,8 @@ static void act(struct simulation *run, struct worker *worker)
     } else if (random_below(&run->seed, 300) == 0) {
         worker->frozen_until = run->now + (double)random_below(&run->seed, 2 * LEASE_SECONDS);
     } else {
+        if (task->count && random_below(&run->seed, 4) == 0)
+            task->rows_left = random_below(&run->seed, task->count);
         if (task->count)
             hand_in(&run->queue, *task, 0.0003, run->now);
         *task = take(&run->queue, worker->id, run->now);

@@ -5,10 +5,11 @@
 #include "common/scoring/request.h"
 #include "reward-verifier/local_engine.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { KEPT_ENGINES = 4, LARGEST_RESULT = RY_MAX_ROW_SIZE + 1024 * 1024 };
+enum { KEPT_ENGINES = 4, ROWS_BETWEEN_CLOCKS = 4, LARGEST_RESULT = RY_MAX_ROW_SIZE + 1024 * 1024 };
 
 struct kept_engine {
     Ry__Scoring *scoring; /* The engine borrows its options from this. */
@@ -92,7 +93,8 @@ static void *find_engine(struct workbench *bench, const Ry__Scoring *scoring,
 }
 
 static enum ry_code score(const Ry__Scoring *scoring, struct ry_batch batch, bool is_abandoned,
-                          const struct ry_scored_batch **scored, struct ry_error *error)
+                          double deadline, const struct ry_scored_batch **scored,
+                          struct ry_error *error)
 {
     struct workbench *bench = own_workbench();
 
@@ -105,10 +107,17 @@ static enum ry_code score(const Ry__Scoring *scoring, struct ry_batch batch, boo
     ry_scored_reset(&bench->scored);
     *scored = &bench->scored;
     batch.names = ry_scoring_column_names(scoring);
-    return (is_abandoned ? ry_local_engine_abandon : ry_local_engine.score)(engine, &batch,
-                                                                            &bench->scored, error)
-               ? RY_OK
-               : RY_INTERNAL;
+    for (size_t left = batch.count; left; left -= batch.count) {
+        batch.count = ry_min(left, ROWS_BETWEEN_CLOCKS);
+        if (!(is_abandoned ? ry_local_engine_abandon
+                           : ry_local_engine.score)(engine, &batch, &bench->scored, error))
+            return RY_INTERNAL;
+        if (ry_now() > deadline)
+            break;
+        batch.records += batch.count;
+        batch.first_index += batch.count;
+    }
+    return RY_OK;
 }
 
 static void count_rows(const struct ry_scored_batch *scored, uint64_t counts[RY_STATUS_COUNT],
@@ -128,7 +137,7 @@ enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *ba
 {
     const struct ry_scored_batch *scored;
     uint64_t counts[RY_STATUS_COUNT];
-    enum ry_code code = score(scoring, *batch, false, &scored, error);
+    enum ry_code code = score(scoring, *batch, false, INFINITY, &scored, error);
 
     if (code)
         return code;
@@ -137,7 +146,7 @@ enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *ba
     return RY_OK;
 }
 
-static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_tally *tally,
+static enum ry_code fill_result(const Ry__Chunk *chunk, double deadline, struct ry_tally *tally,
                                 struct ry_arena *arena, Ry__ChunkResult *result,
                                 struct ry_error *error)
 {
@@ -158,7 +167,7 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_tally *tally,
                              .records = records,
                              .count = chunk->n_records,
                              .first_index = chunk->first_index};
-    enum ry_code code = score(chunk->scoring, batch, chunk->is_abandoned, &scored, error);
+    enum ry_code code = score(chunk->scoring, batch, chunk->is_abandoned, deadline, &scored, error);
 
     if (code)
         return code;
@@ -167,19 +176,20 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_tally *tally,
     result->json_lines =
         ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&scored->json_lines)));
     count_rows(scored, counts, tally);
+    result->rows_left = chunk->n_records - scored->count;
     result->status_counts = counts;
     result->n_status_counts = RY_STATUS_COUNT;
     return RY_OK;
 }
 
-void ry_score_chunk(const Ry__Chunk *chunk, struct ry_tally *tally, struct ry_arena *arena,
-                    Ry__ChunkResult *result)
+void ry_score_chunk(const Ry__Chunk *chunk, double deadline, struct ry_tally *tally,
+                    struct ry_arena *arena, Ry__ChunkResult *result)
 {
     struct ry_error error;
     double started = ry_now();
 
     result->id = chunk->id;
-    result->code = fill_result(chunk, tally, arena, result, &error);
+    result->code = fill_result(chunk, deadline, tally, arena, result, &error);
     result->seconds = ry_now() - started;
     if (result->code)
         result->message = ry_message_text(ry_arena_format(arena, "%s", error.message));

@@ -18,8 +18,9 @@ enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *ba
                            struct ry_tally *tally, struct ry_str *json_lines,
                            struct ry_error *error);
 
-/* Fills in `result` from `arena`. A failure is a result too. */
-void ry_score_chunk(const Ry__Chunk *chunk, struct ry_tally *tally, struct ry_arena *arena,
-                    Ry__ChunkResult *result);
+/* Fills in `result` from `arena`. A failure is a result too. At `deadline` it hands back the rest
+ * of the rows, though it always scores some. */
+void ry_score_chunk(const Ry__Chunk *chunk, double deadline, struct ry_tally *tally,
+                    struct ry_arena *arena, Ry__ChunkResult *result);
 
 #endif

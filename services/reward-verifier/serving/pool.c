@@ -8,6 +8,10 @@
 
 enum { MOST_SLOTS = 512, MOST_SOURCES = 64 };
 
+/* Rows can cost a thousand times what was expected. Work that long would break the CPU limit,
+ * outlast its lease and hold up small requests. */
+static const double LONGEST_WORK = 0.05;
+
 static const double PULL_TIMEOUT = 10;
 static const double RETRY_PAUSE = 0.05;
 static const double REFUSAL_PAUSE = 1;
@@ -92,6 +96,8 @@ static void score_work(struct ry_pool *pool, const Ry__Work *work, Ry__PullReque
         pthread_cond_wait(&pool->slot_freed, &pool->lock);
     pool->busy++;
     pthread_mutex_unlock(&pool->lock);
+    double deadline = ry_now() + LONGEST_WORK;
+
     for (size_t i = 0; i < work->n_chunks; i++) {
         Ry__ChunkResult *result = ry_message_add(&ry__chunk_result__descriptor, &request->results,
                                                  &request->n_results, arena);
@@ -100,7 +106,7 @@ static void score_work(struct ry_pool *pool, const Ry__Work *work, Ry__PullReque
                ry_log_text("request_id", work->chunks[i]->request_id),
                ry_log_number("rows", (double)work->chunks[i]->n_records));
         if (result)
-            ry_score_chunk(work->chunks[i], pool->tally, arena, result);
+            ry_score_chunk(work->chunks[i], deadline, pool->tally, arena, result);
     }
     pthread_mutex_lock(&pool->lock);
     pool->busy--;

@@ -2,11 +2,9 @@
 
 #include "common/clock.h"
 #include "common/host.h"
-#include "common/random.h"
 #include "common/rpc/notices.h"
-#include "common/service/node.h"
+#include "common/service/identity.h"
 #include "common/thread.h"
-#include "common/version.h"
 
 #include <math.h>
 #include <signal.h>
@@ -29,9 +27,7 @@ struct ry_member {
     atomic_uint_least64_t known_state; /* A hash of the scheduler's epoch and version. */
 
     /* The ticker's own. */
-    Ry__Report report;
-    Ry__Ask ask;
-    struct ry_url address;
+    struct ry_identity identity;
     double beat_at;
     double sampled_at;
     double sampled_cpu;
@@ -109,25 +105,26 @@ static bool apply(struct ry_member *member, const Ry__Assignment *assignment)
     ry_message_free(member->assignment);
     member->assignment = copy;
     pthread_mutex_unlock(&member->lock);
-    member->report.held = copy->quota->devices;
-    member->report.n_held = copy->quota->n_devices;
+    member->identity.report.held = copy->quota->devices;
+    member->identity.report.n_held = copy->quota->n_devices;
     return true;
 }
 
 static bool apply_own_ask(struct ry_member *member)
 {
-    const Ry__Report *report = &member->report;
+    const Ry__Report *report = &member->identity.report;
     Ry__Assignment assignment = RY__ASSIGNMENT__INIT;
     Ry__Quota quota = RY__QUOTA__INIT;
     double memory = report->own_memory_limit > 0 ? report->own_memory_limit
                                                  : (double)report->node->memory_bytes;
 
-    quota.cpus = ry_is_explicit(member->ask.cpus)
-                     ? member->ask.cpus
+    quota.cpus = ry_is_explicit(member->identity.ask.cpus)
+                     ? member->identity.ask.cpus
                      : fmin(report->node->cpus, ry_process_cpu_limit());
     quota.cpu_limit = quota.cpus;
-    quota.memory_bytes =
-        (uint64_t)(ry_is_explicit(member->ask.memory_bytes) ? member->ask.memory_bytes : memory);
+    quota.memory_bytes = (uint64_t)(ry_is_explicit(member->identity.ask.memory_bytes)
+                                        ? member->identity.ask.memory_bytes
+                                        : memory);
     assignment.quota = &quota;
     return apply(member, &assignment);
 }
@@ -195,29 +192,13 @@ static void remember_cluster(struct ry_member *member, struct ry_arena *arena)
     pthread_mutex_unlock(&member->lock);
 }
 
-/* See Report.address. */
-static void locate_managers(const struct ry_member *member, const Ry__Assignment *assignment,
-                            struct ry_arena *arena)
-{
-    for (size_t i = 0; i < assignment->n_managers; i++) {
-        struct ry_address address = {0};
-
-        if (!ry_address_read(assignment->managers[i], "tcp", &address) ||
-            !ry_address_is_wildcard(&address))
-            continue;
-        memcpy(address.host, member->service->settings.scheduler.host, sizeof address.host);
-        assignment->managers[i] =
-            ry_message_text(ry_arena_format(arena, "%s", ry_address_url("tcp", &address).text));
-    }
-}
-
 static void take_assignment(struct ry_member *member, const Ry__Assignment *assignment,
                             struct ry_arena *arena)
 {
     bool has_changed = member->known_state != state_of(assignment->as_of);
 
     member->known_state = state_of(assignment->as_of);
-    locate_managers(member, assignment, arena);
+    ry_locate_managers(assignment, &member->service->settings.scheduler, arena);
     if (!assignment->quota || !(assignment->quota->cpu_limit > 0)) {
         take_silence(member, "its reply has no quota");
     } else if (*assignment->gpu_refusal && !member->is_admitted) {
@@ -229,34 +210,6 @@ static void take_assignment(struct ry_member *member, const Ry__Assignment *assi
         if (has_changed && member->service->type->shows_cluster)
             remember_cluster(member, arena);
     }
-}
-
-/* False while the scheduler's name does not resolve. */
-static bool find_own_address(struct ry_member *member)
-{
-    const struct ry_service *service = member->service;
-    const struct ry_settings *settings = &service->settings;
-    struct ry_address address = settings->advertise;
-
-    if (*member->address.text || service->type->kind == RY_VERIFIER)
-        return true;
-    if (!*address.host && !ry_address_is_wildcard(&settings->listen))
-        memcpy(address.host, settings->listen.host, sizeof address.host);
-    if (service->is_embedded || service->type->kind == RY_SCHEDULER) {
-        member->address = service->rpc_url;
-        return true;
-    }
-    if (!*address.host) {
-        if (!ry_address_facing(&settings->scheduler, &address))
-            return false;
-        /* Loopback means the scheduler's host, which other nodes know by another address. */
-        if (ry_address_is_loopback(&address))
-            snprintf(address.host, sizeof address.host, "0.0.0.0");
-    }
-    address.port = address.port ? address.port : service->rpc_port;
-    member->address = ry_address_url("tcp", &address);
-    RY_LOG(&service->log, RY_INFO, "advertising", ry_log_text("address", member->address.text));
-    return true;
 }
 
 static void beat(void *opaque)
@@ -273,20 +226,20 @@ static void beat(void *opaque)
     sample_usage(member);
     if (!member->scheduler)
         return;
-    if (!find_own_address(member)) {
+    if (!ry_identity_find_address(&member->identity, member->service)) {
         take_silence(member, "its name does not resolve");
         return;
     }
     Ry__Usage usage = current_usage(member);
 
-    member->report.usage = &usage;
-    member->report.is_draining = member->service->is_draining;
-    const Ry__Assignment *assignment =
-        ry_rpc_call(member->scheduler,
-                    (struct ry_rpc_request){"Heartbeat", &member->report.base, CALL_TIMEOUT, NULL},
-                    &arena, &code, &error);
+    member->identity.report.usage = &usage;
+    member->identity.report.is_draining = member->service->is_draining;
+    const Ry__Assignment *assignment = ry_rpc_call(
+        member->scheduler,
+        (struct ry_rpc_request){"Heartbeat", &member->identity.report.base, CALL_TIMEOUT, NULL},
+        &arena, &code, &error);
 
-    member->report.usage = NULL;
+    member->identity.report.usage = NULL;
     if (assignment)
         take_assignment(member, assignment, &arena);
     else if (code == RY_UNAVAILABLE || code == RY_DEADLINE_EXCEEDED || code == RY_INTERNAL)
@@ -294,30 +247,6 @@ static void beat(void *opaque)
     else
         take_refusal(member, error.message);
     ry_arena_free(&arena);
-}
-
-static bool write_report(struct ry_member *member)
-{
-    struct ry_service *service = member->service;
-    const struct ry_settings *settings = &service->settings;
-    Ry__Report *report = &member->report;
-
-    member->ask = ry_ask_message(settings->ask);
-    ry__report__init(report);
-    report->id = ry_message_text(settings->id);
-    report->kind = ry_message_text(ry_kind_name(service->type->kind));
-    report->incarnation = ry_random();
-    report->version = ry_message_text(RY_VERSION);
-    report->address = member->address.text;
-    report->node = ry_node_describe(settings, &service->arena);
-    report->states_node_cpus = ry_is_explicit(settings->node_size.of[RY_CPUS]);
-    report->states_node_gpus = ry_is_explicit(settings->node_size.of[RY_GPUS]);
-    report->states_node_memory = ry_is_explicit(settings->node_size.of[RY_MEMORY]);
-    report->own_cpu_limit = ry_process_cpu_limit() < ry_host_cpus() ? ry_process_cpu_limit() : 0;
-    report->own_memory_limit =
-        ry_cgroup_memory_limit("") < ry_host_memory() ? ry_cgroup_memory_limit("") : 0;
-    report->ask = &member->ask;
-    return report->node != NULL;
 }
 
 static bool dial_scheduler(struct ry_member *member, struct ry_error *error)
@@ -352,7 +281,8 @@ struct ry_member *ry_member_new(struct ry_service *service, struct ry_error *err
     ry__usage__init(&member->usage);
     pthread_mutex_init(&member->lock, NULL);
     ry_ticker_init(&member->ticker, beat, member, BEAT_PERIOD);
-    if (((write_report(member) && apply_own_ask(member)) || ry_fail(error, "out of memory")) &&
+    if (((ry_identity_init(&member->identity, service) && apply_own_ask(member)) ||
+         ry_fail(error, "out of memory")) &&
         dial_scheduler(member, error))
         return member;
     ry_member_free(member);
@@ -385,15 +315,15 @@ Ry__Member *ry_member_describe(struct ry_member *member, struct ry_arena *arena)
     Ry__Member self = RY__MEMBER__INIT;
     Ry__Usage usage = current_usage(member);
 
-    self.id = member->report.id;
-    self.kind = member->report.kind;
-    self.node = member->report.node->name;
+    self.id = member->identity.report.id;
+    self.kind = member->identity.report.kind;
+    self.node = member->identity.report.node->name;
     self.state = ry_message_text(member->service->is_draining ? "draining" : "up");
-    self.version = member->report.version;
+    self.version = member->identity.report.version;
     self.usage = &usage;
     pthread_mutex_lock(&member->lock);
     self.quota = member->assignment->quota;
-    self.ask = member->assignment->ask ? member->assignment->ask : &member->ask;
+    self.ask = member->assignment->ask ? member->assignment->ask : &member->identity.ask;
     Ry__Member *copy = ry_message_copy_to(&self.base, arena);
 
     pthread_mutex_unlock(&member->lock);
@@ -438,9 +368,9 @@ void ry_member_leave(struct ry_member *member)
     enum ry_code code;
 
     ry_ticker_stop(&member->ticker);
-    ry_member_call(member,
-                   (struct ry_rpc_request){"Leave", &member->report.base, CALL_TIMEOUT, NULL},
-                   &arena, &code, &ignored);
+    ry_member_call(
+        member, (struct ry_rpc_request){"Leave", &member->identity.report.base, CALL_TIMEOUT, NULL},
+        &arena, &code, &ignored);
     ry_arena_free(&arena);
 }
 

@@ -1,0 +1,70 @@
+#include "common/service/identity.h"
+
+#include "common/host.h"
+#include "common/random.h"
+#include "common/service/node.h"
+#include "common/version.h"
+
+bool ry_identity_init(struct ry_identity *identity, struct ry_service *service)
+{
+    const struct ry_settings *settings = &service->settings;
+    Ry__Report *report = &identity->report;
+
+    identity->ask = ry_ask_message(settings->ask);
+    ry__report__init(report);
+    report->id = ry_message_text(settings->id);
+    report->kind = ry_message_text(ry_kind_name(service->type->kind));
+    report->incarnation = ry_random();
+    report->version = ry_message_text(RY_VERSION);
+    report->address = identity->address.text;
+    report->node = ry_node_describe(settings, &service->arena);
+    report->states_node_cpus = ry_is_explicit(settings->node_size.of[RY_CPUS]);
+    report->states_node_gpus = ry_is_explicit(settings->node_size.of[RY_GPUS]);
+    report->states_node_memory = ry_is_explicit(settings->node_size.of[RY_MEMORY]);
+    report->own_cpu_limit = ry_process_cpu_limit() < ry_host_cpus() ? ry_process_cpu_limit() : 0;
+    report->own_memory_limit =
+        ry_cgroup_memory_limit("") < ry_host_memory() ? ry_cgroup_memory_limit("") : 0;
+    report->ask = &identity->ask;
+    return report->node != NULL;
+}
+
+bool ry_identity_find_address(struct ry_identity *identity, const struct ry_service *service)
+{
+    const struct ry_settings *settings = &service->settings;
+    struct ry_address address = settings->advertise;
+
+    if (*identity->address.text || service->type->kind == RY_VERIFIER)
+        return true;
+    if (!*address.host && !ry_address_is_wildcard(&settings->listen))
+        memcpy(address.host, settings->listen.host, sizeof address.host);
+    if (service->is_embedded || service->type->kind == RY_SCHEDULER) {
+        identity->address = service->rpc_url;
+        return true;
+    }
+    if (!*address.host) {
+        if (!ry_address_facing(&settings->scheduler, &address))
+            return false;
+        /* Loopback means the scheduler's host, which other nodes know by another address. */
+        if (ry_address_is_loopback(&address))
+            snprintf(address.host, sizeof address.host, "0.0.0.0");
+    }
+    address.port = address.port ? address.port : service->rpc_port;
+    identity->address = ry_address_url("tcp", &address);
+    RY_LOG(&service->log, RY_INFO, "advertising", ry_log_text("address", identity->address.text));
+    return true;
+}
+
+void ry_locate_managers(const Ry__Assignment *assignment, const struct ry_address *scheduler,
+                        struct ry_arena *arena)
+{
+    for (size_t i = 0; i < assignment->n_managers; i++) {
+        struct ry_address address = {0};
+
+        if (!ry_address_read(assignment->managers[i], "tcp", &address) ||
+            !ry_address_is_wildcard(&address))
+            continue;
+        memcpy(address.host, scheduler->host, sizeof address.host);
+        assignment->managers[i] =
+            ry_message_text(ry_arena_format(arena, "%s", ry_address_url("tcp", &address).text));
+    }
+}

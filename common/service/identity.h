@@ -1,0 +1,24 @@
+/* identity.h: what a service tells the scheduler of itself, and how others are to reach it. */
+#ifndef RY_SERVICE_IDENTITY_H
+#define RY_SERVICE_IDENTITY_H
+
+#include "common/service/service.h"
+
+/* The report points to the other two, so this must not be copied. */
+struct ry_identity {
+    Ry__Report report;
+    Ry__Ask ask;
+    struct ry_url address;
+};
+
+/* `identity` must be zeroed. It borrows from `service`. False when out of memory. */
+bool ry_identity_init(struct ry_identity *identity, struct ry_service *service);
+
+/* Fills in the address, once. False while the scheduler's name does not resolve. */
+bool ry_identity_find_address(struct ry_identity *identity, const struct ry_service *service);
+
+/* Rewrites, from `arena`, each manager's address that stands for the scheduler's host. */
+void ry_locate_managers(const Ry__Assignment *assignment, const struct ry_address *scheduler,
+                        struct ry_arena *arena);
+
+#endif

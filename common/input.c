@@ -1,5 +1,7 @@
 #include "common/input.h"
 
+#include "common/values.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -195,8 +197,9 @@ bool ry_input_read_file(const char *path, size_t limit, struct ry_buffer *out,
 
     while (is_read && !ry_input_ended(input) && out->size <= limit && !out->failed)
         is_read = ry_input_read(input, out, 64 * 1024, error);
-    ry_input_close(input);
     if (is_read && out->size > limit)
-        return ry_fail(error, "%s is larger than the limit of %zu bytes", path, limit);
+        is_read = ry_fail(error, "%s is larger than the limit of %s", ry_input_name(input),
+                          ry_size_words((double)limit).text);
+    ry_input_close(input);
     return is_read && (!out->failed || ry_fail(error, "out of memory"));
 }

@@ -15,7 +15,7 @@ struct ry_input *ry_input_open(const char *path, struct ry_error *error);
 bool ry_input_read(struct ry_input *input, struct ry_buffer *out, size_t size,
                    struct ry_error *error);
 
-/* Appends all of a small file, such as settings, or fails if it is larger than `limit` bytes. */
+/* Appends all of a file, or fails if it is larger than `limit` bytes. */
 bool ry_input_read_file(const char *path, size_t limit, struct ry_buffer *out,
                         struct ry_error *error);
 

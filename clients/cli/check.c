@@ -18,20 +18,6 @@ static void print_help(void)
           stdout);
 }
 
-static bool read_standard_input(struct ry_buffer *text, struct ry_error *error)
-{
-    struct ry_input *input = ry_input_open("-", error);
-    bool is_read = input != NULL;
-
-    while (is_read && !ry_input_ended(input))
-        is_read =
-            ry_input_read(input, text, BUFSIZ, error) &&
-            (text->size <= RY_MAX_ROW_SIZE ||
-             ry_fail(error, "the response is larger than the limit of %d MiB", RY_MAX_ROW_MIB));
-    ry_input_close(input);
-    return is_read;
-}
-
 static int explain(struct ry_verifier *verifier, const char *gold, struct ry_str response)
 {
     struct ry_str golds[] = {ry_str_of(gold)};
@@ -89,7 +75,7 @@ int ry_command_check(int count, char **arguments)
     struct ry_buffer piped = {0};
     struct ry_str response = ry_str_of(given.operands.items[1]);
     bool is_piped = ry_str_is(response, "-");
-    int status = is_piped && !read_standard_input(&piped, &error)
+    int status = is_piped && !ry_input_read_file("-", RY_MAX_ROW_SIZE, &piped, &error)
                      ? ry_report_failure(&error)
                      : explain(verifier, given.operands.items[0],
                                is_piped ? ry_buffer_text(&piped) : response);

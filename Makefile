@@ -22,13 +22,17 @@ FLAGS_asan    := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omi
 FLAGS_tsan    := -fsanitize=thread
 FLAGS_fuzz    := $(FLAGS_asan) -fsanitize=fuzzer-no-link
 
+# These objects also go into shared libraries, which export only what they mark.
+CODE_release := -fPIC -fvisibility=hidden
+
 GENERATED := build/generated
 OUT := build/$(VARIANT)
 BIN := $(if $(filter release,$(VARIANT)),bin,$(OUT)/bin)
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iservices -isystem $(GENERATED)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wformat=2 $(if $(CI),-Werror)
-COMPILE   = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT)) -pthread
+COMPILE   = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT)) \
+            $(CODE_$(VARIANT)) -pthread
 LINK     := $(CC) $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -pthread
 
 # Before FLINT 3, Arb was a library of its own.
@@ -53,10 +57,18 @@ BENCH_AIDS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/bench/*.c))
 STAND_INS  := build/stand-ins/libnvidia-ml.so.1
 C_FILES    := $(sort $(shell find $(wildcard common services clients tests) -name '*.[ch]'))
 
+VERSION   := $(shell sed -n 's/.*RY_VERSION "\(.*\)"/\1/p' common/version.h)
+C_LIBRARY := $(OUT)/librollyard.so.0
+
+PACKAGE        := clients/python/rollyard
+EXTENSION      := $(PACKAGE)/_native.abi3.so
+PYTHON_INCLUDE  = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+
 VENV   := build/venv
 PYTEST := ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) $(VENV)/bin/pytest
 
 LAUNCHERS := build/launchers
+TRAINERS  := build/trainers
 
 LLAMA        := build/llama.cpp
 LLAMA_SERVER ?= $(LLAMA)/bin/llama-server
@@ -70,13 +82,18 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: all help demo install up down test test-data test-compose test-deploy test-asan test-tsan \
         test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
-        bench-rollouts clean programs test-programs fuzzers messages
+        bench-rollouts clean programs test-programs fuzzers messages native package extension \
+        c-library test-trainers wheel test-wheel bench-python
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: ## Build the command and the four services, in bin/
 	@scripts/install-packages build
 	+@$(BUILD) programs
+
+native: ## Build the Python package in place, for PYTHONPATH=clients/python
+	@scripts/install-packages build python
+	+@$(BUILD) package
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -88,8 +105,14 @@ demo: all ## Score the example file through the services, explain a verdict, and
 	@echo
 	bin/rollyard plan --hosts a,b,c,d --gpus-per-node 8 --batch-size 96 --repeat-times 8 --tp 2
 
-install: all ## Copy the programs to DESTDIR/PREFIX/bin
+install: all ## Copy the programs, the C library and the manual to DESTDIR/PREFIX
+	+@$(BUILD) c-library
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(C_LIBRARY)
+	ln -sf $(notdir $(C_LIBRARY)) '$(DESTDIR)$(PREFIX)/lib/librollyard.so'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' clients/c/rollyard.h
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' clients/c/rollyard.pc.in > $(OUT)/rollyard.pc
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib/pkgconfig' $(OUT)/rollyard.pc
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/rollyard' LICENSE README.md docs/*
 
 up: .env ## Build the image, and start the cluster with VERIFIERS replicas
@@ -104,11 +127,15 @@ down: .env ## Stop the cluster, and keep its volumes
 	@umask 077; echo "ROLLYARD_TOKEN=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" > $@
 	@echo "Wrote a new token to $@"
 
-test: ## Run the unit and system tests
-	@scripts/install-packages build test
-	+@$(BUILD) test-programs $(VENV)/test.stamp
+# Python cannot load a library that was built with a sanitizer.
+IS_RELEASE := $(filter release,$(VARIANT))
+
+test: ## Run the unit, system and Python tests
+	@scripts/install-packages build python test
+	+@$(BUILD) test-programs $(VENV)/test.stamp $(if $(IS_RELEASE),package c-library)
 	@for test in $(UNIT_TESTS); do $$test || exit 1; done
 	$(PYTEST) tests/system
+	$(if $(IS_RELEASE),PYTHONPATH=$(abspath clients/python) $(PYTEST) tests/python)
 
 test-data: all ## Check accuracy on the real data in DATA
 	@scripts/install-packages test
@@ -128,6 +155,12 @@ test-launchers: ## Give plans and requests to the real torch, Ray, vLLM, SGLang,
 	+@$(BUILD) programs $(STAND_INS) $(LAUNCHERS)/installed.stamp
 	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard $(LAUNCHERS)/bin/pytest tests/launchers/$(ONLY)
 
+test-trainers: ## Run the adapters in the real TRL, verl, OpenRLHF and Trinity-RFT
+	@scripts/install-packages build python test cluster
+	+@$(BUILD) package $(TRAINERS)/installed.stamp
+	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) \
+	    PYTHONPATH=$(abspath clients/python) $(TRAINERS)/bin/pytest tests/trainers/$(ONLY)
+
 test-engine: all ## Run rollouts on a real llama.cpp server, with a small real model
 	@scripts/install-packages test cluster
 	+@$(BUILD) $(VENV)/test.stamp
@@ -141,18 +174,20 @@ test-tsan: ## Run the tests under ThreadSanitizer
 	+@$(MAKE) --no-print-directory test VARIANT=tsan
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
-	+@for target in test test-data test-asan test-tsan test-deploy test-launchers test-engine fuzz; do \
+	+@for target in test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
+	        test-wheel test-engine fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 || exit 1; done
 
 lint: ## Check format, run clang-tidy, ruff and mypy
-	@scripts/install-packages build test lint
+	@scripts/install-packages build python test lint
 	+@$(BUILD) messages $(VENV)/lint.stamp
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
 	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
-	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
+	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(LANGUAGE) \
+	        -isystem $(PYTHON_INCLUDE) -fno-caret-diagnostics
 
 format: ## Rewrite the sources in the project's format
 	@scripts/install-packages test lint
@@ -171,6 +206,11 @@ bench: all ## Time Rollyard and Math-Verify side by side on ROWS
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
 	$(VENV)/bin/python -m tests.bench.speed --aids $(OUT)/tests/bench bin/rollyard '$(ROWS)'
 
+bench-python: native ## The same from Python, on one core
+	@scripts/install-packages test
+	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
+	PYTHONPATH=clients/python $(VENV)/bin/python -m tests.bench.python --aids $(OUT)/tests/bench '$(ROWS)'
+
 bench-cluster: all ## Time the services against Math-Verify on Ray, on ROWS
 	@scripts/install-packages test bench
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
@@ -188,12 +228,18 @@ bench-rollouts: all ## Measure rollouts on simulated engines, with the lengths o
 	$(VENV)/bin/python -m tests.bench.rollouts --only '$(ONLY)' '$(ROWS)'
 
 clean: ## Remove everything that was built
-	rm -rf bin build
+	rm -rf bin build dist $(PACKAGE)/bin $(EXTENSION)
 
 programs: $(PROGRAMS)
 test-programs: $(PROGRAMS) $(UNIT_TESTS) $(STAND_INS)
 fuzzers: $(FUZZERS)
 messages: $(MESSAGES)
+c-library: $(C_LIBRARY)
+extension: $(EXTENSION)
+
+package: $(PROGRAMS) $(EXTENSION)
+	@mkdir -p $(PACKAGE)/bin
+	@ln -sfr $(PROGRAMS) $(PACKAGE)/bin
 
 $(MESSAGES) &: $(wildcard proto/*.proto)
 	@mkdir -p $(GENERATED)
@@ -226,6 +272,15 @@ $(BIN)/rollyard-cluster: $(call objects_of,$(CLI) $(call sources_in,clients/cli/
 $(BIN)/rollyard-%: $(OUT)/services/%/main.o $(LIBRARY)
 	$(link)
 
+$(C_LIBRARY): private LDLIBS += -shared -Wl,-soname,$(@F),-z,defs
+$(C_LIBRARY): $(OUT)/clients/c/rollyard.o $(LIBRARY)
+	$(link)
+
+$(OUT)/clients/python/native.o: private LANGUAGE += -isystem $(PYTHON_INCLUDE)
+$(EXTENSION): private LDLIBS += -shared -Wl,-Bsymbolic
+$(EXTENSION): $(OUT)/clients/python/native.o $(OUT)/clients/c/rollyard.o $(LIBRARY)
+	$(link)
+
 $(UNIT_TESTS): LDLIBS += -lcmocka
 $(OUT)/tests/unit/test_pipeline: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 $(FUZZERS): LDLIBS += -fsanitize=fuzzer
@@ -250,12 +305,12 @@ $(LLAMA)/bin/llama-server:
 $(ENGINE_MODEL): tests/engine/model.py $(VENV)/engine.stamp
 	$(VENV)/bin/python -m tests.engine.model $@
 
-# The trainers' own requirements conflict, and only their settings code is run.
-$(LAUNCHERS)/installed.stamp: tests/requirements/launchers.txt tests/requirements/launchers-alone.txt
-	@echo "Installing Python packages into $(LAUNCHERS):" $$(cat $^ | grep ==)
-	@$(PYTHON) -m venv $(LAUNCHERS)
-	@$(LAUNCHERS)/bin/pip install --quiet --disable-pip-version-check -r $<
-	@$(LAUNCHERS)/bin/pip install --quiet --disable-pip-version-check --no-deps -r $(word 2,$^)
+# The trainers' own requirements conflict, and only a part of their code is run.
+build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
+	@echo "Installing Python packages into $(@D):" $$(cat $^ | grep ==)
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps -r $(word 2,$^)
 	@touch $@
 
 -include $(patsubst %.c,$(OUT)/%.d,$(filter %.c,$(C_FILES)))

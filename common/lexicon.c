@@ -3,6 +3,24 @@
 #include <assert.h>
 #include <pthread.h>
 
+static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock(void)
+{
+    pthread_mutex_lock(&building);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&building);
+}
+
+/* A host program may fork while another thread builds an index. The child would wait for ever. */
+__attribute__((constructor)) static void make_forks_wait(void)
+{
+    pthread_atfork(lock, unlock, unlock);
+}
+
 /* The slot that holds the spelling, or the empty one where it belongs. */
 static struct ry_lexicon_slot *slot_for(struct ry_lexicon *lexicon, struct ry_str spelling)
 {
@@ -37,14 +55,12 @@ static void build_index(struct ry_lexicon *lexicon)
 
 const struct ry_lexicon_row *ry_lexicon_find(struct ry_lexicon *lexicon, struct ry_str spelling)
 {
-    static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
-
     if (!atomic_load_explicit(&lexicon->is_indexed, memory_order_acquire)) {
-        pthread_mutex_lock(&building);
+        lock();
         if (!atomic_load(&lexicon->is_indexed))
             build_index(lexicon);
         atomic_store(&lexicon->is_indexed, true);
-        pthread_mutex_unlock(&building);
+        unlock();
     }
     if (spelling.size > RY_LEXICON_LONGEST)
         return NULL;

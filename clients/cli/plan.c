@@ -3,11 +3,8 @@
 
 #include "common/input.h"
 #include "common/rpc/message_json.h"
-#include "common/service/node.h"
 #include "common/service/placement_routes.h"
-#include "placement/launch/launch.h"
-#include "placement/planning/planner.h"
-#include "placement/planning/warnings.h"
+#include "placement/local_plan.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -183,39 +180,13 @@ static bool set_options(json_t *request, const struct command *command, struct r
            set_text(request, "emit", RY_STR("table"), "", error);
 }
 
-static enum ry_code make_plan(json_t *json, Ry__Plan *plan, struct ry_arena *arena,
-                              struct ry_error *error)
-{
-    const Ry__PlanRequest *request =
-        ry_message_from_json(&ry__plan_request__descriptor, json, arena, error);
-
-    if (!request)
-        return RY_INVALID_ARGUMENT;
-    bool is_for_here = !ry_request_brings_cluster(request);
-    Ry__Node *node = is_for_here ? ry_node_of_this_machine(arena) : NULL;
-
-    if (is_for_here && (!node || !node->n_gpus || request->nodes > 1))
-        return ry_refuse(error, RY_INVALID_ARGUMENT, "%s: state `gpus_per_node`, or `inventory`",
-                         node && node->n_gpus ? "only this machine's GPUs are known"
-                                              : "this machine has no GPU that NVML shows");
-    enum ry_code code = ry_plan(request, is_for_here ? &(struct ry_stock){&node, .count = 1} : NULL,
-                                plan, arena, error);
-
-    if (!code && !plan->names_devices && plan->n_nodes == 1 && getenv("CUDA_VISIBLE_DEVICES"))
-        ry_plan_warn(plan,
-                     "CUDA_VISIBLE_DEVICES is set, but this plan counts GPUs from 0: give it as "
-                     "`visible_devices`",
-                     arena);
-    return code ? code : ry_launch_emit(plan, request->emit, request->only_node, arena, error);
-}
-
 static int plan_here(json_t *request, const struct ry_plan_command *command)
 {
     struct ry_arena arena = {0};
     struct ry_buffer json = {0};
     struct ry_error error;
     Ry__Plan plan;
-    enum ry_code code = make_plan(request, &plan, &arena, &error);
+    enum ry_code code = ry_plan_locally(request, &plan, &arena, &error);
 
     if (!code && command->prints_json) {
         ry_message_write_json(&json, &plan.base);

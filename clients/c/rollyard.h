@@ -1,0 +1,85 @@
+/* rollyard.h: scoring and planning in your own process. The manual is docs/c-library.md.
+ *
+ * The library starts no thread, installs no signal handler, and never aborts on input. Text is
+ * UTF-8. */
+#ifndef ROLLYARD_H
+#define ROLLYARD_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ROLLYARD_API __attribute__((visibility("default")))
+
+/* Borrowed, and not ended by a NUL. `data` is NULL for none. */
+struct rollyard_text {
+    const char *data;
+    size_t size;
+};
+
+/* Filled in by a call that fails. */
+struct rollyard_error {
+    char message[512];
+};
+
+/* Either a response and its gold, or `json`: a whole row, as `rollyard score` reads it. */
+struct rollyard_row {
+    struct rollyard_text response;
+    struct rollyard_text gold;
+    struct rollyard_text json;
+};
+
+enum rollyard_status {
+    ROLLYARD_CORRECT,
+    ROLLYARD_INCORRECT,
+    ROLLYARD_PARTIAL,
+    ROLLYARD_NO_ANSWER,
+    ROLLYARD_UNDECIDED,
+    ROLLYARD_ERROR, /* Not the model's fault. The reward is NaN, unless on_error=lowest. */
+};
+
+struct rollyard_result {
+    enum rollyard_status status;
+    double reward;
+    struct rollyard_text extracted;
+    struct rollyard_text reason;
+    struct rollyard_text parts; /* A JSON object, from a scorer that has parts. */
+};
+
+/* One thread uses a scorer at a time; make one for each thread. */
+struct rollyard_scorer;
+
+/* `name` is NULL for "math". Each option is KEY=VALUE. Both are copied. NULL on failure, such as an
+ * unknown name or option. */
+ROLLYARD_API struct rollyard_scorer *rollyard_scorer_new(const char *name,
+                                                         const char *const *options,
+                                                         size_t option_count,
+                                                         struct rollyard_error *error);
+
+/* A result for each row, which the scorer owns, with its text, until the next call on it. A row
+ * that cannot be scored is a result too: NULL means that memory ran out. */
+ROLLYARD_API const struct rollyard_result *rollyard_score(struct rollyard_scorer *scorer,
+                                                          const struct rollyard_row *rows,
+                                                          size_t count,
+                                                          struct rollyard_error *error);
+
+/* Call it on the thread that last scored, to free that thread's caches too. Accepts NULL. */
+ROLLYARD_API void rollyard_scorer_free(struct rollyard_scorer *scorer);
+
+/* As in result lines, such as "no_answer". Static. */
+ROLLYARD_API const char *rollyard_status_name(enum rollyard_status status);
+
+/* Takes the body of POST /v1/plan, and returns its reply as a C string for free(). NULL if the
+ * request is wrong or nothing fits. Safe from any thread. */
+ROLLYARD_API char *rollyard_plan(struct rollyard_text request, struct rollyard_error *error);
+
+/* Such as "0.1.0". Static. */
+ROLLYARD_API const char *rollyard_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,55 @@
+"""Rewards, rollouts and GPU plans for reinforcement learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rollyard._errors import PlanError, RollyardError, ScoringError, ServiceError
+    from rollyard._planning import plan
+    from rollyard._result import Result
+    from rollyard._scoring import score, verify
+    from rollyard.client import AsyncClient, Client, rollout
+
+    __version__: str
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "PlanError",
+    "Result",
+    "RollyardError",
+    "ScoringError",
+    "ServiceError",
+    "plan",
+    "rollout",
+    "score",
+    "verify",
+]
+
+# Each is imported on first use, so that the command does not wait for asyncio or the library.
+_HOMES = {
+    "AsyncClient": "client",
+    "Client": "client",
+    "PlanError": "_errors",
+    "Result": "_result",
+    "RollyardError": "_errors",
+    "ScoringError": "_errors",
+    "ServiceError": "_errors",
+    "plan": "_planning",
+    "rollout": "client",
+    "score": "_scoring",
+    "verify": "_scoring",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name == "__version__":
+            return import_module("rollyard._native").version
+        if name not in _HOMES:
+            raise AttributeError(f"module 'rollyard' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"rollyard.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,3 @@
+from rollyard._command import main
+
+main()

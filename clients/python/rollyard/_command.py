@@ -1,0 +1,40 @@
+"""The `rollyard` command that pip installs. It hands over to the program in the package."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def program() -> Path:
+    """The bundled `rollyard`. The other programs are beside it."""
+    return Path(__file__).absolute().parent / "bin" / "rollyard"
+
+
+def _is_parquet(argument: str) -> bool:
+    path = Path(argument)
+    try:
+        # Reading from a pipe would take its first bytes from the program.
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(4) == b"PAR1"
+    except OSError:
+        return False
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if any(map(_is_parquet, arguments)):
+        from rollyard import _parquet
+
+        status = _parquet.run(program(), arguments)
+        if status is not None:
+            sys.exit(status)
+    # Python ignores these, and the program would inherit that.
+    for number in signal.SIGPIPE, signal.SIGXFSZ:
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execv(program(), ["rollyard", *arguments])
+    except OSError as error:
+        sys.exit(f"rollyard: cannot run {program()}: {error.strerror}")

@@ -1,0 +1,71 @@
+"""Scoring in this process. The GIL is released meanwhile, so threads score side by side."""
+
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from rollyard._errors import ScoringError
+from rollyard._native import Scorer
+from rollyard._result import Result
+from rollyard._rows import Options, column, option_strings, rows_json
+
+_KEPT_SCORERS = 16
+
+
+class _Shelf(threading.local):
+    """A thread's idle scorers, the least recently used first. They remember parsed golds."""
+
+    def __init__(self) -> None:
+        self.scorers: dict[tuple[str, tuple[str, ...]], Scorer] = {}
+
+
+_shelf = _Shelf()
+
+
+def _score(
+    name: str,
+    options: Options,
+    responses: tuple[Any, ...],
+    golds: tuple[Any, ...],
+    others: tuple[Iterable[Any] | None, ...] = (),
+) -> list[Result]:
+    key = name, option_strings(options)
+    scorers = _shelf.scorers
+    # Off the shelf while in use, since a signal handler or a finalizer may score too.
+    scorer = scorers.pop(key, None) or Scorer(*key)
+    try:
+        results = None if others else scorer.score_pairs(responses, golds)
+        if results is None:
+            results = scorer.score_json(tuple(rows_json(responses, golds, *others)))
+        return results
+    finally:
+        scorers[key] = scorer
+        if len(scorers) > _KEPT_SCORERS:
+            del scorers[next(iter(scorers))]
+
+
+def score(
+    responses: Iterable[Any],
+    golds: Iterable[Any],
+    *,
+    scorer: str = "math",
+    options: Options = None,
+    data_sources: Iterable[Any] | None = None,
+    prompts: Iterable[Any] | None = None,
+    extra_infos: Iterable[Any] | None = None,
+) -> list[Result]:
+    """A result for each response, in order. A row that cannot be scored has the status "error".
+
+    A response is text or chat messages. A gold is text, a number, or a list of acceptable answers.
+    """
+    is_plain = data_sources is None and prompts is None and extra_infos is None
+    others = () if is_plain else (data_sources, prompts, extra_infos)
+    return _score(scorer, options, column("responses", responses), column("golds", golds), others)
+
+
+def verify(gold: Any, response: Any, *, scorer: str = "math", options: Options = None) -> bool:
+    """Whether the response is correct. Raises ScoringError if the row cannot be scored."""
+    (result,) = _score(scorer, options, (response,), (gold,))
+    if result.status == "error":
+        raise ScoringError(result.reason)
+    return result.status == "correct"

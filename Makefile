@@ -40,7 +40,7 @@ ARB_LIBS ?= $(if $(wildcard /usr/include/acb.h),-lflint-arb) -lflint
 NETWORK_LIBS := -lnng -lprotobuf-c -lmicrohttpd -lcurl -ljansson -lyaml -lsqlite3 -ldl
 
 # A program loads only the libraries that it calls.
-LIBS = -Wl,--as-needed $(NETWORK_LIBS) $(ARB_LIBS) -lgmp -lcsv -lz -lm $(LDLIBS)
+LIBS = -Wl,--as-needed $(NETWORK_LIBS) $(ARB_LIBS) -lgmp -lpcre2-8 -lunistring -lcsv -lz -lm $(LDLIBS)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 objects_of = $(patsubst %.c,$(OUT)/%.o,$(1))

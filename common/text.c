@@ -19,13 +19,41 @@ struct ry_str ry_str_trim(struct ry_str text)
     return ry_str_slice(text, ry_str_skip(text, 0, ry_is_space), end);
 }
 
-size_t ry_str_find(struct ry_str text, size_t from, const char *part)
+size_t ry_str_search(struct ry_str text, size_t from, struct ry_str part)
 {
     if (from >= text.size)
         return RY_NOT_FOUND;
-    const char *found = memmem(text.data + from, text.size - from, part, strlen(part));
+    const char *found = memmem(text.data + from, text.size - from, part.data, part.size);
 
     return found ? (size_t)(found - text.data) : RY_NOT_FOUND;
+}
+
+size_t ry_str_find(struct ry_str text, size_t from, const char *part)
+{
+    return ry_str_search(text, from, ry_str_of(part));
+}
+
+size_t ry_str_find_last(struct ry_str text, const char *part)
+{
+    for (size_t end = text.size; end;) {
+        const char *found = memrchr(text.data, part[0], end);
+
+        if (!found)
+            break;
+        end = (size_t)(found - text.data);
+        if (ry_str_has_at(text, end, part))
+            return end;
+    }
+    return RY_NOT_FOUND;
+}
+
+size_t ry_str_count(struct ry_str text, const char *part)
+{
+    size_t count = 0;
+
+    for (size_t at = 0; (at = ry_str_find(text, at, part)) != RY_NOT_FOUND; at += strlen(part))
+        count++;
+    return count;
 }
 
 size_t ry_str_line_start(struct ry_str text, size_t index)

@@ -141,6 +141,13 @@ struct ry_str ry_str_trim(struct ry_str text);
 
 /* The first `part` at or after `from`, or RY_NOT_FOUND. */
 size_t ry_str_find(struct ry_str text, size_t from, const char *part);
+size_t ry_str_search(struct ry_str text, size_t from, struct ry_str part);
+
+/* The last `part`, which must not be empty, or RY_NOT_FOUND. */
+size_t ry_str_find_last(struct ry_str text, const char *part);
+
+/* How often `part`, which must not be empty, occurs without overlap. */
+size_t ry_str_count(struct ry_str text, const char *part);
 
 /* Where the line that holds `index` starts. */
 size_t ry_str_line_start(struct ry_str text, size_t index);

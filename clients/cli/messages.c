@@ -42,16 +42,25 @@ struct ry_error ry_with_flags(const char *message, bool (*is_option)(struct ry_s
     return result;
 }
 
+static void print_options(FILE *out, const struct ry_option_help *option)
+{
+    for (; option && option->form; option++)
+        fprintf(out, "    %-22s%s\n", option->form, option->meaning);
+}
+
 void ry_print_scorers(FILE *out)
 {
     fputs("Scorers, and their options:\n", out);
     for (size_t i = 0; i < ry_scorer_count; i++) {
         const struct ry_scorer *scorer = ry_scorers[i];
+        struct ry_buffer name = {0};
 
-        fprintf(out, "  %-24s%s\n", scorer->name, scorer->summary);
-        if (i + 1 < ry_scorer_count && ry_scorers[i + 1]->options == scorer->options)
-            continue;
-        for (const struct ry_option_help *option = scorer->options; option->form; option++)
-            fprintf(out, "    %-22s%s\n", option->form, option->meaning);
+        ry_scorer_write_name(&name, i);
+        fprintf(out, "  %-24.*s%s\n", RY_STR_ARG(ry_buffer_text(&name)), scorer->summary);
+        ry_buffer_free(&name);
+        if (i + 1 == ry_scorer_count || ry_scorers[i + 1]->options != scorer->options)
+            print_options(out, scorer->options);
     }
+    fputs("  With any of them:\n", out);
+    print_options(out, ry_general_options);
 }

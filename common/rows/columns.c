@@ -18,9 +18,11 @@ static const struct field {
     [RY_FIELD_ID] = {"id", "id", "--id-column"},
     [RY_FIELD_GROUP] = {"group", "group", "--group-column"},
     [RY_FIELD_SCORER] = {"scorer", "scorer", "--scorer-column"},
+    [RY_FIELD_PROMPT] = {"prompt", "prompt", "--prompt-column"},
+    [RY_FIELD_DATA_SOURCE] = {"data_source", "data source", "--data-source-column"},
+    [RY_FIELD_EXTRA_INFO] = {"extra_info", "extra information", "--extra-info-column"},
+    [RY_FIELD_EARLIER_REWARD] = {"earlier_reward", "earlier reward", "--against-column"},
 };
-
-static const struct field prompt_field = {"prompt", "prompt", "--prompt-column"};
 
 /* A row's kind is the field, and its detail the rank. */
 static const struct ry_lexicon_row known_names[] = {
@@ -37,10 +39,13 @@ static const struct ry_lexicon_row known_names[] = {
     {RY_FIELD_ID, CANONICAL, "id"},
     {RY_FIELD_GROUP, CANONICAL, "group"},
     {RY_FIELD_SCORER, CANONICAL, "scorer"},
+    {RY_FIELD_PROMPT, CANONICAL, "prompt"},
+    {RY_FIELD_DATA_SOURCE, CANONICAL, "data_source"},
+    {RY_FIELD_EXTRA_INFO, CANONICAL, "extra_info"},
+    {RY_FIELD_EARLIER_REWARD, CANONICAL, "earlier_reward"},
 };
 
 static const struct ry_lexicon_row known_prompt_names[] = {
-    {RY_FIELD_PROMPT, CANONICAL, "prompt"},
     {RY_FIELD_PROMPT, USUAL, "messages question problem query"},
     {RY_FIELD_PROMPT, LAST_RESORT, "input instruction text"},
 };
@@ -54,6 +59,12 @@ struct candidate {
 const char *ry_field_name(enum ry_field field)
 {
     return fields[field].name;
+}
+
+bool ry_field_is_needed(enum ry_field field, enum ry_needs needs)
+{
+    return field == RY_FIELD_GOLD || (field == RY_FIELD_RESPONSE && needs == RY_NEEDS_RESPONSES) ||
+           (field == RY_FIELD_PROMPT && needs == RY_NEEDS_PROMPTS);
 }
 
 static char folded(char c)
@@ -71,7 +82,7 @@ static bool same_name(struct ry_str a, struct ry_str b)
     return true;
 }
 
-static const struct ry_lexicon_row *find_known(struct ry_str name, bool has_prompts)
+static const struct ry_lexicon_row *find_known(struct ry_str name, enum ry_needs needs)
 {
     static struct ry_lexicon prompt_lexicon = {.rows = known_prompt_names,
                                                .count = RY_COUNT(known_prompt_names)};
@@ -85,9 +96,9 @@ static const struct ry_lexicon_row *find_known(struct ry_str name, bool has_prom
     name.data = spelling;
     const struct ry_lexicon_row *known = ry_lexicon_find(&lexicon, name);
 
-    return has_prompts && (!known || known->kind == RY_FIELD_RESPONSE)
-               ? ry_lexicon_find(&prompt_lexicon, name)
-               : known;
+    if (needs == RY_NEEDS_RESPONSES || (known && known->kind != RY_FIELD_RESPONSE))
+        return known;
+    return needs == RY_NEEDS_PROMPTS ? ry_lexicon_find(&prompt_lexicon, name) : NULL;
 }
 
 bool ry_columns_look_inside(const struct ry_column_names *names, struct ry_str name)
@@ -129,7 +140,7 @@ static void offer_column(const struct ry_column_names *names, const struct ry_co
             is_named = true;
         }
     }
-    const struct ry_lexicon_row *known = is_named ? NULL : find_known(name, names->has_prompts);
+    const struct ry_lexicon_row *known = is_named ? NULL : find_known(name, names->needs);
 
     if (known && !names->of[known->kind])
         offer(&best[known->kind], (enum rank)known->detail, columns, index);
@@ -183,14 +194,13 @@ bool ry_columns_choose(const struct ry_column_names *names, const struct ry_colu
 
     rank_columns(names, columns, count, best);
     if (best[RY_FIELD_RESPONSE].rank == UNRELATED && !names->of[RY_FIELD_RESPONSE] &&
-        !names->has_prompts)
+        names->needs == RY_NEEDS_RESPONSES)
         try_answer_as_response(names, columns, count, best);
     for (size_t field = 0; field < RY_FIELD_COUNT; field++)
         chosen[field] = best[field].index;
-    for (size_t field = 0; field < RY_FIELD_COUNT; field++) {
-        bool is_required = field <= RY_FIELD_GOLD || names->of[field];
-        const struct field *wanted =
-            field == RY_FIELD_PROMPT && names->has_prompts ? &prompt_field : &fields[field];
+    for (enum ry_field field = 0; field < RY_FIELD_COUNT; field++) {
+        bool is_required = ry_field_is_needed(field, names->needs) || names->of[field];
+        const struct field *wanted = &fields[field];
 
         if (is_required && best[field].rank == UNRELATED)
             return fail_missing(wanted, names->of[field], columns, count, error);

@@ -88,7 +88,7 @@ bool ry_csv_find_header(struct ry_str text, const struct ry_column_names *names,
 
     ry_fail(error, "there is no header line");
     header->line = 1;
-    header->has_prompts = names->has_prompts;
+    header->needs = names->needs;
     for (size_t start = 0; start < text.size && searched < SEARCHED_LINES; header->line++) {
         header->end = ry_str_skip(text, start, is_in_line);
         struct ry_str line = ry_str_slice(text, start, header->end);

@@ -8,7 +8,7 @@
 
 struct ry_csv_header {
     char separator;
-    bool has_prompts;
+    enum ry_needs needs;
     size_t column_count;
     size_t chosen[RY_FIELD_COUNT];
     uint64_t hash; /* Of its cells, chained with ry_hash_text, to know it if it comes again. */

@@ -116,12 +116,10 @@ static void end_cell(void *data, size_t size, void *context)
         splitter->problem = "the row has more cells than the header; put a cell that holds the "
                             "separator in double quotes";
     for (enum ry_field field = 0; field < RY_FIELD_COUNT; field++) {
-        if (splitter->header.chosen[field] != column || (is_blank && field > RY_FIELD_GOLD))
+        if (splitter->header.chosen[field] != column ||
+            (is_blank && !ry_field_is_needed(field, splitter->header.needs)))
             continue;
-        write_cell(&splitter->json,
-                   field == RY_FIELD_PROMPT && splitter->header.has_prompts ? "prompt"
-                                                                            : ry_field_name(field),
-                   cell);
+        write_cell(&splitter->json, ry_field_name(field), cell);
         if (field == RY_FIELD_GOLD && splitter->header.separator == ';' && !splitter->problem)
             splitter->problem = number_problem(ry_str_trim(cell));
     }
@@ -131,12 +129,12 @@ static void end_row(int terminator, void *context)
 {
     struct ry_csv_splitter *splitter = context;
     struct ry_buffer *text = &splitter->batch->text;
-    const size_t *chosen = splitter->header.chosen;
 
     (void)terminator;
-    if (!splitter->problem &&
-        splitter->cells <= ry_max(chosen[RY_FIELD_RESPONSE], chosen[RY_FIELD_GOLD]))
-        splitter->problem = "the row has fewer cells than the header";
+    for (enum ry_field field = 0; !splitter->problem && field < RY_FIELD_COUNT; field++)
+        if (ry_field_is_needed(field, splitter->header.needs) &&
+            splitter->cells <= splitter->header.chosen[field])
+            splitter->problem = "the row has fewer cells than the header";
     /* Files joined with cat repeat their header. */
     if (splitter->has_content && splitter->hash != splitter->header.hash) {
         ry_buffer_append_char(&splitter->json, '}');

@@ -192,7 +192,9 @@ static bool read_golds(struct row_parser *parser, struct ry_json_value value, st
 {
     struct ry_str *golds = NULL;
 
-    if (value.type == RY_JSON_ARRAY) {
+    row->gold_is_list = value.type == RY_JSON_ARRAY;
+    row->gold_is_number = value.type == RY_JSON_NUMBER || value.type == RY_JSON_BOOLEAN;
+    if (row->gold_is_list) {
         struct ry_json_cursor cursor = ry_json_cursor(value.text);
         struct ry_json_items items = ry_json_enter(&cursor);
 
@@ -229,6 +231,11 @@ bool ry_fields_from_json(struct ry_str json, const struct ry_column_names *names
     return find_fields(&parser, fields);
 }
 
+static struct ry_str as_json(struct ry_json_value value)
+{
+    return value.type == RY_JSON_NULL ? (struct ry_str){0} : value.text;
+}
+
 bool ry_row_from_json(struct ry_str json, const struct ry_column_names *names,
                       struct ry_arena *arena, struct ry_row *row, struct ry_error *error)
 {
@@ -236,11 +243,14 @@ bool ry_row_from_json(struct ry_str json, const struct ry_column_names *names,
     struct ry_json_value fields[RY_FIELD_COUNT];
     bool is_valid = find_fields(&parser, fields);
 
-    *row = (struct ry_row){0};
-    if (fields[RY_FIELD_ID].type != RY_JSON_NULL)
-        row->id = fields[RY_FIELD_ID].text;
+    *row = (struct ry_row){.id = as_json(fields[RY_FIELD_ID]),
+                           .prompt = as_json(fields[RY_FIELD_PROMPT]),
+                           .earlier_reward = as_json(fields[RY_FIELD_EARLIER_REWARD])};
     return read_text(&parser, fields[RY_FIELD_GROUP], &row->group) && is_valid &&
            read_text(&parser, fields[RY_FIELD_SCORER], &row->scorer) &&
-           read_response(&parser, fields[RY_FIELD_RESPONSE], &row->response) &&
+           read_text(&parser, fields[RY_FIELD_DATA_SOURCE], &row->data_source) &&
+           read_text(&parser, fields[RY_FIELD_EXTRA_INFO], &row->extra_info) &&
+           (names->needs != RY_NEEDS_RESPONSES ||
+            read_response(&parser, fields[RY_FIELD_RESPONSE], &row->response)) &&
            read_golds(&parser, fields[RY_FIELD_GOLD], row);
 }

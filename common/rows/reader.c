@@ -46,7 +46,8 @@ static bool start_csv(struct ry_reader *reader, struct ry_error *error)
         return ry_fail(error, "%s: %s", ry_input_name(reader->input), problem.message);
     reader->pending.size -= header.end;
     memmove(reader->pending.data, reader->pending.data + header.end, reader->pending.size);
-    reader->config.names = (struct ry_column_names){0}; /* Its records use the canonical names. */
+    /* Its records use the canonical names. */
+    reader->config.names = (struct ry_column_names){.needs = header.needs};
     reader->csv = ry_csv_splitter_new(&header);
     return reader->csv || ry_fail(error, "out of memory");
 }

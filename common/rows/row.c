@@ -21,10 +21,7 @@ void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
     else
         ry_buffer_append_number(out, index);
     ry_buffer_append(out, RY_STR(", \"reward\": "));
-    if (result->status == RY_ERROR)
-        ry_buffer_append(out, RY_STR("null"));
-    else
-        ry_json_write_real(out, result->reward);
+    ry_json_write_real(out, result->reward);
     ry_buffer_append(out, RY_STR(", \"status\": \""));
     ry_buffer_append(out, ry_str_of(ry_status_name(result->status)));
     ry_buffer_append(out, RY_STR("\", \"extracted\": "));
@@ -34,5 +31,9 @@ void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
         ry_buffer_append(out, RY_STR("null"));
     ry_buffer_append(out, RY_STR(", \"reason\": "));
     ry_json_write_string(out, ry_str_of(result->reason));
+    if (result->parts.size) {
+        ry_buffer_append(out, RY_STR(", \"parts\": "));
+        ry_buffer_append(out, result->parts);
+    }
     ry_buffer_append(out, RY_STR("}\n"));
 }

@@ -4,14 +4,24 @@
 
 #include "common/buffer.h"
 
+#include <math.h>
+
 struct ry_row {
     struct ry_str id; /* As JSON, so that a number stays a number. Empty for none. */
     struct ry_str response;
     const struct ry_str *golds; /* The acceptable answers. */
     size_t gold_count;
-    bool gold_is_object;  /* Then the one gold is that object's JSON. */
-    struct ry_str scorer; /* Empty for the default. */
-    struct ry_str group;  /* Empty for none. */
+    bool gold_is_object; /* Then the one gold is that object's JSON. */
+    bool gold_is_list;
+    bool gold_is_number; /* Or a boolean. */
+
+    /* Each is empty where the row has none. */
+    struct ry_str scorer;
+    struct ry_str group;
+    struct ry_str data_source;
+    struct ry_str prompt;         /* As JSON, since few scorers read it. */
+    struct ry_str extra_info;     /* An object's JSON, or else any text. */
+    struct ry_str earlier_reward; /* As JSON. */
 };
 
 enum ry_status {
@@ -26,16 +36,17 @@ enum ry_status {
 
 struct ry_result {
     enum ry_status status;
-    double reward;
+    double reward;           /* For an error NaN, unless the user asked for a value. */
     struct ry_str extracted; /* NULL data for none. */
     const char *reason;
+    struct ry_str parts; /* A JSON object of each part's reward; empty for none. */
 };
 
 const char *ry_status_name(enum ry_status status);
 
 static inline struct ry_result ry_result_error(const char *reason)
 {
-    return (struct ry_result){.status = RY_ERROR, .reason = reason};
+    return (struct ry_result){.status = RY_ERROR, .reward = NAN, .reason = reason};
 }
 
 /* Appends the result as one line of JSON. `index` stands in for an empty `id`. */

@@ -79,7 +79,9 @@ static bool set_column(struct ry_score_request *request, struct ry_str field, st
     for (enum ry_field i = 0; i < RY_FIELD_COUNT; i++)
         if (ry_str_is(field, ry_field_name(i)))
             return keep(request, name, (struct ry_str){0}, &request->columns[i], error);
-    return ry_fail(error, "the keys of columns are response, ground_truth, id, group and scorer");
+    return ry_fail(error,
+                   "the keys of columns are response, ground_truth, id, group, scorer, prompt, "
+                   "data_source and extra_info");
 }
 
 bool ry_score_request_read_parameter(struct ry_score_request *request, const char *key,

@@ -38,7 +38,7 @@ static void judge_rows(struct grader *grader, const struct ry_batch *batch, bool
         struct ry_result result;
 
         if (!ry_batch_row(batch, i, &grader->row_arena, &row, &problem))
-            result = ry_result_error(problem.message);
+            result = ry_verifier_refuse(grader->verifier, &row, problem.message);
         else if (is_abandoned)
             result = ry_verifier_abandon(grader->verifier, &row);
         else

@@ -7,7 +7,7 @@ struct ry_str ry_option_key(const char *option)
     return (struct ry_str){option, strcspn(option, "=")};
 }
 
-static const char *find_value(const struct ry_options *options, const char *key)
+const char *ry_option_text(const struct ry_options *options, const char *key)
 {
     for (size_t i = options->count; i-- > 0;) {
         const char *option = options->items[i];
@@ -21,7 +21,7 @@ static const char *find_value(const struct ry_options *options, const char *key)
 bool ry_option_flag(const struct ry_options *options, const char *key, bool *value,
                     struct ry_error *error)
 {
-    const char *text = find_value(options, key);
+    const char *text = ry_option_text(options, key);
 
     return !text || ry_read_switch(text, value) ||
            ry_fail(error, "the option %s must be true or false, not \"%s\"", key, text);
@@ -30,7 +30,7 @@ bool ry_option_flag(const struct ry_options *options, const char *key, bool *val
 bool ry_option_number(const struct ry_options *options, const char *key, double low, double high,
                       double *value, struct ry_error *error)
 {
-    const char *text = find_value(options, key);
+    const char *text = ry_option_text(options, key);
     double number;
 
     if (!text)

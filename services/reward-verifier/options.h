@@ -13,6 +13,9 @@ struct ry_options {
 
 struct ry_str ry_option_key(const char *option);
 
+/* NULL where the key is absent. */
+const char *ry_option_text(const struct ry_options *options, const char *key);
+
 /* Each leaves `value` alone where the key is absent, and fails where it is there but wrong. */
 bool ry_option_flag(const struct ry_options *options, const char *key, bool *value,
                     struct ry_error *error);

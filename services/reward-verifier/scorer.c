@@ -7,6 +7,12 @@ enum { LONGEST_QUOTED_NAME = 64 };
 const struct ry_scorer *const ry_scorers[] = {&ry_math_scorer, &ry_math_lenient_scorer};
 const size_t ry_scorer_count = RY_COUNT(ry_scorers);
 
+const struct ry_option_help ry_general_options[] = {
+    {"on_error=lowest", "give an error row the scorer's lowest reward, not null"},
+    {"strip_prompt", "the response starts with the row's prompt; grade the rest"},
+    {NULL, NULL},
+};
+
 static bool fail_unknown(const char *what, struct ry_str name, struct ry_buffer *known,
                          struct ry_error *error)
 {
@@ -20,15 +26,35 @@ static bool fail_unknown(const char *what, struct ry_str name, struct ry_buffer 
     return false;
 }
 
+static bool is_called(const struct ry_scorer *scorer, struct ry_str name)
+{
+    size_t at_sign = ry_str_find(name, 0, "@");
+
+    return ry_str_equal_nocase(ry_str_slice(name, 0, at_sign), ry_str_of(scorer->name)) &&
+           (at_sign == RY_NOT_FOUND ||
+            (scorer->version && ry_str_is(ry_str_from(name, at_sign + 1), scorer->version)));
+}
+
+void ry_scorer_write_name(struct ry_buffer *out, size_t index)
+{
+    const struct ry_scorer *scorer = ry_scorers[index];
+
+    ry_buffer_append(out, ry_str_of(scorer->name));
+    if (index && strcmp(ry_scorers[index - 1]->name, scorer->name) == 0)
+        ry_buffer_format(out, "@%s", scorer->version);
+}
+
 bool ry_scorer_find(struct ry_str name, size_t *index, struct ry_error *error)
 {
     struct ry_buffer known = {0};
 
     for (*index = 0; *index < ry_scorer_count; ++*index)
-        if (ry_str_equal_nocase(ry_str_trim(name), ry_str_of(ry_scorers[*index]->name)))
+        if (is_called(ry_scorers[*index], ry_str_trim(name)))
             return true;
-    for (size_t i = 0; i < ry_scorer_count; i++)
-        ry_buffer_format(&known, "%s%s", i ? ", " : "", ry_scorers[i]->name);
+    for (size_t i = 0; i < ry_scorer_count; i++) {
+        ry_buffer_append(&known, i ? RY_STR(", ") : RY_STR(""));
+        ry_scorer_write_name(&known, i);
+    }
     return fail_unknown("scorer", name, &known, error);
 }
 
@@ -36,10 +62,13 @@ static bool knows_option(struct ry_str key, struct ry_error *error)
 {
     struct ry_buffer known = {0};
 
-    for (size_t i = 0; i < ry_scorer_count; i++) {
-        if (i && ry_scorers[i]->options == ry_scorers[i - 1]->options)
+    for (size_t i = 0; i <= ry_scorer_count; i++) {
+        const struct ry_option_help *option =
+            i < ry_scorer_count ? ry_scorers[i]->options : ry_general_options;
+
+        if (!option || (i && option == ry_scorers[i - 1]->options))
             continue;
-        for (const struct ry_option_help *option = ry_scorers[i]->options; option->form; option++) {
+        for (; option->form; option++) {
             if (ry_str_equal(ry_option_key(option->form), key)) {
                 ry_buffer_free(&known);
                 return true;
@@ -56,6 +85,26 @@ bool ry_scorers_know_options(const struct ry_options *options, struct ry_error *
         if (!knows_option(ry_option_key(options->items[i]), error))
             return false;
     return true;
+}
+
+const char *ry_gold_problem(const struct ry_row *row)
+{
+    if (row->gold_is_object)
+        return "the gold answer is an object; this scorer needs text or a number";
+    if (row->gold_count > RY_MOST_GOLDS)
+        return "more than 256 acceptable answers";
+    for (size_t i = 0; i < row->gold_count; i++)
+        if (row->golds[i].size > RY_LARGEST_GOLD)
+            return "the gold answer is longer than the limit of 32 KiB";
+    return NULL;
+}
+
+struct ry_result ry_result_of_match(bool matches, struct ry_str answer)
+{
+    return (struct ry_result){.status = matches ? RY_CORRECT : RY_INCORRECT,
+                              .reward = matches,
+                              .extracted = answer.data ? answer : RY_STR(""),
+                              .reason = matches ? "the same text" : "a different text"};
 }
 
 void ry_explain(struct ry_buffer *explanation, const char *label, struct ry_str text)

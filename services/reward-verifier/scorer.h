@@ -6,25 +6,36 @@
 #include "common/rows/row.h"
 #include "reward-verifier/options.h"
 
+enum { RY_LONGEST_REPORTED_ANSWER = 1024, RY_LARGEST_GOLD = 32 * 1024, RY_MOST_GOLDS = 256 };
+
 struct ry_option_help {
     const char *form; /* KEY, or KEY=PLACEHOLDER. */
     const char *meaning;
 };
 
+struct ry_scorer_set;
+
+/* No scorer gives more than 1, unless it weighs others. */
 struct ry_scorer {
     const char *name;
+    const char
+        *version; /* A profile's; NAME@VERSION is it too. The first of a name is plain NAME. */
     const char *summary;
-    const struct ry_option_help *options; /* Ends with a NULL form. */
+    const struct ry_option_help *options; /* Ends with a NULL form. May be NULL. */
     double lowest_reward;
 
-    /* The state for one thread; NULL on failure. It must ignore options that are not its own. */
-    void *(*open)(const struct ry_scorer *scorer, const struct ry_options *options,
+    /* The state for one thread; NULL on failure. It must ignore options that are not its own, and
+     * may open other scorers of `set`. Optional, together with `close`. */
+    void *(*open)(const struct ry_scorer *scorer, struct ry_scorer_set *set,
                   struct ry_error *error);
 
     /* Gives the same result for the same row, always. The result may borrow from `row` and `arena`.
-     * Where `explanation` is not NULL, the steps are added to it with ry_explain. */
+     * Where `explanation` is not NULL, the steps may be added to it with ry_explain. */
     struct ry_result (*score)(void *state, const struct ry_row *row, struct ry_arena *arena,
                               struct ry_buffer *explanation);
+
+    /* Optional, in place of `lowest_reward`. */
+    double (*lowest_for)(void *state, const struct ry_row *row);
 
     /* Called on the thread that last scored. */
     void (*close)(void *state);
@@ -34,11 +45,28 @@ struct ry_scorer {
 extern const struct ry_scorer *const ry_scorers[];
 extern const size_t ry_scorer_count;
 
+/* The options that work with every scorer. */
+extern const struct ry_option_help ry_general_options[];
+
 /* Ignores case. Sets the scorer's index in ry_scorers, or fails with the names that exist. */
 bool ry_scorer_find(struct ry_str name, size_t *index, struct ry_error *error);
 
+/* Appends the shortest name that finds it. */
+void ry_scorer_write_name(struct ry_buffer *out, size_t index);
+
 /* Fails, with the keys that exist, on a key that no scorer has. */
 bool ry_scorers_know_options(const struct ry_options *options, struct ry_error *error);
+
+/* Why the row's golds are not texts within the limits; static. NULL if they are. */
+const char *ry_gold_problem(const struct ry_row *row);
+
+/* `correct` with the reward 1, or `incorrect` with 0. */
+struct ry_result ry_result_of_match(bool matches, struct ry_str answer);
+
+static inline struct ry_result ry_result_no_answer(const char *reason)
+{
+    return (struct ry_result){.status = RY_NO_ANSWER, .reason = reason};
+}
 
 /* Adds one labelled line, safe to print. */
 void ry_explain(struct ry_buffer *explanation, const char *label, struct ry_str text);

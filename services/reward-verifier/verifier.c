@@ -1,70 +1,95 @@
 #include "reward-verifier/verifier.h"
 
+#include "reward-verifier/scorer_set.h"
+#include "reward-verifier/strip_prompt.h"
+
 #include <stdlib.h>
 
 struct ry_verifier {
-    struct ry_options options;
-    size_t default_scorer;
-    void *states[]; /* One for each scorer, opened when a row first needs it. */
+    struct ry_scorer_set *set;
+    const struct ry_open_scorer *usual;
+    bool strips_prompt;
+    bool gives_errors_lowest;
 };
 
-static bool open_scorer(struct ry_verifier *verifier, size_t index, struct ry_error *error)
+static bool read_general_options(struct ry_verifier *verifier, const struct ry_options *options,
+                                 struct ry_error *error)
 {
-    if (!verifier->states[index])
-        verifier->states[index] =
-            ry_scorers[index]->open(ry_scorers[index], &verifier->options, error);
-    return verifier->states[index] != NULL;
+    const char *on_error = ry_option_text(options, "on_error");
+
+    verifier->gives_errors_lowest = on_error && strcmp(on_error, "lowest") == 0;
+    if (on_error && !verifier->gives_errors_lowest && strcmp(on_error, "none") != 0)
+        return ry_fail(error, "the option on_error must be none or lowest, not \"%s\"", on_error);
+    return ry_option_flag(options, "strip_prompt", &verifier->strips_prompt, error);
 }
 
 struct ry_verifier *ry_verifier_new(const struct ry_verifier_config *config, struct ry_error *error)
 {
-    struct ry_verifier *verifier =
-        ry_allocate(sizeof *verifier + ry_scorer_count * sizeof(void *), error);
+    struct ry_verifier *verifier = ry_allocate(sizeof *verifier, error);
+    struct ry_str name = ry_str_of(config->scorer ? config->scorer : ry_scorers[0]->name);
 
-    if (!verifier)
-        return NULL;
-    verifier->options = config->options;
-    if ((!config->scorer ||
-         ry_scorer_find(ry_str_of(config->scorer), &verifier->default_scorer, error)) &&
-        ry_scorers_know_options(&config->options, error) &&
-        open_scorer(verifier, verifier->default_scorer, error))
+    if (verifier && (verifier->set = ry_scorer_set_new(config->options, error)) &&
+        (verifier->usual = ry_scorer_set_open(verifier->set, name, error)) &&
+        read_general_options(verifier, &config->options, error))
         return verifier;
     ry_verifier_free(verifier);
     return NULL;
 }
 
+static const struct ry_open_scorer *scorer_of(struct ry_verifier *verifier,
+                                              const struct ry_row *row, struct ry_error *error)
+{
+    return row->scorer.size ? ry_scorer_set_open(verifier->set, row->scorer, error)
+                            : verifier->usual;
+}
+
+static double lowest_reward(struct ry_verifier *verifier, const struct ry_row *row)
+{
+    struct ry_error unknown;
+    const struct ry_open_scorer *scorer = scorer_of(verifier, row, &unknown);
+
+    return ry_scorer_lowest(scorer ? scorer : verifier->usual, row);
+}
+
+struct ry_result ry_verifier_refuse(struct ry_verifier *verifier, const struct ry_row *row,
+                                    const char *reason)
+{
+    struct ry_result result = ry_result_error(reason);
+
+    if (verifier->gives_errors_lowest)
+        result.reward = lowest_reward(verifier, row);
+    return result;
+}
+
 struct ry_result ry_verifier_score(struct ry_verifier *verifier, const struct ry_row *row,
                                    struct ry_arena *arena, struct ry_buffer *explanation)
 {
-    size_t index = verifier->default_scorer;
     struct ry_error error;
+    const struct ry_open_scorer *scorer = scorer_of(verifier, row, &error);
+    struct ry_row graded = *row;
 
-    if ((row->scorer.size && !ry_scorer_find(row->scorer, &index, &error)) ||
-        !open_scorer(verifier, index, &error))
-        return ry_result_error(ry_arena_format(arena, "%s", error.message));
-    struct ry_result result =
-        ry_scorers[index]->score(verifier->states[index], row, arena, explanation);
+    if (!scorer || (verifier->strips_prompt && !ry_strip_prompt(&graded, arena, &error)))
+        return ry_verifier_refuse(verifier, row, ry_arena_format(arena, "%s", error.message));
+    struct ry_result result = ry_scorer_score(scorer, &graded, arena, explanation);
 
     /* A verdict that was reached without the memory it needed is no verdict. */
-    return arena->failed ? ry_result_error("out of memory") : result;
+    if (arena->failed || result.status == RY_ERROR)
+        return ry_verifier_refuse(verifier, row, arena->failed ? "out of memory" : result.reason);
+    if (result.extracted.data)
+        result.extracted = ry_str_clip(result.extracted, RY_LONGEST_REPORTED_ANSWER);
+    return result;
 }
 
-struct ry_result ry_verifier_abandon(const struct ry_verifier *verifier, const struct ry_row *row)
+struct ry_result ry_verifier_abandon(struct ry_verifier *verifier, const struct ry_row *row)
 {
-    size_t index;
-    struct ry_error unknown;
-
-    if (!ry_scorer_find(row->scorer, &index, &unknown))
-        index = verifier->default_scorer;
     return (struct ry_result){.status = RY_UNDECIDED,
-                              .reward = ry_scorers[index]->lowest_reward,
+                              .reward = lowest_reward(verifier, row),
                               .reason = "every verifier that tried this row crashed or hung"};
 }
 
 void ry_verifier_free(struct ry_verifier *verifier)
 {
-    for (size_t i = 0; verifier && i < ry_scorer_count; i++)
-        if (verifier->states[i])
-            ry_scorers[i]->close(verifier->states[i]);
+    if (verifier)
+        ry_scorer_set_free(verifier->set);
     free(verifier);
 }

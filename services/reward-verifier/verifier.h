@@ -22,8 +22,12 @@ struct ry_verifier *ry_verifier_new(const struct ry_verifier_config *config,
 struct ry_result ry_verifier_score(struct ry_verifier *verifier, const struct ry_row *row,
                                    struct ry_arena *arena, struct ry_buffer *explanation);
 
+/* The error for a row that could not be read, or only in part. It borrows `reason`. */
+struct ry_result ry_verifier_refuse(struct ry_verifier *verifier, const struct ry_row *row,
+                                    const char *reason);
+
 /* The result for a row that must not be scored, as it crashes or hangs whatever tries. */
-struct ry_result ry_verifier_abandon(const struct ry_verifier *verifier, const struct ry_row *row);
+struct ry_result ry_verifier_abandon(struct ry_verifier *verifier, const struct ry_row *row);
 
 /* Call it on the thread that last scored. Accepts NULL. */
 void ry_verifier_free(struct ry_verifier *verifier);

@@ -129,7 +129,7 @@ static bool read_result(struct ry_json_value object, struct ry_arena *arena,
     struct ry_json_cursor cursor = ry_json_cursor(object.text);
     struct ry_json_items members = ry_json_enter(&cursor);
 
-    *result = (struct ry_result){.status = RY_STATUS_COUNT};
+    *result = (struct ry_result){.status = RY_STATUS_COUNT, .reward = NAN};
     while (object.type == RY_JSON_OBJECT && ry_json_next(&cursor, &members)) {
         struct ry_str key = ry_json_string_body(members.key);
         struct ry_str text = members.value.text;
@@ -141,6 +141,8 @@ static bool read_result(struct ry_json_value object, struct ry_arena *arena,
             return false;
         if (ry_str_is(key, "extracted"))
             result->extracted = text;
+        else if (ry_str_is(key, "parts"))
+            result->parts = members.value.text;
         else if (ry_str_is(key, "reason"))
             result->reason = ry_arena_format(arena, "%.*s", RY_STR_ARG(text));
         else if (ry_str_is(key, "reward") &&

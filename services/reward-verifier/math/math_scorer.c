@@ -3,10 +3,11 @@
 #include "reward-verifier/math/gold_cache.h"
 #include "reward-verifier/math/judge.h"
 #include "reward-verifier/math/tree/describe.h"
+#include "reward-verifier/scorer_set.h"
 
 #include <stdlib.h>
 
-enum { LONGEST_REPORTED_ANSWER = 1024, MOST_GOLDS = 256 };
+enum { MOST_PLACES = 100 };
 
 struct math_state {
     struct ry_extract_options extract;
@@ -16,21 +17,36 @@ struct math_state {
 
 static const struct ry_option_help math_options[] = {
     {"rel_tol=X", "accept a number within this share of the gold (default 0)"},
+    {"round=N", "accept a decimal if both sides round to the same N places"},
     {"require_simplified", "refuse an equal answer that leaves work undone, such as 6/14"},
     {"require_box", "count only \\boxed and \\fbox"},
     {"require_think_end", "give no_answer unless the response has </think>"},
     {NULL, NULL},
 };
 
-static void *open_math(const struct ry_scorer *scorer, const struct ry_options *options,
+static bool read_rounding(const struct ry_options *options, struct ry_compare_options *compare,
+                          struct ry_error *error)
+{
+    double places = -1;
+
+    if (!ry_option_number(options, "round", 0, MOST_PLACES, &places, error))
+        return false;
+    compare->rounds = places >= 0;
+    compare->places = (int)places;
+    return compare->places == places || ry_fail(error, "the option round must be a whole number");
+}
+
+static void *open_math(const struct ry_scorer *scorer, struct ry_scorer_set *set,
                        struct ry_error *error)
 {
+    const struct ry_options *options = &set->options;
     struct math_state *state = ry_allocate(sizeof *state, error);
 
     if (!state)
         return NULL;
     state->extract.is_lenient = scorer == &ry_math_lenient_scorer;
     if (ry_option_number(options, "rel_tol", 0, 1, &state->compare.relative_tolerance, error) &&
+        read_rounding(options, &state->compare, error) &&
         ry_option_flag(options, "require_simplified", &state->compare.require_simplified, error) &&
         ry_option_flag(options, "require_box", &state->extract.require_box, error) &&
         ry_option_flag(options, "require_think_end", &state->extract.require_think_end, error))
@@ -83,13 +99,11 @@ static bool is_missing(const struct ry_reading *gold)
 /* A row without a usable gold is an error whatever the response says. */
 static const char *gold_problem(struct math_state *state, const struct ry_row *row)
 {
-    if (row->gold_is_object)
-        return "the gold answer is an object; the math scorers need text or a number";
-    if (row->gold_count > MOST_GOLDS)
-        return "more than 256 acceptable answers";
+    const char *problem = ry_gold_problem(row);
+
+    if (problem)
+        return problem;
     for (size_t i = 0; i < row->gold_count; i++) {
-        if (row->golds[i].size > RY_MAX_ANSWER_SIZE)
-            return "the gold answer is longer than the limit of 32 KiB";
         const struct ry_reading *gold = ry_gold_cache_read(&state->golds, row->golds[i]);
 
         if (!gold)
@@ -128,8 +142,10 @@ static struct ry_result judge_golds(struct math_state *state, const struct ry_ro
             explain_reading(explanation, "gold read", &judgement.gold, arena);
         }
     }
-    return (struct ry_result){status_of[best.outcome], best.outcome == RY_EQUAL,
-                              ry_str_clip(extraction->text, LONGEST_REPORTED_ANSWER), best.reason};
+    return (struct ry_result){.status = status_of[best.outcome],
+                              .reward = best.outcome == RY_EQUAL,
+                              .extracted = extraction->text,
+                              .reason = best.reason};
 }
 
 static struct ry_result score_math(void *opaque, const struct ry_row *row, struct ry_arena *arena,
@@ -151,7 +167,8 @@ static struct ry_result score_math(void *opaque, const struct ry_row *row, struc
         return (struct ry_result){.status = RY_NO_ANSWER, .reason = extraction.problem};
     }
     if (explanation) {
-        ry_explain(explanation, "extracted", ry_str_clip(extraction.text, LONGEST_REPORTED_ANSWER));
+        ry_explain(explanation, "extracted",
+                   ry_str_clip(extraction.text, RY_LONGEST_REPORTED_ANSWER));
         ry_explain(explanation, "found in", ry_str_of(ry_source_name(extraction.source)));
     }
     return judge_golds(state, row, &extraction, arena, explanation);

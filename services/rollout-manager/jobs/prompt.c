@@ -99,7 +99,7 @@ void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size
     struct ry_column_names names = batch->names;
     struct ry_error problem;
 
-    names.has_prompts = true;
+    names.needs = RY_NEEDS_PROMPTS;
     ry_prompt_clear(prompt);
     prompt->number = batch->first_index + index;
     bool is_object = ry_fields_from_json(row.text, &names, arena, fields, &problem);
@@ -117,8 +117,8 @@ void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size
     write_value(&prompt->grading, fields[RY_FIELD_GOLD]);
     write_member(&prompt->grading, "scorer", fields[RY_FIELD_SCORER]);
     if (is_good) {
-        write_member(&prompt->grading, "data_source", ry_json_member(row, "data_source"));
-        write_member(&prompt->grading, "extra_info", ry_json_member(row, "extra_info"));
+        write_member(&prompt->grading, "data_source", fields[RY_FIELD_DATA_SOURCE]);
+        write_member(&prompt->grading, "extra_info", fields[RY_FIELD_EXTRA_INFO]);
     } else if (!is_object || !read_stated_problem(prompt, row, arena)) {
         ry_buffer_format(&prompt->problem, "line %" PRIu64 ": %s", record->line, problem.message);
     }

@@ -83,7 +83,8 @@ static bool read_result(struct ry_str line, struct ry_scored_line *result)
     struct ry_json_items members = ry_json_enter(&cursor);
     char number[32];
 
-    *result = (struct ry_scored_line){RY_STATUS_COUNT, 0, RY_STR("null"), RY_STR("null")};
+    *result =
+        (struct ry_scored_line){RY_STATUS_COUNT, 0, RY_STR("null"), RY_STR("null"), RY_STR("")};
     while (ry_json_next(&cursor, &members)) {
         struct ry_str key = ry_json_string_body(members.key);
         struct ry_str value = members.value.text;
@@ -95,6 +96,8 @@ static bool read_result(struct ry_str line, struct ry_scored_line *result)
             result->extracted = value;
         } else if (ry_str_is(key, "reason")) {
             result->reason = value;
+        } else if (ry_str_is(key, "parts")) {
+            result->parts = value;
         }
         for (enum ry_status status = 0; ry_str_is(key, "status") && status < RY_STATUS_COUNT;
              status++)

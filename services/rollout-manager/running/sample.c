@@ -117,6 +117,6 @@ void ry_sample_fail(struct ry_run *run, struct ry_sample *sample, const char *re
     ry_sample_finish(
         run, sample,
         &(struct ry_scored_line){RY_ERROR, 0, RY_STR("null"),
-                                 json.failed ? RY_STR("null") : ry_buffer_text(&json)});
+                                 .reason = json.failed ? RY_STR("null") : ry_buffer_text(&json)});
     ry_buffer_free(&json);
 }

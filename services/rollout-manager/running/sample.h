@@ -162,12 +162,13 @@ void ry_sample_account(struct ry_run *run, struct ry_sample *sample);
 void ry_sample_note_version(struct ry_sample *sample, int64_t version, size_t first_token);
 void ry_sample_start_over(struct ry_run *run, struct ry_sample *sample);
 
-/* Its `extracted` and `reason` are borrowed JSON values. */
+/* Its texts are borrowed JSON values. */
 struct ry_scored_line {
     enum ry_status status;
     double score;
     struct ry_str extracted;
     struct ry_str reason;
+    struct ry_str parts; /* Empty for none. */
 };
 
 void ry_sample_finish(struct ry_run *run, struct ry_sample *sample,

@@ -202,7 +202,7 @@ bool ry_rollout_command_read(int count, char **arguments, struct ry_rollout_comm
 {
     struct given_setting *given = ry_allocate(ry_rollout_setting_count * sizeof *given, error);
 
-    *command = (struct ry_rollout_command){.reader.names.has_prompts = true};
+    *command = (struct ry_rollout_command){.reader.names.needs = RY_NEEDS_PROMPTS};
     bool is_read = given && read_flags(count, arguments, given, command, error);
 
     free(given);

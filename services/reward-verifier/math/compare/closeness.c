@@ -1,4 +1,4 @@
-/* Constants that are unequal, and accepted all the same: rounded decimals, and rel_tol. */
+/* Constants that are unequal, and accepted all the same: rounded decimals, rel_tol and round. */
 #include "reward-verifier/math/compare/order.h"
 
 #include <float.h>
@@ -106,6 +106,34 @@ static bool is_printed_double(const struct ry_node *node)
     return digits == DOUBLE_DIGITS || digits == DOUBLE_DIGITS - 1;
 }
 
+static bool is_decimal(const struct ry_node *node)
+{
+    node = ry_node_unsigned(node);
+    if (node->kind == RY_NODE_PERCENT ||
+        (node->kind == RY_NODE_PRODUCT && node->detail == RY_PRODUCT_SCALED))
+        return is_decimal(node->items[0]);
+    return node->kind == RY_NODE_NUMBER && ry_str_find(node->text, 0, ".") != RY_NOT_FOUND;
+}
+
+/* In units of the last place; a half goes up. */
+static const struct ry_node *rounded(struct ry_arena *arena, const struct ry_node *node, int places)
+{
+    const struct ry_node *scaled = ry_multiply(arena, node, power(arena, 10, places));
+
+    return ry_unary(arena, RY_NODE_FUNCTION, RY_FUNCTION_FLOOR,
+                    ry_binary(arena, RY_NODE_SUM, 0, scaled, power(arena, 2, -1)));
+}
+
+static bool round_alike(struct ry_comparison *comparison, const struct ry_node *gold,
+                        const struct ry_node *answer)
+{
+    if (!comparison->options->rounds || !(is_decimal(gold) || is_decimal(answer)))
+        return false;
+    gold = rounded(comparison->arena, gold, comparison->options->places);
+    answer = rounded(comparison->arena, answer, comparison->options->places);
+    return gold && answer && ry_order_at(comparison, NULL, gold, answer, NULL) == RY_ORDER_SAME;
+}
+
 const char *ry_why_close_enough(struct ry_comparison *comparison, const struct ry_node *gold,
                                 const struct ry_node *answer)
 {
@@ -118,5 +146,5 @@ const char *ry_why_close_enough(struct ry_comparison *comparison, const struct r
     if (is_within(comparison, gold, answer,
                   relative_radius(comparison, gold, comparison->options->relative_tolerance)))
         return "equal within rel_tol";
-    return NULL;
+    return round_alike(comparison, gold, answer) ? "equal when rounded" : NULL;
 }

@@ -17,6 +17,8 @@ struct ry_verdict {
 struct ry_compare_options {
     double relative_tolerance; /* 0 for none. */
     bool require_simplified;
+    bool rounds; /* A decimal then equals whatever rounds to the same `places`. */
+    int places;
 };
 
 /* Takes what it spends from `work_left`, and scratch trees from `arena`. */

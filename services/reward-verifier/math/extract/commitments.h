@@ -33,7 +33,4 @@ struct ry_extraction ry_read_last_line(struct ry_str text);
 struct ry_str ry_prominent_value(struct ry_str statement);
 struct ry_str ry_last_value(struct ry_str text);
 
-/* The size of an end-of-text token such as <|im_end|> at `at`, or 0. */
-size_t ry_special_token_size(struct ry_str text, size_t at);
-
 #endif

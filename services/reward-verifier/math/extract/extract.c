@@ -1,8 +1,8 @@
 #include "common/scan.h"
+#include "reward-verifier/end_tokens.h"
 #include "reward-verifier/math/extract/commitments.h"
 
 enum {
-    LONGEST_SPECIAL_TOKEN = 48,
     /* Bounds the bytes read as statements, for responses that repeat "the answer is" forever. */
     STATEMENT_BUDGET = 64 * 1024,
     STATEMENT_OVERHEAD = 128,
@@ -30,36 +30,6 @@ const char *ry_source_name(enum ry_source source)
     };
 
     return names[source];
-}
-
-size_t ry_special_token_size(struct ry_str text, size_t at)
-{
-    static const char *const tokens[] = {"</s>", "<eos>", "<pad>", "<end_of_turn>"};
-    struct ry_str window = ry_str_slice(text, at, at + LONGEST_SPECIAL_TOKEN);
-
-    if (ry_str_has_at(window, 0, "<|") || ry_str_has_at(window, 0, "<｜")) {
-        size_t end = ry_str_find(window, 0, ">");
-
-        return end == RY_NOT_FOUND ? 0 : end + 1;
-    }
-    for (size_t i = 0; i < RY_COUNT(tokens); i++)
-        if (ry_str_has_at(window, 0, tokens[i]))
-            return strlen(tokens[i]);
-    return 0;
-}
-
-static struct ry_str without_end_tokens(struct ry_str text)
-{
-    for (text = ry_str_trim(text); ry_str_ends_with(text, ">");) {
-        size_t start = text.size - 1;
-
-        while (start > 0 && text.data[start] != '<' && text.size - start < LONGEST_SPECIAL_TOKEN)
-            start--;
-        if (start + ry_special_token_size(text, start) != text.size)
-            break;
-        text = ry_str_trim(ry_str_slice(text, 0, start));
-    }
-    return text;
 }
 
 /* Where the cue starts that has this pair of bytes in it, or RY_NOT_FOUND. */
@@ -215,7 +185,7 @@ struct ry_extraction ry_extract(struct ry_str response, const struct ry_extract_
                                 struct ry_arena *arena)
 {
     struct search search = {.options = options, .arena = arena, .budget = STATEMENT_BUDGET};
-    struct layout layout = read_layout(without_end_tokens(response));
+    struct layout layout = read_layout(ry_without_end_tokens(response));
 
     if (layout.is_still_thinking || (options->require_think_end && !layout.has_think_end))
         return (struct ry_extraction){.problem = "the thinking never closes"};

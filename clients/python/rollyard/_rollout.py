@@ -1,0 +1,106 @@
+"""rollyard.rollout: prompts in, scored samples out, with or without a manager."""
+
+import json
+import os
+import subprocess
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rollyard._client import Client, Json
+from rollyard._command import program
+from rollyard._errors import RollyardError
+from rollyard._http import logger
+from rollyard._jobs import Rows, job_settings, prompt_rows
+from rollyard._rows import to_json
+
+ENGINE_SETTINGS = ("kind", "max_in_flight", "logprobs_kind")
+FLAG_NAMES = {"engines": "engine", "options": "option", "ground_truth": "gold"}
+LISTS = ("engines", "stop")
+MAPPINGS = ("sampling", "extra", "options", "columns")
+COMPLAINT = "rollyard: "
+BAD_USAGE = 2
+
+
+def rollout(
+    prompts: Rows, *, engines: str | Sequence[str], url: str | None = None, **settings: Any
+) -> list[Json]:
+    """Samples responses to the prompts and scores them. It gives a row for each sample.
+
+    With `url` or ROLLYARD_URL the job runs on that manager, where `engines=[]` is the whole pool.
+    Otherwise, or with `url=""`, it runs in a child process. Nothing of it is left either way.
+    A sample that could not be made has the status "error"; a job that stops raises RollyardError.
+    """
+    rows = prompt_rows(prompts)
+    settings = job_settings(settings | {"engines": engines})
+    for key, value in settings.items():
+        if key not in LISTS and (
+            isinstance(value, list) or isinstance(value, dict) != (key in MAPPINGS)
+        ):
+            raise ValueError(f"{key} must be {'a mapping' if key in MAPPINGS else 'one value'}")
+    if "id" in settings:
+        raise ValueError("this job is not kept, so it takes no id; see Client.submit")
+    url = os.environ.get("ROLLYARD_URL") if url is None else url
+    return _on_manager(url, rows, settings) if url else _embedded(rows, settings)
+
+
+def _on_manager(url: str, rows: Rows, settings: Json) -> list[Json]:
+    described = {key: settings.pop(key) for key in ENGINE_SETTINGS if key in settings}
+    job = uuid.uuid4().hex
+    with Client(url) as client:
+        for engine in settings.get("engines", ()) if described else ():
+            client.add_engine(engine, **described)
+        try:
+            client.submit(rows, id=job, **settings)
+            client.wait(job)
+            return client.samples(job)
+        finally:
+            _discard(url, job)
+
+
+def _discard(url: str, job: str) -> None:
+    """A failure here must not hide the samples, or the error that came first."""
+    try:
+        with Client(url, timeout=30, patience=2) as client:
+            client.delete(job)
+    except RollyardError as error:
+        logger.warning("job %s may be left on the manager: %s", job, error)
+
+
+def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in settings.items():
+        flag = "--" + FLAG_NAMES.get(key, key).replace("_", "-")
+        if key == "columns":
+            yield from (f"--{FLAG_NAMES.get(of, of)}-column={name}" for of, name in value.items())
+        elif key == "options":
+            yield from (f"{flag}={name}={text}" for name, text in value.items())
+        elif key in MAPPINGS:
+            yield from (f"{flag}={name}={to_json(item)}" for name, item in value.items())
+        elif key in LISTS:
+            yield from (f"{flag}={item}" for item in value)
+        else:
+            yield f"{flag}={value if isinstance(value, str) else to_json(value)}"
+
+
+def _embedded(rows: Rows, settings: Json) -> list[Json]:
+    if "engines" not in settings:
+        raise ValueError("without a manager, engines must name an inference server")
+    with tempfile.TemporaryDirectory(prefix="rollyard-") as directory:
+        process = subprocess.run(
+            [program(), "rollout", "-", *_flags(settings), "-o", directory],
+            input="".join(to_json(row) + "\n" for row in rows).encode(),
+            capture_output=True,
+        )
+        said = process.stderr.decode(errors="replace").splitlines()
+        complaints = [line.removeprefix(COMPLAINT) for line in said if line.startswith(COMPLAINT)]
+        samples = Path(directory, "samples.jsonl")
+        # The exit status is 1 for a sample that is an error too, but then no complaint comes last.
+        if not samples.exists() or (process.returncode and said and said[-1].startswith(COMPLAINT)):
+            problem = "\n".join(complaints) or f"rollyard ended with status {process.returncode}"
+            raise (ValueError if process.returncode == BAD_USAGE else RollyardError)(problem)
+        for complaint in complaints:
+            logger.warning("%s", complaint)
+        with samples.open("rb") as lines:
+            return [json.loads(line) for line in lines]

@@ -1,0 +1,101 @@
+"""rollyard.rollout gives the same, in a child process and on a manager."""
+
+import tempfile
+
+import pytest
+import rollyard
+
+from tests.cluster import Cluster
+from tests.rollouts import check_exactly_once, sums
+from tests.simulated.engines import Engines
+
+
+@pytest.fixture(scope="module")
+def manager(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("manager"))
+    yield cluster.start("serve")
+    cluster.close()
+
+
+@pytest.fixture(scope="module")
+def engine():
+    engines = Engines()
+    yield engines.start()
+    engines.close()
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(manager, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.delenv("ROLLYARD_URL", raising=False)
+    yield
+    assert rollyard.Client(manager.url).jobs() == []
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.fixture(params=["embedded", "manager"])
+def url(request, manager):
+    return manager.url if request.param == "manager" else None
+
+
+def test_both_ways_give_the_same_rows(manager, engine, monkeypatch):
+    settings = {
+        "n": 3,
+        "seed": 5,
+        "temperature": 0.7,
+        "model": None,
+        "system": "--be brief",
+        "stop": ["a=b", "\n\n"],
+        "sampling": {"stop_token_ids": [7]},
+        "extra": {"user": "12"},
+        "options": {"require_box": True, "rel_tol": 1e-9},
+        "max_in_flight": 4,
+    }
+    embedded = rollyard.rollout(iter(sums(4)), engines=engine.url, **settings)
+    check_exactly_once(embedded, sums(4), 3)
+    sent = [engine.seen()["requests"][-1]["body"]]
+    monkeypatch.setenv("ROLLYARD_URL", manager.url)
+    assert rollyard.rollout(sums(4), engines=[engine.url], **settings) == embedded
+    assert rollyard.Client().engines()["engines"][0]["max_in_flight"] == 4
+    for body in [*sent, engine.seen()["requests"][-1]["body"]]:
+        assert (body["stop"], body["stop_token_ids"], body["user"]) == (["a=b", "\n\n"], [7], "12")
+
+
+def test_a_step_has_so_many_groups(url, engine):
+    settings = {"engines": [engine.url], "url": url, "n": 2, "groups": 3, "over_sample": 5}
+    rows = rollyard.rollout(sums(8), **settings)
+    assert (len(rows), len({row["group"] for row in rows})) == (6, 3)
+    with pytest.raises(rollyard.RollyardError, match="ran out"):
+        rollyard.rollout(sums(6), **settings, steps=2)
+
+
+def test_an_unusable_prompt_comes_back_as_an_error_row(url, engine):
+    prompts = [{"q": "What is 1+1?", "meta": {"a": 2}}, {"q": "What is 2+1?"}]
+    columns = {"prompt": "q", "ground_truth": "meta.a"}
+    good, bad = rollyard.rollout(prompts, engines=[engine.url], url=url, columns=columns)
+    assert good["reward"] is not None
+    assert (bad["status"], bad["reward"]) == ("error", None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"temprature": 1}, "temprature"),
+        ({"n": 0}, "4096"),
+        ({"advantage": "nonsense"}, "rloo"),
+        ({"sampling": "top_k=1"}, "sampling must be a mapping"),
+    ],
+)
+def test_bad_settings_are_named(url, engine, settings, message):
+    with pytest.raises(ValueError, match=message):
+        rollyard.rollout(sums(1), engines=[engine.url], url=url, **settings)
+
+
+def test_a_job_that_stops_says_why(url, engines):
+    with pytest.raises(rollyard.RollyardError, match="401"):
+        rollyard.rollout(sums(1), engines=[engines.start(key="its-own-key").url], url=url)
+
+
+def test_prompts_must_be_rows(engine):
+    with pytest.raises(TypeError, match=r"prompts\[0\] is of type str"):
+        rollyard.rollout(["What is 1+1?"], engines=[engine.url])

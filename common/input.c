@@ -25,7 +25,9 @@ static const struct {
     const char *advice;
 } binary_formats[] = {
     {"PAR1",
-     "is a Parquet file. Convert it to JSON Lines first:\n"
+     "is a Parquet file. The Python package's command reads it, when given the file's name:\n"
+     "  pip install 'rollyard[parquet]'\n"
+     "Or convert it to JSON Lines:\n"
      "  python3 -c 'import pandas, sys; pandas.read_parquet(sys.argv[1]).to_json(sys.stdout,"
      " orient=\"records\", lines=True, double_precision=15)' FILE > rows.jsonl"},
     {"ARROW1", "is an Arrow file. Save it as JSON Lines first"},

@@ -228,7 +228,7 @@ def test_a_row_past_the_limit_is_one_error():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"PAR1\x15\x04", "Parquet file. Convert it"),
+        (b"PAR1\x15\x04", "pip install 'rollyard[parquet]'"),
         (b"PK\x03\x04", "save the sheet as CSV"),
         (gzip.compress(json_lines(ROWS).encode())[:-12], "gzip data is cut short"),
         (b"question,response\nq,r\n", 'line 1, read as a CSV header: no column "ground_truth"'),

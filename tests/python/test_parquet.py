@@ -1,0 +1,150 @@
+"""The package's command on Parquet files."""
+
+import datetime
+import decimal
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+from rollyard import _parquet
+from rollyard._command import program
+
+from tests.command import read_json_lines
+
+pa = pytest.importorskip("pyarrow", reason="reading Parquet needs pyarrow")
+pq = pytest.importorskip("pyarrow.parquet")
+
+
+def verl_row(n):
+    return {
+        "data_source": "openai/gsm8k",
+        "prompt": [{"role": "user", "content": f"What is {n}+1?"}],
+        "reward_model": {"style": "rule", "ground_truth": str(n + 1)},
+        "extra_info": {"index": n, "made": datetime.date(2025, 1, 1), "digest": b"\xff"},
+        "images": [{"bytes": b"\x89PNG", "path": "a.png"}],
+        "responses": [f"\\boxed{{{n + 1}}}", f"\\boxed{{{n}}}"],
+        "scores": [1.0, 0.0],
+    }
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(rows, **settings):
+        table = rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows)
+        pq.write_table(table, tmp_path / "rows.parquet", **settings)
+        return tmp_path / "rows.parquet"
+
+    return save
+
+
+@pytest.fixture
+def run(capfd):
+    def run(*arguments, status=0):
+        assert _parquet.run(program(), [str(word) for word in arguments]) == status
+        return capfd.readouterr()
+
+    return run
+
+
+def test_each_of_verls_responses_is_a_row_of_its_group(save, run):
+    said = run("score", "--scorer", "math", save([verl_row(n) for n in range(600)]))
+    results = [(result["id"], result["reward"]) for result in read_json_lines(said.out)]
+    assert results == [(f"{n}/{k}", 1 - k) for n in range(600) for k in range(2)]
+    assert "pass@2" in said.err
+
+
+def test_what_the_program_is_given(save):
+    with pq.ParquetFile(save([verl_row(0)])) as file:
+        first, second = read_json_lines(b"".join(_parquet._lines(file, reads_responses=True)))
+    assert "images" not in first
+    assert first["extra_info"] == {"index": 0, "made": "2025-01-01", "digest": None}
+    assert (first["scores"], second["scores"]) == (1, 0)
+    assert (second["prompt"], second["data_source"]) == (verl_row(0)["prompt"], "openai/gsm8k")
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        pa.array([0.1], pa.float32()),
+        pa.array([[3, 0.1]], pa.list_(pa.float32())),
+        pa.array([decimal.Decimal("0.100")]),
+        pa.array(["1/10"]).dictionary_encode(),
+    ],
+    ids=lambda gold: str(gold.type),
+)
+def test_a_gold_keeps_its_value(save, run, gold):
+    chat = [{"role": "assistant", "content": "\\boxed{1/10}"}]
+    said = run("score", save(pa.table({"responses": [chat], "answer": gold})))
+    assert json.loads(said.out)["status"] == "correct"
+
+
+def test_missing_responses_are_errors(save, run):
+    rows = [{"responses": texts, "gold": "1"} for texts in (["\\boxed{1}"], [], None)]
+    results = read_json_lines(run("score", save(rows), status=1).out)
+    assert [result["reward"] for result in results] == [1, None, None]
+
+
+def test_rollout_takes_each_prompt_once(save, run, engines, tmp_path):
+    path = save([verl_row(n) for n in range(3)])
+    run("rollout", path, "--engine", engines.start().url, "-o", tmp_path / "out")
+    samples = read_json_lines((tmp_path / "out/samples.jsonl").read_text())
+    assert [sample["ground_truth"] for sample in samples] == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("damage", ["cut", "late page"])
+def test_a_damaged_file_leaves_the_old_output(save, run, tmp_path, damage):
+    path = save([verl_row(n) for n in range(2000)], row_group_size=500, write_page_checksum=True)
+    content = bytearray(path.read_bytes())
+    page = pq.read_metadata(path).row_group(3).column(1).dictionary_page_offset
+    content[page + 100] ^= 1
+    path.write_bytes(content[:page] if damage == "cut" else content)
+    output = tmp_path / "out.jsonl"
+    output.write_text("old")
+    assert f"cannot read {path} as Parquet" in run("score", path, "-o", output, status=1).err
+    assert output.read_text() == "old"
+    assert set(tmp_path.iterdir()) == {path, output}
+
+
+def test_the_feeders_death_is_not_taken_for_the_end(tmp_path):
+    script = (
+        "import os, sys; from rollyard import _parquet\n"
+        "def pieces():\n"
+        """    yield b'{"response": "1", "gold": "1"}\\n' * 10000\n"""
+        "    os.kill(os.getpid(), 9)\n"
+        "_parquet._feed(sys.argv[1:], pieces())"
+    )
+    command = [sys.executable, "-c", script, program(), "score", "-", "-o", tmp_path / "out"]
+    process = subprocess.run(command, capture_output=True)
+    assert process.returncode == -signal.SIGKILL
+    assert b"cut short" in process.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_input_is_not_overwritten(save, run, tmp_path):
+    path = save([verl_row(0)])
+    (tmp_path / "link").symlink_to(path)
+    for flags in (["-o", path], [f"--output={tmp_path / 'link'}"]):
+        assert "is the input file" in run("score", *flags, path, status=2).err
+    assert pq.read_metadata(path).num_rows == 1
+
+
+def test_the_programs_own_refusal_is_passed_on(save, run):
+    path = save([{"response": "word " * 100_000, "gold": "1"}])
+    said = run("score", path, "--scorer", "nonsense", status=2)
+    assert "nonsense" in said.err
+    assert "Parquet" not in said.err
+
+
+def test_other_files_are_left_to_the_program(save, run, tmp_path):
+    path = save([verl_row(0)])
+    (tmp_path / "rows.jsonl").write_text("{}")
+    run("score", tmp_path / "rows.jsonl", "-o", path, status=None)
+    run("check", path, "1", status=None)
+
+
+def test_without_pyarrow_it_says_what_to_install(save, run, monkeypatch):
+    path = save([verl_row(0)])
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert "pip install 'rollyard[parquet]'" in run("score", path, status=1).err

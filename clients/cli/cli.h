@@ -12,6 +12,8 @@
 /* Each gets the arguments after its own name, and returns the exit status. */
 int ry_command_score(int count, char **arguments);
 int ry_command_check(int count, char **arguments);
+int ry_command_diff(int count, char **arguments);
+int ry_command_audit(int count, char **arguments);
 int ry_command_plan(int count, char **arguments);
 
 /* Loading the network libraries takes a tenth as long as scoring 16,384 rows. So `rollyard` is
@@ -36,6 +38,10 @@ struct ry_remote {
     atomic_bool has_answered;
     atomic_bool was_misused; /* The cluster refused the scorer or an option. */
 };
+
+/* Leaves `count` alone where `text` is NULL. */
+bool ry_read_count(const char *flag, const char *text, unsigned least, unsigned most,
+                   unsigned *count, struct ry_error *error);
 
 /* Both print to standard error, and return the exit status. */
 int ry_report_failure(const struct ry_error *error);

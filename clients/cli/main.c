@@ -8,6 +8,8 @@ static const struct command {
 } commands[] = {
     {"score", "give a reward to every row of a file", ry_command_score},
     {"check", "grade one response, and explain the verdict", ry_command_check},
+    {"diff", "show what another scorer would change in a file's rewards", ry_command_diff},
+    {"audit", "list a data set's golds that are empty, or match only as text", ry_command_audit},
     {"rollout", "sample and score responses to prompts, on inference engines", ry_command_rollout},
     {"rollouts", "list, cancel, resume or delete a manager's jobs", ry_command_rollouts},
     {"engines", "list, add, remove or pause a manager's engines", ry_command_engines},

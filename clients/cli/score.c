@@ -1,26 +1,23 @@
 /* rollyard score: a reward for every row of a file. */
 #include "clients/cli/cli.h"
 #include "clients/cli/progress.h"
+#include "clients/cli/row_file.h"
 #include "clients/cli/summary.h"
-#include "common/files.h"
 #include "common/host.h"
 #include "common/output.h"
 #include "reward-verifier/local_grader.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { MAX_THREADS = 1024, REQUESTS_IN_FLIGHT = 8, REQUEST_SIZE = 1024 * 1024 };
 
 struct request {
-    const char *input;
+    struct ry_row_file file;
     const char *output;
     const char *url; /* NULL to score in this process. */
-    struct ry_reader_config reader;
     struct ry_verifier_config verifier;
     struct ry_argument_list options;
     unsigned threads;
-    bool wants_help;
 };
 
 struct delivery {
@@ -37,59 +34,20 @@ static void print_help(void)
         "or TSV, plain or gzipped. A row needs a response and a ground_truth, or columns with\n"
         "one of their usual names. Results are JSON Lines in input order; a summary goes to\n"
         "standard error. The exit status is 1 if any row is an error.\n\n"
-        "  -o, --output OUT        write to OUT, which appears whole or not at all\n"
-        "  --scorer NAME           for rows without a scorer of their own (default math)\n"
-        "  --option KEY=VALUE      a scorer option; may be repeated\n"
-        "  --threads N             default: the CPUs that this process may use\n"
-        "  --url URL               score on a cluster, with the token in ROLLYARD_TOKEN; "
-        "--threads\n"
-        "                          is then the requests in flight (default 8)\n"
-        "  --format NAME           jsonl, json, csv or tsv (default: told from the content)\n"
-        "  --response-column NAME  the column to grade; a dot reaches into an object\n"
-        "  --gold-column NAME      the column with the right answer\n"
-        "  --id-column NAME        the column to echo as the id\n"
-        "  --group-column NAME     the column that samples of one prompt share, for pass@k\n"
-        "  --scorer-column NAME    the column that names a row's scorer\n\n",
+        "  -o, --output OUT           write to OUT, which appears whole or not at all\n"
+        "  --scorer NAME              for rows without a scorer of their own (default math)\n"
+        "  --option KEY=VALUE         a scorer option; may be repeated\n"
+        "  --threads N                default: the CPUs that this process may use\n"
+        "  --url URL                  score on a cluster, with the token in ROLLYARD_TOKEN;\n"
+        "                             --threads is then the requests in flight (default 8)\n\n",
         stdout);
+    ry_row_file_print_flags(false);
     ry_print_scorers(stdout);
     fputs("\nExamples:\n"
           "  rollyard score generations.jsonl.gz -o rewards.jsonl\n"
           "  rollyard score eval.csv --scorer math-lenient --option rel_tol=0.001\n"
           "  rollyard score dump.jsonl --response-column text --gold-column meta.answer\n",
           stdout);
-}
-
-static bool read_threads(const char *text, unsigned *threads, struct ry_error *error)
-{
-    char *end;
-    long number = strtol(text, &end, 10);
-
-    if (*end || number < 1 || number > MAX_THREADS)
-        return ry_fail(error, "--threads must be a whole number from 1 to %d, not \"%s\"",
-                       MAX_THREADS, text);
-    *threads = (unsigned)number;
-    return true;
-}
-
-static bool read_format(const char *text, enum ry_row_format *format, struct ry_error *error)
-{
-    static const struct {
-        const char *name;
-        enum ry_row_format format;
-    } formats[] = {
-        {"jsonl", RY_FORMAT_JSON_LINES},
-        {"json", RY_FORMAT_JSON},
-        {"csv", RY_FORMAT_CSV},
-        {"tsv", RY_FORMAT_CSV},
-    };
-
-    for (size_t i = 0; text && i < RY_COUNT(formats); i++) {
-        if (ry_str_equal_nocase(ry_str_of(text), ry_str_of(formats[i].name))) {
-            *format = formats[i].format;
-            return true;
-        }
-    }
-    return !text || ry_fail(error, "--format must be jsonl, json, csv or tsv, not \"%s\"", text);
 }
 
 static bool check_scorer(const struct ry_verifier_config *config, struct ry_error *error)
@@ -105,47 +63,28 @@ static bool read_request(int count, char **arguments, struct request *request,
                          struct ry_error *error)
 {
     const char *threads = NULL;
-    const char *format = NULL;
-    const char **columns = request->reader.names.of;
     const struct ry_flag flags[] = {
         {"--output", "-o", .value = &request->output},
         {"--scorer", .value = &request->verifier.scorer},
         {"--option", .list = &request->options},
         {"--threads", .value = &threads},
         {"--url", .value = &request->url},
-        {"--format", .value = &format},
-        {"--response-column", .value = &columns[RY_FIELD_RESPONSE]},
-        {"--gold-column", .value = &columns[RY_FIELD_GOLD]},
-        {"--id-column", .value = &columns[RY_FIELD_ID]},
-        {"--group-column", .value = &columns[RY_FIELD_GROUP]},
-        {"--scorer-column", .value = &columns[RY_FIELD_SCORER]},
         {0},
     };
-    struct ry_arguments given;
 
-    if (!ry_read_arguments(count, arguments, flags, &given, error))
+    if (!ry_row_file_read_arguments("score", count, arguments, flags, &request->file, error))
         return false;
-    request->wants_help = given.wants_help;
-    if (given.wants_help)
+    if (request->file.wants_help)
         return true;
-    for (size_t i = 0; i < given.operands.count; i++)
-        if (given.operands.count > 1 && given.operands.items[i][0] == '-' &&
-            given.operands.items[i][1])
-            return ry_fail(error, "unknown flag %s", given.operands.items[i]);
-    if (given.operands.count != 1)
-        return ry_fail(error, "score needs one FILE, or - for standard input");
-    request->input = given.operands.items[0];
     request->verifier.options = (struct ry_options){request->options.items, request->options.count};
-    if (ry_is_same_file(request->input, request->output))
-        return ry_fail(error, "the output is the input file, whose rows would be lost");
     request->threads =
         request->url ? REQUESTS_IN_FLIGHT : (unsigned)ry_min(ry_host_usable_cpus(), MAX_THREADS);
-    request->reader.batch_size = request->url ? REQUEST_SIZE : 0;
+    request->file.reader.batch_size = request->url ? REQUEST_SIZE : 0;
 
     /* A cluster may know scorers that this program does not. */
-    return (request->url || check_scorer(&request->verifier, error)) &&
-           (!threads || read_threads(threads, &request->threads, error)) &&
-           read_format(format, &request->reader.format, error);
+    return ry_row_file_survives(&request->file, request->output, error) &&
+           (request->url || check_scorer(&request->verifier, error)) &&
+           ry_read_count("--threads", threads, 1, MAX_THREADS, &request->threads, error);
 }
 
 static bool deliver(void *context, const struct ry_scored_batch *batch, double progress,
@@ -174,7 +113,7 @@ static int score(const struct request *request, const struct ry_grader *grader)
     const char *scorer = request->verifier.scorer;
 
     ry_progress_start(&delivery.progress, isatty(STDERR_FILENO) && !shares_terminal);
-    pipeline.reader = ry_reader_open(request->input, &request->reader, &error);
+    pipeline.reader = ry_reader_open(request->file.path, &request->file.reader, &error);
     delivery.output = pipeline.reader ? ry_output_open(request->output, &error) : NULL;
     bool is_done = delivery.output && ry_pipeline_run(&pipeline, &error) &&
                    ry_output_commit(delivery.output, &error);
@@ -199,7 +138,7 @@ int ry_command_score(int count, char **arguments)
 
     if (!read_request(count, arguments, &request, &error))
         return ry_report_usage("score", &error);
-    if (!request.wants_help)
+    if (!request.file.wants_help)
         return score(&request, request.url ? ry_remote_grader(count, arguments) : &ry_local_grader);
     print_help();
     return RY_EXIT_OK;

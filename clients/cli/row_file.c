@@ -1,0 +1,172 @@
+#include "clients/cli/row_file.h"
+
+#include "clients/cli/progress.h"
+#include "common/files.h"
+#include "common/rows/json_write.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct column_flag {
+    const char *name;
+    enum ry_field field;
+    const char *meaning;
+} column_flags[] = {
+    {"--response-column", RY_FIELD_RESPONSE, "the column to grade"},
+    {"--gold-column", RY_FIELD_GOLD, "the column with the right answer"},
+    {"--id-column", RY_FIELD_ID, "the column to echo as the id"},
+    {"--group-column", RY_FIELD_GROUP, "the column that samples of one prompt share, for pass@k"},
+    {"--scorer-column", RY_FIELD_SCORER, "the column that names a row's scorer"},
+    {"--data-source-column", RY_FIELD_DATA_SOURCE, "the column by which the scorer verl routes"},
+    {"--prompt-column", RY_FIELD_PROMPT, "the column that the option strip_prompt removes"},
+    {"--extra-info-column", RY_FIELD_EXTRA_INFO, "the column with more for a scorer to read"},
+};
+
+static bool read_format(const char *text, enum ry_row_format *format, struct ry_error *error)
+{
+    static const struct {
+        const char *name;
+        enum ry_row_format format;
+    } formats[] = {
+        {"jsonl", RY_FORMAT_JSON_LINES},
+        {"json", RY_FORMAT_JSON},
+        {"csv", RY_FORMAT_CSV},
+        {"tsv", RY_FORMAT_CSV},
+    };
+
+    for (size_t i = 0; text && i < RY_COUNT(formats); i++) {
+        if (ry_str_equal_nocase(ry_str_of(text), ry_str_of(formats[i].name))) {
+            *format = formats[i].format;
+            return true;
+        }
+    }
+    return !text || ry_fail(error, "--format must be jsonl, json, csv or tsv, not \"%s\"", text);
+}
+
+static bool read_path(const char *command, const struct ry_argument_list *operands,
+                      const char **path, struct ry_error *error)
+{
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->count > 1 && operands->items[i][0] == '-' && operands->items[i][1])
+            return ry_fail(error, "unknown flag %s", operands->items[i]);
+    if (operands->count != 1)
+        return ry_fail(error, "%s needs one FILE, or - for standard input", command);
+    *path = operands->items[0];
+    return true;
+}
+
+bool ry_row_file_read_arguments(const char *command, int count, char **arguments,
+                                const struct ry_flag *own_flags, struct ry_row_file *file,
+                                struct ry_error *error)
+{
+    const char *format = NULL;
+    size_t used = 0;
+    struct ry_arguments given;
+
+    while (own_flags[used].name)
+        used++;
+    struct ry_flag *flags = ry_allocate((used + RY_COUNT(column_flags) + 2) * sizeof *flags, error);
+
+    if (!flags)
+        return false;
+    memcpy(flags, own_flags, used * sizeof *flags);
+    flags[used++] = (struct ry_flag){"--format", .value = &format};
+    for (size_t i = 0; i < RY_COUNT(column_flags); i++)
+        flags[used++] = (struct ry_flag){column_flags[i].name,
+                                         .value = &file->reader.names.of[column_flags[i].field]};
+    bool is_read = ry_read_arguments(count, arguments, flags, &given, error);
+
+    free(flags);
+    file->wants_help = given.wants_help;
+    return is_read &&
+           (given.wants_help || (read_path(command, &given.operands, &file->path, error) &&
+                                 read_format(format, &file->reader.format, error)));
+}
+
+bool ry_row_file_survives(const struct ry_row_file *file, const char *output,
+                          struct ry_error *error)
+{
+    return !ry_is_same_file(file->path, output) ||
+           ry_fail(error, "the output is the input file, whose rows would be lost");
+}
+
+void ry_row_file_print_flags(bool only_for_golds)
+{
+    puts("The file (a dot in a column's NAME reaches into an object):\n"
+         "  --format NAME              jsonl, json, csv or tsv (default: told from the content)");
+    for (size_t i = 0; i < RY_COUNT(column_flags); i++) {
+        const struct column_flag *flag = &column_flags[i];
+
+        if (!only_for_golds || flag->field == RY_FIELD_GOLD || flag->field == RY_FIELD_ID)
+            printf("  %s NAME%*s%s\n", flag->name, 22 - (int)strlen(flag->name), "", flag->meaning);
+    }
+    putchar('\n');
+}
+
+static bool visit_batch(const struct ry_batch *batch, ry_row_visitor *visit, void *context,
+                        struct ry_error *error)
+{
+    struct ry_arena arena = {0};
+    bool goes_on = true;
+
+    for (size_t i = 0; goes_on && i < batch->count; i++) {
+        struct ry_file_row at = {batch, i, batch->records[i].line, .arena = &arena};
+        struct ry_error problem;
+
+        if (!ry_batch_row(batch, i, &arena, &at.row, &problem))
+            at.problem = problem.message;
+        goes_on = visit(context, &at, error) && (!arena.failed || ry_fail(error, "out of memory"));
+        ry_arena_reset(&arena);
+    }
+    ry_arena_free(&arena);
+    return goes_on;
+}
+
+bool ry_row_file_walk(const struct ry_row_file *file, bool shows_progress, ry_row_visitor *visit,
+                      void *context, struct ry_error *error)
+{
+    struct ry_reader *reader = ry_reader_open(file->path, &file->reader, error);
+    struct ry_batch batch = {0};
+    struct ry_progress progress = {0};
+    bool is_well = reader != NULL;
+
+    ry_progress_start(&progress, shows_progress);
+    while (is_well && (is_well = ry_reader_next(reader, &batch, error)) && batch.count) {
+        is_well = visit_batch(&batch, visit, context, error);
+        ry_progress_update(&progress, batch.first_index + batch.count, ry_reader_progress(reader));
+    }
+    ry_progress_finish(&progress);
+    ry_batch_free(&batch);
+    ry_reader_close(reader);
+    return is_well;
+}
+
+bool ry_file_row_gold(const struct ry_file_row *at, struct ry_json_value *gold)
+{
+    const struct ry_record *record = &at->batch->records[at->index];
+    struct ry_str json =
+        ry_str_slice(ry_buffer_text(&at->batch->text), record->start, record->start + record->size);
+    struct ry_json_value fields[RY_FIELD_COUNT];
+    struct ry_error ignored;
+    bool is_whole = ry_fields_from_json(json, &at->batch->names, at->arena, fields, &ignored);
+
+    *gold = fields[RY_FIELD_GOLD];
+    return is_whole && !record->problem;
+}
+
+void ry_file_row_start_finding(const struct ry_file_row *at, const char *kind,
+                               struct ry_buffer *out)
+{
+    struct ry_json_value gold;
+
+    ry_file_row_gold(at, &gold);
+    ry_buffer_append(out, RY_STR("{\"id\": "));
+    if (at->row.id.size)
+        ry_json_write_value(out, at->row.id);
+    else
+        ry_buffer_append_number(out, at->batch->first_index + at->index);
+    ry_buffer_append(out, RY_STR(", \"line\": "));
+    ry_buffer_append_number(out, at->line);
+    ry_buffer_format(out, ", \"kind\": \"%s\", \"ground_truth\": ", kind);
+    ry_json_write_value(out, gold.type == RY_JSON_NULL ? RY_STR("null") : gold.text);
+}

@@ -10,6 +10,9 @@ PYTHON  ?= $(firstword $(wildcard /usr/bin/python3) python3)
 DATA ?= ../shared/data
 ROWS ?= $(DATA)/generations.jsonl.gz
 
+# A FLINT 3 to use in place of the system's, as an absolute path. `make wheel` fetches one if unset.
+FLINT_PREFIX ?=
+
 FUZZ_SECONDS ?= 600
 
 VERIFIERS ?= 2
@@ -29,14 +32,19 @@ GENERATED := build/generated
 OUT := build/$(VARIANT)
 BIN := $(if $(filter release,$(VARIANT)),bin,$(OUT)/bin)
 
-LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iservices -isystem $(GENERATED)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iservices -isystem $(GENERATED) \
+            $(FLINT_PREFIX:%=-isystem %/include)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wformat=2 $(if $(CI),-Werror)
 COMPILE   = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT)) \
             $(CODE_$(VARIANT)) -pthread
 LINK     := $(CC) $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -pthread
 
 # Before FLINT 3, Arb was a library of its own.
+ifdef FLINT_PREFIX
+ARB_LIBS ?= -L$(FLINT_PREFIX)/lib -Wl,-rpath,$(FLINT_PREFIX)/lib -lflint
+else
 ARB_LIBS ?= $(if $(wildcard /usr/include/acb.h),-lflint-arb) -lflint
+endif
 NETWORK_LIBS := -lnng -lprotobuf-c -lmicrohttpd -lcurl -ljansson -lyaml -lsqlite3 -ldl
 
 # A program loads only the libraries that it calls.
@@ -66,6 +74,9 @@ PYTHON_INCLUDE  = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_pa
 
 VENV   := build/venv
 PYTEST := ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) $(VENV)/bin/pytest
+
+# Debian's FLINT loads a GPL library through NTL, so wheels take conda-forge's, which does not.
+WHEEL_FLINT := $(abspath $(or $(FLINT_PREFIX),build/flint))
 
 LAUNCHERS := build/launchers
 TRAINERS  := build/trainers
@@ -115,6 +126,14 @@ install: all ## Copy the programs, the C library and the manual to DESTDIR/PREFI
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib/pkgconfig' $(OUT)/rollyard.pc
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/rollyard' LICENSE README.md docs/*
 
+wheel: ## Build a self-contained Python wheel, in dist/
+	@scripts/install-packages build python test
+	+@$(BUILD) $(VENV)/wheel.stamp $(if $(FLINT_PREFIX),,build/flint/lib/libflint.so)
+	@rm -rf build/setuptools dist/rollyard-*.whl
+	FLINT_PREFIX=$(WHEEL_FLINT) $(VENV)/bin/pip wheel --quiet --disable-pip-version-check --no-deps \
+	    --wheel-dir build/setuptools/wheel .
+	$(VENV)/bin/python scripts/bundle_wheel.py build/setuptools/wheel/*.whl $(WHEEL_FLINT) dist
+
 up: .env ## Build the image, and start the cluster with VERIFIERS replicas
 	$(COMPOSE) up --detach --build --scale reward-verifier=$(VERIFIERS)
 	@$(COMPOSE) exec -T rollout-manager rollyard status --ready 60s
@@ -160,6 +179,11 @@ test-trainers: ## Run the adapters in the real TRL, verl, OpenRLHF and Trinity-R
 	+@$(BUILD) package $(TRAINERS)/installed.stamp
 	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) \
 	    PYTHONPATH=$(abspath clients/python) $(TRAINERS)/bin/pytest tests/trainers/$(ONLY)
+
+test-wheel: all wheel ## Install the wheel, and the repository by its git URL, and use them elsewhere
+	@scripts/install-packages git
+	+@$(BUILD) $(VENV)/test.stamp
+	$(PYTEST) tests/wheel/$(ONLY)
 
 test-engine: all ## Run rollouts on a real llama.cpp server, with a small real model
 	@scripts/install-packages test cluster
@@ -301,6 +325,11 @@ $(VENV)/%.stamp: tests/requirements/%.txt | $(VENV)/bin/pip
 
 $(LLAMA)/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(abspath $(LLAMA)) --channel conda-forge 'llama.cpp=9222=cpu*'
+
+build/flint/lib/libflint.so:
+	@command -v micromamba >/dev/null || \
+	    { echo "Install micromamba, or set FLINT_PREFIX to a FLINT 3 without NTL." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(WHEEL_FLINT) --channel conda-forge 'libflint=3.5.0'
 
 $(ENGINE_MODEL): tests/engine/model.py $(VENV)/engine.stamp
 	$(VENV)/bin/python -m tests.engine.model $@

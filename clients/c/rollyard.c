@@ -7,7 +7,6 @@
 #include "reward-verifier/verifier.h"
 
 #include <locale.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -110,13 +109,14 @@ static struct rollyard_result score_row(struct rollyard_scorer *scorer,
     ry_arena_reset(&scorer->row);
     struct ry_result result = read_row(given, &scorer->row, &gold, &row, &problem)
                                   ? ry_verifier_score(scorer->verifier, &row, &scorer->row, NULL)
-                                  : ry_result_error(problem.message);
+                                  : ry_verifier_refuse(scorer->verifier, &row, problem.message);
 
     return (struct rollyard_result){
         .status = (enum rollyard_status)result.status,
-        .reward = result.status == RY_ERROR ? NAN : result.reward,
+        .reward = result.reward,
         .extracted = kept(scorer, result.extracted),
         .reason = kept(scorer, ry_str_of(result.reason)),
+        .parts = result.parts.size ? kept(scorer, result.parts) : (struct rollyard_text){0},
     };
 }
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rollyard
+
 from tests.bench.peer import run_peer
 
 REPEATS = 7

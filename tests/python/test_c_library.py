@@ -4,8 +4,8 @@ import re
 import subprocess
 
 import pytest
-
 import rollyard
+
 from tests.cluster import ENVIRONMENT, ROOT
 
 MANUAL = (ROOT / "docs/c-library.md").read_text()

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-
 import rollyard
+
 from tests.command import run
 
 MODEL = {

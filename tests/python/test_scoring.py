@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
 
 import pytest
-
 import rollyard
 from rollyard._rows import option_strings
+
 from tests import command
 from tests.cases import read_sections
 from tests.cluster import ROOT

@@ -86,6 +86,16 @@ struct ry_str ry_arena_copy(struct ry_arena *arena, struct ry_str text)
     return (struct ry_str){copy, text.size};
 }
 
+struct ry_str ry_arena_take(struct ry_arena *arena, struct ry_buffer *buffer)
+{
+    struct ry_str kept =
+        buffer->size && !buffer->failed ? ry_arena_copy(arena, ry_buffer_text(buffer)) : RY_STR("");
+
+    arena->failed |= buffer->failed;
+    ry_buffer_free(buffer);
+    return kept;
+}
+
 const char *ry_arena_format(struct ry_arena *arena, const char *format, ...)
 {
     va_list arguments;

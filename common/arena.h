@@ -2,7 +2,7 @@
 #ifndef RY_ARENA_H
 #define RY_ARENA_H
 
-#include "common/text.h"
+#include "common/buffer.h"
 
 /* Zero is an empty arena. */
 struct ry_arena {
@@ -22,6 +22,9 @@ void *ry_arena_array(struct ry_arena *arena, size_t count, size_t element_size);
 
 /* A copy of `text`; empty on failure. */
 struct ry_str ry_arena_copy(struct ry_arena *arena, struct ry_str text);
+
+/* The same for a buffer's text. Frees the buffer, and fails if that had. */
+struct ry_str ry_arena_take(struct ry_arena *arena, struct ry_buffer *buffer);
 
 /* A formatted C string; empty on failure. */
 const char *ry_arena_format(struct ry_arena *arena, const char *format, ...)

@@ -18,7 +18,8 @@ static void print_help(void)
           stdout);
 }
 
-static int explain(struct ry_verifier *verifier, const char *gold, struct ry_str response)
+static int explain(struct ry_verifier *verifier, bool is_math, const char *gold,
+                   struct ry_str response)
 {
     struct ry_str golds[] = {ry_str_of(gold)};
     struct ry_row row = {.response = response, .golds = golds, .gold_count = 1};
@@ -28,13 +29,14 @@ static int explain(struct ry_verifier *verifier, const char *gold, struct ry_str
     struct ry_result result = ry_verifier_score(verifier, &row, &arena, &lines);
 
     ry_buffer_format(&verdict, "%s, reward ", ry_status_name(result.status));
-    if (result.status == RY_ERROR)
-        ry_buffer_append(&verdict, RY_STR("null"));
-    else
-        ry_json_write_real(&verdict, result.reward);
+    ry_json_write_real(&verdict, result.reward);
+    if (result.extracted.data && !ry_str_has_at(ry_buffer_text(&lines), 0, "extracted"))
+        ry_explain(&lines, "extracted", result.extracted);
+    if (result.parts.size)
+        ry_explain(&lines, "parts", result.parts);
     ry_explain(&lines, "verdict", ry_buffer_text(&verdict));
     ry_explain(&lines, "reason", ry_str_of(result.reason));
-    if (result.status == RY_NO_ANSWER)
+    if (result.status == RY_NO_ANSWER && is_math)
         ry_explain(&lines, "note",
                    RY_STR("an answer counts in \\boxed{...} or after \"the answer is\"; "
                           "the scorer math-lenient also takes a bare value"));
@@ -75,10 +77,11 @@ int ry_command_check(int count, char **arguments)
     struct ry_buffer piped = {0};
     struct ry_str response = ry_str_of(given.operands.items[1]);
     bool is_piped = ry_str_is(response, "-");
-    int status = is_piped && !ry_input_read_file("-", RY_MAX_ROW_SIZE, &piped, &error)
-                     ? ry_report_failure(&error)
-                     : explain(verifier, given.operands.items[0],
-                               is_piped ? ry_buffer_text(&piped) : response);
+    int status =
+        is_piped && !ry_input_read_file("-", RY_MAX_ROW_SIZE, &piped, &error)
+            ? ry_report_failure(&error)
+            : explain(verifier, !config.scorer || strcmp(config.scorer, "math") == 0,
+                      given.operands.items[0], is_piped ? ry_buffer_text(&piped) : response);
 
     ry_buffer_free(&piped);
     ry_verifier_free(verifier);

@@ -35,11 +35,7 @@ static struct ry_str joined(struct ry_arena *arena, struct ry_str a, const char 
     ry_buffer_append(&whole, a);
     ry_buffer_append(&whole, ry_str_of(glue));
     ry_buffer_append(&whole, b);
-    struct ry_str copy = ry_arena_copy(arena, ry_buffer_text(&whole));
-
-    arena->failed |= whole.failed;
-    ry_buffer_free(&whole);
-    return copy;
+    return ry_arena_take(arena, &whole);
 }
 
 static bool add_column(struct row_parser *parser, struct ry_str name, struct ry_json_value value)

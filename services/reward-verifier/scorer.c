@@ -1,10 +1,19 @@
 #include "reward-verifier/scorer.h"
 
+#include "reward-verifier/combining/combining.h"
 #include "reward-verifier/math/math_scorer.h"
+#include "reward-verifier/profiles/profiles.h"
+#include "reward-verifier/text/text_scorers.h"
 
 enum { LONGEST_QUOTED_NAME = 64 };
 
-const struct ry_scorer *const ry_scorers[] = {&ry_math_scorer, &ry_math_lenient_scorer};
+const struct ry_scorer *const ry_scorers[] = {
+    &ry_math_scorer,        &ry_math_lenient_scorer, &ry_exact_scorer,
+    &ry_regex_scorer,       &ry_format_scorer,       &ry_weighted_scorer,
+    &ry_verl_scorer,        &ry_old_verl_scorer,     &ry_verl_gsm8k_scorer,
+    &ry_verl_math_scorer,   &ry_verl_dapo_scorer,    &ry_old_verl_dapo_scorer,
+    &ry_verl_search_scorer, &ry_slime_f1_scorer,     &ry_slime_gpqa_scorer,
+};
 const size_t ry_scorer_count = RY_COUNT(ry_scorers);
 
 const struct ry_option_help ry_general_options[] = {

@@ -39,6 +39,16 @@ const struct ry_open_scorer *ry_scorer_set_open(struct ry_scorer_set *set, struc
     return scorer;
 }
 
+bool *ry_scorer_open_flag(const struct ry_scorer_set *set, const char *key, struct ry_error *error)
+{
+    bool *value = ry_allocate(sizeof *value, error);
+
+    if (value && ry_option_flag(&set->options, key, value, error))
+        return value;
+    free(value);
+    return NULL;
+}
+
 void ry_scorer_set_free(struct ry_scorer_set *set)
 {
     for (size_t i = 0; set && i < ry_scorer_count; i++)

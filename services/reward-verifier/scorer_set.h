@@ -23,6 +23,9 @@ struct ry_scorer_set *ry_scorer_set_new(struct ry_options options, struct ry_err
 const struct ry_open_scorer *ry_scorer_set_open(struct ry_scorer_set *set, struct ry_str name,
                                                 struct ry_error *error);
 
+/* The state of a scorer whose only option is this flag, for free(). NULL on failure. */
+bool *ry_scorer_open_flag(const struct ry_scorer_set *set, const char *key, struct ry_error *error);
+
 /* Accepts NULL. */
 void ry_scorer_set_free(struct ry_scorer_set *set);
 

@@ -3,7 +3,7 @@
 #include "reward-verifier/strip_prompt.h"
 
 #include "common/rows/json_scan.h"
-#include "reward-verifier/end_tokens.h"
+#include "reward-verifier/marks.h"
 
 enum { ANCHOR_SIZE = 24 };
 

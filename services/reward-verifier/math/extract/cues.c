@@ -1,5 +1,5 @@
 /* Where a statement starts and ends: "The answer is ...", "Answer: ..." and their Chinese forms. */
-#include "reward-verifier/end_tokens.h"
+#include "reward-verifier/marks.h"
 #include "reward-verifier/math/extract/commitments.h"
 #include "reward-verifier/math/extract/pieces.h"
 #include "reward-verifier/math/lex/characters.h"

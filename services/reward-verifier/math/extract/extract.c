@@ -1,5 +1,5 @@
 #include "common/scan.h"
-#include "reward-verifier/end_tokens.h"
+#include "reward-verifier/marks.h"
 #include "reward-verifier/math/extract/commitments.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "reward-verifier/end_tokens.h"
+#include "reward-verifier/marks.h"
 
 enum { LONGEST_SPECIAL_TOKEN = 48 };
 
@@ -30,4 +30,11 @@ struct ry_str ry_without_end_tokens(struct ry_str text)
         text = ry_str_trim(ry_str_slice(text, 0, start));
     }
     return text;
+}
+
+struct ry_str ry_after_thinking(struct ry_str text)
+{
+    size_t end = ry_str_find_last(text, "</think>");
+
+    return end == RY_NOT_FOUND ? text : ry_str_from(text, end + strlen("</think>"));
 }

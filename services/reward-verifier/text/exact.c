@@ -1,0 +1,59 @@
+#include "reward-verifier/marks.h"
+#include "reward-verifier/scorer_set.h"
+#include "reward-verifier/text/python_text.h"
+#include "reward-verifier/text/text_scorers.h"
+
+#include <stdlib.h>
+
+const char *ry_exact_gold_problem(const struct ry_row *row)
+{
+    for (size_t i = 0; i < row->gold_count; i++)
+        if (ry_py_strip(row->golds[i]).size)
+            return ry_gold_problem(row);
+    return "the gold answer is empty";
+}
+
+static struct ry_str comparable(struct ry_str text, bool ignores_case, struct ry_arena *arena)
+{
+    return ignores_case ? ry_py_lower(ry_py_strip(text), arena) : ry_py_strip(text);
+}
+
+struct ry_result ry_exact_result(const struct ry_row *row, struct ry_str answer, bool ignores_case,
+                                 struct ry_arena *arena)
+{
+    struct ry_str compared = comparable(answer, ignores_case, arena);
+    bool matches = false;
+
+    if (!compared.size)
+        return ry_result_no_answer("the answer is empty");
+    for (size_t i = 0; i < row->gold_count && !matches; i++)
+        matches = ry_str_equal(compared, comparable(row->golds[i], ignores_case, arena));
+    return ry_result_of_match(matches, ry_py_strip(answer));
+}
+
+static void *open_exact(const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                        struct ry_error *error)
+{
+    (void)scorer;
+    return ry_scorer_open_flag(set, "ignore_case", error);
+}
+
+static struct ry_result score(void *ignores_case, const struct ry_row *row, struct ry_arena *arena,
+                              struct ry_buffer *explanation)
+{
+    const char *problem = ry_exact_gold_problem(row);
+
+    (void)explanation;
+    return problem ? ry_result_error(problem)
+                   : ry_exact_result(row, ry_without_end_tokens(ry_after_thinking(row->response)),
+                                     *(bool *)ignores_case, arena);
+}
+
+const struct ry_scorer ry_exact_scorer = {
+    .name = "exact",
+    .summary = "the response, after any </think>, is the gold",
+    .options = (const struct ry_option_help[]){{"ignore_case", "for regex too"}, {NULL, NULL}},
+    .open = open_exact,
+    .score = score,
+    .close = free,
+};

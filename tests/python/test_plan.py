@@ -28,11 +28,6 @@ def from_command(**keys):
     return json.loads(process.stdout)
 
 
-@pytest.fixture(autouse=True)
-def no_visible_devices(monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-
-
 def test_a_plan_is_the_commands():
     keys = STEP | {"gpus_per_node": 8, "tp": 2, "ratio": 0.5, "emit": "verl"}
     assert rollyard.plan(hosts=["a", "b"], **keys) == from_command(hosts="a,b", **keys)

@@ -49,18 +49,12 @@ paths:
       tags: [rollout-manager, reward-verifier]
       parameters:
         - {name: scorer, in: query, schema: {type: string, default: math}}
-        - name: option
-          in: query
-          description: KEY=VALUE; may be repeated.
-          schema: {type: array, items: {type: string}}
+        - $ref: "#/components/parameters/Option"
         - name: column
           in: query
           description: FIELD=NAME, as in `columns`; may be repeated.
           schema: {type: array, items: {type: string}}
-        - name: timeout
-          in: query
-          description: Seconds for the whole request.
-          schema: {type: number, exclusiveMinimum: 0, maximum: 86400}
+        - $ref: "#/components/parameters/Timeout"
       requestBody:
         required: true
         content:
@@ -92,6 +86,106 @@ paths:
         "413": {$ref: "#/components/responses/Refusal"}
         "415": {$ref: "#/components/responses/Refusal"}
         "429": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+        "504": {$ref: "#/components/responses/Refusal"}
+  /v1/slime/{scorer}:
+    parameters:
+      - $ref: "#/components/parameters/Scorer"
+    post:
+      operationId: rewardSlime
+      summary: One sample's reward, for slime's remote_rm.
+      tags: [rollout-manager, reward-verifier]
+      security: [token: [], tokenAsPassword: [], tokenInQuery: []]
+      parameters:
+        - $ref: "#/components/parameters/Option"
+        - $ref: "#/components/parameters/OnError"
+        - $ref: "#/components/parameters/DataSource"
+        - $ref: "#/components/parameters/Timeout"
+        - name: reward_key
+          in: query
+          description: Reply with an object that holds the reward under this key.
+          schema: {type: string, minLength: 1, maxLength: 256}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Other keys are ignored.
+              required: [response, label]
+              properties:
+                prompt: {description: "Text, or a list of chat messages."}
+                response: {type: string}
+                label: {description: "The gold, as a row's `ground_truth`."}
+            example: {prompt: Halve 1., response: 'So it is $\boxed{0.5}$.', label: 1/2}
+      responses:
+        "200":
+          description: The reward; null only for an error under `on_error=none`.
+          content:
+            application/json:
+              schema:
+                type: [number, "null", object]
+                additionalProperties: {type: [number, "null"]}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "408": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "415": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+        "429": {$ref: "#/components/responses/Refusal"}
+        "500": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+        "504": {$ref: "#/components/responses/Refusal"}
+  /v1/openrlhf/{scorer}:
+    parameters:
+      - $ref: "#/components/parameters/Scorer"
+    post:
+      operationId: rewardOpenRlhf
+      summary: Rewards for OpenRLHF's remote_url. Each query is scored without its prompt and end tokens.
+      tags: [rollout-manager, reward-verifier]
+      security: [token: [], tokenAsPassword: [], tokenInQuery: []]
+      parameters:
+        - $ref: "#/components/parameters/Option"
+        - $ref: "#/components/parameters/OnError"
+        - $ref: "#/components/parameters/DataSource"
+        - $ref: "#/components/parameters/Timeout"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: The lists are equally long. Other keys are ignored.
+              required: [query, prompts, labels]
+              properties:
+                query: {type: array, items: {type: string}, description: Each prompt with its response.}
+                prompts: {type: array, items: {type: string}}
+                labels: {type: array, description: The golds.}
+            example: {query: ['Halve 1. It is $\boxed{0.5}$.'], prompts: [Halve 1.], labels: [1/2]}
+      responses:
+        "200":
+          description: "`scores` lie from 0 to 1. Each log is 1 where the result has that status, and else 0."
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rewards, scores, extra_logs]
+                additionalProperties: false
+                properties:
+                  rewards: {$ref: "#/components/schemas/PerQuery"}
+                  scores: {$ref: "#/components/schemas/PerQuery"}
+                  extra_logs:
+                    type: object
+                    required: [correct, no_answer, undecided, error]
+                    additionalProperties: {$ref: "#/components/schemas/PerQuery"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "408": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "415": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+        "429": {$ref: "#/components/responses/Refusal"}
+        "500": {$ref: "#/components/responses/Refusal"}
         "503": {$ref: "#/components/responses/Refusal"}
         "504": {$ref: "#/components/responses/Refusal"}
   /v1/quotas:
@@ -547,6 +641,30 @@ paths:
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "ROLLYARD_TOKEN, where the service has one."}
+    tokenAsPassword: {type: http, scheme: basic, description: "The same, as in http://:TOKEN@HOST. The user is ignored."}
+    tokenInQuery: {type: apiKey, in: query, name: token, description: The same. Clients may log it.}
+  parameters:
+    Scorer: {name: scorer, in: path, required: true, schema: {type: string}}
+    Option:
+      name: option
+      in: query
+      description: KEY=VALUE; may be repeated.
+      schema: {type: array, items: {type: string}}
+    OnError:
+      name: on_error
+      in: query
+      description: "For a sample that cannot be scored: 422 with the reason, null, or the scorer's lowest reward."
+      schema: {enum: [raise, none, lowest], default: raise}
+    DataSource:
+      name: data_source
+      in: query
+      description: Of every sample, for the scorer `verl`.
+      schema: {type: string, minLength: 1, maxLength: 256}
+    Timeout:
+      name: timeout
+      in: query
+      description: Seconds for the whole request.
+      schema: {type: number, exclusiveMinimum: 0, maximum: 86400}
   responses:
     Refusal:
       description: Why the request was not served.
@@ -621,6 +739,9 @@ components:
         ground_truth: {description: "Text, a number, or a list of acceptable answers."}
         id: {description: "Any JSON value, to be echoed."}
         scorer: {type: string}
+        data_source: {type: string, description: The scorer `verl` chooses its rule by this.}
+        prompt: {description: For the option `strip_prompt`.}
+        extra_info: {description: "For scorers that need more, such as `slime-gpqa`."}
     ScoreRequest:
       type: object
       required: [items]
@@ -634,7 +755,7 @@ components:
         columns:
           type: [object, "null"]
           description: Other names for the rows' keys. A dot reaches into an object.
-          propertyNames: {enum: [response, ground_truth, id, group, scorer]}
+          propertyNames: {enum: [response, ground_truth, id, group, scorer, prompt, data_source, extra_info]}
           additionalProperties: {type: [string, "null"]}
         timeout: {type: [number, "null"], exclusiveMinimum: 0, maximum: 86400}
     Result:
@@ -642,10 +763,22 @@ components:
       required: [id, reward, status, extracted, reason]
       properties:
         id: {description: "The row's id, or else its number from 0."}
-        reward: {type: [number, "null"], description: "Null for an error, and never a silent 0."}
+        reward:
+          type: [number, "null"]
+          description: >-
+            Null for an error, and never a silent 0. Under the option `on_error=lowest` an error has
+            the scorer's lowest reward, unless no verifier answered for the row.
         status: {enum: [correct, incorrect, partial, no_answer, undecided, error]}
         extracted: {type: [string, "null"]}
         reason: {type: string}
+        parts:
+          type: object
+          description: Each part's own reward, from a scorer that has parts, such as `weighted`.
+          additionalProperties: {type: [number, "null"]}
+    PerQuery:
+      description: One value for one query, and else a list. Null only for an error under `on_error=none`.
+      type: [number, "null", array]
+      items: {type: [number, "null"]}
     Ask:
       type: object
       description: Each is an amount or "auto". Memory may also be text such as "2GiB".

@@ -76,16 +76,6 @@ static void find_route(struct ry_http_connection *connection)
     }
 }
 
-static struct ry_str bearer_token(const struct ry_http_call *call)
-{
-    const char *header = ry_http_header(call, "Authorization");
-    struct ry_str text = ry_str_of(header ? header : "");
-
-    if (!ry_str_equal_nocase(ry_str_slice(text, 0, 7), RY_STR("Bearer ")))
-        return RY_STR("");
-    return ry_str_trim(ry_str_from(text, 7));
-}
-
 /* Without a token, any web page that the user has open could otherwise post to loopback. */
 static bool is_from_another_site(const struct ry_http_call *call)
 {
@@ -108,7 +98,6 @@ static void read_headers(struct ry_http_connection *connection)
         snprintf(call->request_id, sizeof call->request_id, "%016" PRIx64,
                  (uint64_t)connection->server->next_id++);
     call->announced_size = size ? strtoull(size, NULL, 10) : 0;
-    call->is_authorized = ry_token_admits(connection->server->config.token, bearer_token(call));
 }
 
 void ry_http_check_size(struct ry_http_call *call, uint64_t size)
@@ -127,13 +116,19 @@ void ry_http_admit(struct ry_http_connection *connection)
     read_headers(connection);
     find_route(connection);
     const struct ry_http_route *route = connection->route;
+    enum ry_http_token token = ry_http_check_token(connection);
+
+    call->is_authorized = token == RY_TOKEN_RIGHT;
 
     /* Counted before the check for draining, so that a drain cannot miss it. */
     server->open_work += route && route->is_work;
     if (!call->is_authorized && !(route && route->is_public)) {
         ry_http_refuse(call, 401,
-                       "the token is %s; send the header \"Authorization: Bearer TOKEN\"",
-                       bearer_token(call).size ? "wrong" : "missing");
+                       "the token is %s; %ssend the header \"Authorization: Bearer TOKEN\"",
+                       token == RY_TOKEN_WRONG ? "wrong" : "missing",
+                       route && route->takes_url_token
+                           ? "put it in the URL as http://:TOKEN@HOST/... or ?token=TOKEN, or "
+                           : "");
     } else if (!server->config.token && is_from_another_site(call)) {
         ry_http_refuse(call, 403, "requests from other sites' pages are not served");
     } else if (!route && *connection->allowed_methods) {

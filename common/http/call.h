@@ -37,6 +37,9 @@ struct ry_http_route {
     bool is_work;     /* Kept to the CPU limit, and refused while draining. */
     bool may_block;   /* `respond` gets a thread to itself, and must reply. */
 
+    /* For callers that cannot set headers: the token may also be a Basic password, or ?token=. */
+    bool takes_url_token;
+
     /* Optional. After the headers; it may refuse. */
     void (*begin)(struct ry_http_call *call);
 

@@ -86,6 +86,10 @@ void ry_http_admit(struct ry_http_connection *connection);
 /* Refuses if a body of `size` is past the call's limit. */
 void ry_http_check_size(struct ry_http_call *call, uint64_t size);
 
+/* token.c: after the route is found. Where the server has no token, any is right. */
+enum ry_http_token { RY_TOKEN_MISSING, RY_TOKEN_WRONG, RY_TOKEN_RIGHT };
+enum ry_http_token ry_http_check_token(const struct ry_http_connection *connection);
+
 /* reply.c */
 
 /* Takes `response`, which may be NULL. */

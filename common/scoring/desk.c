@@ -4,7 +4,7 @@
 #include "common/metrics.h"
 #include "common/rows/json_split.h"
 #include "common/rows/scored.h"
-#include "common/scoring/request.h"
+#include "common/scoring/reward_url.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -27,6 +27,7 @@ struct visit {
     bool is_uploaded;
     bool has_given_up;
     struct ry_score_request request;
+    struct ry_reward_url url; /* Without a trainer for /v1/score. */
     struct ry_json_splitter splitter;
     struct ry_batch batch; /* What has come in, but is not yet in the job. */
     struct ry_job job;
@@ -71,9 +72,12 @@ static bool names_json_lines(const char *content_type)
 static bool read_parameter(void *opaque, const char *key, struct ry_str value)
 {
     struct visit *visit = opaque;
+    bool is_read =
+        visit->url.trainer
+            ? ry_reward_url_read_parameter(&visit->url, key, value, &visit->error)
+            : ry_score_request_read_parameter(&visit->request, key, value, &visit->error);
 
-    return ry_score_request_read_parameter(&visit->request, key, value, &visit->error) ||
-           !refuse(visit, RY_INVALID_ARGUMENT);
+    return is_read || !refuse(visit, RY_INVALID_ARGUMENT);
 }
 
 static void wake(void *call)
@@ -81,7 +85,7 @@ static void wake(void *call)
     ry_http_wake(call);
 }
 
-static void begin(struct ry_http_call *call)
+static void begin(struct ry_http_call *call, enum ry_trainer trainer)
 {
     struct ry_desk *desk = call->context;
     struct visit *visit = call->state = calloc(1, sizeof *visit);
@@ -92,18 +96,37 @@ static void begin(struct ry_http_call *call)
     }
     visit->desk = desk;
     visit->call = call;
-    visit->is_stream = names_json_lines(ry_http_header(call, "Content-Type"));
+    visit->url = (struct ry_reward_url){trainer, .request = &visit->request};
+    visit->is_stream = !trainer && names_json_lines(ry_http_header(call, "Content-Type"));
     visit->splitter = (struct ry_json_splitter){.line = 1, .newline = '\n'};
     visit->started = visit->submitted_at = ry_now();
-    ry_score_request_init(&visit->request);
+    ry_score_request_init(&visit->request, desk->service->settings.routes_option);
     ry_job_init(&visit->job, &visit->request.scoring, call->request_id, wake, call);
-    ry_http_query(call, read_parameter, visit);
+    if (trainer && !ry_reward_url_init(&visit->url, call->path_rest, &visit->error))
+        refuse(visit, RY_INVALID_ARGUMENT);
+    else
+        ry_http_query(call, read_parameter, visit);
     call->max_body =
         visit->is_stream ? SIZE_MAX : ry_min((size_t)desk->service->settings.max_body, desk->room);
     uint64_t expected = visit->is_stream ? 1 : call->announced_size;
 
     if (!call->status && expected <= call->max_body && desk->held + expected > desk->room)
         refuse_as_full(visit);
+}
+
+static void begin_score(struct ry_http_call *call)
+{
+    begin(call, RY_NO_TRAINER);
+}
+
+static void begin_slime(struct ry_http_call *call)
+{
+    begin(call, RY_SLIME);
+}
+
+static void begin_openrlhf(struct ry_http_call *call)
+{
+    begin(call, RY_OPENRLHF);
 }
 
 /* Why the visit can wait no longer, if it cannot. */
@@ -150,11 +173,12 @@ static void write_error_rows(struct visit *visit, struct ry_batch batch, size_t 
 }
 
 /* Finished rows may have been costly, so they are kept. The others become `error` rows, as do any
- * that are still to come. With none finished it refuses, and returns false. */
+ * that are still to come. With none finished it refuses, and returns false; likewise for a trainer,
+ * which will ask again. */
 static bool give_up(struct visit *visit, enum ry_code code)
 {
     ry_dispatcher_remove(visit->desk->dispatcher, &visit->job);
-    if (!visit->job.done_rows)
+    if (!visit->job.done_rows || visit->url.trainer)
         return !refuse(visit, code);
     RY_LOG(&visit->desk->service->log, RY_WARNING, "answering with error rows",
            ry_log_text("request_id", visit->call->request_id),
@@ -251,12 +275,19 @@ static const char *reply_type(const struct visit *visit)
 
 #define LIST_OPENER "{\"results\": ["
 
-/* `reply` holds the opener, if it is no stream, and then every result's line. */
+static bool replies_with_list(const struct visit *visit)
+{
+    return !visit->is_stream && !visit->url.trainer;
+}
+
+/* `reply` holds the opener, if it is to be a list, and then every result's line. */
 static bool finish(struct visit *visit)
 {
     struct ry_buffer *reply = &visit->call->reply;
+    enum ry_code code =
+        visit->url.trainer ? ry_reward_url_write_reply(&visit->url, reply, &visit->error) : RY_OK;
 
-    if (!visit->is_stream && !reply->failed) {
+    if (replies_with_list(visit) && !reply->failed) {
         for (char *at = reply->data;
              (at = memchr(at, '\n', reply->size - (size_t)(at - reply->data)));)
             *at = ',';
@@ -264,6 +295,8 @@ static bool finish(struct visit *visit)
         ry_buffer_append(reply, RY_STR("]}\n"));
     }
     visit->desk->answered_rows += visit->rows;
+    if (code)
+        return refuse(visit, code);
     return visit->call->status || ry_http_reply(visit->call, 200, reply_type(visit));
 }
 
@@ -281,17 +314,19 @@ static bool take_shortcut(struct visit *visit)
 static bool end_upload(struct visit *visit)
 {
     struct ry_batch *batch = &visit->batch;
+    size_t most_rows = visit->desk->room / ROW_WEIGHT;
     enum ry_code code = RY_OK;
 
     visit->is_uploaded = true;
     if (visit->is_stream)
         ry_split_json_lines(&visit->splitter, batch, true);
     else if (!batch->text.failed)
-        code = ry_score_request_read_body(&visit->request, batch, visit->desk->room / ROW_WEIGHT,
-                                          &visit->error);
+        code = visit->url.trainer
+                   ? ry_reward_url_read_body(&visit->url, batch, most_rows, &visit->error)
+                   : ry_score_request_read_body(&visit->request, batch, most_rows, &visit->error);
     if (code)
         return refuse(visit, code);
-    if (!visit->is_stream)
+    if (replies_with_list(visit))
         ry_buffer_append(&visit->call->reply, RY_STR(LIST_OPENER));
     if (visit->desk->shortcut && !visit->rows && !batch->text.failed &&
         batch->count <= SHORTCUT_ROWS && batch->text.size <= SHORTCUT_BYTES)
@@ -328,14 +363,19 @@ static void end(struct ry_http_call *call)
     visit->desk->held -= visit->held;
     ry_batch_free(&visit->batch);
     ry_score_request_free(&visit->request);
+    ry_reward_url_free(&visit->url);
     free(visit);
 }
 
 bool ry_desk_open(struct ry_desk *desk, const char *url, struct ry_error *error)
 {
     static const struct ry_http_route routes[] = {
-        {"POST", "/v1/score", .is_work = true, .begin = begin, .receive = receive,
+        {"POST", "/v1/score", .is_work = true, .begin = begin_score, .receive = receive,
          .respond = respond, .end = end},
+        {"POST", "/v1/slime/*", .is_work = true, .takes_url_token = true, .begin = begin_slime,
+         .receive = receive, .respond = respond, .end = end},
+        {"POST", "/v1/openrlhf/*", .is_work = true, .takes_url_token = true,
+         .begin = begin_openrlhf, .receive = receive, .respond = respond, .end = end},
         {0},
     };
     struct ry_rpc_server_config rpc = ry_service_rpc_config(desk->service);

@@ -1,5 +1,6 @@
-/* desk.h: POST /v1/score. It takes requests, bounds their memory and time, and has a dispatcher of
- * its own hand their rows out. Managers and verifiers each have one. */
+/* desk.h: POST /v1/score and the trainers' reward URLs. It takes requests, bounds their memory and
+ * time, and has a dispatcher of its own hand their rows out. Managers and verifiers each have one.
+ */
 #ifndef RY_SCORING_DESK_H
 #define RY_SCORING_DESK_H
 

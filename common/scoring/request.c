@@ -12,11 +12,13 @@ struct body_reader {
     struct ry_error *error;
 };
 
-void ry_score_request_init(struct ry_score_request *request)
+void ry_score_request_init(struct ry_score_request *request, const char *first_option)
 {
     ry__scoring__init(&request->scoring);
     request->scoring.options = request->options;
     request->scoring.columns = request->columns;
+    if (first_option)
+        request->options[request->scoring.n_options++] = (char *)first_option;
 }
 
 void ry_score_request_free(struct ry_score_request *request)

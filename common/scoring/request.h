@@ -18,8 +18,8 @@ struct ry_score_request {
     size_t text_count;
 };
 
-/* `request` must be zeroed. */
-void ry_score_request_init(struct ry_score_request *request);
+/* `request` must be zeroed. It borrows `first_option`, the service's own, which may be NULL. */
+void ry_score_request_init(struct ry_score_request *request, const char *first_option);
 void ry_score_request_free(struct ry_score_request *request);
 
 /* scorer=NAME, option=KEY=VALUE, column=FIELD=NAME or timeout=SECONDS. */

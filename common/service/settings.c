@@ -122,6 +122,25 @@ static bool read_log_format(const char *text, void *value, struct ry_error *erro
            ry_fail(error, "must be json or text, not \"%s\"", text);
 }
 
+/* Only a verifier knows the scorers, so their names are checked when they are used. */
+static bool read_routes(const char *text, void *value, struct ry_error *error)
+{
+    struct ry_str routes = ry_str_of(text);
+
+    *(const char **)value = text;
+    for (size_t start = 0; start <= routes.size;) {
+        struct ry_str route = ry_str_slice(routes, start, ry_str_find(routes, start, ","));
+        size_t equals = ry_min(ry_str_find(route, 0, "="), route.size);
+        struct ry_str scorer = ry_str_trim(ry_str_from(route, equals + 1));
+
+        if (!ry_str_trim(ry_str_slice(route, 0, equals)).size || !scorer.size ||
+            ry_str_skip(scorer, 0, is_name_character) < scorer.size)
+            return ry_fail(error, "must be SOURCE=SCORER,..., but has \"%.*s\"", RY_STR_ARG(route));
+        start += route.size + 1;
+    }
+    return true;
+}
+
 #define AT(member) offsetof(struct ry_settings, member)
 
 static const struct setting {
@@ -159,6 +178,8 @@ static const struct setting {
      "the inference engines that a manager starts with"},
     {"--engine-key", "KEY", read_token, AT(engine_key), NULL,
      "their API key; prefer the variable to the flag"},
+    {"--routes", "SOURCE=SCORER,...", read_routes, AT(routes), NULL,
+     "more data sources for the scorer verl"},
     {"--data", "DIR", read_text, AT(data), NULL, "where to keep what must survive a restart"},
     {"--token", "TOKEN", read_token, AT(token), NULL,
      "the cluster's secret; prefer the variable to the flag"},
@@ -309,6 +330,8 @@ bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arg
     if (settings->id && ry_names_another_kind(settings->id, kind))
         return ry_fail(error, "the id cannot be %s, which stands for every service of that kind",
                        settings->id);
+    if (settings->routes)
+        settings->routes_option = ry_arena_format(arena, "routes=%s", settings->routes);
     return settle_token(settings, given, arena, error) &&
            (!arena->failed || ry_fail(error, "out of memory"));
 }

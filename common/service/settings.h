@@ -26,6 +26,8 @@ struct ry_settings {
     const char *inventory;
     const char *engines;
     const char *engine_key;
+    const char *routes;
+    const char *routes_option; /* The same as a scorer's option. */
     const char *data;
     const char *token;
     const char *token_file;

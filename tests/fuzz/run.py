@@ -51,7 +51,13 @@ def json_seeds() -> list[bytes]:
 
 def request_seeds() -> list[bytes]:
     settings = {"scorer": "math", "options": {"rel_tol": 0.1}, "columns": {"id": "a"}, "timeout": 1}
-    return [json.dumps({"items": [{"a": [1]}, 2]} | settings).encode(), b'{"items":[]}']
+    bodies = [
+        {"items": [{"a": [1]}, 2]} | settings,
+        {"items": []},
+        {"prompt": [{"role": "user", "content": "é"}], "response": "a\n", "label": 1, "b": None},
+        {"query": ["ab", "cd"], "prompts": ["a", "c"], "labels": ["1", [2]]},
+    ]
+    return [json.dumps(body).encode() for body in bodies]
 
 
 def settings_seeds() -> list[bytes]:

@@ -66,6 +66,7 @@ def test_it_lists_exactly_the_routes_in_the_source():
 )
 def test_each_service_answers_as_described(services, method, path, operation):
     path = re.sub("{name}|{id}", "run1", path.replace("{service}", "rollout-manager"))
+    path = path.replace("{scorer}", "math")
     for parameter in operation.get("parameters", []):
         path += f"?{parameter['name']}={parameter['example']}" if "example" in parameter else ""
     for made in ("/v1/reservations", "/v1/engines", "/v1/rollouts"):

@@ -5,17 +5,31 @@
 struct scoring {
     struct ry_dispatcher *dispatcher;
     struct ry_job job;
+    Ry__Scoring wanted; /* The order's, with `options` in place of its own. */
+    char *options[];    /* Borrowed: the service's routes, if it has any, and then the order's. */
 };
 
-static void *open_scoring(void *dispatcher, const struct ry_scoring_order *order,
+static void *open_scoring(void *context, const struct ry_scoring_order *order,
                           struct ry_error *error)
 {
-    struct scoring *scoring = ry_allocate(sizeof *scoring, error);
+    const struct ry_desk *desk = context;
+    const char *routes = desk->service->settings.routes_option;
+    size_t own_count = order->scoring->n_options;
+    struct scoring *scoring =
+        ry_allocate(sizeof *scoring + (own_count + 1) * sizeof(char *), error);
+    size_t count = 0;
 
     if (!scoring)
         return NULL;
-    scoring->dispatcher = dispatcher;
-    ry_job_init(&scoring->job, order->scoring, order->name, order->wake, order->owner);
+    if (routes)
+        scoring->options[count++] = (char *)routes;
+    for (size_t i = 0; i < own_count; i++)
+        scoring->options[count++] = order->scoring->options[i];
+    scoring->wanted = *order->scoring;
+    scoring->wanted.options = scoring->options;
+    scoring->wanted.n_options = count;
+    scoring->dispatcher = desk->dispatcher;
+    ry_job_init(&scoring->job, &scoring->wanted, order->name, order->wake, order->owner);
     return scoring;
 }
 
@@ -44,7 +58,7 @@ static void close_scoring(void *state)
     free(scoring);
 }
 
-struct ry_scoring_source ry_cluster_scoring(struct ry_dispatcher *dispatcher)
+struct ry_scoring_source ry_cluster_scoring(struct ry_desk *desk)
 {
-    return (struct ry_scoring_source){open_scoring, add, collect, close_scoring, dispatcher};
+    return (struct ry_scoring_source){open_scoring, add, collect, close_scoring, desk};
 }

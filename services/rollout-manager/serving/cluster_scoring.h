@@ -2,10 +2,10 @@
 #ifndef RY_MANAGER_SERVING_CLUSTER_SCORING_H
 #define RY_MANAGER_SERVING_CLUSTER_SCORING_H
 
-#include "common/scoring/dispatcher.h"
+#include "common/scoring/desk.h"
 #include "rollout-manager/running/scoring.h"
 
-/* Borrows the dispatcher. */
-struct ry_scoring_source ry_cluster_scoring(struct ry_dispatcher *dispatcher);
+/* Borrows the desk, which must be open. */
+struct ry_scoring_source ry_cluster_scoring(struct ry_desk *desk);
 
 #endif

@@ -49,6 +49,20 @@ def json_seeds() -> list[bytes]:
     return [*row_seeds(), json.dumps('\\"\n😀\0' * 40).encode()]
 
 
+def scorer_seeds() -> list[bytes]:
+    response = (
+        "Q: 1?<think>a</think><answer>The É</answer> #### 1,0 option B is correct\n"
+        "Answer: $\\text{x}=\\frac12\\sqrt3$ \\boxed{1/2}<|im_end|>"
+    )
+    extra = json.dumps({"choices": ["a", 7], "valid_letters": "AB", "correct_letter": "b"})
+    options = ["strip_prompt", "boxed", "routes=a*=exact", "parts=format:2+exact", "pattern=(a|)"]
+    return [
+        "\1".join([gold, response, "Q:1 ?", extra, option]).encode()
+        for gold in ["\\frac{1}{2}", "7", '{"target": ["é"]}']
+        for option in options
+    ]
+
+
 def request_seeds() -> list[bytes]:
     settings = {"scorer": "math", "options": {"rel_tol": 0.1}, "columns": {"id": "a"}, "timeout": 1}
     bodies = [
@@ -184,6 +198,7 @@ def main() -> None:
     write_dictionary(arguments.build / "words.dict")
     targets = {
         "math": math_seeds(),
+        "scorers": scorer_seeds(),
         "rows": row_seeds(),
         "json": json_seeds(),
         "request": request_seeds(),

@@ -1,6 +1,5 @@
 #include "reward-verifier/text/python_text.h"
 
-#include <stdlib.h>
 #include <unicase.h>
 #include <unictype.h>
 
@@ -96,21 +95,48 @@ static bool is_ascii(char c)
     return (signed char)c >= 0;
 }
 
+/* Whether the first character from `at` on that is no accent or apostrophe has case. */
+static bool word_goes_on(struct ry_str text, size_t at)
+{
+    for (uint32_t code; at < text.size;) {
+        at += ry_utf8_decode(text, at, &code);
+        if (!uc_is_property_case_ignorable(code))
+            return uc_is_property_cased(code);
+    }
+    return false;
+}
+
+/* Not u8_tolower, for which an apostrophe ends a word and so makes a sigma final. */
+static struct ry_str lower_beyond_ascii(struct ry_str text, struct ry_arena *arena)
+{
+    struct ry_buffer out = {0};
+    bool is_in_word = false;
+
+    for (size_t at = 0; at < text.size;) {
+        char encoded[4];
+        uint32_t code;
+
+        at += ry_utf8_decode(text, at, &code);
+        bool is_final_sigma = code == U'Σ' && is_in_word && !word_goes_on(text, at);
+        size_t size = ry_utf8_encode(is_final_sigma ? U'ς' : uc_tolower(code), encoded);
+
+        ry_buffer_append(&out,
+                         code == DOTTED_I ? RY_STR("i\u0307") : (struct ry_str){encoded, size});
+        if (!uc_is_property_case_ignorable(code))
+            is_in_word = uc_is_property_cased(code);
+    }
+    return ry_arena_take(arena, &out);
+}
+
 struct ry_str ry_py_lower(struct ry_str text, struct ry_arena *arena)
 {
-    if (ry_str_skip(text, 0, is_ascii) == text.size) {
-        char *lower = ry_arena_alloc(arena, text.size + 1);
+    if (ry_str_skip(text, 0, is_ascii) < text.size)
+        return lower_beyond_ascii(text, arena);
+    char *lower = ry_arena_alloc(arena, text.size + 1);
 
-        for (size_t i = 0; lower && i < text.size; i++)
-            lower[i] = ry_to_lower(text.data[i]);
-        return lower ? (struct ry_str){lower, text.size} : text;
-    }
-    struct ry_buffer lower = {0};
-
-    lower.data =
-        (char *)u8_tolower((const uint8_t *)text.data, text.size, NULL, NULL, NULL, &lower.size);
-    lower.failed = !lower.data;
-    return ry_arena_take(arena, &lower);
+    for (size_t i = 0; lower && i < text.size; i++)
+        lower[i] = ry_to_lower(text.data[i]);
+    return lower ? (struct ry_str){lower, text.size} : text;
 }
 
 struct ry_str ry_py_replace(struct ry_str text, const char *old, const char *with,

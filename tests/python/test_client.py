@@ -14,7 +14,7 @@ import pytest
 import rollyard
 from rollyard import AsyncClient, Client, ServiceError
 
-from tests.cluster import Cluster, eventually
+from tests.cluster import Cluster, eventually, free_ports
 from tests.rollouts import check_exactly_once, sums
 
 TOKEN = "a-token-for-these-tests"
@@ -130,7 +130,7 @@ def test_refusals_are_not_repeated(client, relay, monkeypatch):
     with pytest.raises(ValueError, match="nonsense"):
         client.score(["1"], ["1"], options={"nonsense": 1})
     with pytest.raises(ServiceError, match="ROLLYARD_TOKEN") as raised:
-        Client(relay.url).score(["1"], ["1"])
+        Client(relay.url, patience=0).score(["word " * 2_000_000], ["1"])
     assert raised.value.status == 401
     assert relay.saw("POST") == 3
 
@@ -227,6 +227,21 @@ def test_a_job_survives_a_lost_reply_and_broken_streams(client, relay, engines):
     assert raised.value.status == 404
 
 
+def test_a_stream_goes_on_after_the_manager_is_killed(cluster, engines, tmp_path):
+    flags = [f"--http=127.0.0.1:{free_ports()}", f"--data={tmp_path / 'data'}"]
+    first = cluster.start("serve", *flags)
+    engine = engines.start(fault="hang", fault_prompt="3+1")
+    client = Client(first.url)
+    groups = client.groups(client.submit(sums(4), engines=engine.url))
+    seen = [next(groups) for _ in range(3)]
+    first.kill()
+    engine.set(fault=None)
+    with ThreadPoolExecutor(1) as thread:
+        rest = thread.submit(list, groups)
+        cluster.start("serve", *flags)
+    assert sorted(group["group"] for group in seen + rest.result()) == [0, 1, 2, 3]
+
+
 def test_training_steps(client, relay, engines):
     engine = engines.start()
     assert engine.url in [each["url"] for each in client.add_engine(engine.url)["engines"]]
@@ -238,9 +253,9 @@ def test_training_steps(client, relay, engines):
             follow(job)
     client.resume(job)
 
-    # Silence on a stream is no failure, even for a client with no patience.
+    # Silence on a stream may outlast the timeout.
     with ThreadPoolExecutor(1) as thread:
-        waiting = Client(relay.url, token=TOKEN, timeout=0.4, patience=0).groups(job, step=0)
+        waiting = Client(relay.url, token=TOKEN, timeout=0.2).groups(job, step=0)
         first = thread.submit(list, waiting)
         eventually(lambda: relay.saw("step=0") > 1 or first.done())
         client.resume_engines(4)

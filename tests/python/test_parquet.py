@@ -60,7 +60,6 @@ def test_what_the_program_is_given(save):
         first, second = read_json_lines(b"".join(_parquet._lines(file, reads_responses=True)))
     assert "images" not in first
     assert first["extra_info"] == {"index": 0, "made": "2025-01-01", "digest": None}
-    assert (first["scores"], second["scores"]) == (1, 0)
     assert (second["prompt"], second["data_source"]) == (verl_row(0)["prompt"], "openai/gsm8k")
 
 
@@ -84,6 +83,18 @@ def test_missing_responses_are_errors(save, run):
     rows = [{"responses": texts, "gold": "1"} for texts in (["\\boxed{1}"], [], None)]
     results = read_json_lines(run("score", save(rows), status=1).out)
     assert [result["reward"] for result in results] == [1, None, None]
+
+
+def test_diff_pairs_each_response_with_its_earlier_reward(save, run):
+    path = save([verl_row(0), verl_row(1) | {"scores": [1.0, 1.0]}])
+    said = run("diff", path, "--against-column", "scores", "-o", "-")
+    assert [change["id"] for change in read_json_lines(said.out)] == ["1/1"]
+
+
+def test_audit_lists_a_gold_once(save, run):
+    blank = verl_row(1) | {"reward_model": {"style": "rule", "ground_truth": ""}}
+    said = run("audit", save([verl_row(0), blank]))
+    assert [finding["id"] for finding in read_json_lines(said.out)] == [1]
 
 
 def test_rollout_takes_each_prompt_once(save, run, engines, tmp_path):

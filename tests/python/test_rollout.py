@@ -1,11 +1,12 @@
 """rollyard.rollout gives the same, in a child process and on a manager."""
 
+import re
 import tempfile
 
 import pytest
 import rollyard
 
-from tests.cluster import Cluster
+from tests.cluster import ROOT, Cluster
 from tests.rollouts import check_exactly_once, sums
 from tests.simulated.engines import Engines
 
@@ -99,3 +100,14 @@ def test_a_job_that_stops_says_why(url, engines):
 def test_prompts_must_be_rows(engine):
     with pytest.raises(TypeError, match=r"prompts\[0\] is of type str"):
         rollyard.rollout(["What is 1+1?"], engines=[engine.url])
+
+
+def test_the_manuals_examples_run(manager, engine):
+    manual = (ROOT / "docs/python.md").read_text()
+    manual = manual.replace("http://gpu1:8000", engine.url).replace(
+        "http://manager:8080", manager.url
+    )
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example, names)
+    assert [len(group["samples"]) for group in names["groups"]] == [8]

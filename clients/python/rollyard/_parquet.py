@@ -14,8 +14,6 @@ from typing import Any
 # Whether each reads responses. The others want a prompt's row once.
 COMMANDS = {"score": True, "diff": True, "audit": False, "rollout": False}
 OUTPUT_FLAGS = ("-o", "--output", "--sft")
-# Beside a list of responses, such a list of the same length has an item for each.
-REWARD_COLUMNS = ("reward", "rewards", "score", "scores")
 BATCH_ROWS = 256
 BUFFER_SIZE = 1024 * 1024
 GZIP = 16 + zlib.MAX_WBITS
@@ -30,7 +28,7 @@ def run(program: str | Path, arguments: Sequence[str]) -> int | None:
     if place is None:
         return None
     path = arguments[place]
-    for flag, output in _outputs(arguments):
+    for flag, output in _given(arguments, OUTPUT_FLAGS):
         if Path(output).exists() and Path(output).samefile(path):
             return _complain(f"{flag} is the input file, which would be lost", BAD_USAGE)
     try:
@@ -46,7 +44,8 @@ def run(program: str | Path, arguments: Sequence[str]) -> int | None:
             ) as file,
         ):
             command = [os.fspath(program), *arguments[:place], "-", *arguments[place + 1 :]]
-            return _feed(command, _lines(file, COMMANDS[arguments[0]]))
+            earlier = [column for _, column in _given(arguments, ["--against-column"])]
+            return _feed(command, _lines(file, COMMANDS[arguments[0]], earlier))
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         return _complain(f"cannot read {path} as Parquet: {str(error).strip()}")
 
@@ -71,10 +70,11 @@ def _find_input(arguments: Sequence[str]) -> int | None:
     return None
 
 
-def _outputs(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _given(arguments: Sequence[str], flags: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each use of one of the flags, with its value."""
     for argument, following in zip(arguments, [*arguments[1:], ""], strict=True):
         flag, equals, value = argument.partition("=")
-        if flag in OUTPUT_FLAGS:
+        if flag in flags:
             yield flag, value if equals else following
 
 
@@ -149,22 +149,23 @@ def _plain(value: object) -> str | None:
     return format(value, "f") if isinstance(value, decimal.Decimal) else str(value)
 
 
-def _samples(row: dict[str, Any], number: int) -> Iterator[dict[str, Any]]:
-    """verl writes all the responses to a prompt in one row. A list of messages is one response."""
+def _samples(row: dict[str, Any], number: int, earlier: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """verl writes all the responses to a prompt in one row. A list of messages is one response.
+
+    The columns of `earlier` rewards may have an item for each response too.
+    """
     texts = row.get("responses")
     if "response" in row or not isinstance(texts, list) or not any(type(t) is str for t in texts):
         yield row
         return
-    rewards = [
-        key for key in REWARD_COLUMNS if type(row.get(key)) is list and len(row[key]) == len(texts)
-    ]
+    rewards = [key for key in earlier if type(row.get(key)) is list and len(row[key]) == len(texts)]
     name = number if row.get("id") is None else row["id"]
     for sample, text in enumerate(texts):
         own = {key: row[key][sample] for key in rewards}
         yield {"group": number} | row | own | {"id": f"{name}/{sample}", "responses": text}
 
 
-def _lines(file: Any, reads_responses: bool) -> Iterator[bytes]:
+def _lines(file: Any, reads_responses: bool, earlier: Sequence[str] = ()) -> Iterator[bytes]:
     names = [field.name for field in file.schema_arrow if not _is_binary(field.type)]
     if not names:
         raise ValueError("all of its columns are binary")
@@ -174,7 +175,7 @@ def _lines(file: Any, reads_responses: bool) -> Iterator[bytes]:
         keys = batch.schema.names
         for values in zip(*map(_values, batch.columns), strict=True):
             row = dict(zip(keys, values, strict=True))
-            rows = _samples(row, number) if reads_responses else [row]
+            rows = _samples(row, number, earlier) if reads_responses else [row]
             yield "".join(encode(each) + "\n" for each in rows).encode()
             number += 1
     if number != file.metadata.num_rows:

@@ -1,0 +1,6 @@
+"""slime's custom reward and rollout functions."""
+
+from rollyard.slime._reward import reward
+from rollyard.slime._rollout import generate_rollout
+
+__all__ = ["generate_rollout", "reward"]

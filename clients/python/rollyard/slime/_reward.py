@@ -1,0 +1,49 @@
+"""For --custom-rm-path."""
+
+import asyncio
+import dataclasses
+from typing import Any
+
+from rollyard._reward import Grader, accuracy, prediction, variable
+
+PROFILES = {"f1": "slime-f1", "gpqa": "slime-gpqa"}
+
+
+def _grader(args: Any, metadata: dict[str, Any]) -> Grader:
+    names = ("scorer", "options", "on_error", "url")
+    given = {name: getattr(args, f"rollyard_{name}", None) for name in names}
+    grader = Grader.configured(given["scorer"], given["options"], given["on_error"], given["url"])
+    rm_type = (metadata.get("rm_type") or getattr(args, "rm_type", None) or "").strip()
+    if given["scorer"] or variable("SCORER") or not rm_type:
+        return grader
+    rule = rm_type.removeprefix("boxed_")
+    if rule not in PROFILES:
+        raise ValueError(
+            f"No scorer gives exactly the rewards of slime's rm type {rm_type!r}. To change them "
+            "knowingly, name a scorer in ROLLYARD_SCORER or rollyard_scorer, such as math; "
+            "`rollyard diff` shows what would change."
+        )
+    boxed = {"boxed": True} if rule != rm_type else {}
+    return dataclasses.replace(grader, scorer=PROFILES[rule], options=grader.options | boxed)
+
+
+async def _reward_of(args: Any, sample: Any) -> Any:
+    metadata = sample.metadata if isinstance(sample.metadata, dict) else {}
+    (result,) = await _grader(args, metadata).score_async(
+        [sample.response],
+        [sample.label],
+        data_sources=[metadata.get("data_source")],
+        extra_infos=[metadata],
+    )
+    key = getattr(args, "reward_key", None)
+    if not key:
+        return result.reward
+    named = {key: result.reward, getattr(args, "eval_reward_key", None) or key: result.reward}
+    return named | {"score": result.reward, "acc": accuracy(result), "pred": prediction(result)}
+
+
+async def reward(args: Any, sample_or_samples: Any, **_: Any) -> Any:
+    """A number, or under --reward-key a dict. For a list of samples, a list of these."""
+    if isinstance(sample_or_samples, list):
+        return await asyncio.gather(*(_reward_of(args, sample) for sample in sample_or_samples))
+    return await _reward_of(args, sample_or_samples)

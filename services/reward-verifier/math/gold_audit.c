@@ -2,8 +2,9 @@
 
 #include "common/lexicon.h"
 #include "reward-verifier/math/judge.h"
+#include "reward-verifier/scorer.h"
 
-enum { MOST_GOLDS = 256, LONGEST_QUOTED = 32 };
+enum { LONGEST_QUOTED = 32 };
 
 static const struct ry_gold_finding fine = {RY_GOLD_FINE, NULL};
 
@@ -31,19 +32,10 @@ static bool is_placeholder(struct ry_str text)
     return size && ry_lexicon_find(&placeholders, (struct ry_str){spelling, size});
 }
 
-/* "ABD" also matches the options A, B and D in any order. */
-static bool spells_options(struct ry_str word)
-{
-    for (size_t i = 0; i < word.size; i++)
-        if (word.data[i] < 'a' || word.data[i] > 'h' || (i && word.data[i] <= word.data[i - 1]))
-            return false;
-    return true;
-}
-
 static bool is_only_words(const struct ry_node *node)
 {
     if (node->kind == RY_NODE_WORDS)
-        return !spells_options(node->text);
+        return !ry_spells_options(node->text);
     for (size_t i = 0; i < node->count; i++)
         if (!is_only_words(node->items[i]))
             return false;
@@ -83,20 +75,14 @@ static struct ry_gold_finding audit_reading(const struct ry_reading *gold, struc
                                      : fine;
 }
 
-/* As the judge does, this takes a worked solution's own answer where the whole does not parse. */
 static struct ry_gold_finding audit_gold(struct ry_str text, struct ry_arena *arena)
 {
     if (text.size > RY_MAX_ANSWER_SIZE)
         return (struct ry_gold_finding){RY_GOLD_TOO_LARGE, "it is longer than the limit of 32 KiB"};
     struct ry_reading gold = ry_read_math(text, 0, arena);
 
-    if (!gold.tree) {
-        struct ry_extraction own = ry_extract(text, &(struct ry_extract_options){0}, arena);
-
-        if (!own.problem && (own.source == RY_SOURCE_BOX || own.source == RY_SOURCE_BOXES ||
-                             own.source == RY_SOURCE_LAST_LINE))
-            gold = ry_read_answer(&own, arena);
-    }
+    if (!gold.tree)
+        ry_read_worked_solution(&gold, arena);
     return audit_reading(&gold, arena);
 }
 
@@ -108,7 +94,7 @@ struct ry_gold_finding ry_audit_golds(const struct ry_row *row, struct ry_arena 
     if (row->gold_is_object)
         return (struct ry_gold_finding){RY_GOLD_UNREADABLE,
                                         "it is an object; the math scorers need text or a number"};
-    if (row->gold_count > MOST_GOLDS)
+    if (row->gold_count > RY_MOST_GOLDS)
         return (struct ry_gold_finding){RY_GOLD_TOO_LARGE, "more than 256 acceptable answers"};
     for (size_t i = 0; i < row->gold_count; i++) {
         struct ry_gold_finding own = audit_gold(row->golds[i], arena);

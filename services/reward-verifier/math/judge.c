@@ -108,19 +108,23 @@ static void try_other_readings(struct ry_judge *judge, struct ry_judgement *best
     }
 }
 
-/* Some data sets give the whole worked solution as the gold, with its answer boxed or after ####.
- */
-static void try_gold_as_solution(struct ry_judge *judge, struct ry_judgement *best)
+bool ry_read_worked_solution(struct ry_reading *gold, struct ry_arena *arena)
 {
-    struct ry_extraction own =
-        ry_extract(best->gold.text, &(struct ry_extract_options){0}, judge->arena);
+    struct ry_extraction own = ry_extract(gold->text, &(struct ry_extract_options){0}, arena);
 
     if (own.problem || (own.source != RY_SOURCE_BOX && own.source != RY_SOURCE_BOXES &&
                         own.source != RY_SOURCE_LAST_LINE))
-        return;
-    struct ry_reading gold = ry_read_answer(&own, judge->arena);
+        return false;
+    *gold = ry_read_answer(&own, arena);
+    return true;
+}
 
-    *best = compare_readings(judge, &gold, &best->answer);
+static void try_gold_as_solution(struct ry_judge *judge, struct ry_judgement *best)
+{
+    struct ry_reading gold = best->gold;
+
+    if (ry_read_worked_solution(&gold, judge->arena))
+        *best = compare_readings(judge, &gold, &best->answer);
 }
 
 struct ry_judgement ry_judge(struct ry_judge *judge, const struct ry_reading *gold,

@@ -23,6 +23,10 @@ struct ry_judgement {
 /* The usual reading of an extraction. */
 struct ry_reading ry_read_answer(const struct ry_extraction *extraction, struct ry_arena *arena);
 
+/* Some data sets give the whole worked solution as the gold, with its answer boxed or after ####.
+ * If `gold` is such, it becomes that answer. */
+bool ry_read_worked_solution(struct ry_reading *gold, struct ry_arena *arena);
+
 struct ry_judgement ry_judge(struct ry_judge *judge, const struct ry_reading *gold,
                              const struct ry_extraction *extraction,
                              const struct ry_reading *answer);

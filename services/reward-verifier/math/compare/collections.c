@@ -148,16 +148,23 @@ static const struct ry_node *in_coordinate_order(struct ry_arena *arena, const s
     return ry_node_new(arena, RY_NODE_LIST, list->detail, list->text, items, list->count);
 }
 
-/* "ABD" for the options A, B and D. */
+bool ry_spells_options(struct ry_str word)
+{
+    for (size_t i = 0; i < word.size; i++)
+        if (word.data[i] < 'a' || word.data[i] > 'h' || (i && word.data[i] <= word.data[i - 1]))
+            return false;
+    return true;
+}
+
 static const struct ry_node *as_options(struct ry_arena *arena, const struct ry_node *word)
 {
     struct ry_nodes letters = {0};
 
+    if (!ry_spells_options(word->text))
+        return word;
     for (size_t i = 0; i < word->text.size; i++) {
         char letter = word->text.data[i];
 
-        if (letter < 'a' || letter > 'h' || (i && letter <= word->text.data[i - 1]))
-            return word;
         ry_nodes_add(arena, &letters,
                      ry_leaf(arena, RY_NODE_SYMBOL, (struct ry_str){&"ABCDEFGH"[letter - 'a'], 1}));
     }

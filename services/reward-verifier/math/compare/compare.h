@@ -26,6 +26,9 @@ struct ry_verdict ry_compare(const struct ry_node *gold, const struct ry_node *a
                              const struct ry_compare_options *options, int64_t *work_left,
                              struct ry_arena *arena);
 
+/* Whether a word, in lower case, also stands for options, as "abd" does for A, B and D. */
+bool ry_spells_options(struct ry_str word);
+
 /* Frees what the arithmetic libraries keep for this thread. They can still be used afterwards. */
 void ry_compare_release_thread(void);
 

@@ -1,9 +1,15 @@
 """What the wheel holds, as it is built on Debian 12."""
 
 import re
+import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
+
+import pytest
+
+from tests.cluster import ROLLYARD, ROOT
 
 # Before adding a library, read its licence: none may be under the GPL alone.
 LGPL = "csv flint gmp gnutls hogweed idn2 keyutils microhttpd mpfr nettle rtmp tasn1 unistring"
@@ -40,6 +46,23 @@ def test_each_library_has_a_notice_a_licence_and_a_source(wheel):
     assert "\n  FLINT 3." in notice
     for name in "LGPL-2.1", "LGPL-3", "GPL-3":
         assert "GENERAL PUBLIC LICENSE" in (licences / name).read_text()
+
+
+def test_a_flint_that_loads_ntl_is_refused(tmp_path):
+    if b"libntl" not in subprocess.check_output(["ldd", ROLLYARD]):
+        pytest.skip("this system's FLINT does not load NTL")
+    tree = tmp_path / "tree"
+    (tree / "rollyard/bin").mkdir(parents=True)
+    shutil.copy(ROLLYARD, tree / "rollyard/bin")
+    (tree / "rollyard-0.dist-info").mkdir()
+    (tree / "rollyard-0.dist-info/WHEEL").write_text("Wheel-Version: 1.0\nTag: py3-none-any\n")
+    subprocess.run([sys.executable, "-m", "wheel", "pack", "-d", tmp_path, tree], check=True)
+    script = ROOT / "scripts/bundle_wheel.py"
+    command = [sys.executable, script, *tmp_path.glob("*.whl"), "/usr", tmp_path / "dist"]
+    process = subprocess.run(command, capture_output=True, text=True)
+    assert process.returncode == 1
+    assert "Build it without NTL" in process.stderr
+    assert not (tmp_path / "dist").exists()
 
 
 def test_one_wheel_serves_every_python(wheel):

@@ -52,6 +52,14 @@ def test_the_command_serves_and_the_client_reaches_it(installed, cluster):
     installed.output("rollyard", "status", environment=environment)
 
 
+def test_with_the_parquet_extra_the_command_reads_parquet(empty, wheel):
+    empty.output("pip", "install", f"{wheel}[parquet]")
+    table = "pyarrow.table({'response': ['The answer is 2'], 'ground_truth': ['2']})"
+    script = f"import pyarrow.parquet; pyarrow.parquet.write_table({table}, 'rows.parquet')"
+    empty.output("python", "-c", script)
+    assert json.loads(empty.output("rollyard", "score", "rows.parquet"))["reward"] == 1
+
+
 def test_a_missing_build_dependency_is_named(empty, tmp_path):
     (tmp_path / "csv.h").write_text("#include <no/such/header.h>\n")
     url = f"git+{ROOT.resolve().as_uri()}"

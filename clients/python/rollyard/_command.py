@@ -26,9 +26,9 @@ def _is_parquet(argument: str) -> bool:
 def main() -> None:
     arguments = sys.argv[1:]
     if any(map(_is_parquet, arguments)):
-        from rollyard import _parquet
+        from rollyard._parquet import run
 
-        status = _parquet.run(program(), arguments)
+        status = run(program(), arguments)
         if status is not None:
             sys.exit(status)
     # Python ignores these, and the program would inherit that.

@@ -127,19 +127,8 @@ static struct ry_result_pair score_both(const struct diff *diff, const struct ry
 
 static void write_side(struct ry_buffer *out, const char *key, const struct ry_result *result)
 {
-    ry_buffer_format(out, ", \"%s\": {\"reward\": ", key);
-    ry_json_write_real(out, result->reward);
-    ry_buffer_format(out, ", \"status\": \"%s\", \"extracted\": ", ry_status_name(result->status));
-    if (result->extracted.data)
-        ry_json_write_string(out, result->extracted);
-    else
-        ry_buffer_append(out, RY_STR("null"));
-    ry_buffer_append(out, RY_STR(", \"reason\": "));
-    ry_json_write_string(out, ry_str_of(result->reason));
-    if (result->parts.size) {
-        ry_buffer_append(out, RY_STR(", \"parts\": "));
-        ry_buffer_append(out, result->parts);
-    }
+    ry_buffer_format(out, ", \"%s\": {", key);
+    ry_result_write_members(out, result);
     ry_buffer_append_char(out, '}');
 }
 

@@ -12,15 +12,9 @@ const char *ry_status_name(enum ry_status status)
     return names[status];
 }
 
-void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
-                     const struct ry_result *result)
+void ry_result_write_members(struct ry_buffer *out, const struct ry_result *result)
 {
-    ry_buffer_append(out, RY_STR("{\"id\": "));
-    if (id.size)
-        ry_json_write_value(out, id);
-    else
-        ry_buffer_append_number(out, index);
-    ry_buffer_append(out, RY_STR(", \"reward\": "));
+    ry_buffer_append(out, RY_STR("\"reward\": "));
     ry_json_write_real(out, result->reward);
     ry_buffer_append(out, RY_STR(", \"status\": \""));
     ry_buffer_append(out, ry_str_of(ry_status_name(result->status)));
@@ -35,5 +29,17 @@ void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
         ry_buffer_append(out, RY_STR(", \"parts\": "));
         ry_buffer_append(out, result->parts);
     }
+}
+
+void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
+                     const struct ry_result *result)
+{
+    ry_buffer_append(out, RY_STR("{\"id\": "));
+    if (id.size)
+        ry_json_write_value(out, id);
+    else
+        ry_buffer_append_number(out, index);
+    ry_buffer_append(out, RY_STR(", "));
+    ry_result_write_members(out, result);
     ry_buffer_append(out, RY_STR("}\n"));
 }

@@ -49,6 +49,9 @@ static inline struct ry_result ry_result_error(const char *reason)
     return (struct ry_result){.status = RY_ERROR, .reward = NAN, .reason = reason};
 }
 
+/* Appends the inside of the result's JSON object, without an id. */
+void ry_result_write_members(struct ry_buffer *out, const struct ry_result *result);
+
 /* Appends the result as one line of JSON. `index` stands in for an empty `id`. */
 void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
                      const struct ry_result *result);

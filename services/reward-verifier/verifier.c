@@ -36,19 +36,12 @@ struct ry_verifier *ry_verifier_new(const struct ry_verifier_config *config, str
     return NULL;
 }
 
-static const struct ry_open_scorer *scorer_of(struct ry_verifier *verifier,
-                                              const struct ry_row *row, struct ry_error *error)
-{
-    return row->scorer.size ? ry_scorer_set_open(verifier->set, row->scorer, error)
-                            : verifier->usual;
-}
-
 static double lowest_reward(struct ry_verifier *verifier, const struct ry_row *row)
 {
     struct ry_error unknown;
-    const struct ry_open_scorer *scorer = scorer_of(verifier, row, &unknown);
+    const struct ry_open_scorer *own = ry_scorer_set_open(verifier->set, row->scorer, &unknown);
 
-    return ry_scorer_lowest(scorer ? scorer : verifier->usual, row);
+    return ry_scorer_lowest(own ? own : verifier->usual, row);
 }
 
 struct ry_result ry_verifier_refuse(struct ry_verifier *verifier, const struct ry_row *row,
@@ -65,10 +58,11 @@ struct ry_result ry_verifier_score(struct ry_verifier *verifier, const struct ry
                                    struct ry_arena *arena, struct ry_buffer *explanation)
 {
     struct ry_error error;
-    const struct ry_open_scorer *scorer = scorer_of(verifier, row, &error);
+    const struct ry_open_scorer *scorer = verifier->usual;
     struct ry_row graded = *row;
 
-    if (!scorer || (verifier->strips_prompt && !ry_strip_prompt(&graded, arena, &error)))
+    if ((row->scorer.size && !(scorer = ry_scorer_set_open(verifier->set, row->scorer, &error))) ||
+        (verifier->strips_prompt && !ry_strip_prompt(&graded, arena, &error)))
         return ry_verifier_refuse(verifier, row, ry_arena_format(arena, "%s", error.message));
     struct ry_result result = ry_scorer_score(scorer, &graded, arena, explanation);
 

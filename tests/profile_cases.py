@@ -2,18 +2,23 @@
 
 import random
 
-MATH = (
+
+def fragments(text):
+    return text.split("|")
+
+
+MATH = fragments(
     "\\frac|\\dfrac|\\tfrac|frac|\\sqrt|sqrt|{|}|{|}|1|2|0|12|-|.|0.5|/|,|=|x| |  |\n|$|\\$|\\%|\\"
     "|\\\\|\\!|\\left|\\right|^\\circ|^{\\circ}|\\text{ |\\text{|\\textbf{|\\overline{|\\boxed{"
     '|\\mbox{|m|s|and|an |a |cm|km|square|{,}|"|\\;|\\ldots|é|²|٣|答|\xa0|\u2003|\x1c|\r|[INVALID]'
-).split("|")
-WORDS = (
+)
+WORDS = fragments(
     "a|an|the|The|A|An| | | |\n|\xa0|\x1f|,|.|-|_|'|’|—|Paris|cat|yes|no|É|é|İ|ΟΔΟΣ|οδος|Σ|ß|½|1|答"
-).split("|")
-MARKS = (
+)
+MARKS = fragments(
     "#### |####|Answer:|answer : |ANSWER:\n|anſwer:|\\boxed{|\\boxed |\\boxed|\\fbox{|}|$|\n| |18"
     "|<answer>|</answer>"
-).split("|")
+)
 FORMS = {
     "openai/gsm8k": ["#### {}", "#### 7\n#### {} apples"],
     "lighteval/MATH": ["\\boxed{{{}}}", "$\\boxed {}$"],

@@ -75,7 +75,9 @@ enum ry_http_token ry_http_check_token(const struct ry_http_connection *connecti
     struct offers offers = {connection->server->config.token, RY_TOKEN_MISSING};
 
     offer(&offers, credentials(call, RY_STR("Bearer ")));
-    if (offers.best != RY_TOKEN_RIGHT && connection->route && connection->route->takes_url_token) {
+    /* Also without a route, so that a mistyped URL gets its 404 and not a 401. */
+    if (offers.best != RY_TOKEN_RIGHT &&
+        (!connection->route || connection->route->takes_url_token)) {
         offer_password(&offers, call);
         ry_http_query(call, offer_parameter, &offers);
     }

@@ -96,6 +96,10 @@ bool ry_score_request_read_parameter(struct ry_score_request *request, const cha
                           error);
     if (strcmp(key, "scorer") == 0)
         return keep(request, value, (struct ry_str){0}, &request->scoring.scorer, error);
+    if (strcmp(key, "option") == 0 && ry_str_has_at(value, 0, "pattern=") &&
+        ry_str_count(value, " "))
+        return ry_fail(error, "the pattern has a space, which in a URL may have been a +; write a "
+                              "+ as %%2B, and a space as \\x20");
     if (strcmp(key, "option") == 0)
         return add_option(request, value, (struct ry_str){0}, error);
     if (strcmp(key, "timeout") == 0)

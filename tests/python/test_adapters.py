@@ -78,7 +78,7 @@ def test_verl_gets_the_same_keys_for_an_error():
         compute_score("mine", RIGHT, g, on_error="lowest", **settings) for g in ("7", None)
     )
     assert list(good) == list(bad) == ["score", "acc", "pred", "status", "part_math", "part_format"]
-    assert (good["part_math"], good["part_format"]) == (1, 0)
+    assert (good["part_math"], good["part_format"], good["acc"]) == (1, 0, 1)
     assert (bad["score"], bad["status"]) == (0, "error")
 
 

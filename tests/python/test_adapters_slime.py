@@ -108,6 +108,11 @@ def test_other_rewards_change_only_when_asked(monkeypatch, rm_type):
     assert reward_of(sample, rm_type=rm_type) == 1
 
 
+def test_a_mistyped_setting_is_refused():
+    with pytest.raises(ValueError, match="rollyard_scorrer is unknown"):
+        reward_of(Sample("Answer: 8", "7"), rollyard_scorrer="verl-dapo")
+
+
 def test_a_reward_key_gets_a_dict():
     keys = {"reward_key": "mine", "eval_reward_key": "acc"}
     got = reward_of(Sample("Answer: 8", "7"), rollyard_scorer="verl-dapo", **keys)

@@ -218,7 +218,7 @@ def test_the_token_may_be_in_the_url(server, path, body):
 
 
 def test_other_routes_take_only_the_header(server):
-    for method, path in [("POST", "/v1/score"), ("GET", "/metrics"), ("GET", "/v1/slime/math")]:
+    for method, path in [("POST", "/v1/score"), ("GET", "/metrics")]:
         reply = Endpoint(server.url).request(
             method, f"{path}?token={TOKEN}", headers=basic(f":{TOKEN}")
         )
@@ -229,7 +229,7 @@ def test_other_routes_take_only_the_header(server):
 def test_the_token_reaches_no_log_or_metric(server):
     paths = [f"{rest}token={TOKEN}" for rest in ("math?", "nope?", "math?a=b&", "math/x?", "math&")]
     replies = [Endpoint(server.url).request("POST", f"/v1/slime/{path}", SAMPLE) for path in paths]
-    assert [reply.status for reply in replies] == [200, 400, 400, 401, 401]
+    assert [reply.status for reply in replies] == [200, 400, 400, 404, 401]
     last = slime(server, "nope").headers["X-Request-Id"]
     eventually(lambda: last in [event["request_id"] for event in server.events("served a request")])
     shown = server.log.read_text() + server.request("GET", "/metrics").body.decode()
@@ -272,3 +272,13 @@ def test_bad_routes_stop_the_start(routes, culprit):
     assert process.returncode == 2
     assert "--routes must be SOURCE=SCORER" in process.stderr.decode()
     assert f'has "{culprit}"' in process.stderr.decode()
+
+
+def test_a_plus_in_a_pattern_is_not_taken_for_a_space(server):
+    sample = SAMPLE | {"label": "2"}
+    assert "%2B" in post(server, "/v1/slime/regex?option=pattern=(%5Cd+)", sample).message
+    assert post(server, "/v1/slime/regex?option=pattern=(%5Cd%2B)", sample).json == 1
+
+
+def test_a_url_without_a_scorer_does_not_blame_the_token(server):
+    assert post(server, "/v1/slime", SAMPLE).status == 404

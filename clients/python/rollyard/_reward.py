@@ -91,8 +91,12 @@ class Grader:
 
 
 def accuracy(result: Result) -> float | None:
-    """What verl and slime log as acc: the score, except that DAPO's -1 is 0."""
-    return None if result.reward is None else max(result.reward, 0.0)
+    """What verl and slime log as acc: the score, except that DAPO's -1 is 0.
+
+    Of a weighted sum it is the first part's, so that credit for the format is no accuracy.
+    """
+    reward = next(iter(result.parts.values())) if result.parts else result.reward
+    return None if reward is None else max(reward, 0.0)
 
 
 def prediction(result: Result) -> str:

@@ -11,6 +11,9 @@ PROFILES = {"f1": "slime-f1", "gpqa": "slime-gpqa"}
 
 def _grader(args: Any, metadata: dict[str, Any]) -> Grader:
     names = ("scorer", "options", "on_error", "url")
+    for key in vars(args):
+        if key.startswith("rollyard_") and key.removeprefix("rollyard_") not in names:
+            raise ValueError(f"{key} is unknown; there are rollyard_{', rollyard_'.join(names)}")
     given = {name: getattr(args, f"rollyard_{name}", None) for name in names}
     grader = Grader.configured(given["scorer"], given["options"], given["on_error"], given["url"])
     rm_type = (metadata.get("rm_type") or getattr(args, "rm_type", None) or "").strip()

@@ -282,3 +282,5 @@ def test_a_plus_in_a_pattern_is_not_taken_for_a_space(server):
 
 def test_a_url_without_a_scorer_does_not_blame_the_token(server):
     assert post(server, "/v1/slime", SAMPLE).status == 404
+    assert Endpoint(server.url).request("GET", f"/v1/slime/math?token={TOKEN}").status == 405
+    assert Endpoint(server.url).request("POST", "/v1/slime?token=wrong", SAMPLE).status == 401

@@ -56,6 +56,7 @@ objects_of = $(patsubst %.c,$(OUT)/%.o,$(1))
 SERVICES   := $(notdir $(wildcard services/*))
 PROGRAMS   := $(addprefix $(BIN)/,rollyard rollyard-cluster $(SERVICES:%=rollyard-%))
 MESSAGES   := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
+EMBEDDED   := $(patsubst %,$(GENERATED)/%.inc,$(shell find services -name '*.py'))
 LIBRARY    := $(OUT)/librollyard.a
 SHARED     := $(filter-out %/main.c,$(call sources_in,common services)) $(MESSAGES)
 CLI        := $(filter-out %/hand_over.c,$(wildcard clients/cli/*.c))
@@ -257,7 +258,7 @@ clean: ## Remove everything that was built
 programs: $(PROGRAMS)
 test-programs: $(PROGRAMS) $(UNIT_TESTS) $(STAND_INS)
 fuzzers: $(FUZZERS)
-messages: $(MESSAGES)
+messages: $(MESSAGES) $(EMBEDDED)
 c-library: $(C_LIBRARY)
 extension: $(EXTENSION)
 
@@ -270,8 +271,13 @@ $(MESSAGES) &: $(wildcard proto/*.proto)
 	@echo "  PROTO $^"
 	@protoc --c_out=$(GENERATED) $^
 
+# The Python that a service runs is part of its program: these bytes fill a C array.
+$(GENERATED)/%.py.inc: %.py
+	@mkdir -p $(@D)
+	@od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
 $(OUT)/$(GENERATED)/%.o: WARNINGS :=
-$(OUT)/%.o: %.c Makefile | $(MESSAGES)
+$(OUT)/%.o: %.c Makefile | $(MESSAGES) $(EMBEDDED)
 	@mkdir -p $(@D)
 	@echo "  CC    $<"
 	@$(COMPILE) -MD -MP -c $< -o $@

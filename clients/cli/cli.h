@@ -17,7 +17,7 @@ int ry_command_audit(int count, char **arguments);
 int ry_command_plan(int count, char **arguments);
 
 /* Loading the network libraries takes a tenth as long as scoring 16,384 rows. So `rollyard` is
- * built without them, and with hand_over.c, where each of the next nine runs the same command line
+ * built without them, and with hand_over.c, where each of the next ten runs the same command line
  * in `rollyard-cluster`. That is built with cluster/ instead. */
 int ry_command_serve(int count, char **arguments);
 int ry_command_status(int count, char **arguments);
@@ -28,6 +28,9 @@ int ry_command_rollouts(int count, char **arguments);
 int ry_command_engines(int count, char **arguments);
 int ry_command_inventory(int count, char **arguments);
 int ry_command_reservations(int count, char **arguments);
+
+/* For a command that scores with a judge. */
+const struct ry_facility_type *ry_judge_type(const char *command, int count, char **arguments);
 
 /* Scores through a cluster, given the arguments of `score`. Its config is a struct ry_remote. */
 const struct ry_grader *ry_remote_grader(int count, char **arguments);

@@ -86,7 +86,7 @@ static bool read_request(int count, char **arguments, struct request *request,
 static struct ry_verifier *open_side(const char *side, const char *scorer,
                                      const struct ry_argument_list *options, struct ry_error *error)
 {
-    struct ry_verifier_config config = {scorer, {options->items, options->count}};
+    struct ry_verifier_config config = {scorer, {options->items, options->count}, NULL};
     struct ry_error cause;
     struct ry_verifier *verifier = ry_verifier_new(&config, &cause);
 

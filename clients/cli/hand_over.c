@@ -76,3 +76,8 @@ const struct ry_grader *ry_remote_grader(int count, char **arguments)
 {
     hand_over("score", count, arguments);
 }
+
+const struct ry_facility_type *ry_judge_type(const char *command, int count, char **arguments)
+{
+    hand_over(command, count, arguments);
+}

@@ -1,5 +1,6 @@
 /* rollyard score: a reward for every row of a file. */
 #include "clients/cli/cli.h"
+#include "clients/cli/facility_flags.h"
 #include "clients/cli/progress.h"
 #include "clients/cli/row_file.h"
 #include "clients/cli/summary.h"
@@ -17,6 +18,7 @@ struct request {
     const char *url; /* NULL to score in this process. */
     struct ry_verifier_config verifier;
     struct ry_argument_list options;
+    struct ry_facility_flags facility_flags;
     unsigned threads;
 };
 
@@ -42,6 +44,7 @@ static void print_help(void)
         "                             --threads is then the requests in flight (default 8)\n\n",
         stdout);
     ry_row_file_print_flags(false);
+    ry_facility_flags_print();
     ry_print_scorers(stdout);
     fputs("\nExamples:\n"
           "  rollyard score generations.jsonl.gz -o rewards.jsonl\n"
@@ -63,15 +66,15 @@ static bool read_request(int count, char **arguments, struct request *request,
                          struct ry_error *error)
 {
     const char *threads = NULL;
-    const struct ry_flag flags[] = {
+    struct ry_flag flags[6 + RY_FACILITY_SETTING_COUNT] = {
         {"--output", "-o", .value = &request->output},
         {"--scorer", .value = &request->verifier.scorer},
         {"--option", .list = &request->options},
         {"--threads", .value = &threads},
         {"--url", .value = &request->url},
-        {0},
     };
 
+    ry_facility_flags_add(&request->facility_flags, flags);
     if (!ry_row_file_read_arguments("score", count, arguments, flags, &request->file, error))
         return false;
     if (request->file.wants_help)
@@ -80,10 +83,8 @@ static bool read_request(int count, char **arguments, struct request *request,
     request->threads =
         request->url ? REQUESTS_IN_FLIGHT : (unsigned)ry_min(ry_host_usable_cpus(), MAX_THREADS);
     request->file.reader.batch_size = request->url ? REQUEST_SIZE : 0;
-
-    /* A cluster may know scorers that this program does not. */
     return ry_row_file_survives(&request->file, request->output, error) &&
-           (request->url || check_scorer(&request->verifier, error)) &&
+           ry_facility_flags_read(&request->facility_flags, request->url, error) &&
            ry_read_count("--threads", threads, 1, MAX_THREADS, &request->threads, error);
 }
 
@@ -131,15 +132,32 @@ static int score(const struct request *request, const struct ry_grader *grader)
     return status;
 }
 
+static int score_here(struct request *request, int count, char **arguments)
+{
+    struct ry_error error;
+
+    if (!ry_facility_flags_start(&request->facility_flags, request->threads, "score", count,
+                                 arguments, &error))
+        return ry_report_failure(&error);
+    request->verifier.facilities = request->facility_flags.facilities;
+    return check_scorer(&request->verifier, &error) ? score(request, &ry_local_grader)
+                                                    : ry_report_usage("score", &error);
+}
+
 int ry_command_score(int count, char **arguments)
 {
     struct request request = {.output = "-"};
     struct ry_error error;
+    int status = RY_EXIT_OK;
 
     if (!read_request(count, arguments, &request, &error))
-        return ry_report_usage("score", &error);
-    if (!request.file.wants_help)
-        return score(&request, request.url ? ry_remote_grader(count, arguments) : &ry_local_grader);
-    print_help();
-    return RY_EXIT_OK;
+        status = ry_report_usage("score", &error);
+    else if (request.file.wants_help)
+        print_help();
+    else if (request.url)
+        status = score(&request, ry_remote_grader(count, arguments));
+    else
+        status = score_here(&request, count, arguments);
+    ry_facility_flags_free(&request.facility_flags);
+    return status;
 }

@@ -29,6 +29,10 @@ void ry_result_write_members(struct ry_buffer *out, const struct ry_result *resu
         ry_buffer_append(out, RY_STR(", \"parts\": "));
         ry_buffer_append(out, result->parts);
     }
+    if (result->extras.size) {
+        ry_buffer_append(out, RY_STR(", \"extras\": "));
+        ry_buffer_append(out, result->extras);
+    }
 }
 
 void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,

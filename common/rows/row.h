@@ -40,6 +40,8 @@ struct ry_result {
     struct ry_str extracted; /* NULL data for none. */
     const char *reason;
     struct ry_str parts; /* A JSON object of each part's reward; empty for none. */
+    struct ry_str
+        extras; /* A JSON object on one line, of whatever else a scorer tells; likewise. */
 };
 
 const char *ry_status_name(enum ry_status status);

@@ -2,22 +2,12 @@
 
 #include "common/arguments.h"
 #include "common/input.h"
-#include "common/net/credential.h"
 #include "common/service/settings_file.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { LONGEST_TOKEN = 4096, LARGEST_FILE = 1024 * 1024, SCHEDULER_PORT = 7000 };
-
-/* A failure's message reads on from where the text was given. */
-typedef bool value_reader(const char *text, void *value, struct ry_error *error);
-
-static bool read_text(const char *text, void *value, struct ry_error *error)
-{
-    *(const char **)value = text;
-    return *text || ry_fail(error, "must not be empty");
-}
+enum { LARGEST_FILE = 1024 * 1024, SCHEDULER_PORT = 7000 };
 
 static bool is_name_character(char c)
 {
@@ -37,19 +27,6 @@ static bool read_name(const char *text, void *value, struct ry_error *error)
     *(const char **)value = text;
     return ry_is_plain_name(text) ||
            ry_fail(error, "must be 1 to %d letters, digits or ._:@- characters", RY_LONGEST_NAME);
-}
-
-static bool read_token(const char *text, void *value, struct ry_error *error)
-{
-    *(const char **)value = text;
-    return ry_is_visible_word(text, LONGEST_TOKEN) ||
-           ry_fail(error, "must be 1 to %d visible ASCII characters, without spaces",
-                   LONGEST_TOKEN);
-}
-
-static bool read_switch(const char *text, void *value, struct ry_error *error)
-{
-    return ry_read_switch(text, value) || ry_fail(error, "must be true or false, not \"%s\"", text);
 }
 
 static bool read_http(const char *text, void *value, struct ry_error *error)
@@ -85,22 +62,6 @@ static bool read_gpu_count(const char *text, void *value, struct ry_error *error
 static bool read_memory(const char *text, void *value, struct ry_error *error)
 {
     return ry_amount_read(RY_MEMORY, text, value, error);
-}
-
-static bool read_size(const char *text, void *value, struct ry_error *error)
-{
-    double *size = value;
-
-    return (ry_read_size(text, size) && *size >= 1024 && *size <= 0x1p40) ||
-           ry_fail(error, "must be a size from 1KiB to 1TiB, not \"%s\"", text);
-}
-
-static bool read_duration(const char *text, void *value, struct ry_error *error)
-{
-    double *seconds = value;
-
-    return (ry_read_duration(text, seconds) && *seconds >= 0.01 && *seconds <= 86400) ||
-           ry_fail(error, "must be a time from 10ms to 24h, not \"%s\"", text);
 }
 
 static bool read_level(const char *text, void *value, struct ry_error *error)
@@ -143,15 +104,8 @@ static bool read_routes(const char *text, void *value, struct ry_error *error)
 
 #define AT(member) offsetof(struct ry_settings, member)
 
-static const struct setting {
-    const char *flag;
-    const char *placeholder; /* NULL for a switch. */
-    value_reader *read;
-    size_t offset;
-    const char *fallback;
-    const char *help;
-} table[] = {
-    {"--config", "FILE", read_text, AT(config), NULL, "a YAML file of these settings"},
+static const struct ry_setting table[] = {
+    {"--config", "FILE", ry_setting_text, AT(config), NULL, "a YAML file of these settings"},
     {"--http", "HOST:PORT", read_http, AT(http), NULL, "where to serve REST; port 0 picks one"},
     {"--listen", "tcp://HOST:PORT", read_tcp, AT(listen), NULL,
      "where to take other services' calls"},
@@ -172,35 +126,42 @@ static const struct setting {
     {"--num-gpus", "X", read_gpus, AT(ask.of[RY_GPUS]), "auto", "its GPU quota; automatic is none"},
     {"--memory", "SIZE", read_memory, AT(ask.of[RY_MEMORY]), "auto",
      "its memory quota, which bounds its queue"},
-    {"--inventory", "FILE", read_text, AT(inventory), NULL,
+    {"--inventory", "FILE", ry_setting_text, AT(inventory), NULL,
      "the nodes to plan on, in place of those that report"},
-    {"--engines", "URL,...", read_text, AT(engines), NULL,
+    {"--engines", "URL,...", ry_setting_text, AT(engines), NULL,
      "the inference engines that a manager starts with"},
-    {"--engine-key", "KEY", read_token, AT(engine_key), NULL,
+    {"--engine-key", "KEY", ry_setting_secret, AT(engine_key), NULL,
      "their API key; prefer the variable to the flag"},
     {"--routes", "SOURCE=SCORER,...", read_routes, AT(routes), NULL,
      "more data sources for the scorer verl"},
-    {"--data", "DIR", read_text, AT(data), NULL, "where to keep what must survive a restart"},
-    {"--token", "TOKEN", read_token, AT(token), NULL,
+    {"--data", "DIR", ry_setting_text, AT(data), NULL, "where to keep what must survive a restart"},
+    {"--token", "TOKEN", ry_setting_secret, AT(token), NULL,
      "the cluster's secret; prefer the variable to the flag"},
-    {"--token-file", "FILE", read_text, AT(token_file), NULL, "a file that holds it"},
-    {"--insecure", NULL, read_switch, AT(is_insecure), NULL, "listen off loopback without a token"},
-    {"--max-body", "SIZE", read_size, AT(max_body), "256MiB", "the largest JSON request"},
-    {"--max-queue", "SIZE", read_size, AT(max_queue), "1GiB",
+    {"--token-file", "FILE", ry_setting_text, AT(token_file), NULL, "a file that holds it"},
+    {"--insecure", NULL, ry_setting_switch, AT(is_insecure), NULL,
+     "listen off loopback without a token"},
+    {"--max-body", "SIZE", ry_setting_size, AT(max_body), "256MiB", "the largest JSON request"},
+    {"--max-queue", "SIZE", ry_setting_size, AT(max_queue), "1GiB",
      "the most memory for requests in progress"},
-    {"--max-wait", "TIME", read_duration, AT(max_wait), "30s",
+    {"--max-wait", "TIME", ry_setting_duration, AT(max_wait), "30s",
      "how long a request may go with no row scored"},
-    {"--lease", "TIME", read_duration, AT(lease), "10s",
+    {"--lease", "TIME", ry_setting_duration, AT(lease), "10s",
      "how long a silent verifier keeps its rows"},
-    {"--client-timeout", "TIME", read_duration, AT(client_timeout), "30s",
+    {"--client-timeout", "TIME", ry_setting_duration, AT(client_timeout), "30s",
      "for a client's headers, and each KiB of its body"},
-    {"--drain-timeout", "TIME", read_duration, AT(drain_timeout), "30s",
+    {"--drain-timeout", "TIME", ry_setting_duration, AT(drain_timeout), "30s",
      "for requests to finish after SIGTERM"},
     {"--log-level", "LEVEL", read_level, AT(log_level), "info", "debug, info, warning or error"},
     {"--log-format", "json|text", read_log_format, AT(logs_text), NULL, "(text on a terminal)"},
 };
 
-enum { SETTING_COUNT = RY_COUNT(table), CONFIG = 0 };
+enum { OWN_COUNT = RY_COUNT(table), SETTING_COUNT = OWN_COUNT + RY_FACILITY_SETTING_COUNT };
+enum { CONFIG = 0 };
+
+static const struct ry_setting *setting_at(size_t index)
+{
+    return index < OWN_COUNT ? &table[index] : &ry_facility_setting_table[index - OWN_COUNT];
+}
 
 static void set_defaults(enum ry_kind kind, struct ry_settings *settings)
 {
@@ -221,35 +182,13 @@ static bool read_flags(int count, char **arguments, struct ry_given given[SETTIN
     struct ry_flag flags[SETTING_COUNT + 1] = {0};
     struct ry_arguments rest;
 
-    for (size_t i = 0; i < SETTING_COUNT; i++) {
-        given[i] = (struct ry_given){.key = table[i].flag + 2, .place = table[i].flag};
-        flags[i] = (struct ry_flag){table[i].flag, .value = &given[i].text,
-                                    .is_switch = !table[i].placeholder};
-    }
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        flags[i] = ry_setting_flag(setting_at(i), &given[i]);
     if (!ry_read_arguments(count, arguments, flags, &rest, error))
         return false;
-    for (size_t i = 0; i < SETTING_COUNT; i++)
-        given[i].origin = given[i].text ? RY_FROM_FLAG : RY_BY_DEFAULT;
     *wants_help = rest.wants_help;
     return !rest.operands.count ||
            ry_fail(error, "unexpected argument \"%s\"", rest.operands.items[0]);
-}
-
-/* An empty variable counts as unset, since compose files leave many so. */
-static void read_variable(struct ry_given *given, struct ry_arena *arena)
-{
-    char name[64] = "ROLLYARD_";
-    char *end = name + strlen(name);
-
-    for (const char *c = given->key; *c; c++)
-        *end++ = (char)(*c == '-' ? '_' : *c - 'a' + 'A');
-    const char *text = getenv(name);
-
-    if (given->text || !text || !*text)
-        return;
-    given->text = text;
-    given->origin = RY_FROM_VARIABLE;
-    given->place = ry_arena_format(arena, "%s", name);
 }
 
 static bool read_file(const char *path, const char *section, struct ry_given given[SETTING_COUNT],
@@ -273,7 +212,7 @@ bool ry_token_read_file(const char *path, const char **token, struct ry_arena *a
     struct ry_str content = ry_str_trim(ry_buffer_text(&text));
 
     if (is_read &&
-        !read_token(ry_arena_format(arena, "%.*s", RY_STR_ARG(content)), token, &problem))
+        !ry_setting_secret(ry_arena_format(arena, "%.*s", RY_STR_ARG(content)), token, &problem))
         is_read = ry_fail(error, "the token in %s %s", path, problem.message);
     ry_buffer_free(&text);
     return is_read;
@@ -312,21 +251,22 @@ bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arg
     if (settings->wants_help)
         return true;
     for (size_t i = 0; i < SETTING_COUNT; i++)
-        read_variable(&given[i], arena);
+        ry_setting_take_variable(&given[i], arena);
     if (given[CONFIG].text &&
         !read_file(given[CONFIG].text, ry_kind_name(kind), given, arena, error))
         return false;
-    for (size_t i = 0; i < SETTING_COUNT; i++) {
+    for (size_t i = 0; i < OWN_COUNT; i++) {
         bool is_quota = table[i].offset - AT(ask) < sizeof settings->ask;
-        bool is_for_another =
-            is_embedded && is_quota && kind != RY_VERIFIER && given[i].origin != RY_FROM_SECTION;
-        const char *text = given[i].text && !is_for_another ? given[i].text : table[i].fallback;
-        struct ry_error problem;
 
-        if (text && !table[i].read(text, (char *)settings + table[i].offset, &problem))
-            return ry_fail(error, "%s %s", given[i].place, problem.message);
-        settings->names_scheduler |= text && table[i].offset == AT(scheduler);
+        if (is_embedded && is_quota && kind != RY_VERIFIER && given[i].origin != RY_FROM_SECTION)
+            given[i].text = NULL;
+        if (!ry_setting_read(&table[i], &given[i], settings, error))
+            return false;
+        settings->names_scheduler |= given[i].text && table[i].offset == AT(scheduler);
     }
+    for (size_t i = OWN_COUNT; i < SETTING_COUNT; i++)
+        if (!ry_setting_read(setting_at(i), &given[i], &settings->facilities, error))
+            return false;
     if (settings->id && ry_names_another_kind(settings->id, kind))
         return ry_fail(error, "the id cannot be %s, which stands for every service of that kind",
                        settings->id);
@@ -342,15 +282,12 @@ void ry_settings_print_help(enum ry_kind kind, FILE *out)
 
     set_defaults(kind, &defaults);
     for (size_t i = 0; i < SETTING_COUNT; i++) {
-        const struct setting *setting = &table[i];
+        const struct ry_setting *setting = setting_at(i);
         const struct ry_address *address =
             (const void *)((const char *)&defaults + setting->offset);
 
-        fprintf(out, "  %s %-*s%s", setting->flag, 29 - (int)strlen(setting->flag),
-                setting->placeholder ? setting->placeholder : "", setting->help);
-        if (setting->fallback)
-            fprintf(out, " (%s)", setting->fallback);
-        else if ((setting->read == read_http || setting->read == read_tcp) && address->port)
+        ry_setting_print(setting, out);
+        if ((setting->read == read_http || setting->read == read_tcp) && address->port)
             fprintf(out, " (%s:%u)", address->host, address->port);
         fputc('\n', out);
     }

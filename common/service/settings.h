@@ -4,6 +4,7 @@
 #define RY_SERVICE_SETTINGS_H
 
 #include "common/arena.h"
+#include "common/facility_settings.h"
 #include "common/log.h"
 #include "common/net/address.h"
 #include "common/service/ask.h"
@@ -35,6 +36,7 @@ struct ry_settings {
 
     struct ry_ask node_size; /* Negative where it is to be detected. */
     struct ry_ask ask;
+    struct ry_facility_settings facilities;
 
     double max_body;
     double max_queue;

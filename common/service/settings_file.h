@@ -3,25 +3,7 @@
 #ifndef RY_SERVICE_SETTINGS_FILE_H
 #define RY_SERVICE_SETTINGS_FILE_H
 
-#include "common/arena.h"
-#include "common/error.h"
-
-/* Weakest first. */
-enum ry_origin {
-    RY_BY_DEFAULT,
-    RY_FROM_TOP_LEVEL,
-    RY_FROM_SECTION,
-    RY_FROM_VARIABLE,
-    RY_FROM_FLAG
-};
-
-/* One setting's text, and where it was given. */
-struct ry_given {
-    const char *key; /* Such as "num-cpus". */
-    const char *text;
-    const char *place; /* For messages. */
-    enum ry_origin origin;
-};
+#include "common/setting.h"
 
 struct ry_settings_file {
     const char *name;

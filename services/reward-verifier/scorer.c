@@ -8,11 +8,24 @@
 enum { LONGEST_QUOTED_NAME = 64 };
 
 const struct ry_scorer *const ry_scorers[] = {
-    &ry_math_scorer,        &ry_math_lenient_scorer, &ry_exact_scorer,
-    &ry_regex_scorer,       &ry_format_scorer,       &ry_weighted_scorer,
-    &ry_verl_scorer,        &ry_old_verl_scorer,     &ry_verl_gsm8k_scorer,
-    &ry_verl_math_scorer,   &ry_verl_dapo_scorer,    &ry_old_verl_dapo_scorer,
-    &ry_verl_search_scorer, &ry_slime_f1_scorer,     &ry_slime_gpqa_scorer,
+    /* Our own. */
+    &ry_math_scorer,
+    &ry_math_lenient_scorer,
+    &ry_exact_scorer,
+    &ry_regex_scorer,
+    &ry_format_scorer,
+    &ry_weighted_scorer,
+
+    /* Other trainers' rules. */
+    &ry_verl_scorer,
+    &ry_old_verl_scorer,
+    &ry_verl_gsm8k_scorer,
+    &ry_verl_math_scorer,
+    &ry_verl_dapo_scorer,
+    &ry_old_verl_dapo_scorer,
+    &ry_verl_search_scorer,
+    &ry_slime_f1_scorer,
+    &ry_slime_gpqa_scorer,
 };
 const size_t ry_scorer_count = RY_COUNT(ry_scorers);
 
@@ -53,16 +66,29 @@ void ry_scorer_write_name(struct ry_buffer *out, size_t index)
         ry_buffer_format(out, "@%s", scorer->version);
 }
 
-bool ry_scorer_find(struct ry_str name, size_t *index, struct ry_error *error)
+const struct ry_scorer *ry_scorer_at(const struct ry_facilities *facilities, size_t index)
+{
+    if (index < ry_scorer_count)
+        return ry_scorers[index];
+    index -= ry_scorer_count;
+    return facilities && index < facilities->scorer_count ? &facilities->scorers[index] : NULL;
+}
+
+bool ry_scorer_find(const struct ry_facilities *facilities, struct ry_str name, size_t *index,
+                    struct ry_error *error)
 {
     struct ry_buffer known = {0};
+    const struct ry_scorer *scorer;
 
-    for (*index = 0; *index < ry_scorer_count; ++*index)
-        if (is_called(ry_scorers[*index], ry_str_trim(name)))
+    for (*index = 0; (scorer = ry_scorer_at(facilities, *index)); ++*index)
+        if (is_called(scorer, ry_str_trim(name)))
             return true;
-    for (size_t i = 0; i < ry_scorer_count; i++) {
+    for (size_t i = 0; (scorer = ry_scorer_at(facilities, i)); i++) {
         ry_buffer_append(&known, i ? RY_STR(", ") : RY_STR(""));
-        ry_scorer_write_name(&known, i);
+        if (i < ry_scorer_count)
+            ry_scorer_write_name(&known, i);
+        else
+            ry_buffer_append(&known, ry_str_of(scorer->name));
     }
     return fail_unknown("scorer", name, &known, error);
 }

@@ -4,6 +4,7 @@
 
 #include "common/arena.h"
 #include "common/rows/row.h"
+#include "reward-verifier/facilities.h"
 #include "reward-verifier/options.h"
 
 enum { RY_LONGEST_REPORTED_ANSWER = 1024, RY_LARGEST_GOLD = 32 * 1024, RY_MOST_GOLDS = 256 };
@@ -24,13 +25,18 @@ struct ry_scorer {
     const struct ry_option_help *options; /* Ends with a NULL form. May be NULL. */
     double lowest_reward;
 
+    /* Outside the quick lane, `score` is called only if the lane has a facility, and inside its
+     * gate, so it must call no other scorer. `open` is called either way. */
+    enum ry_lane lane;
+
     /* The state for one thread; NULL on failure. It must ignore options that are not its own, and
      * may open other scorers of `set`. Optional, together with `close`. */
     void *(*open)(const struct ry_scorer *scorer, struct ry_scorer_set *set,
                   struct ry_error *error);
 
-    /* Gives the same result for the same row, always. The result may borrow from `row` and `arena`.
-     * Where `explanation` is not NULL, the steps may be added to it with ry_explain. */
+    /* In the quick lane the same row gives the same result, always. The result may borrow from
+     * `row` and `arena`. Where `explanation` is not NULL, the steps may be added to it with
+     * ry_explain. */
     struct ry_result (*score)(void *state, const struct ry_row *row, struct ry_arena *arena,
                               struct ry_buffer *explanation);
 
@@ -48,8 +54,12 @@ extern const size_t ry_scorer_count;
 /* The options that work with every scorer. */
 extern const struct ry_option_help ry_general_options[];
 
-/* Ignores case. Sets the scorer's index in ry_scorers, or fails with the names that exist. */
-bool ry_scorer_find(struct ry_str name, size_t *index, struct ry_error *error);
+/* Those of the facilities, which may be NULL, are numbered after ry_scorers. NULL past the last. */
+const struct ry_scorer *ry_scorer_at(const struct ry_facilities *facilities, size_t index);
+
+/* Ignores case. Sets the scorer's index, or fails with the names that exist. */
+bool ry_scorer_find(const struct ry_facilities *facilities, struct ry_str name, size_t *index,
+                    struct ry_error *error);
 
 /* Appends the shortest name that finds it. */
 void ry_scorer_write_name(struct ry_buffer *out, size_t index);

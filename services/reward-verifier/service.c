@@ -13,7 +13,7 @@
 
 struct verifier_service {
     struct ry_desk desk;
-    struct ry_tally tally;
+    struct ry_shop shop;
     struct ry_pool *pool;
     unsigned usable_cpus;
 };
@@ -24,7 +24,7 @@ static enum ry_code score_at_once(void *context, const Ry__Scoring *scoring,
 {
     struct verifier_service *verifier = context;
     struct ry_str lines = {0};
-    enum ry_code code = ry_score_here(scoring, batch, &verifier->tally, &lines, error);
+    enum ry_code code = ry_score_here(scoring, batch, &verifier->shop, &lines, error);
 
     ry_buffer_append(json_lines, lines);
     return code;
@@ -38,6 +38,7 @@ static void stop(void *state)
         ry_dispatcher_close(verifier->desk.dispatcher);
     ry_pool_free(verifier->pool);
     ry_desk_close(&verifier->desk);
+    ry_facilities_stop(verifier->shop.facilities);
     free(verifier);
 }
 
@@ -51,8 +52,11 @@ static void *start(struct ry_service *service, struct ry_error *error)
     verifier->desk.service = service;
     verifier->desk.shortcut = score_at_once;
     verifier->desk.context = verifier;
-    if (ry_desk_open(&verifier->desk, OWN_DESK, error) &&
-        (verifier->pool = ry_pool_new(service, OWN_DESK, &verifier->tally, error)))
+    verifier->shop.facilities =
+        ry_facilities_start(&service->settings.facilities, NULL,
+                            (struct ry_allowance){.cpus = verifier->usable_cpus}, error);
+    if (verifier->shop.facilities && ry_desk_open(&verifier->desk, OWN_DESK, error) &&
+        (verifier->pool = ry_pool_new(service, OWN_DESK, &verifier->shop, error)))
         return verifier;
     stop(verifier);
     return NULL;
@@ -77,7 +81,7 @@ static void measure(void *state, Ry__Usage *usage)
     usage->backlog = load.backlog + ry_dispatcher_load(verifier->desk.dispatcher).waiting_rows;
     usage->items_done = 0;
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
-        usage->items_done += verifier->tally.rows[status];
+        usage->items_done += verifier->shop.rows[status];
 }
 
 static void write_metrics(void *state, struct ry_buffer *out)
@@ -91,7 +95,7 @@ static void write_metrics(void *state, struct ry_buffer *out)
     ry_metric_heading(out, "scored_rows_total", "Rows scored here, second copies included.");
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         ry_metric_sample(out, "scored_rows_total", "status", ry_status_name(status),
-                         (double)verifier->tally.rows[status]);
+                         (double)verifier->shop.rows[status]);
 }
 
 static void drain(void *state)

@@ -28,7 +28,8 @@ struct ry_verifier *ry_verifier_new(const struct ry_verifier_config *config, str
     struct ry_verifier *verifier = ry_allocate(sizeof *verifier, error);
     struct ry_str name = ry_str_of(config->scorer ? config->scorer : ry_scorers[0]->name);
 
-    if (verifier && (verifier->set = ry_scorer_set_new(config->options, error)) &&
+    if (verifier &&
+        (verifier->set = ry_scorer_set_new(config->options, config->facilities, error)) &&
         (verifier->usual = ry_scorer_set_open(verifier->set, name, error)) &&
         read_general_options(verifier, &config->options, error))
         return verifier;

@@ -1,7 +1,7 @@
 /* verifier.h: scores rows, each with the scorer that it asks for. This is the library's front door.
  *
- * It uses no signals, timers or global state that changes a result, and never aborts on input. One
- * thread uses a verifier at a time; make one for each thread. */
+ * Its quick scorers use no signals, timers or global state that changes a result, and it never
+ * aborts on input. One thread uses a verifier at a time; make one for each thread. */
 #ifndef RY_VERIFIER_H
 #define RY_VERIFIER_H
 
@@ -10,11 +10,13 @@
 struct ry_verifier_config {
     const char *scorer; /* For rows that name none; NULL for "math". */
     struct ry_options options;
+    struct ry_facilities *facilities; /* NULL for none. */
 };
 
 struct ry_verifier;
 
-/* Borrows the options until the free. NULL on failure, such as an unknown scorer or option. */
+/* Borrows the options and facilities until the free. NULL on failure, such as an unknown scorer or
+ * option. */
 struct ry_verifier *ry_verifier_new(const struct ry_verifier_config *config,
                                     struct ry_error *error);
 

@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *options[] = {"parts=exact,regex:-1,verl:2",
                              "pattern=(\\w+)=", ry_arena_format(&arena, "%.*s", RY_STR_ARG(input))};
     struct ry_verifier *verifier = ry_verifier_new(
-        &(struct ry_verifier_config){"exact", {options, input.size ? 3 : 2}}, &error);
+        &(struct ry_verifier_config){"exact", {options, input.size ? 3 : 2}, NULL}, &error);
 
     for (size_t i = 0; verifier && i < ry_scorer_count; i++) {
         struct ry_buffer name = {0};

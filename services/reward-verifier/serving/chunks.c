@@ -71,7 +71,7 @@ static bool scores_alike(const Ry__Scoring *a, const Ry__Scoring *b)
     return is_alike;
 }
 
-static void *find_grader(struct workbench *bench, const Ry__Scoring *scoring,
+static void *find_grader(struct workbench *bench, struct ry_shop *shop, const Ry__Scoring *scoring,
                          struct ry_error *error)
 {
     for (size_t i = 0; i < KEPT_GRADERS; i++)
@@ -87,20 +87,21 @@ static void *find_grader(struct workbench *bench, const Ry__Scoring *scoring,
         return NULL;
     }
     struct ry_verifier_config config = {*kept->scorer ? kept->scorer : NULL,
-                                        {(const char *const *)kept->options, kept->n_options}};
+                                        {(const char *const *)kept->options, kept->n_options},
+                                        shop->facilities};
 
     return grader->state = ry_local_grader.open(&config, error);
 }
 
-static enum ry_code score(const Ry__Scoring *scoring, struct ry_batch batch, bool is_abandoned,
-                          double deadline, const struct ry_scored_batch **scored,
+static enum ry_code score(struct ry_shop *shop, const Ry__Scoring *scoring, struct ry_batch batch,
+                          bool is_abandoned, double deadline, const struct ry_scored_batch **scored,
                           struct ry_error *error)
 {
     struct workbench *bench = own_workbench();
 
     if (!bench)
         return ry_refuse(error, RY_INTERNAL, "out of memory");
-    void *grader = find_grader(bench, scoring, error);
+    void *grader = find_grader(bench, shop, scoring, error);
 
     if (!grader)
         return RY_INVALID_ARGUMENT;
@@ -121,32 +122,31 @@ static enum ry_code score(const Ry__Scoring *scoring, struct ry_batch batch, boo
 }
 
 static void count_rows(const struct ry_scored_batch *scored, uint64_t counts[RY_STATUS_COUNT],
-                       struct ry_tally *tally)
+                       struct ry_shop *shop)
 {
     memset(counts, 0, RY_STATUS_COUNT * sizeof *counts);
     for (size_t i = 0; i < scored->count; i++)
         counts[scored->rows[i].status]++;
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         if (counts[status])
-            tally->rows[status] += counts[status];
+            shop->rows[status] += counts[status];
 }
 
 enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
-                           struct ry_tally *tally, struct ry_str *json_lines,
-                           struct ry_error *error)
+                           struct ry_shop *shop, struct ry_str *json_lines, struct ry_error *error)
 {
     const struct ry_scored_batch *scored;
     uint64_t counts[RY_STATUS_COUNT];
-    enum ry_code code = score(scoring, *batch, false, INFINITY, &scored, error);
+    enum ry_code code = score(shop, scoring, *batch, false, INFINITY, &scored, error);
 
     if (code)
         return code;
-    count_rows(scored, counts, tally);
+    count_rows(scored, counts, shop);
     *json_lines = ry_buffer_text(&scored->json_lines);
     return RY_OK;
 }
 
-static enum ry_code fill_result(const Ry__Chunk *chunk, double deadline, struct ry_tally *tally,
+static enum ry_code fill_result(const Ry__Chunk *chunk, double deadline, struct ry_shop *shop,
                                 struct ry_arena *arena, Ry__ChunkResult *result,
                                 struct ry_error *error)
 {
@@ -167,7 +167,8 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, double deadline, struct 
                              .records = records,
                              .count = chunk->n_records,
                              .first_index = chunk->first_index};
-    enum ry_code code = score(chunk->scoring, batch, chunk->is_abandoned, deadline, &scored, error);
+    enum ry_code code =
+        score(shop, chunk->scoring, batch, chunk->is_abandoned, deadline, &scored, error);
 
     if (code)
         return code;
@@ -175,21 +176,21 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, double deadline, struct 
         return ry_refuse(error, RY_OUT_OF_RANGE, "a row's id is too large to send back");
     result->json_lines =
         ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&scored->json_lines)));
-    count_rows(scored, counts, tally);
+    count_rows(scored, counts, shop);
     result->rows_left = chunk->n_records - scored->count;
     result->status_counts = counts;
     result->n_status_counts = RY_STATUS_COUNT;
     return RY_OK;
 }
 
-void ry_score_chunk(const Ry__Chunk *chunk, double deadline, struct ry_tally *tally,
+void ry_score_chunk(const Ry__Chunk *chunk, double deadline, struct ry_shop *shop,
                     struct ry_arena *arena, Ry__ChunkResult *result)
 {
     struct ry_error error;
     double started = ry_now();
 
     result->id = chunk->id;
-    result->code = fill_result(chunk, deadline, tally, arena, result, &error);
+    result->code = fill_result(chunk, deadline, shop, arena, result, &error);
     result->seconds = ry_now() - started;
     if (result->code)
         result->message = ry_message_text(ry_arena_format(arena, "%s", error.message));

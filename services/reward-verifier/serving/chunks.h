@@ -6,21 +6,23 @@
 #include "common/net/code.h"
 #include "common/rows/batch.h"
 #include "proto/rollout_manager.pb-c.h"
+#include "reward-verifier/facilities.h"
 
 #include <stdatomic.h>
 
-struct ry_tally {
+/* What a verifier's threads share. */
+struct ry_shop {
+    struct ry_facilities *facilities;
     atomic_uint_least64_t rows[RY_STATUS_COUNT];
 };
 
 /* `json_lines` is valid until this thread next scores. */
 enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
-                           struct ry_tally *tally, struct ry_str *json_lines,
-                           struct ry_error *error);
+                           struct ry_shop *shop, struct ry_str *json_lines, struct ry_error *error);
 
 /* Fills in `result` from `arena`. A failure is a result too. At `deadline` it hands back the rest
  * of the rows, though it always scores some. */
-void ry_score_chunk(const Ry__Chunk *chunk, double deadline, struct ry_tally *tally,
+void ry_score_chunk(const Ry__Chunk *chunk, double deadline, struct ry_shop *shop,
                     struct ry_arena *arena, Ry__ChunkResult *result);
 
 #endif

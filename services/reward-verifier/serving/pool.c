@@ -44,7 +44,7 @@ struct source {
 
 struct ry_pool {
     struct ry_service *service;
-    struct ry_tally *tally;
+    struct ry_shop *shop;
     struct source *own;
 
     pthread_mutex_t lock;
@@ -106,7 +106,7 @@ static void score_work(struct ry_pool *pool, const Ry__Work *work, Ry__PullReque
                ry_log_text("request_id", work->chunks[i]->request_id),
                ry_log_number("rows", (double)work->chunks[i]->n_records));
         if (result)
-            ry_score_chunk(work->chunks[i], deadline, pool->tally, arena, result);
+            ry_score_chunk(work->chunks[i], deadline, pool->shop, arena, result);
     }
     pthread_mutex_lock(&pool->lock);
     pool->busy--;
@@ -215,14 +215,14 @@ static void free_source(struct source *source)
     free(source);
 }
 
-struct ry_pool *ry_pool_new(struct ry_service *service, const char *own_url, struct ry_tally *tally,
+struct ry_pool *ry_pool_new(struct ry_service *service, const char *own_url, struct ry_shop *shop,
                             struct ry_error *error)
 {
     struct ry_pool *pool = ry_allocate(sizeof *pool, error);
 
     if (!pool)
         return NULL;
-    *pool = (struct ry_pool){.service = service, .tally = tally, .size = 1};
+    *pool = (struct ry_pool){.service = service, .shop = shop, .size = 1};
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->slot_freed, NULL);
     pthread_cond_init(&pool->changed, NULL);

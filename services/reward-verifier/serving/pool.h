@@ -18,7 +18,7 @@ struct ry_pool_load {
 };
 
 /* Borrows its arguments. It pulls from `own_url` until the free. NULL on failure. */
-struct ry_pool *ry_pool_new(struct ry_service *service, const char *own_url, struct ry_tally *tally,
+struct ry_pool *ry_pool_new(struct ry_service *service, const char *own_url, struct ry_shop *shop,
                             struct ry_error *error);
 
 /* Sets the number of slots, and the managers. One that is no longer listed is dropped only after a

@@ -14,7 +14,8 @@ static void *open_scoring(void *context, const struct ry_scoring_order *order,
 {
     struct ry_verifier_config config = {
         order->scoring->scorer,
-        {(const char *const *)order->scoring->options, order->scoring->n_options}};
+        {(const char *const *)order->scoring->options, order->scoring->n_options},
+        NULL};
     struct scoring *scoring = ry_allocate(sizeof *scoring, error);
 
     (void)context;

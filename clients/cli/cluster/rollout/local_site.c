@@ -33,7 +33,7 @@ static bool check_scorer(const struct ry_rollout_settings *settings, struct ry_e
     struct ry_arena arena = {0};
     struct ry_options options = {ry_rollout_settings_options(settings, &arena),
                                  json_object_size(settings->options)};
-    struct ry_verifier_config config = {settings->scorer, options};
+    struct ry_verifier_config config = {settings->scorer, options, NULL};
     struct ry_verifier *trial = options.items ? ry_verifier_new(&config, error) : NULL;
     bool is_valid = options.items ? trial != NULL : ry_fail(error, "out of memory");
 

@@ -1,0 +1,58 @@
+#include "common/facility_settings.h"
+
+#include "common/values.h"
+
+static bool read_workers(const char *text, void *value, struct ry_error *error)
+{
+    double count = 0;
+
+    if (!ry_str_equal_nocase(ry_str_of(text), RY_STR("auto")) &&
+        (!ry_read_number(text, &count) || count < 1 || count > RY_MOST_LANE_WORKERS ||
+         count != (unsigned)count))
+        return ry_fail(error, "must be auto or a whole number from 1 to %d, not \"%s\"",
+                       RY_MOST_LANE_WORKERS, text);
+    *(unsigned *)value = (unsigned)count;
+    return true;
+}
+
+#define AT(member) offsetof(struct ry_facility_settings, member)
+
+const struct ry_setting ry_facility_setting_table[RY_FACILITY_SETTING_COUNT] = {
+    {"--allow-code", NULL, ry_setting_switch, AT(allows_code), NULL,
+     "run responses' programs in a sandbox"},
+    {"--code-workers", "N", read_workers, AT(code_workers), "auto",
+     "programs at once; automatic is one to a CPU"},
+    {"--code-max-time", "TIME", ry_setting_duration, AT(code_max_time), "60s",
+     "the most CPU time that a request may ask for a run"},
+    {"--code-max-memory", "SIZE", ry_setting_size, AT(code_max_memory), "4GiB",
+     "likewise its memory"},
+    {"--python", "PROGRAM", ry_setting_text, AT(python), NULL,
+     "for programs and reward functions (python3)"},
+    {"--rewards", "NAME=FILE:FUNC,...", ry_setting_text, AT(rewards), NULL,
+     "Python reward functions, each a scorer called NAME"},
+    {"--reward-workers", "N", read_workers, AT(reward_workers), "auto",
+     "their calls at once; automatic is one to a CPU"},
+    {"--reward-timeout", "TIME", ry_setting_duration, AT(reward_timeout), "30s",
+     "for one call of a reward function"},
+    {"--judge-url", "URL", ry_setting_text, AT(judge_url), NULL,
+     "an OpenAI-compatible server, for the scorer judge"},
+    {"--judge-model", "NAME", ry_setting_text, AT(judge_model), NULL,
+     "its model (the one that it lists)"},
+    {"--judge-key", "KEY", ry_setting_secret, AT(judge_key), NULL,
+     "its API key; prefer the variable to the flag"},
+    {"--judge-template", "FILE", ry_setting_text, AT(judge_template), NULL,
+     "what to ask it, in place of the usual question"},
+    {"--judge-concurrency", "N", read_workers, AT(judge_concurrency), "16", "its calls at once"},
+    {"--judge-timeout", "TIME", ry_setting_duration, AT(judge_timeout), "60s", "for one of them"},
+};
+
+struct ry_facility_settings ry_facility_settings_default(void)
+{
+    struct ry_facility_settings settings = {0};
+    struct ry_error impossible;
+
+    for (size_t i = 0; i < RY_FACILITY_SETTING_COUNT; i++)
+        ry_setting_read(&ry_facility_setting_table[i], &(struct ry_given){0}, &settings,
+                        &impossible);
+    return settings;
+}

@@ -1,0 +1,43 @@
+/* facilities.h: the facilities that an operator asked for. Safe from any thread. */
+#ifndef RY_VERIFIER_FACILITIES_H
+#define RY_VERIFIER_FACILITIES_H
+
+#include "common/gate.h"
+#include "reward-verifier/facility.h"
+
+struct ry_facility {
+    const struct ry_facility_type *type;
+    void *state; /* NULL if it is off. */
+    struct ry_gate gate;
+};
+
+struct ry_facilities {
+    struct ry_facility_settings settings;
+    struct ry_facility of[RY_LANE_COUNT];
+    unsigned lanes; /* Those that have one. */
+    const struct ry_scorer *scorers;
+    size_t scorer_count;
+};
+
+/* Borrows the settings' text. The judge's type is passed in, and may be NULL, as only it needs a
+ * network library. NULL on failure. */
+struct ry_facilities *ry_facilities_start(const struct ry_facility_settings *settings,
+                                          const struct ry_facility_type *judge,
+                                          struct ry_allowance allowance, struct ry_error *error);
+
+void ry_facilities_resize(struct ry_facilities *facilities, struct ry_allowance allowance);
+
+/* Zeros for a lane that has none. */
+struct ry_facility_report ry_facilities_report(const struct ry_facilities *facilities,
+                                               enum ry_lane lane);
+
+/* After the last row. Accepts NULL. */
+void ry_facilities_stop(struct ry_facilities *facilities);
+
+/* NULL if it is off. Accepts NULL. */
+static inline void *ry_facility_state(const struct ry_facilities *facilities, enum ry_lane lane)
+{
+    return facilities ? facilities->of[lane].state : NULL;
+}
+
+#endif

@@ -240,6 +240,7 @@ bool ry_row_from_json(struct ry_str json, const struct ry_column_names *names,
     bool is_valid = find_fields(&parser, fields);
 
     *row = (struct ry_row){.id = as_json(fields[RY_FIELD_ID]),
+                           .gold_json = as_json(fields[RY_FIELD_GOLD]),
                            .prompt = as_json(fields[RY_FIELD_PROMPT]),
                            .earlier_reward = as_json(fields[RY_FIELD_EARLIER_REWARD])};
     return read_text(&parser, fields[RY_FIELD_GROUP], &row->group) && is_valid &&

@@ -19,6 +19,7 @@ struct ry_row {
     struct ry_str scorer;
     struct ry_str group;
     struct ry_str data_source;
+    struct ry_str gold_json;      /* The gold as it was written, if that was as JSON. */
     struct ry_str prompt;         /* As JSON, since few scorers read it. */
     struct ry_str extra_info;     /* An object's JSON, or else any text. */
     struct ry_str earlier_reward; /* As JSON. */

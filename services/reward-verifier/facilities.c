@@ -1,5 +1,7 @@
 #include "reward-verifier/facilities.h"
 
+#include "reward-verifier/functions/functions.h"
+
 #include <stdlib.h>
 
 static bool start_one(struct ry_facilities *facilities, const struct ry_facility_type *type,
@@ -25,6 +27,7 @@ struct ry_facilities *ry_facilities_start(const struct ry_facility_settings *set
                                           struct ry_allowance allowance, struct ry_error *error)
 {
     const struct ry_facility_type *types[] = {
+        &ry_functions_facility,
         judge,
     };
     struct ry_facilities *facilities = ry_allocate(sizeof *facilities, error);

@@ -32,6 +32,7 @@ const size_t ry_scorer_count = RY_COUNT(ry_scorers);
 const struct ry_option_help ry_general_options[] = {
     {"on_error=lowest", "give an error row the scorer's lowest reward, not null"},
     {"strip_prompt", "the response starts with the row's prompt; grade the rest"},
+    {"lowest=REWARD", "what a row gets that breaks a Python reward function (0)"},
     {NULL, NULL},
 };
 

@@ -1,0 +1,36 @@
+/* call.h: the messages to and from reward_worker.py, which are JSON.
+ *
+ *     ["load", INDEX, FILE, FUNCTION]
+ *     ["call", INDEX, data_source, solution_str, ground_truth, extra_info]
+ *
+ * The reply is {"score": NUMBER, "extras"?: OBJECT} or {"failure": TEXT}. */
+#ifndef RY_FUNCTIONS_CALL_H
+#define RY_FUNCTIONS_CALL_H
+
+#include "common/rows/row.h"
+#include "reward-verifier/functions/list.h"
+
+enum { RY_LARGEST_FUNCTION_REPLY = 1024 * 1024 };
+
+enum ry_call_outcome {
+    RY_CALL_RETURNED,
+    RY_CALL_RAISED,  /* Or returned what is no score. Its worker lives on. */
+    RY_CALL_CRASHED, /* Or took too much memory. */
+    RY_CALL_HUNG,
+    RY_CALL_NOT_MADE, /* There was no worker to make it. */
+};
+
+struct ry_call {
+    enum ry_call_outcome outcome;
+    double score;
+    struct ry_str extras;
+    const char *failure;
+};
+
+void ry_call_write_load(struct ry_buffer *out, size_t index, const struct ry_function *function);
+void ry_call_write(struct ry_buffer *out, size_t index, const struct ry_row *row);
+
+/* The result's text lives in `arena`. What is no reply counts as a crash. */
+struct ry_call ry_call_read(struct ry_str reply, struct ry_arena *arena);
+
+#endif

@@ -1,0 +1,128 @@
+#include "reward-verifier/functions/process.h"
+
+#include "common/clock.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static const char source[] = {
+#include "services/reward-verifier/functions/reward_worker.py.inc"
+    0};
+
+static const double GIVE_UP_PERIOD = 0.05;
+
+static bool is_secret(const char *variable)
+{
+    static const char *const words[] = {"TOKEN", "KEY", "SECRET", "PASSWORD"};
+    struct ry_str name = {variable, strcspn(variable, "=")};
+
+    for (size_t i = 0; ry_str_has_at(name, 0, "ROLLYARD_") && i < RY_COUNT(words); i++)
+        if (ry_str_find(name, 0, words[i]) != RY_NOT_FOUND)
+            return true;
+    return false;
+}
+
+/* For free(). There is a worker to each CPU, so each needs no thread to each CPU. */
+static char **make_environment(struct ry_error *error)
+{
+    size_t count = 0;
+    size_t kept = 0;
+
+    while (environ[count])
+        count++;
+    char **variables = ry_allocate((count + 2) * sizeof *variables, error);
+
+    if (!variables)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!is_secret(environ[i]))
+            variables[kept++] = environ[i];
+    if (!getenv("OMP_NUM_THREADS"))
+        variables[kept] = "OMP_NUM_THREADS=1";
+    return variables;
+}
+
+/* When one end of a pipe closes, the kernel signals the owner of the other. Only this process holds
+ * the ends. Unlike PR_SET_PDEATHSIG, this reaches grandchildren, and outlasts the calling thread.
+ */
+static bool tie_to_group(int end, pid_t group)
+{
+    return fcntl(end, F_SETOWN, -group) == 0 && fcntl(end, F_SETSIG, SIGKILL) == 0 &&
+           fcntl(end, F_SETFL, O_ASYNC) == 0;
+}
+
+bool ry_reward_process_start(struct ry_reward_process *process, const char *python,
+                             struct ry_error *error)
+{
+    char *arguments[] = {(char *)python, "-u", "-c", (char *)source, NULL};
+    char **environment = make_environment(error);
+    bool is_started = environment && ry_child_start(&process->child, arguments, environment, error);
+
+    free(environment);
+    if (!is_started)
+        return false;
+    pid_t pid = process->child.pid;
+
+    process->lifeline[0] = process->lifeline[1] = -1;
+    errno = clock_getcpuclockid(pid, &process->cpu_clock);
+    if (!errno && pipe2(process->lifeline, O_CLOEXEC) == 0 &&
+        tie_to_group(process->lifeline[0], pid) && tie_to_group(process->lifeline[1], pid))
+        return true;
+    ry_fail_errno(error, "cannot watch %s", python);
+    ry_reward_process_stop(process, 0);
+    return false;
+}
+
+struct ry_call ry_reward_process_ask(struct ry_reward_process *process, struct ry_str request,
+                                     double timeout, const atomic_bool *gives_up,
+                                     struct ry_arena *arena)
+{
+    double deadline = ry_now() + timeout;
+    struct ry_buffer reply = {0};
+    enum ry_child_outcome outcome = ry_child_send(&process->child, request, deadline);
+
+    if (outcome == RY_CHILD_DONE) {
+        do
+            outcome = ry_child_receive(&process->child, &reply, RY_LARGEST_FUNCTION_REPLY,
+                                       fmin(deadline, ry_now() + GIVE_UP_PERIOD));
+        while (outcome == RY_CHILD_LATE && ry_now() < deadline && !*gives_up);
+    }
+    struct ry_call call = {.outcome = outcome == RY_CHILD_LATE ? RY_CALL_HUNG : RY_CALL_CRASHED};
+
+    if (outcome == RY_CHILD_DONE || outcome == RY_CHILD_TOO_LARGE)
+        call = ry_call_read(ry_buffer_text(&reply), arena);
+    ry_buffer_free(&reply);
+    return call;
+}
+
+bool ry_reward_process_is_lost(const struct ry_reward_process *process)
+{
+    return poll(&(struct pollfd){.fd = process->child.socket, .events = POLLIN}, 1, 0) > 0;
+}
+
+double ry_reward_process_cpu_seconds(const struct ry_reward_process *process)
+{
+    struct timespec time = {0};
+
+    clock_gettime(process->cpu_clock, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+void ry_reward_process_dismiss(struct ry_reward_process *process)
+{
+    shutdown(process->child.socket, SHUT_WR);
+}
+
+int ry_reward_process_stop(struct ry_reward_process *process, double grace)
+{
+    int status = ry_child_stop(&process->child, grace);
+
+    for (size_t i = 0; i < RY_COUNT(process->lifeline); i++)
+        if (process->lifeline[i] >= 0)
+            close(process->lifeline[i]);
+    return status;
+}

@@ -1,0 +1,15 @@
+/* usage.h: what a process and its descendants use, from /proc. */
+#ifndef RY_FUNCTIONS_USAGE_H
+#define RY_FUNCTIONS_USAGE_H
+
+#include <sys/types.h>
+
+struct ry_tree_usage {
+    double resident_bytes;         /* Without mapped files, which workers share. */
+    double descendant_cpu_seconds; /* Of the living, and of those that were waited for. */
+};
+
+/* Zeros for a process that is gone. */
+struct ry_tree_usage ry_tree_usage(pid_t root);
+
+#endif

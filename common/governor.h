@@ -1,5 +1,7 @@
 /* governor.h: keeps a service to its CPU limit, by making its threads wait between pieces of work.
- * It needs no cgroup and no privilege. Safe from any thread. */
+ * It needs no cgroup and no privilege. Safe from any thread.
+ *
+ * Child processes get what the service's own threads leave, so quick work never waits for them. */
 #ifndef RY_GOVERNOR_H
 #define RY_GOVERNOR_H
 
@@ -9,8 +11,9 @@
 
 /* A token bucket of CPU seconds. */
 struct ry_cpu_budget {
-    double limit; /* CPUs. */
-    double burst; /* The most credit, as seconds at the limit. */
+    double limit;        /* CPUs. */
+    double burst;        /* The most credit, as seconds at the limit. */
+    double longest_debt; /* Likewise. More is forgiven. */
     double credit;
     double time;
     double cpu_seconds;
@@ -27,6 +30,8 @@ struct ry_governor {
 
     pthread_mutex_t lock;
     struct ry_cpu_budget budget;
+    struct ry_cpu_budget family_budget; /* With the children's work too. */
+    double child_seconds;
     double throttled_seconds;
     double throttled_until;
 };
@@ -44,8 +49,14 @@ void ry_governor_charge(struct ry_governor *governor);
 bool ry_governor_is_in_debt(struct ry_governor *governor);
 void ry_governor_pace(struct ry_governor *governor);
 
-/* Totals since the start. */
-double ry_governor_cpu_seconds(const struct ry_governor *governor);
+/* Takes the children's CPU seconds since the start. */
+void ry_governor_charge_children(struct ry_governor *governor, double total_seconds);
+
+/* How long to nap before asking again whether children may work; 0 if they may. */
+double ry_governor_children_nap(struct ry_governor *governor, bool will_nap);
+
+/* Totals since the start, with the children's. */
+double ry_governor_cpu_seconds(struct ry_governor *governor);
 double ry_governor_throttled_seconds(struct ry_governor *governor);
 
 #endif

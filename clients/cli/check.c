@@ -1,5 +1,6 @@
 /* rollyard check: one verdict, explained. */
 #include "clients/cli/cli.h"
+#include "clients/cli/facility_flags.h"
 #include "common/input.h"
 #include "common/rows/batch.h"
 #include "common/rows/json_write.h"
@@ -11,6 +12,7 @@ static void print_help(void)
           "the verdict fell as it did. A RESPONSE of - is read from standard input. The exit\n"
           "status is 0 for any verdict.\n\n",
           stdout);
+    ry_facility_flags_print();
     ry_print_scorers(stdout);
     fputs("\nExamples:\n"
           "  rollyard check '\\frac{1}{2}' 'So the answer is $\\boxed{0.5}$.'\n"
@@ -34,6 +36,8 @@ static int explain(struct ry_verifier *verifier, bool is_math, const char *gold,
         ry_explain(&lines, "extracted", result.extracted);
     if (result.parts.size)
         ry_explain(&lines, "parts", result.parts);
+    if (result.extras.size)
+        ry_explain(&lines, "extras", result.extras);
     ry_explain(&lines, "verdict", ry_buffer_text(&verdict));
     ry_explain(&lines, "reason", ry_str_of(result.reason));
     if (result.status == RY_NO_ANSWER && is_math)
@@ -47,18 +51,39 @@ static int explain(struct ry_verifier *verifier, bool is_math, const char *gold,
     return result.status == RY_ERROR ? RY_EXIT_FAILED : RY_EXIT_OK;
 }
 
+static int check(const struct ry_verifier_config *config, const char *gold, const char *response)
+{
+    struct ry_error error;
+    struct ry_verifier *verifier = ry_verifier_new(config, &error);
+
+    if (!verifier)
+        return ry_report_usage("check", &error);
+    struct ry_buffer piped = {0};
+    bool is_piped = strcmp(response, "-") == 0;
+    int status = is_piped && !ry_input_read_file("-", RY_MAX_ROW_SIZE, &piped, &error)
+                     ? ry_report_failure(&error)
+                     : explain(verifier, !config->scorer || strcmp(config->scorer, "math") == 0,
+                               gold, is_piped ? ry_buffer_text(&piped) : ry_str_of(response));
+
+    ry_buffer_free(&piped);
+    ry_verifier_free(verifier);
+    return status;
+}
+
 int ry_command_check(int count, char **arguments)
 {
     struct ry_verifier_config config = {0};
     struct ry_argument_list options = {0};
-    const struct ry_flag flags[] = {
+    struct ry_facility_flags facility_flags = {0};
+    struct ry_flag flags[3 + RY_FACILITY_SETTING_COUNT] = {
         {"--scorer", .value = &config.scorer},
         {"--option", .list = &options},
-        {0},
     };
     struct ry_arguments given;
     struct ry_error error;
+    int status;
 
+    ry_facility_flags_add(&facility_flags, flags);
     if (!ry_read_arguments(count, arguments, flags, &given, &error))
         return ry_report_usage("check", &error);
     if (given.wants_help) {
@@ -69,21 +94,15 @@ int ry_command_check(int count, char **arguments)
         ry_fail(&error, "check needs two arguments, GOLD and RESPONSE, each in single quotes");
         return ry_report_usage("check", &error);
     }
-    config.options = (struct ry_options){options.items, options.count};
-    struct ry_verifier *verifier = ry_verifier_new(&config, &error);
-
-    if (!verifier)
-        return ry_report_usage("check", &error);
-    struct ry_buffer piped = {0};
-    struct ry_str response = ry_str_of(given.operands.items[1]);
-    bool is_piped = ry_str_is(response, "-");
-    int status =
-        is_piped && !ry_input_read_file("-", RY_MAX_ROW_SIZE, &piped, &error)
-            ? ry_report_failure(&error)
-            : explain(verifier, !config.scorer || strcmp(config.scorer, "math") == 0,
-                      given.operands.items[0], is_piped ? ry_buffer_text(&piped) : response);
-
-    ry_buffer_free(&piped);
-    ry_verifier_free(verifier);
+    if (!ry_facility_flags_read(&facility_flags, NULL, &error)) {
+        status = ry_report_usage("check", &error);
+    } else if (!ry_facility_flags_start(&facility_flags, 1, "check", count, arguments, &error)) {
+        status = ry_report_failure(&error);
+    } else {
+        config.options = (struct ry_options){options.items, options.count};
+        config.facilities = facility_flags.facilities;
+        status = check(&config, given.operands.items[0], given.operands.items[1]);
+    }
+    ry_facility_flags_free(&facility_flags);
     return status;
 }

@@ -2,6 +2,7 @@
 #include "clients/cli/cli.h"
 #include "clients/cli/diff_report.h"
 #include "clients/cli/earlier_reward.h"
+#include "clients/cli/facility_flags.h"
 #include "common/output.h"
 #include "common/rows/json_write.h"
 
@@ -16,6 +17,7 @@ struct request {
     const char *old_scorer; /* NULL to compare with a column. */
     struct ry_argument_list new_options;
     struct ry_argument_list old_options;
+    struct ry_facility_flags facility_flags;
     unsigned examples;
 };
 
@@ -47,6 +49,7 @@ static void print_help(void)
         "  --examples N               how many to show of each kind (default 3)\n\n",
         stdout);
     ry_row_file_print_flags(false);
+    ry_facility_flags_print();
     ry_print_scorers(stdout);
     fputs("\nExamples:\n"
           "  rollyard diff generations.jsonl --scorer math --against verl -o changes.jsonl\n"
@@ -60,7 +63,7 @@ static bool read_request(int count, char **arguments, struct request *request,
 {
     const char *examples = NULL;
     const char **column = &request->file.reader.names.of[RY_FIELD_EARLIER_REWARD];
-    const struct ry_flag flags[] = {
+    struct ry_flag flags[8 + RY_FACILITY_SETTING_COUNT] = {
         {"--scorer", .value = &request->new_scorer},
         {"--option", .list = &request->new_options},
         {"--against", .value = &request->old_scorer},
@@ -68,9 +71,9 @@ static bool read_request(int count, char **arguments, struct request *request,
         {"--against-column", .value = column},
         {"--output", "-o", .value = &request->output},
         {"--examples", .value = &examples},
-        {0},
     };
 
+    ry_facility_flags_add(&request->facility_flags, flags);
     if (!ry_row_file_read_arguments("diff", count, arguments, flags, &request->file, error))
         return false;
     if (request->file.wants_help)
@@ -80,13 +83,16 @@ static bool read_request(int count, char **arguments, struct request *request,
     if (*column && request->old_options.count)
         return ry_fail(error, "--against-option needs --against, since a column has no options");
     return (!request->output || ry_row_file_survives(&request->file, request->output, error)) &&
+           ry_facility_flags_read(&request->facility_flags, NULL, error) &&
            ry_read_count("--examples", examples, 0, MAX_EXAMPLES, &request->examples, error);
 }
 
 static struct ry_verifier *open_side(const char *side, const char *scorer,
-                                     const struct ry_argument_list *options, struct ry_error *error)
+                                     const struct ry_argument_list *options,
+                                     const struct request *request, struct ry_error *error)
 {
-    struct ry_verifier_config config = {scorer, {options->items, options->count}, NULL};
+    struct ry_verifier_config config = {
+        scorer, {options->items, options->count}, request->facility_flags.facilities};
     struct ry_error cause;
     struct ry_verifier *verifier = ry_verifier_new(&config, &cause);
 
@@ -97,11 +103,11 @@ static struct ry_verifier *open_side(const char *side, const char *scorer,
 
 static bool open_verifiers(const struct request *request, struct diff *diff, struct ry_error *error)
 {
-    diff->new = open_side("new", request->new_scorer, &request->new_options, error);
+    diff->new = open_side("new", request->new_scorer, &request->new_options, request, error);
     if (!diff->new)
         return false;
     if (request->old_scorer) {
-        diff->old = open_side("old", request->old_scorer, &request->old_options, error);
+        diff->old = open_side("old", request->old_scorer, &request->old_options, request, error);
         if (!diff->old)
             return false;
     }
@@ -182,21 +188,24 @@ int ry_command_diff(int count, char **arguments)
     struct request request = {.new_scorer = ry_scorers[0]->name, .examples = DEFAULT_EXAMPLES};
     struct diff diff = {0};
     struct ry_error error;
+    int status = RY_EXIT_OK;
+    bool is_read = read_request(count, arguments, &request, &error);
 
-    if (!read_request(count, arguments, &request, &error))
-        return ry_report_usage("diff", &error);
-    if (request.file.wants_help) {
+    if (is_read && request.file.wants_help)
         print_help();
-        return RY_EXIT_OK;
-    }
-    int status = open_verifiers(&request, &diff, &error) ? compare_file(&request, &diff)
-                                                         : ry_report_usage("diff", &error);
-
+    else if (is_read &&
+             !ry_facility_flags_start(&request.facility_flags, 1, "diff", count, arguments, &error))
+        status = ry_report_failure(&error);
+    else if (is_read && open_verifiers(&request, &diff, &error))
+        status = compare_file(&request, &diff);
+    else
+        status = ry_report_usage("diff", &error);
     ry_output_close(diff.output);
     ry_buffer_free(&diff.unwritten);
     ry_diff_report_free(&diff.report);
     ry_verifier_free(diff.old);
     ry_verifier_free(diff.new);
     ry_verifier_free(diff.math);
+    ry_facility_flags_free(&request.facility_flags);
     return status;
 }

@@ -300,12 +300,15 @@ static bool finish(struct visit *visit)
     return visit->call->status || ry_http_reply(visit->call, 200, reply_type(visit));
 }
 
+/* False if the rows need the queue after all. */
 static bool take_shortcut(struct visit *visit)
 {
     struct ry_desk *desk = visit->desk;
     enum ry_code code = desk->shortcut(desk->context, &visit->request.scoring, &visit->batch,
                                        &visit->call->reply, &visit->error);
 
+    if (code == RY_UNAVAILABLE)
+        return false;
     visit->rows = visit->batch.count;
     return code ? refuse(visit, code) : finish(visit);
 }
@@ -329,8 +332,8 @@ static bool end_upload(struct visit *visit)
     if (replies_with_list(visit))
         ry_buffer_append(&visit->call->reply, RY_STR(LIST_OPENER));
     if (visit->desk->shortcut && !visit->rows && !batch->text.failed &&
-        batch->count <= SHORTCUT_ROWS && batch->text.size <= SHORTCUT_BYTES)
-        return take_shortcut(visit);
+        batch->count <= SHORTCUT_ROWS && batch->text.size <= SHORTCUT_BYTES && take_shortcut(visit))
+        return true;
     return !submit(visit) && ry_http_refuse(visit->call, 500, "out of memory");
 }
 

@@ -7,7 +7,8 @@
 #include "common/scoring/dispatcher.h"
 #include "common/service/service.h"
 
-/* Scores a small batch on the calling thread, which is quicker than handing it to another. */
+/* Scores a small batch on the calling thread, which is quicker than handing it to another.
+ * RY_UNAVAILABLE leaves the batch to the queue, as a row is costly. */
 typedef enum ry_code ry_shortcut(void *context, const Ry__Scoring *scoring,
                                  const struct ry_batch *batch, struct ry_buffer *json_lines,
                                  struct ry_error *error);

@@ -24,6 +24,7 @@ struct pull {
     struct ry_link link;
     struct ry_rpc_call *call;
     uint32_t worker;
+    enum ry_lane lane;
     double asked_at;
 };
 
@@ -40,7 +41,7 @@ struct ry_dispatcher {
 
     pthread_mutex_t lock;
     struct ry_queue queue;
-    struct ry_link pulls; /* Oldest first. */
+    struct ry_link pulls[RY_LANE_COUNT]; /* Oldest first. */
     size_t pull_count;
     struct worker workers[MOST_WORKERS];
     size_t worker_count;
@@ -82,6 +83,7 @@ static void answer_pull(struct ry_dispatcher *dispatcher, struct pull *pull, Ry_
     ry_link_remove(&pull->link);
     dispatcher->pull_count--;
     work->backlog = dispatcher->queue.waiting_rows;
+    work->lanes = ry_queue_served_lanes(&dispatcher->queue, ry_now());
     ry_rpc_reply(pull->call, &work->base);
 }
 
@@ -102,7 +104,8 @@ static bool serve_pull(struct ry_dispatcher *dispatcher, struct pull *pull, doub
 
     for (size_t count = 0;
          count < MOST_CHUNKS_AT_ONCE && seconds < SHARED_SECONDS && bytes < RY_CHUNK_BYTES / 2 &&
-         (chunk = ry_queue_lease(&dispatcher->queue, pull->worker, pull->asked_at, now));
+         (chunk =
+              ry_queue_lease(&dispatcher->queue, pull->lane, pull->worker, pull->asked_at, now));
          count++) {
         add_chunk(&work, chunk, ry_rpc_arena(pull->call));
         seconds += chunk->expected_seconds;
@@ -123,12 +126,16 @@ static void serve_pulls(struct ry_dispatcher *dispatcher, bool seeks_stragglers)
 {
     double now = ry_now();
 
-    for (struct ry_link *at = dispatcher->pulls.next;
-         at != &dispatcher->pulls && (dispatcher->queue.waiting_rows || seeks_stragglers);) {
-        struct pull *pull = pull_at(at);
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++) {
+        struct ry_link *pulls = &dispatcher->pulls[lane];
 
-        at = at->next;
-        serve_pull(dispatcher, pull, now);
+        for (struct ry_link *at = pulls->next;
+             at != pulls && (dispatcher->queue.lanes[lane].waiting_rows || seeks_stragglers);) {
+            struct pull *pull = pull_at(at);
+
+            at = at->next;
+            serve_pull(dispatcher, pull, now);
+        }
     }
 }
 
@@ -137,12 +144,16 @@ static void dismiss_pulls(struct ry_dispatcher *dispatcher, uint32_t worker, dou
 {
     double soon = ry_now() + 2 * TICK_PERIOD;
 
-    for (struct ry_link *at = dispatcher->pulls.next; at != &dispatcher->pulls;) {
-        struct pull *pull = pull_at(at);
+    for (struct ry_link *pulls = dispatcher->pulls; pulls < dispatcher->pulls + RY_LANE_COUNT;
+         pulls++) {
+        for (struct ry_link *at = pulls->next; at != pulls;) {
+            struct pull *pull = pull_at(at);
 
-        at = at->next;
-        if (pull->worker == worker || pull->asked_at < oldest || ry_rpc_deadline(pull->call) < soon)
-            dismiss(dispatcher, pull);
+            at = at->next;
+            if (pull->worker == worker || pull->asked_at < oldest ||
+                ry_rpc_deadline(pull->call) < soon)
+                dismiss(dispatcher, pull);
+        }
     }
 }
 
@@ -191,11 +202,14 @@ static void handle_pull(Ry__Dispatcher_Service *service, const Ry__PullRequest *
     pthread_mutex_lock(&dispatcher->lock);
     for (size_t i = 0; i < request->n_results; i++)
         take_result(dispatcher, request->results[i], now);
-    if (!pull || dispatcher->is_closed || dispatcher->pull_count == MOST_PULLS) {
+    if (request->lane >= RY_LANE_COUNT) {
+        ry_rpc_refuse(call, RY_INVALID_ARGUMENT, "this manager has no such lane");
+    } else if (!pull || dispatcher->is_closed || dispatcher->pull_count == MOST_PULLS) {
         ry_rpc_refuse(call, RY_UNAVAILABLE, "no more pulls are taken now");
     } else {
-        *pull = (struct pull){.call = call, .worker = ry_rpc_peer(call), .asked_at = now};
-        ry_list_append(&dispatcher->pulls, &pull->link);
+        *pull = (struct pull){
+            .call = call, .worker = ry_rpc_peer(call), .lane = request->lane, .asked_at = now};
+        ry_list_append(&dispatcher->pulls[pull->lane], &pull->link);
         dispatcher->pull_count++;
         see_worker(dispatcher, pull->worker, request->verifier, now);
         if (request->wants_work)
@@ -205,6 +219,18 @@ static void handle_pull(Ry__Dispatcher_Service *service, const Ry__PullRequest *
     }
     serve_pulls(dispatcher, false);
     pthread_mutex_unlock(&dispatcher->lock);
+}
+
+static void handle_renew(Ry__Dispatcher_Service *service, const Ry__Activity *activity,
+                         Ry__Empty_Closure reply, void *call)
+{
+    struct ry_dispatcher *dispatcher = RY_OWNER(service, struct ry_dispatcher, service);
+    Ry__Empty empty = RY__EMPTY__INIT;
+
+    pthread_mutex_lock(&dispatcher->lock);
+    ry_queue_renew(&dispatcher->queue, ry_rpc_peer(call), activity, ry_now());
+    pthread_mutex_unlock(&dispatcher->lock);
+    reply(&empty, call);
 }
 
 static void handle_disconnect(ProtobufCService *service, uint32_t worker)
@@ -257,7 +283,8 @@ struct ry_dispatcher *ry_dispatcher_start(struct ry_rpc_server_config rpc, doubl
     dispatcher->service = (Ry__Dispatcher_Service)RY__DISPATCHER__INIT(handle_);
     dispatcher->log = rpc.log;
     pthread_mutex_init(&dispatcher->lock, NULL);
-    ry_link_init(&dispatcher->pulls);
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        ry_link_init(&dispatcher->pulls[lane]);
     ry_queue_init(&dispatcher->queue, lease_seconds, ry_random());
     dispatcher->queue.on_loss = log_loss;
     dispatcher->queue.context = dispatcher;
@@ -293,7 +320,7 @@ struct ry_job_progress ry_dispatcher_poll(struct ry_dispatcher *dispatcher, stru
 {
     pthread_mutex_lock(&dispatcher->lock);
     struct ry_job_progress progress = {job->open_rows, job->open_bytes, job->done_rows,
-                                       job->progress_at, job->code};
+                                       ry_queue_progress_at(&dispatcher->queue, job), job->code};
 
     if (out)
         ry_job_collect(job, out);
@@ -325,6 +352,10 @@ void ry_dispatcher_write_metrics(struct ry_dispatcher *dispatcher, struct ry_buf
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         ry_metric_sample(out, "results_total", "status", ry_status_name(status),
                          (double)dispatcher->rows[status]);
+    ry_metric_heading(out, "waiting_rows", "Rows that wait for a verifier, by lane.");
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        ry_metric_sample(out, "waiting_rows", "lane", ry_lane_name(lane),
+                         (double)dispatcher->queue.lanes[lane].waiting_rows);
     ry_metric(out, "leased_chunks", "Chunks that verifiers hold.",
               (double)ry_list_length(&dispatcher->queue.leased));
     ry_metric(out, "lost_leases_total", "Chunks whose verifier died or fell silent.",

@@ -15,10 +15,16 @@ static const double STRAGGLE_FACTOR = 4;
  * known to have outlived it; blaming a row for the others would misgrade it. */
 static const double PROOF_OF_LIFE = 0.1;
 
+/* Long enough for a lane's only verifier to restart. */
+static const double LANE_MEMORY = 15;
+
 void ry_queue_init(struct ry_queue *queue, double lease_seconds, uint64_t first_id)
 {
     *queue = (struct ry_queue){.lease_seconds = lease_seconds, .next_id = first_id};
-    ry_link_init(&queue->turns);
+    for (struct ry_queue_lane *lane = queue->lanes; lane < queue->lanes + RY_LANE_COUNT; lane++) {
+        ry_link_init(&lane->turns);
+        lane->served_at = -INFINITY;
+    }
     ry_link_init(&queue->leased);
 }
 
@@ -27,15 +33,36 @@ void ry_job_init(struct ry_job *job, const Ry__Scoring *scoring, const char *req
 {
     *job =
         (struct ry_job){.scoring = scoring, .request_id = request_id, .wake = wake, .owner = owner};
-    ry_link_init(&job->turn);
+    for (struct ry_job_lane *lane = job->lanes; lane < job->lanes + RY_LANE_COUNT; lane++) {
+        lane->job = job;
+        ry_link_init(&lane->turn);
+    }
 }
 
-static void add_waiting(struct ry_queue *queue, struct ry_job *job, size_t rows)
+static struct ry_job_lane *job_lane(const struct ry_chunk *chunk)
 {
-    job->waiting_rows += rows;
-    queue->waiting_rows += rows;
-    if (ry_link_is_alone(&job->turn))
-        ry_list_append(&queue->turns, &job->turn);
+    return &chunk->job->lanes[chunk->lane];
+}
+
+static void add_waiting(struct ry_queue *queue, const struct ry_chunk *chunk)
+{
+    struct ry_job_lane *lane = job_lane(chunk);
+
+    lane->waiting_rows += chunk->count;
+    queue->lanes[chunk->lane].waiting_rows += chunk->count;
+    queue->waiting_rows += chunk->count;
+    if (ry_link_is_alone(&lane->turn))
+        ry_list_append(&queue->lanes[chunk->lane].turns, &lane->turn);
+}
+
+static void take_waiting(struct ry_queue *queue, struct ry_job *job, enum ry_lane lane, size_t rows)
+{
+    job->lanes[lane].waiting_rows -= rows;
+    queue->lanes[lane].waiting_rows -= rows;
+    queue->waiting_rows -= rows;
+    ry_link_remove(&job->lanes[lane].turn);
+    if (job->lanes[lane].waiting_rows)
+        ry_list_append(&queue->lanes[lane].turns, &job->lanes[lane].turn);
 }
 
 bool ry_queue_add(struct ry_queue *queue, struct ry_job *job, struct ry_batch *batch, double now)
@@ -61,7 +88,7 @@ bool ry_queue_add(struct ry_queue *queue, struct ry_job *job, struct ry_batch *b
         job->progress_at = now;
     job->open_rows += chunk->count;
     job->open_bytes += segment->batch.text.size;
-    add_waiting(queue, job, chunk->count);
+    add_waiting(queue, chunk);
     return true;
 }
 
@@ -74,18 +101,21 @@ struct ry_str ry_chunk_text(const struct ry_chunk *chunk)
                         last->start + last->size);
 }
 
-static double *known_cost(struct ry_queue *queue, const struct ry_job *job)
+static double *known_cost(struct ry_queue *queue, const struct ry_chunk *chunk)
 {
-    uint64_t hash = ry_hash_text(RY_HASH_SEED, ry_str_of(job->scoring->scorer));
+    uint64_t hash = ry_hash_text(RY_HASH_SEED, ry_str_of(chunk->job->scoring->scorer));
 
-    return &queue->row_seconds[ry_hash_mix(hash, 0) % RY_KNOWN_COSTS];
+    return &queue->row_seconds[ry_hash_mix(hash, 0) % RY_KNOWN_COSTS][chunk->lane];
 }
 
-static double row_cost(struct ry_queue *queue, const struct ry_job *job)
+static double row_cost(struct ry_queue *queue, const struct ry_chunk *chunk)
 {
-    double known = job->row_seconds > 0 ? job->row_seconds : *known_cost(queue, job);
+    double own = job_lane(chunk)->row_seconds;
+    double known = own > 0 ? own : *known_cost(queue, chunk);
 
-    return known > 0 ? known : UNKNOWN_ROW_SECONDS;
+    if (known > 0)
+        return known;
+    return chunk->lane == RY_LANE_QUICK ? UNKNOWN_ROW_SECONDS : CHUNK_SECONDS;
 }
 
 static size_t rows_to_take(const struct ry_chunk *chunk, double row_seconds)
@@ -132,17 +162,30 @@ static struct ry_chunk *leased_chunk(struct ry_link *link)
     return RY_OWNER(link, struct ry_chunk, leased);
 }
 
-static bool holds_any(struct ry_queue *queue, uint32_t worker, bool only_isolated)
+/* Costly rows run in other processes, so they are not what kills a verifier. */
+static bool needs_idle_worker(const struct ry_chunk *chunk)
+{
+    return chunk->lane == RY_LANE_QUICK && ry_chunk_is_isolated(chunk);
+}
+
+static bool holds_quick_rows(struct ry_queue *queue, uint32_t worker, bool only_isolated)
 {
     for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next)
-        if (lease_of(leased_chunk(at), worker) &&
+        if (leased_chunk(at)->lane == RY_LANE_QUICK && lease_of(leased_chunk(at), worker) &&
             (!only_isolated || ry_chunk_is_isolated(leased_chunk(at))))
             return true;
     return false;
 }
 
+/* A slow program is as slow anywhere, and a judge charges for every call. */
+static bool may_copy(const struct ry_queue *queue, enum ry_lane lane)
+{
+    return lane == RY_LANE_QUICK || (lane == RY_LANE_PYTHON && !queue->lanes[lane].waiting_rows);
+}
+
 /* The list is oldest first, so the search ends at the first young lease. */
-static struct ry_chunk *copy_straggler(struct ry_queue *queue, uint32_t worker, double now)
+static struct ry_chunk *copy_straggler(struct ry_queue *queue, enum ry_lane lane, uint32_t worker,
+                                       double now)
 {
     for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next) {
         struct ry_chunk *chunk = leased_chunk(at);
@@ -154,30 +197,31 @@ static struct ry_chunk *copy_straggler(struct ry_queue *queue, uint32_t worker, 
 
         if (age < LEAST_STRAGGLE && vacant != chunk->leases)
             break;
-        if (age < fmax(LEAST_STRAGGLE, STRAGGLE_FACTOR * chunk->expected_seconds) ||
+        if (chunk->lane != lane ||
+            age < fmax(LEAST_STRAGGLE, STRAGGLE_FACTOR * chunk->expected_seconds) ||
             lease_of(chunk, worker) || ry_chunk_is_isolated(chunk))
             continue;
-        *vacant = (struct ry_lease){worker, now};
+        *vacant = (struct ry_lease){worker, now, now};
         queue->second_copies++;
         return chunk;
     }
     return NULL;
 }
 
-static struct ry_chunk *first_waiting(struct ry_job *job)
+static struct ry_chunk *first_waiting(struct ry_job *job, enum ry_lane lane)
 {
-    struct ry_chunk *chunk = job->search_from ? job->search_from : job->first;
+    struct ry_chunk *chunk =
+        job->lanes[lane].search_from ? job->lanes[lane].search_from : job->first;
 
-    while (chunk->state != RY_CHUNK_WAITING)
+    while (chunk->state != RY_CHUNK_WAITING || chunk->lane != lane)
         chunk = chunk->next;
-    return job->search_from = chunk;
+    return job->lanes[lane].search_from = chunk;
 }
 
 static struct ry_chunk *start_lease(struct ry_queue *queue, struct ry_chunk *chunk,
                                     struct ry_lease lease)
 {
-    struct ry_job *job = chunk->job;
-    double row_seconds = row_cost(queue, job);
+    double row_seconds = row_cost(queue, chunk);
 
     if (!cut(chunk, rows_to_take(chunk, row_seconds)))
         return NULL;
@@ -186,32 +230,32 @@ static struct ry_chunk *start_lease(struct ry_queue *queue, struct ry_chunk *chu
     chunk->expected_seconds = row_seconds * (double)chunk->count;
     chunk->leases[0] = lease;
     ry_list_append(&queue->leased, &chunk->leased);
-    queue->isolated_leases += ry_chunk_is_isolated(chunk);
-    queue->waiting_rows -= chunk->count;
-    job->waiting_rows -= chunk->count;
-    ry_link_remove(&job->turn);
-    if (job->waiting_rows)
-        ry_list_append(&queue->turns, &job->turn);
+    queue->isolated_leases += needs_idle_worker(chunk);
+    take_waiting(queue, chunk->job, chunk->lane, chunk->count);
     return chunk;
 }
 
-const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, uint32_t worker, double asked_at,
-                                      double now)
+const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane, uint32_t worker,
+                                      double asked_at, double now)
 {
-    if (queue->isolated_leases && holds_any(queue, worker, true))
+    struct ry_link *turns = &queue->lanes[lane].turns;
+
+    queue->lanes[lane].served_at = fmax(queue->lanes[lane].served_at, asked_at);
+    if (lane == RY_LANE_QUICK && queue->isolated_leases && holds_quick_rows(queue, worker, true))
         return NULL;
-    struct ry_chunk *chunk = copy_straggler(queue, worker, now);
+    struct ry_chunk *chunk =
+        may_copy(queue, lane) ? copy_straggler(queue, lane, worker, now) : NULL;
 
     if (chunk)
         return chunk;
-    for (struct ry_link *at = queue->turns.next; at != &queue->turns; at = at->next) {
-        chunk = first_waiting(RY_OWNER(at, struct ry_job, turn));
+    for (struct ry_link *at = turns->next; at != turns; at = at->next) {
+        chunk = first_waiting(RY_OWNER(at, struct ry_job_lane, turn)->job, lane);
         if (ry_chunk_is_isolated(chunk) && asked_at < chunk->lost_at + PROOF_OF_LIFE)
             continue;
         /* A busy worker gets nothing, so that it becomes idle. */
-        if (ry_chunk_is_isolated(chunk) && holds_any(queue, worker, false))
+        if (needs_idle_worker(chunk) && holds_quick_rows(queue, worker, false))
             return NULL;
-        return start_lease(queue, chunk, (struct ry_lease){worker, now});
+        return start_lease(queue, chunk, (struct ry_lease){worker, now, now});
     }
     return NULL;
 }
@@ -220,14 +264,14 @@ static void end_leases(struct ry_queue *queue, struct ry_chunk *chunk)
 {
     ry_link_remove(&chunk->leased);
     memset(chunk->leases, 0, sizeof chunk->leases);
-    queue->isolated_leases -= ry_chunk_is_isolated(chunk);
+    queue->isolated_leases -= needs_idle_worker(chunk);
     chunk->state = RY_CHUNK_WAITING;
 }
 
 static void wait_again(struct ry_queue *queue, const struct ry_chunk *chunk)
 {
-    chunk->job->search_from = NULL;
-    add_waiting(queue, chunk->job, chunk->count);
+    job_lane(chunk)->search_from = NULL;
+    add_waiting(queue, chunk);
 }
 
 static void release_rows(struct ry_chunk *chunk)
@@ -247,14 +291,76 @@ static void learn_cost(double *known, double measured)
     *known = *known > 0 ? *known + WEIGHT_OF_NEWEST_COST * (measured - *known) : measured;
 }
 
-static bool has_lines(struct ry_str text, size_t count)
+/* The size of the first `count` lines; RY_NOT_FOUND if there are fewer. */
+static size_t size_of_lines(struct ry_str text, size_t count)
 {
-    for (const char *end; text.size && (end = memchr(text.data, '\n', text.size)); count--)
-        text = ry_str_from(text, (size_t)(end - text.data) + 1);
-    return count == 0 && text.size == 0;
+    size_t size = 0;
+
+    for (const char *end; count; count--) {
+        if (size == text.size || !(end = memchr(text.data + size, '\n', text.size - size)))
+            return RY_NOT_FOUND;
+        size = (size_t)(end - text.data) + 1;
+    }
+    return size;
 }
 
-/* Afterwards the chunk holds only the rows that the result is for. */
+/* Only the quick lane may pass rows on, so none can go round for ever. */
+static bool is_whole(const struct ry_chunk *chunk, const Ry__ChunkResult *result,
+                     struct ry_str lines)
+{
+    if (result->rows_left >= chunk->count)
+        return false;
+    size_t answered = chunk->count - result->rows_left;
+
+    if (result->lanes.len && (result->lanes.len != answered || chunk->lane != RY_LANE_QUICK))
+        return false;
+    for (size_t i = 0; i < result->lanes.len; i++) {
+        if (result->lanes.data[i] >= RY_LANE_COUNT)
+            return false;
+        answered -= result->lanes.data[i] != RY_LANE_QUICK;
+    }
+    return size_of_lines(lines, answered) == lines.size;
+}
+
+static bool finish_chunk(struct ry_chunk *chunk, struct ry_str lines)
+{
+    ry_buffer_append(&chunk->results, lines);
+    if (chunk->results.failed)
+        return false;
+    release_rows(chunk);
+    chunk->state = RY_CHUNK_DONE;
+    chunk->job->open_rows -= chunk->count;
+    chunk->job->done_rows += chunk->count;
+    return true;
+}
+
+/* Cuts the chunk into runs of rows that are done, and runs that wait in another lane. */
+static bool sort_rows(struct ry_queue *queue, struct ry_chunk *chunk, const uint8_t *lanes,
+                      struct ry_str lines)
+{
+    for (const uint8_t *end = lanes + chunk->count; lanes < end; chunk = chunk->next) {
+        size_t count = 1;
+
+        while (lanes + count < end && lanes[count] == *lanes)
+            count++;
+        if (!cut(chunk, count))
+            return false;
+        if (*lanes == RY_LANE_QUICK) {
+            size_t size = size_of_lines(lines, count);
+
+            if (!finish_chunk(chunk, ry_str_slice(lines, 0, size)))
+                return false;
+            lines = ry_str_from(lines, size);
+        } else {
+            chunk->lane = *lanes;
+            chunk->losses = 0;
+            wait_again(queue, chunk);
+        }
+        lanes += count;
+    }
+    return true;
+}
+
 static enum ry_code store_result(struct ry_queue *queue, struct ry_chunk *chunk,
                                  const Ry__ChunkResult *result, struct ry_error *error)
 {
@@ -262,45 +368,81 @@ static enum ry_code store_result(struct ry_queue *queue, struct ry_chunk *chunk,
 
     if (result->code)
         return ry_refuse(error, ry_code_of(result->code), "%s", result->message);
-    if (result->rows_left >= chunk->count || !has_lines(lines, chunk->count - result->rows_left))
+    if (!is_whole(chunk, result, lines))
         return ry_refuse(error, RY_INTERNAL, "a verifier did not give one result for each row");
     end_leases(queue, chunk);
     if (!cut(chunk, chunk->count - result->rows_left))
         return ry_refuse(error, RY_INTERNAL, "out of memory");
     if (result->rows_left)
         wait_again(queue, chunk->next);
-    ry_buffer_append(&chunk->results, lines);
-    return chunk->results.failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : RY_OK;
+    if (result->seconds > 0 && isfinite(result->seconds)) {
+        learn_cost(&job_lane(chunk)->row_seconds, result->seconds / (double)chunk->count);
+        learn_cost(known_cost(queue, chunk), result->seconds / (double)chunk->count);
+    }
+    bool is_stored = result->lanes.len ? sort_rows(queue, chunk, result->lanes.data, lines)
+                                       : finish_chunk(chunk, lines);
+
+    return is_stored ? RY_OK : ry_refuse(error, RY_INTERNAL, "out of memory");
+}
+
+static struct ry_chunk *find_leased(struct ry_queue *queue, uint64_t id)
+{
+    for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next)
+        if (leased_chunk(at)->id == id)
+            return leased_chunk(at);
+    return NULL;
 }
 
 struct ry_job *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result, double now)
 {
-    struct ry_link *at = queue->leased.next;
+    struct ry_chunk *chunk = find_leased(queue, result->id);
 
-    while (at != &queue->leased && leased_chunk(at)->id != result->id)
-        at = at->next;
-    if (at == &queue->leased)
+    if (!chunk)
         return NULL;
-    struct ry_chunk *chunk = leased_chunk(at);
     struct ry_job *job = chunk->job;
 
-    if ((job->code = store_result(queue, chunk, result, &job->refusal))) {
-        ry_queue_remove(queue, job);
-        return job;
-    }
-    if (result->seconds > 0 && isfinite(result->seconds)) {
-        learn_cost(&job->row_seconds, result->seconds / (double)chunk->count);
-        learn_cost(known_cost(queue, job), result->seconds / (double)chunk->count);
-    }
-    release_rows(chunk);
-    chunk->state = RY_CHUNK_DONE;
-    job->open_rows -= chunk->count;
-    job->done_rows += chunk->count;
     job->progress_at = now;
+    if ((job->code = store_result(queue, chunk, result, &job->refusal)))
+        ry_queue_remove(queue, job);
     return job;
 }
 
-/* Ends the leases of `worker`, and those that began before `oldest`. */
+void ry_queue_renew(struct ry_queue *queue, uint32_t worker, const Ry__Activity *activity,
+                    double now)
+{
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        if (activity->lanes & ry_lane_bit(lane))
+            queue->lanes[lane].served_at = now;
+    for (size_t i = 0; i < activity->n_chunks; i++) {
+        struct ry_chunk *chunk = find_leased(queue, activity->chunks[i]);
+        struct ry_lease *lease = chunk ? lease_of(chunk, worker) : NULL;
+
+        if (lease)
+            lease->renewed_at = chunk->job->progress_at = now;
+    }
+}
+
+unsigned ry_queue_served_lanes(const struct ry_queue *queue, double now)
+{
+    unsigned lanes = 0;
+
+    for (enum ry_lane lane = RY_LANE_QUICK + 1; lane < RY_LANE_COUNT; lane++)
+        if (now - queue->lanes[lane].served_at < LANE_MEMORY)
+            lanes |= ry_lane_bit(lane);
+    return lanes;
+}
+
+double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_job *job)
+{
+    double latest = job->progress_at;
+
+    for (enum ry_lane lane = RY_LANE_QUICK + 1; lane < RY_LANE_COUNT; lane++)
+        if (job->lanes[lane].waiting_rows)
+            latest = fmax(latest, queue->lanes[lane].served_at);
+    return latest;
+}
+
+/* Ends the leases of `worker`, and those last renewed before `oldest`. */
 static void lose_leases(struct ry_queue *queue, uint32_t worker, double oldest, double now)
 {
     for (struct ry_link *at = queue->leased.next; at != &queue->leased;) {
@@ -310,7 +452,7 @@ static void lose_leases(struct ry_queue *queue, uint32_t worker, double oldest, 
         at = at->next;
         for (struct ry_lease *lease = chunk->leases; lease < chunk->leases + RY_CHUNK_COPIES;
              lease++) {
-            if (lease->worker && (lease->worker == worker || lease->since < oldest)) {
+            if (lease->worker && (lease->worker == worker || lease->renewed_at < oldest)) {
                 lease->worker = 0;
                 queue->lost_leases++;
             }
@@ -342,9 +484,8 @@ void ry_queue_remove(struct ry_queue *queue, struct ry_job *job)
     for (struct ry_chunk *chunk = job->first; chunk; chunk = chunk->next)
         if (chunk->state == RY_CHUNK_LEASED)
             end_leases(queue, chunk);
-    queue->waiting_rows -= job->waiting_rows;
-    job->waiting_rows = 0;
-    ry_link_remove(&job->turn);
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        take_waiting(queue, job, lane, job->lanes[lane].waiting_rows);
 }
 
 static void drop_first(struct ry_job *job)
@@ -354,8 +495,9 @@ static void drop_first(struct ry_job *job)
     job->first = chunk->next;
     if (job->last == chunk)
         job->last = NULL;
-    if (job->search_from == chunk)
-        job->search_from = NULL;
+    for (struct ry_job_lane *lane = job->lanes; lane < job->lanes + RY_LANE_COUNT; lane++)
+        if (lane->search_from == chunk)
+            lane->search_from = NULL;
     release_rows(chunk);
     ry_buffer_free(&chunk->results);
     free(chunk);

@@ -1,10 +1,14 @@
 /* queue.h: which rows go to which verifier, and what happens when one is slow or lost.
  *
  * It has no lock, socket or clock: callers pass the time in. A job's rows are cut into chunks only
- * when a verifier asks, so each cut uses the latest measure of what a row costs. */
+ * when a verifier asks, so each cut uses the latest measure of what a row costs.
+ *
+ * Every row starts in the quick lane. A verifier that finds it costly hands it back, to wait in
+ * another lane until a verifier has room there. */
 #ifndef RY_SCORING_QUEUE_H
 #define RY_SCORING_QUEUE_H
 
+#include "common/lane.h"
 #include "common/list.h"
 #include "common/net/code.h"
 #include "common/rows/batch.h"
@@ -15,8 +19,8 @@ enum {
     RY_CHUNK_ROWS = 2048,
     RY_CHUNK_COPIES = 2,
 
-    /* After so many lost leases a chunk's rows go out one by one, each to an otherwise idle
-     * verifier, so that the next losses can be blamed on a row. */
+    /* After so many lost leases a chunk's rows go out one by one, each in the quick lane to an
+       otherwise idle verifier, so that the next losses can be blamed on a row. */
     RY_LOSSES_TO_ISOLATE = 2,
     RY_LOSSES_TO_ABANDON = 5,
 
@@ -32,6 +36,7 @@ struct ry_segment {
 struct ry_lease {
     uint32_t worker; /* 0 for none. */
     double since;
+    double renewed_at;
 };
 
 struct ry_chunk {
@@ -39,6 +44,7 @@ struct ry_chunk {
     uint64_t
         id; /* New whenever it stops waiting, so a result for an earlier cut matches nothing. */
     struct ry_job *job;
+    enum ry_lane lane;
     struct ry_chunk *next;      /* In the order of the job's rows. */
     struct ry_segment *segment; /* NULL once done. */
     size_t first;
@@ -51,6 +57,15 @@ struct ry_chunk {
     struct ry_buffer results;
 };
 
+/* A job's rows in one lane. */
+struct ry_job_lane {
+    struct ry_job *job;
+    struct ry_link turn;
+    struct ry_chunk *search_from; /* No chunk before it waits. */
+    size_t waiting_rows;
+    double row_seconds; /* 0 until measured. */
+};
+
 /* One request. Its owner sets the first four members, and keeps them valid until the removal. */
 struct ry_job {
     const Ry__Scoring *scoring;
@@ -60,26 +75,30 @@ struct ry_job {
 
     struct ry_chunk *first;
     struct ry_chunk *last;
-    struct ry_chunk *search_from; /* No chunk before it waits. */
-    struct ry_link turn;
-    size_t waiting_rows;
+    struct ry_job_lane lanes[RY_LANE_COUNT];
     size_t open_rows; /* Without a result. */
     size_t open_bytes;
     uint64_t done_rows;
     double progress_at;
-    double row_seconds; /* 0 until measured. */
-    enum ry_code code;  /* A verifier's refusal of the whole job. */
+    enum ry_code code; /* A verifier's refusal of the whole job. */
     struct ry_error refusal;
+};
+
+struct ry_queue_lane {
+    struct ry_link turns; /* The jobs that have waiting rows. Each gets one chunk in its turn. */
+    size_t waiting_rows;
+    double served_at; /* When a verifier last asked for its rows, or said that it works on them. */
 };
 
 struct ry_queue {
     double lease_seconds;
     uint64_t next_id;
-    struct ry_link turns; /* The jobs that have waiting rows. Each gets one chunk in its turn. */
+    struct ry_queue_lane lanes[RY_LANE_COUNT];
     struct ry_link leased;
     size_t isolated_leases;
     size_t waiting_rows;
-    double row_seconds[RY_KNOWN_COSTS]; /* By a hash of the scorer's name, for new jobs. */
+    double row_seconds[RY_KNOWN_COSTS]
+                      [RY_LANE_COUNT]; /* By a hash of the scorer's name, for new jobs. */
     uint64_t lost_leases;
     uint64_t second_copies;
 
@@ -99,12 +118,21 @@ bool ry_queue_add(struct ry_queue *queue, struct ry_job *job, struct ry_batch *b
 
 /* The next chunk for a worker that asked at `asked_at`, or NULL. It is valid until the next call.
  */
-const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, uint32_t worker, double asked_at,
-                                      double now);
+const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane, uint32_t worker,
+                                      double asked_at, double now);
 
 /* Returns the job that the result belongs to. NULL for a late or second result, which is dropped.
  */
 struct ry_job *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result, double now);
+
+void ry_queue_renew(struct ry_queue *queue, uint32_t worker, const Ry__Activity *activity,
+                    double now);
+
+/* The costly lanes that were served lately. */
+unsigned ry_queue_served_lanes(const struct ry_queue *queue, double now);
+
+/* When the job last got on. To wait in a costly lane that is served counts as getting on. */
+double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_job *job);
 
 void ry_queue_lose_worker(struct ry_queue *queue, uint32_t worker, double now);
 void ry_queue_expire(struct ry_queue *queue, double now);

@@ -38,6 +38,17 @@ static json_t *quota_json(const Ry__Quota *quota)
                      rounded(quota->cpu_limit), "gpu_ids", ids);
 }
 
+static json_t *pools_json(const Ry__Usage *usage)
+{
+    json_t *pools = usage->n_pools ? json_object() : NULL;
+
+    for (size_t i = 0; i < usage->n_pools; i++)
+        json_object_set_new(pools, usage->pools[i]->name,
+                            json_pack("{sI sI}", "workers", (json_int_t)usage->pools[i]->workers,
+                                      "failures", (json_int_t)usage->pools[i]->failures));
+    return pools;
+}
+
 static json_t *member_json(const Ry__Member *member)
 {
     const Ry__Usage *usage = member->usage;
@@ -48,11 +59,12 @@ static json_t *member_json(const Ry__Member *member)
         json_pack("{sf sf sI}", "cpus", rounded(usage->cpus), "throttled",
                   rounded(usage->throttled), "memory_bytes", (json_int_t)usage->memory_bytes);
 
-    return json_pack("{ss ss ss ss ss so so so sI sI sb}", "id", member->id, "kind", member->kind,
-                     "node", member->node, "state", member->state, "version", member->version,
-                     "quota", quota_json(member->quota), "asked", ask_json(member->ask), "use", use,
-                     "backlog", (json_int_t)usage->backlog, "items_done",
-                     (json_int_t)usage->items_done, "starved", member->is_starved);
+    return json_pack("{ss ss ss ss ss so so so sI sI sb so*}", "id", member->id, "kind",
+                     member->kind, "node", member->node, "state", member->state, "version",
+                     member->version, "quota", quota_json(member->quota), "asked",
+                     ask_json(member->ask), "use", use, "backlog", (json_int_t)usage->backlog,
+                     "items_done", (json_int_t)usage->items_done, "starved", member->is_starved,
+                     "pools", pools_json(usage));
 }
 
 json_t *ry_members_json(Ry__Member *const *members, size_t count)

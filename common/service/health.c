@@ -66,6 +66,9 @@ static json_t *health_json(struct ry_http_call *call, struct ry_arena *arena)
     json_array_append_new(reasons, json_string(trouble));
     for (size_t i = 0; cluster && !trouble && i < cluster->n_reasons; i++)
         json_array_append_new(reasons, json_string(cluster->reasons[i]));
+    for (size_t i = 0; !cluster && i < self->usage->n_pools; i++)
+        if (*self->usage->pools[i]->trouble)
+            json_array_append_new(reasons, json_string(self->usage->pools[i]->trouble));
     const char *status = json_array_size(reasons) ? "degraded" : "ok";
 
     if (!call->is_authorized) {

@@ -76,7 +76,7 @@ static void sample_usage(struct ry_member *member)
     member->sampled_throttling = throttling;
 }
 
-static Ry__Usage current_usage(struct ry_member *member)
+static Ry__Usage current_usage(struct ry_member *member, struct ry_arena *arena)
 {
     const struct ry_service *service = member->service;
 
@@ -86,7 +86,7 @@ static Ry__Usage current_usage(struct ry_member *member)
     pthread_mutex_unlock(&member->lock);
     usage.memory_bytes = (uint64_t)ry_process_memory();
     if (service->type->measure)
-        service->type->measure(service->state, &usage);
+        service->type->measure(service->state, &usage, arena);
     return usage;
 }
 
@@ -230,7 +230,7 @@ static void beat(void *opaque)
         take_silence(member, "its name does not resolve");
         return;
     }
-    Ry__Usage usage = current_usage(member);
+    Ry__Usage usage = current_usage(member, &arena);
 
     member->identity.report.usage = &usage;
     member->identity.report.is_draining = member->service->is_draining;
@@ -313,7 +313,7 @@ void ry_member_hurry(struct ry_member *member)
 Ry__Member *ry_member_describe(struct ry_member *member, struct ry_arena *arena)
 {
     Ry__Member self = RY__MEMBER__INIT;
-    Ry__Usage usage = current_usage(member);
+    Ry__Usage usage = current_usage(member, arena);
 
     self.id = member->identity.report.id;
     self.kind = member->identity.report.kind;

@@ -27,8 +27,8 @@ struct ry_service_type {
     /* At the start, and after every heartbeat. Never two at once. */
     void (*assign)(void *state, const Ry__Assignment *assignment);
 
-    /* Sets the backlog and the items done. */
-    void (*measure)(void *state, Ry__Usage *usage);
+    /* Sets the backlog and the items done. What else it tells is in `arena`. */
+    void (*measure)(void *state, Ry__Usage *usage, struct ry_arena *arena);
 
     /* Why it cannot serve work now, as static text; NULL if it can. */
     const char *(*obstacle)(void *state);

@@ -16,6 +16,7 @@ static bool start_one(struct ry_facilities *facilities, const struct ry_facility
     if (!facility->state)
         return false;
     ry_gate_init(&facility->gate, 1);
+    ry_crew_init(&facility->crew);
     facilities->lanes |= ry_lane_bit(type->lane);
     if (type->scorers)
         facilities->scorers = type->scorers(facility->state, &facilities->scorer_count);
@@ -66,8 +67,20 @@ struct ry_facility_report ry_facilities_report(const struct ry_facilities *facil
     return report;
 }
 
+double ry_facilities_child_seconds(const struct ry_facilities *facilities)
+{
+    double seconds = 0;
+
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        seconds += ry_facilities_report(facilities, lane).child_cpu_seconds;
+    return seconds;
+}
+
 void ry_facilities_stop(struct ry_facilities *facilities)
 {
+    for (enum ry_lane lane = 0; facilities && lane < RY_LANE_COUNT; lane++)
+        if (facilities->of[lane].state)
+            ry_crew_stop(&facilities->of[lane].crew);
     for (enum ry_lane lane = 0; facilities && lane < RY_LANE_COUNT; lane++)
         if (facilities->of[lane].state)
             facilities->of[lane].type->stop(facilities->of[lane].state);

@@ -2,6 +2,7 @@
 #ifndef RY_VERIFIER_FACILITIES_H
 #define RY_VERIFIER_FACILITIES_H
 
+#include "common/crew.h"
 #include "common/gate.h"
 #include "reward-verifier/facility.h"
 
@@ -9,6 +10,7 @@ struct ry_facility {
     const struct ry_facility_type *type;
     void *state; /* NULL if it is off. */
     struct ry_gate gate;
+    struct ry_crew crew; /* For callers that have no threads of their own for the lane. */
 };
 
 struct ry_facilities {
@@ -30,6 +32,8 @@ void ry_facilities_resize(struct ry_facilities *facilities, struct ry_allowance 
 /* Zeros for a lane that has none. */
 struct ry_facility_report ry_facilities_report(const struct ry_facilities *facilities,
                                                enum ry_lane lane);
+
+double ry_facilities_child_seconds(const struct ry_facilities *facilities);
 
 /* After the last row. Accepts NULL. */
 void ry_facilities_stop(struct ry_facilities *facilities);

@@ -3,10 +3,22 @@
 #define RY_VERIFIER_LOCAL_GRADER_H
 
 #include "common/rows/pipeline.h"
-#include "reward-verifier/verifier.h"
+#include "reward-verifier/late_rows.h"
 
-/* Its config is a struct ry_verifier_config, whose options it borrows until the close. */
+/* Its config is a struct ry_verifier_config, whose members it borrows until the close. */
 extern const struct ry_grader ry_local_grader;
+
+/* As the grader's `score`, but it does not wait. If there is a costly row, the results from there
+ * on are in `*late`, which borrows the batch and the grader; else that is NULL. */
+bool ry_local_grader_begin(void *state, const struct ry_batch *batch, void (*wake)(void *owner),
+                           void *owner, struct ry_scored_batch *scored, struct ry_late_rows **late,
+                           struct ry_error *error);
+
+/* Scores on the calling thread alone, and leaves out the rows that need one of `deferred_lanes`.
+ * `lanes` gets a byte for every row: the lane that it needs, or RY_LANE_QUICK if it was scored. */
+bool ry_local_grader_sort(void *state, const struct ry_batch *batch, unsigned deferred_lanes,
+                          struct ry_scored_batch *scored, struct ry_buffer *lanes,
+                          struct ry_error *error);
 
 /* As the grader's `score`, but with ry_verifier_abandon for each row. */
 bool ry_local_grader_abandon(void *state, const struct ry_batch *batch,

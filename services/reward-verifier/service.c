@@ -2,6 +2,7 @@
 
 #include "common/host.h"
 #include "common/metrics.h"
+#include "common/rpc/message.h"
 #include "common/scoring/desk.h"
 #include "reward-verifier/serving/pool.h"
 
@@ -10,6 +11,9 @@
 
 /* Requests to its own /v1/score are pulled from here, just as a manager's are. */
 #define OWN_DESK "inproc://own-desk"
+
+/* A verifier's own queue is mostly empty, as its rows wait at the managers. */
+static const double CHILDRENS_SHARE_OF_MEMORY = 0.75;
 
 struct verifier_service {
     struct ry_desk desk;
@@ -65,23 +69,55 @@ static void *start(struct ry_service *service, struct ry_error *error)
 static void assign(void *state, const Ry__Assignment *assignment)
 {
     struct verifier_service *verifier = state;
+    const Ry__Quota *quota = assignment->quota;
+    unsigned cpus = (unsigned)fmin(verifier->usable_cpus, ceil(quota->cpu_limit));
 
-    ry_desk_resize(&verifier->desk, assignment->quota);
-    ry_pool_assign(verifier->pool,
-                   (unsigned)fmin(verifier->usable_cpus, ceil(assignment->quota->cpu_limit)),
-                   assignment->managers, assignment->n_managers);
+    ry_desk_resize(&verifier->desk, quota);
+    ry_facilities_resize(
+        verifier->shop.facilities,
+        (struct ry_allowance){cpus, (double)quota->memory_bytes * CHILDRENS_SHARE_OF_MEMORY});
+    ry_pool_assign(verifier->pool, cpus, assignment->managers, assignment->n_managers);
 }
 
-static void measure(void *state, Ry__Usage *usage)
+static void measure_pools(struct ry_facilities *facilities, Ry__Usage *usage,
+                          struct ry_arena *arena)
+{
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++) {
+        struct ry_facility_report report = ry_facilities_report(facilities, lane);
+        Ry__PoolUsage *pool =
+            ry_facility_state(facilities, lane)
+                ? ry_message_add(&ry__pool_usage__descriptor, &usage->pools, &usage->n_pools, arena)
+                : NULL;
+
+        if (!pool)
+            continue;
+        pool->name = ry_message_text(ry_lane_name(lane));
+        pool->workers = ry_gate_width(&facilities->of[lane].gate);
+        pool->failures = report.failures;
+        pool->trouble = ry_message_text(ry_arena_format(arena, "%s", report.trouble.message));
+    }
+}
+
+static void measure(void *state, Ry__Usage *usage, struct ry_arena *arena)
 {
     struct verifier_service *verifier = state;
     struct ry_pool_load load = ry_pool_load(verifier->pool);
 
+    measure_pools(verifier->shop.facilities, usage, arena);
     usage->unreached_managers = load.unreached;
     usage->backlog = load.backlog + ry_dispatcher_load(verifier->desk.dispatcher).waiting_rows;
     usage->items_done = 0;
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         usage->items_done += verifier->shop.rows[status];
+}
+
+static void write_pool_metrics(struct ry_facilities *facilities, struct ry_buffer *out)
+{
+    ry_metric_heading(out, "scorer_failures_total",
+                      "Rows on which a costly scorer hung, crashed or could not be reached.");
+    for (enum ry_lane lane = RY_LANE_QUICK + 1; lane < RY_LANE_COUNT; lane++)
+        ry_metric_sample(out, "scorer_failures_total", "lane", ry_lane_name(lane),
+                         (double)ry_facilities_report(facilities, lane).failures);
 }
 
 static void write_metrics(void *state, struct ry_buffer *out)
@@ -90,6 +126,7 @@ static void write_metrics(void *state, struct ry_buffer *out)
     struct ry_pool_load load = ry_pool_load(verifier->pool);
 
     ry_desk_write_metrics(&verifier->desk, out);
+    write_pool_metrics(verifier->shop.facilities, out);
     ry_metric(out, "pool_threads", "Threads that may score at once.", load.size);
     ry_metric(out, "managers", "Managers that this verifier is connected to.", load.managers);
     ry_metric_heading(out, "scored_rows_total", "Rows scored here, second copies included.");

@@ -75,6 +75,19 @@ struct ry_result ry_verifier_score(struct ry_verifier *verifier, const struct ry
     return result;
 }
 
+enum ry_lane ry_verifier_try(struct ry_verifier *verifier, const struct ry_row *row,
+                             unsigned deferred_lanes, struct ry_arena *arena,
+                             struct ry_result *result)
+{
+    struct ry_scorer_set *set = verifier->set;
+
+    set->deferred_lanes = deferred_lanes;
+    set->wanted_lane = RY_LANE_QUICK;
+    *result = ry_verifier_score(verifier, row, arena, NULL);
+    set->deferred_lanes = 0;
+    return set->wanted_lane;
+}
+
 struct ry_result ry_verifier_abandon(struct ry_verifier *verifier, const struct ry_row *row)
 {
     return (struct ry_result){.status = RY_UNDECIDED,

@@ -24,6 +24,12 @@ struct ry_verifier *ry_verifier_new(const struct ry_verifier_config *config,
 struct ry_result ry_verifier_score(struct ry_verifier *verifier, const struct ry_row *row,
                                    struct ry_arena *arena, struct ry_buffer *explanation);
 
+/* The same, unless the row needs a scorer in one of `deferred_lanes`. Then it returns that lane,
+ * and there is no result; else RY_LANE_QUICK. */
+enum ry_lane ry_verifier_try(struct ry_verifier *verifier, const struct ry_row *row,
+                             unsigned deferred_lanes, struct ry_arena *arena,
+                             struct ry_result *result);
+
 /* The error for a row that could not be read, or only in part. It borrows `reason`. */
 struct ry_result ry_verifier_refuse(struct ry_verifier *verifier, const struct ry_row *row,
                                     const char *reason);

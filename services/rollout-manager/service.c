@@ -55,10 +55,11 @@ static void assign(void *state, const Ry__Assignment *assignment)
                                                     : assignment->placement);
 }
 
-static void measure(void *state, Ry__Usage *usage)
+static void measure(void *state, Ry__Usage *usage, struct ry_arena *arena)
 {
     struct manager *manager = state;
 
+    (void)arena;
     usage->backlog = ry_dispatcher_load(manager->desk.dispatcher).waiting_rows;
     usage->items_done = manager->desk.answered_rows;
 }

@@ -135,6 +135,9 @@ static const char *trouble_of(const struct ry_entry *entry, double now, struct r
                                "%s cannot reach a manager, whose address is in its log: check the "
                                "manager's --listen and --advertise",
                                report->id);
+    for (size_t i = 0; i < report->usage->n_pools; i++)
+        if (*report->usage->pools[i]->trouble)
+            return ry_arena_format(arena, "%s: %s", report->id, report->usage->pools[i]->trouble);
     if (entry->grant && *entry->grant->refusal)
         return entry->grant->refusal;
     if (ry_entry_awaits_gpus(entry))

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LEASE_SECONDS = 10, WORKERS = 5, JOBS = 3, SEEDS = 150 };
+enum { LEASE_SECONDS = 10, WORKERS = 5, JOBS = 3, MIXED_JOB = 1, SEEDS = 150 };
 
 static const Ry__Scoring scoring = RY__SCORING__INIT;
 
@@ -16,6 +16,8 @@ struct task {
     bool is_abandoned;
     struct ry_job *job;
     size_t rows_left;
+    enum ry_lane lane;
+    bool defers; /* In the quick lane, it passes the rows on as lane_of_row says. */
 };
 
 static void add_rows(struct ry_queue *queue, struct ry_job *job, size_t first, size_t count,
@@ -36,15 +38,27 @@ static void start_job(struct ry_queue *queue, struct ry_job *job, size_t count, 
     add_rows(queue, job, 0, count, size);
 }
 
-static struct task take(struct ry_queue *queue, uint32_t worker, double now)
+static struct task take_in(struct ry_queue *queue, enum ry_lane lane, uint32_t worker, double now)
 {
-    const struct ry_chunk *chunk = ry_queue_lease(queue, worker, now, now);
+    const struct ry_chunk *chunk = ry_queue_lease(queue, lane, worker, now, now);
 
     if (!chunk)
         return (struct task){0};
     return (struct task){chunk->id,    chunk->segment->batch.first_index + chunk->first,
                          chunk->count, ry_chunk_is_abandoned(chunk),
-                         chunk->job,   0};
+                         chunk->job,   0,
+                         lane,         false};
+}
+
+static struct task take(struct ry_queue *queue, uint32_t worker, double now)
+{
+    return take_in(queue, RY_LANE_QUICK, worker, now);
+}
+
+/* The first rows are code, and later ones come in runs of every lane. */
+static enum ry_lane lane_of_row(uint64_t row)
+{
+    return (enum ry_lane)((1 + row / 3 + row / 7) % RY_LANE_COUNT);
 }
 
 static void write_results(struct ry_buffer *out, struct task task)
@@ -57,9 +71,17 @@ static bool hand_in(struct ry_queue *queue, struct task task, double row_seconds
 {
     Ry__ChunkResult result = RY__CHUNK_RESULT__INIT;
     struct ry_buffer lines = {0};
+    uint8_t lanes[RY_CHUNK_ROWS];
 
     task.count -= result.rows_left = task.rows_left;
-    write_results(&lines, task);
+    for (size_t i = 0; i < task.count; i++) {
+        lanes[i] = (uint8_t)(task.defers ? lane_of_row(task.first + i) : RY_LANE_QUICK);
+        if (lanes[i] == RY_LANE_QUICK)
+            write_results(&lines, (struct task){.first = task.first + i,
+                                                .count = 1,
+                                                .is_abandoned = task.is_abandoned});
+    }
+    result.lanes = (ProtobufCBinaryData){task.defers ? task.count : 0, lanes};
     result.id = task.id;
     result.json_lines = (ProtobufCBinaryData){lines.size, (uint8_t *)lines.data};
     result.seconds = row_seconds * (double)task.count;
@@ -168,7 +190,7 @@ static void test_verifiers_that_die_together_condemn_no_row(void **state)
     ry_queue_init(&queue, LEASE_SECONDS, 1);
     start_job(&queue, &job, 1, 10);
     for (uint32_t worker = 1; worker < 100; worker++) {
-        ry_queue_lease(&queue, worker, 0, 1); /* Each asked before they all died. */
+        ry_queue_lease(&queue, RY_LANE_QUICK, worker, 0, 1); /* Each asked before they all died. */
         ry_queue_lose_worker(&queue, worker, 1);
     }
     struct task task = take(&queue, 100, 2);
@@ -192,6 +214,83 @@ static void test_a_wrong_number_of_results_fails_the_job(void **state)
     hand_in(&queue, task, 1e-6, 0);
     assert_int_equal(job.code, RY_INTERNAL);
     assert_int_equal(take(&queue, 1, 0).count, 0);
+    end_job(&queue, &job);
+}
+
+static void defer_all(struct ry_queue *queue, double now)
+{
+    struct task task = take(queue, 1, now);
+
+    task.defers = true;
+    assert_true(hand_in(queue, task, 1e-6, now));
+}
+
+static void test_a_costly_row_waits_in_its_lane_and_holds_up_no_quick_row(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job code;
+    struct ry_job math;
+
+    (void)state;
+    ry_queue_init(&queue, LEASE_SECONDS, 1);
+    start_job(&queue, &code, 3, 10);
+    defer_all(&queue, 0);
+    assert_int_equal(take(&queue, 1, 0).count, 0);
+    assert_int_equal(take_in(&queue, RY_LANE_JUDGE, 1, 0).count, 0);
+    assert_int_equal(take_in(&queue, RY_LANE_CODE, 1, 0).count, 1);
+    start_job(&queue, &math, 1, 10);
+    assert_ptr_equal(take(&queue, 1, 0).job, &math);
+    end_job(&queue, &code);
+    end_job(&queue, &math);
+    assert_int_equal(queue.waiting_rows, 0);
+}
+
+static void test_a_renewed_lease_lasts_and_waiting_behind_it_is_progress(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job first;
+    struct ry_job second;
+    Ry__Activity activity = RY__ACTIVITY__INIT;
+
+    (void)state;
+    ry_queue_init(&queue, LEASE_SECONDS, 1);
+    start_job(&queue, &first, 1, 10);
+    start_job(&queue, &second, 1, 10);
+    defer_all(&queue, 0);
+    defer_all(&queue, 0);
+    struct task task = take_in(&queue, RY_LANE_CODE, 1, 0);
+
+    activity.chunks = &task.id;
+    activity.n_chunks = 1;
+    activity.lanes = ry_lane_bit(RY_LANE_CODE);
+    ry_queue_renew(&queue, 1, &activity, 100);
+    ry_queue_expire(&queue, 101);
+    assert_int_equal(queue.lost_leases, 0);
+    assert_true(ry_queue_progress_at(&queue, &first) == 100);
+    assert_true(ry_queue_progress_at(&queue, &second) == 100);
+    assert_int_equal(ry_queue_served_lanes(&queue, 101), activity.lanes);
+    assert_int_equal(ry_queue_served_lanes(&queue, 200), 0);
+    ry_queue_renew(&queue, 2, &activity, 200);
+    ry_queue_expire(&queue, 200);
+    assert_int_equal(queue.lost_leases, 1);
+    end_job(&queue, &first);
+    end_job(&queue, &second);
+}
+
+static void test_a_costly_lane_cannot_pass_a_row_on(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job job;
+
+    (void)state;
+    ry_queue_init(&queue, LEASE_SECONDS, 1);
+    start_job(&queue, &job, 1, 10);
+    defer_all(&queue, 0);
+    struct task task = take_in(&queue, RY_LANE_CODE, 1, 0);
+
+    task.defers = true;
+    hand_in(&queue, task, 1, 0);
+    assert_int_equal(job.code, RY_INTERNAL);
     end_job(&queue, &job);
 }
 
@@ -226,9 +325,12 @@ static void act(struct simulation *run, struct worker *worker)
     } else {
         if (task->count && random_below(&run->seed, 4) == 0)
             task->rows_left = random_below(&run->seed, task->count);
+        task->defers = task->job == &run->jobs[MIXED_JOB] && task->lane == RY_LANE_QUICK;
+        assert_true(task->lane == RY_LANE_QUICK || task->lane == lane_of_row(task->first));
         if (task->count)
             hand_in(&run->queue, *task, 0.0003, run->now);
-        *task = take(&run->queue, worker->id, run->now);
+        *task = take_in(&run->queue, (enum ry_lane)random_below(&run->seed, RY_LANE_COUNT),
+                        worker->id, run->now);
     }
 }
 
@@ -294,6 +396,9 @@ int main(void)
         cmocka_unit_test(test_an_expired_lease_goes_out_again_and_its_result_is_dropped),
         cmocka_unit_test(test_verifiers_that_die_together_condemn_no_row),
         cmocka_unit_test(test_a_wrong_number_of_results_fails_the_job),
+        cmocka_unit_test(test_a_costly_row_waits_in_its_lane_and_holds_up_no_quick_row),
+        cmocka_unit_test(test_a_renewed_lease_lasts_and_waiting_behind_it_is_progress),
+        cmocka_unit_test(test_a_costly_lane_cannot_pass_a_row_on),
         cmocka_unit_test(test_every_row_once_in_order_and_only_the_poison_abandoned),
     };
 

@@ -244,7 +244,7 @@ static void test_a_budget_holds_work_to_its_limit(void **state)
 
     (void)state;
     for (size_t i = 0; i < RY_COUNT(limits); i++) {
-        struct ry_cpu_budget budget = {.limit = limits[i], .burst = 0.05};
+        struct ry_cpu_budget budget = {.limit = limits[i], .burst = 0.05, .longest_debt = 2};
         double now = 100; /* A long idle spell must not be saved up. */
         double cpu = 0;
 

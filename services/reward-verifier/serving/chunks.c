@@ -20,6 +20,7 @@ struct workbench {
     struct kept_grader graders[KEPT_GRADERS];
     size_t next_to_drop;
     struct ry_scored_batch scored;
+    struct ry_buffer lanes; /* As ry_local_grader_sort fills it. */
 };
 
 static pthread_key_t workbench_key;
@@ -39,6 +40,7 @@ static void free_workbench(void *opaque)
     for (size_t i = 0; i < KEPT_GRADERS; i++)
         drop_grader(&bench->graders[i]);
     ry_scored_free(&bench->scored);
+    ry_buffer_free(&bench->lanes);
     free(bench);
 }
 
@@ -94,7 +96,7 @@ static void *find_grader(struct workbench *bench, struct ry_shop *shop, const Ry
 }
 
 static enum ry_code score(struct ry_shop *shop, const Ry__Scoring *scoring, struct ry_batch batch,
-                          bool is_abandoned, double deadline, const struct ry_scored_batch **scored,
+                          bool is_abandoned, struct ry_shift shift, const struct workbench **used,
                           struct ry_error *error)
 {
     struct workbench *bench = own_workbench();
@@ -106,14 +108,16 @@ static enum ry_code score(struct ry_shop *shop, const Ry__Scoring *scoring, stru
     if (!grader)
         return RY_INVALID_ARGUMENT;
     ry_scored_reset(&bench->scored);
-    *scored = &bench->scored;
+    ry_buffer_clear(&bench->lanes);
+    *used = bench;
     batch.names = ry_scoring_column_names(scoring);
     for (size_t left = batch.count; left; left -= batch.count) {
-        batch.count = ry_min(left, ROWS_BETWEEN_CLOCKS);
-        if (!(is_abandoned ? ry_local_grader_abandon
-                           : ry_local_grader.score)(grader, &batch, &bench->scored, error))
+        batch.count = ry_min(left, shift.lane == RY_LANE_QUICK ? ROWS_BETWEEN_CLOCKS : 1);
+        if (!(is_abandoned ? ry_local_grader_abandon(grader, &batch, &bench->scored, error)
+                           : ry_local_grader_sort(grader, &batch, shift.deferred_lanes,
+                                                  &bench->scored, &bench->lanes, error)))
             return RY_INTERNAL;
-        if (ry_now() > deadline)
+        if (ry_now() > shift.deadline)
             break;
         batch.records += batch.count;
         batch.first_index += batch.count;
@@ -135,24 +139,27 @@ static void count_rows(const struct ry_scored_batch *scored, uint64_t counts[RY_
 enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
                            struct ry_shop *shop, struct ry_str *json_lines, struct ry_error *error)
 {
-    const struct ry_scored_batch *scored;
+    const struct workbench *bench;
+    struct ry_shift shift = {RY_LANE_QUICK, shop->facilities->lanes, INFINITY};
     uint64_t counts[RY_STATUS_COUNT];
-    enum ry_code code = score(shop, scoring, *batch, false, INFINITY, &scored, error);
+    enum ry_code code = score(shop, scoring, *batch, false, shift, &bench, error);
 
     if (code)
         return code;
-    count_rows(scored, counts, shop);
-    *json_lines = ry_buffer_text(&scored->json_lines);
+    if (bench->scored.count < batch->count)
+        return RY_UNAVAILABLE;
+    count_rows(&bench->scored, counts, shop);
+    *json_lines = ry_buffer_text(&bench->scored.json_lines);
     return RY_OK;
 }
 
-static enum ry_code fill_result(const Ry__Chunk *chunk, double deadline, struct ry_shop *shop,
+static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_shift shift, struct ry_shop *shop,
                                 struct ry_arena *arena, Ry__ChunkResult *result,
                                 struct ry_error *error)
 {
     struct ry_record *records = ry_arena_alloc(arena, chunk->n_records * sizeof *records);
     uint64_t *counts = ry_arena_alloc(arena, RY_STATUS_COUNT * sizeof *counts);
-    const struct ry_scored_batch *scored;
+    const struct workbench *bench;
 
     if (!records || !counts || !chunk->scoring)
         return ry_refuse(error, RY_INTERNAL, "%s",
@@ -168,29 +175,33 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, double deadline, struct 
                              .count = chunk->n_records,
                              .first_index = chunk->first_index};
     enum ry_code code =
-        score(shop, chunk->scoring, batch, chunk->is_abandoned, deadline, &scored, error);
+        score(shop, chunk->scoring, batch, chunk->is_abandoned, shift, &bench, error);
 
     if (code)
         return code;
+    const struct ry_scored_batch *scored = &bench->scored;
+
     if (scored->json_lines.size > LARGEST_RESULT)
         return ry_refuse(error, RY_OUT_OF_RANGE, "a row's id is too large to send back");
     result->json_lines =
         ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&scored->json_lines)));
     count_rows(scored, counts, shop);
-    result->rows_left = chunk->n_records - scored->count;
+    if (bench->lanes.size > scored->count)
+        result->lanes = ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&bench->lanes)));
+    result->rows_left = chunk->n_records - ry_max(scored->count, bench->lanes.size);
     result->status_counts = counts;
     result->n_status_counts = RY_STATUS_COUNT;
     return RY_OK;
 }
 
-void ry_score_chunk(const Ry__Chunk *chunk, double deadline, struct ry_shop *shop,
+void ry_score_chunk(const Ry__Chunk *chunk, struct ry_shift shift, struct ry_shop *shop,
                     struct ry_arena *arena, Ry__ChunkResult *result)
 {
     struct ry_error error;
     double started = ry_now();
 
     result->id = chunk->id;
-    result->code = fill_result(chunk, deadline, shop, arena, result, &error);
+    result->code = fill_result(chunk, shift, shop, arena, result, &error);
     result->seconds = ry_now() - started;
     if (result->code)
         result->message = ry_message_text(ry_arena_format(arena, "%s", error.message));

@@ -16,13 +16,19 @@ struct ry_shop {
     atomic_uint_least64_t rows[RY_STATUS_COUNT];
 };
 
-/* `json_lines` is valid until this thread next scores. */
+/* `json_lines` is valid until this thread next scores. RY_UNAVAILABLE if a row is costly. */
 enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
                            struct ry_shop *shop, struct ry_str *json_lines, struct ry_error *error);
 
-/* Fills in `result` from `arena`. A failure is a result too. At `deadline` it hands back the rest
- * of the rows, though it always scores some. */
-void ry_score_chunk(const Ry__Chunk *chunk, double deadline, struct ry_shop *shop,
+/* How a thread scores a chunk. */
+struct ry_shift {
+    enum ry_lane lane;
+    unsigned deferred_lanes; /* Rows that need one of these are handed back to wait there. */
+    double deadline;         /* Then it hands back the rest, though it always scores some. */
+};
+
+/* Fills in `result` from `arena`. A failure is a result too. */
+void ry_score_chunk(const Ry__Chunk *chunk, struct ry_shift shift, struct ry_shop *shop,
                     struct ry_arena *arena, Ry__ChunkResult *result);
 
 #endif

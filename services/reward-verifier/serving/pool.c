@@ -2,11 +2,11 @@
 
 #include "common/clock.h"
 #include "common/rpc/client.h"
-#include "common/thread.h"
+#include "reward-verifier/serving/renewer.h"
 
 #include <stdlib.h>
 
-enum { MOST_SLOTS = 512, MOST_SOURCES = 64 };
+enum { MOST_SLOTS = RY_MOST_LANE_WORKERS, MOST_SOURCES = 64 };
 
 /* Rows can cost a thousand times what was expected. Work that long would break the CPU limit,
  * outlast its lease and hold up small requests. */
@@ -20,6 +20,7 @@ static const double LONGEST_UNLISTED = 10;
 
 struct puller {
     struct source *source;
+    enum ry_lane lane;
     unsigned index;
     pthread_t thread;
 };
@@ -29,6 +30,7 @@ struct source {
     struct ry_pool *pool;
     struct source *next;
     struct ry_rpc_client *client;
+    struct ry_renewer renewer;
     atomic_uint_least64_t backlog;
     atomic_bool is_refused;
 
@@ -38,8 +40,8 @@ struct source {
     bool is_unreached;
     bool is_retired;
     unsigned running;
-    unsigned started;
-    struct puller pullers[MOST_SLOTS + 1];
+    unsigned started[RY_LANE_COUNT];
+    struct puller pullers[RY_LANE_COUNT][MOST_SLOTS + 1];
 };
 
 struct ry_pool {
@@ -53,24 +55,53 @@ struct ry_pool {
     struct source *managers;
     unsigned size;
     unsigned busy;
+    unsigned pullers[RY_LANE_COUNT]; /* For each source. */
     bool is_draining;
 };
 
-/* One thread more than there are slots, so that a slot is not idle for the round trip. */
 static bool is_wanted(const struct puller *puller)
 {
-    return !puller->source->is_retired && puller->index <= puller->source->pool->size;
+    return !puller->source->is_retired &&
+           puller->index < puller->source->pool->pullers[puller->lane];
 }
 
-static bool may_ask(struct puller *puller)
+static bool is_still_wanted(const struct puller *puller)
 {
     struct ry_pool *pool = puller->source->pool;
 
     pthread_mutex_lock(&pool->lock);
-    bool may = is_wanted(puller);
+    bool is = is_wanted(puller);
 
     pthread_mutex_unlock(&pool->lock);
-    return may && !ry_governor_is_in_debt(&pool->service->governor);
+    return is;
+}
+
+/* A judge takes no CPU here. */
+static bool has_children(const struct puller *puller)
+{
+    return puller->lane == RY_LANE_CODE || puller->lane == RY_LANE_PYTHON;
+}
+
+static bool may_ask(struct puller *puller)
+{
+    struct ry_governor *governor = &puller->source->pool->service->governor;
+
+    return is_still_wanted(puller) &&
+           !(has_children(puller) ? ry_governor_children_nap(governor, false) > 0
+                                  : ry_governor_is_in_debt(governor));
+}
+
+static void pace_children(struct puller *puller)
+{
+    struct source *source = puller->source;
+    struct ry_occupation occupation = {.lane = puller->lane};
+    double nap;
+
+    ry_renewer_begin(&source->renewer, &occupation);
+    while (is_still_wanted(puller) &&
+           (nap = ry_governor_children_nap(&source->pool->service->governor, true)) > 0)
+        ry_sleep(nap);
+    ry_renewer_end(&source->renewer, &occupation);
 }
 
 /* False when the thread is to end. */
@@ -78,7 +109,10 @@ static bool await_turn(struct puller *puller)
 {
     struct ry_pool *pool = puller->source->pool;
 
-    ry_governor_pace(&pool->service->governor);
+    if (has_children(puller))
+        pace_children(puller);
+    else
+        ry_governor_pace(&pool->service->governor);
     pthread_mutex_lock(&pool->lock);
     while (!is_wanted(puller) && !puller->source->is_retired)
         pthread_cond_wait(&pool->changed, &pool->lock);
@@ -88,15 +122,11 @@ static bool await_turn(struct puller *puller)
     return goes_on;
 }
 
-static void score_work(struct ry_pool *pool, const Ry__Work *work, Ry__PullRequest *request,
-                       struct ry_arena *arena)
+static void score_chunks(struct puller *puller, const Ry__Work *work, unsigned deferred_lanes,
+                         Ry__PullRequest *request, struct ry_arena *arena)
 {
-    pthread_mutex_lock(&pool->lock);
-    while (pool->busy >= pool->size)
-        pthread_cond_wait(&pool->slot_freed, &pool->lock);
-    pool->busy++;
-    pthread_mutex_unlock(&pool->lock);
-    double deadline = ry_now() + LONGEST_WORK;
+    struct ry_pool *pool = puller->source->pool;
+    struct ry_shift shift = {puller->lane, deferred_lanes, ry_now() + LONGEST_WORK};
 
     for (size_t i = 0; i < work->n_chunks; i++) {
         Ry__ChunkResult *result = ry_message_add(&ry__chunk_result__descriptor, &request->results,
@@ -104,14 +134,42 @@ static void score_work(struct ry_pool *pool, const Ry__Work *work, Ry__PullReque
 
         RY_LOG(&pool->service->log, RY_DEBUG, "scoring",
                ry_log_text("request_id", work->chunks[i]->request_id),
+               ry_log_text("lane", ry_lane_name(puller->lane)),
                ry_log_number("rows", (double)work->chunks[i]->n_records));
         if (result)
-            ry_score_chunk(work->chunks[i], deadline, pool->shop, arena, result);
+            ry_score_chunk(work->chunks[i], shift, pool->shop, arena, result);
     }
+}
+
+static void score_quick(struct puller *puller, const Ry__Work *work, Ry__PullRequest *request,
+                        struct ry_arena *arena)
+{
+    struct ry_pool *pool = puller->source->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    while (pool->busy >= pool->size)
+        pthread_cond_wait(&pool->slot_freed, &pool->lock);
+    pool->busy++;
+    pthread_mutex_unlock(&pool->lock);
+    score_chunks(puller, work, work->lanes | pool->shop->facilities->lanes, request, arena);
     pthread_mutex_lock(&pool->lock);
     pool->busy--;
     pthread_cond_signal(&pool->slot_freed);
     pthread_mutex_unlock(&pool->lock);
+}
+
+/* The lane's gate stands in for the slots. */
+static void score_costly(struct puller *puller, const Ry__Work *work, Ry__PullRequest *request,
+                         struct ry_arena *arena)
+{
+    struct source *source = puller->source;
+    struct ry_occupation occupation = {.lane = puller->lane, .work = work};
+
+    ry_renewer_begin(&source->renewer, &occupation);
+    score_chunks(puller, work, 0, request, arena);
+    ry_renewer_end(&source->renewer, &occupation);
+    ry_governor_charge_children(&source->pool->service->governor,
+                                ry_facilities_child_seconds(source->pool->shop->facilities));
 }
 
 static void note_failure(struct source *source, enum ry_code code, const struct ry_error *error)
@@ -135,6 +193,7 @@ static void pull_while_allowed(struct puller *puller, struct ry_arena *incoming,
     Ry__PullRequest request = RY__PULL_REQUEST__INIT;
 
     request.verifier = ry_message_text(source->pool->service->settings.id);
+    request.lane = puller->lane;
     request.wants_work = true;
     do {
         struct ry_error error;
@@ -154,7 +213,8 @@ static void pull_while_allowed(struct puller *puller, struct ry_arena *incoming,
         request.n_results = 0;
         ry_arena_reset(outgoing);
         if (work->n_chunks)
-            score_work(source->pool, work, &request, outgoing);
+            (puller->lane == RY_LANE_QUICK ? score_quick : score_costly)(puller, work, &request,
+                                                                         outgoing);
         request.wants_work = may_ask(puller);
     } while (request.n_results);
 }
@@ -179,14 +239,16 @@ static void *pull(void *opaque)
 /* A thread that cannot be started now is tried again at the next heartbeat. */
 static void staff(struct source *source)
 {
-    while (!source->is_retired && source->started <= source->pool->size) {
-        struct puller *puller = &source->pullers[source->started];
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT && !source->is_retired; lane++) {
+        for (unsigned *started = &source->started[lane]; *started < source->pool->pullers[lane];
+             ++*started) {
+            struct puller *puller = &source->pullers[lane][*started];
 
-        *puller = (struct puller){.source = source, .index = source->started};
-        if (!ry_thread_start(&puller->thread, pull, puller, NULL))
-            return;
-        source->started++;
-        source->running++;
+            *puller = (struct puller){.source = source, .lane = lane, .index = *started};
+            if (!ry_thread_start(&puller->thread, pull, puller, NULL))
+                return;
+            source->running++;
+        }
     }
 }
 
@@ -200,8 +262,11 @@ static struct source *new_source(struct ry_pool *pool, const char *url, struct r
     source->reached_at = ry_now();
     source->client =
         ry_rpc_client_new(&ry__dispatcher__descriptor, url, pool->service->settings.token, error);
-    if (source->client)
+    ry_renewer_init(&source->renewer, source->client);
+    if (source->client &&
+        (!pool->shop->facilities->lanes || ry_ticker_start(&source->renewer.ticker, error)))
         return source;
+    ry_rpc_client_free(source->client);
     free(source);
     return NULL;
 }
@@ -209,8 +274,10 @@ static struct source *new_source(struct ry_pool *pool, const char *url, struct r
 /* Of a retired source. The pool's lock may be held only if none of its threads is running. */
 static void free_source(struct source *source)
 {
-    for (unsigned i = 0; i < source->started; i++)
-        pthread_join(source->pullers[i].thread, NULL);
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        for (unsigned i = 0; i < source->started[lane]; i++)
+            pthread_join(source->pullers[lane][i].thread, NULL);
+    ry_ticker_stop(&source->renewer.ticker);
     ry_rpc_client_free(source->client);
     free(source);
 }
@@ -267,12 +334,26 @@ static void check_reach(struct source *source, double now)
                ry_log_text("manager", ry_rpc_client_url(source->client)));
 }
 
+/* The quick lane has one thread more than there are slots, so that a slot is not idle for the round
+ * trip. A costly row that waited like that might have been done elsewhere by then. */
+static void resize(struct ry_pool *pool, unsigned size)
+{
+    struct ry_facility *facilities = pool->shop->facilities->of;
+
+    pool->size = (unsigned)ry_max(1, ry_min(size, MOST_SLOTS));
+    pool->pullers[RY_LANE_QUICK] = pool->size + 1;
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        if (facilities[lane].state)
+            pool->pullers[lane] =
+                (unsigned)ry_min(ry_gate_width(&facilities[lane].gate), MOST_SLOTS);
+}
+
 void ry_pool_assign(struct ry_pool *pool, unsigned size, char *const *managers, size_t count)
 {
     double now = ry_now();
 
     pthread_mutex_lock(&pool->lock);
-    pool->size = (unsigned)ry_max(1, ry_min(size, MOST_SLOTS));
+    resize(pool, size);
     for (size_t i = 0; i < count && !pool->is_draining; i++)
         list_manager(pool, managers[i], now);
     staff(pool->own);

@@ -1,7 +1,8 @@
 /* pool.h: the threads that pull work from dispatchers, within the service's CPU quota.
  *
  * Each dispatcher has threads of its own, so a frozen manager holds up no other. They share the
- * pool's slots, one of which a thread needs to score. Safe from any thread. */
+ * pool's slots, one of which a thread needs to score quick rows. Each costly lane has further
+ * threads, as many as its gate is wide. Safe from any thread. */
 #ifndef RY_VERIFIER_SERVING_POOL_H
 #define RY_VERIFIER_SERVING_POOL_H
 

@@ -72,7 +72,9 @@ void ry_rollout_print_help(void)
     for (size_t i = 0; i < ry_rollout_setting_count; i++)
         if (ry_rollout_setting_table[i].help)
             print_setting(&ry_rollout_setting_table[i]);
-    fputs("\nExamples:\n"
+    putchar('\n');
+    ry_facility_flags_print();
+    fputs("Examples:\n"
           "  rollyard rollout gsm8k.jsonl --engine http://localhost:8000 -n 8 -o out --sft "
           "sft.jsonl\n"
           "  rollyard rollout train.jsonl --engine gpu1:8000 --engine gpu2:8000 -n 16 -o step \\\n"
@@ -164,7 +166,7 @@ static bool read_flags(int count, char **arguments, struct given_setting *given,
     const char **columns = command->reader.names.of;
     const char *retry = NULL;
     struct ry_engine_flags engine_flags = {0};
-    struct ry_flag flags[MOST_SETTINGS + OTHER_FLAGS] = {
+    struct ry_flag flags[MOST_SETTINGS + OTHER_FLAGS + RY_FACILITY_SETTING_COUNT] = {
         {"--output", "-o", .value = &command->directory},
         {"--url", .value = &command->url},
         {"--sft", .value = &command->sft_path},
@@ -186,10 +188,12 @@ static bool read_flags(int count, char **arguments, struct given_setting *given,
                                    is_repeated ? NULL : &given[i].value,
                                    is_repeated ? &given[i].list : NULL, type == RY_SETTING_SWITCH};
     }
+    ry_facility_flags_add(&command->facility_flags, flags);
     if (!ry_read_arguments(count, arguments, flags, &rest, error))
         return false;
     return (command->wants_help = rest.wants_help) ||
            (check_operands(&rest, command, error) &&
+            ry_facility_flags_read(&command->facility_flags, command->url, error) &&
             read_settings(given, &engine_flags, command, error) &&
             (!retry || ry_read_switch(retry, &command->retries_errors) ||
              ry_fail(error, "--retry-errors takes no value")) &&
@@ -213,4 +217,5 @@ void ry_rollout_command_free(struct ry_rollout_command *command)
 {
     ry_rollout_settings_free(&command->settings);
     json_decref(command->engines);
+    ry_facility_flags_free(&command->facility_flags);
 }

@@ -2,6 +2,7 @@
 #ifndef RY_CLI_CLUSTER_ROLLOUT_JOB_H
 #define RY_CLI_CLUSTER_ROLLOUT_JOB_H
 
+#include "clients/cli/facility_flags.h"
 #include "common/net/code.h"
 #include "common/rows/reader.h"
 #include "rollout-manager/jobs/settings.h"
@@ -17,6 +18,7 @@ struct ry_rollout_command {
     struct ry_reader_config reader;
     struct ry_rollout_settings settings; /* Owned. */
     json_t *engines;                     /* Owned: descriptions, with their keys. */
+    struct ry_facility_flags facility_flags;
     bool retries_errors;
     bool wants_help;
 };

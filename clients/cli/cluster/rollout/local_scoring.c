@@ -4,22 +4,35 @@
 
 #include <stdlib.h>
 
-struct scoring {
-    void *grader;
+/* A batch whose results have not been collected. */
+struct pending {
+    struct pending *next;
+    struct ry_batch batch;
     struct ry_scored_batch scored;
+    struct ry_late_rows *late; /* NULL if every row was quick. */
 };
 
-static void *open_scoring(void *context, const struct ry_scoring_order *order,
+struct scoring {
+    struct ry_scoring_order order;
+    void *grader;
+    struct pending *first;
+    struct pending **end;
+};
+
+static void *open_scoring(void *facilities, const struct ry_scoring_order *order,
                           struct ry_error *error)
 {
     struct ry_verifier_config config = {
         order->scoring->scorer,
         {(const char *const *)order->scoring->options, order->scoring->n_options},
-        NULL};
+        facilities};
     struct scoring *scoring = ry_allocate(sizeof *scoring, error);
 
-    (void)context;
-    if (scoring && (scoring->grader = ry_local_grader.open(&config, error)))
+    if (!scoring)
+        return NULL;
+    *scoring =
+        (struct scoring){*order, ry_local_grader.open(&config, error), NULL, &scoring->first};
+    if (scoring->grader)
         return scoring;
     free(scoring);
     return NULL;
@@ -28,17 +41,42 @@ static void *open_scoring(void *context, const struct ry_scoring_order *order,
 static bool add(void *state, struct ry_batch *batch, struct ry_error *error)
 {
     struct scoring *scoring = state;
+    struct pending *pending = ry_allocate(sizeof *pending, error);
 
-    return ry_local_grader.score(scoring->grader, batch, &scoring->scored, error);
+    if (!pending)
+        return false;
+    pending->batch = *batch;
+    *batch = (struct ry_batch){0};
+    *scoring->end = pending;
+    scoring->end = &pending->next;
+    return ry_local_grader_begin(scoring->grader, &pending->batch, scoring->order.wake,
+                                 scoring->order.owner, &pending->scored, &pending->late, error);
+}
+
+static void drop_first(struct scoring *scoring)
+{
+    struct pending *pending = scoring->first;
+
+    scoring->first = pending->next;
+    if (!scoring->first)
+        scoring->end = &scoring->first;
+    ry_late_rows_free(pending->late);
+    ry_scored_free(&pending->scored);
+    ry_batch_free(&pending->batch);
+    free(pending);
 }
 
 static bool collect(void *state, struct ry_buffer *lines, struct ry_error *error)
 {
     struct scoring *scoring = state;
+    struct pending *pending;
 
-    (void)error;
-    ry_buffer_append(lines, ry_buffer_text(&scoring->scored.json_lines));
-    ry_scored_reset(&scoring->scored);
+    while ((pending = scoring->first) && (!pending->late || ry_late_rows_are_done(pending->late))) {
+        if (pending->late && !ry_late_rows_collect(pending->late, &pending->scored, error))
+            return false;
+        ry_buffer_append(lines, ry_buffer_text(&pending->scored.json_lines));
+        drop_first(scoring);
+    }
     return true;
 }
 
@@ -46,9 +84,15 @@ static void close_scoring(void *state)
 {
     struct scoring *scoring = state;
 
+    for (struct pending *pending = scoring->first; pending; pending = pending->next)
+        ry_late_rows_cancel(pending->late);
+    while (scoring->first)
+        drop_first(scoring);
     ry_local_grader.close(scoring->grader);
-    ry_scored_free(&scoring->scored);
     free(scoring);
 }
 
-const struct ry_scoring_source ry_local_scoring = {open_scoring, add, collect, close_scoring, NULL};
+struct ry_scoring_source ry_local_scoring(struct ry_facilities *facilities)
+{
+    return (struct ry_scoring_source){open_scoring, add, collect, close_scoring, facilities};
+}

@@ -3,8 +3,10 @@
 #ifndef RY_CLI_CLUSTER_ROLLOUT_LOCAL_SCORING_H
 #define RY_CLI_CLUSTER_ROLLOUT_LOCAL_SCORING_H
 
+#include "reward-verifier/facilities.h"
 #include "rollout-manager/running/scoring.h"
 
-extern const struct ry_scoring_source ry_local_scoring;
+/* Borrows the facilities. */
+struct ry_scoring_source ry_local_scoring(struct ry_facilities *facilities);
 
 #endif

@@ -28,12 +28,14 @@ static const struct ry_batch *read_batch(void *opaque, struct ry_error *error)
 }
 
 /* Before anything is written, so that the command can be corrected and run again. */
-static bool check_scorer(const struct ry_rollout_settings *settings, struct ry_error *error)
+static bool check_scorer(const struct ry_rollout_command *command, struct ry_error *error)
 {
+    const struct ry_rollout_settings *settings = &command->settings;
     struct ry_arena arena = {0};
     struct ry_options options = {ry_rollout_settings_options(settings, &arena),
                                  json_object_size(settings->options)};
-    struct ry_verifier_config config = {settings->scorer, options, NULL};
+    struct ry_verifier_config config = {settings->scorer, options,
+                                        command->facility_flags.facilities};
     struct ry_verifier *trial = options.items ? ry_verifier_new(&config, error) : NULL;
     bool is_valid = options.items ? trial != NULL : ry_fail(error, "out of memory");
 
@@ -63,11 +65,12 @@ static enum ry_code open_site(const struct ry_rollout_command *command, void **s
     if (!site)
         return RY_INTERNAL;
     *site = (struct site){command, .log = {"rollyard", RY_WARNING, .is_text = true}};
-    if (!check_scorer(&command->settings, error))
+    if (!check_scorer(command, error))
         return RY_INVALID_ARGUMENT;
     if (!(site->reader = ry_reader_open(command->prompts, &command->reader, error)) ||
         !(site->generator = ry_generator_start(
-              &(struct ry_generator_config){ry_local_scoring, &site->log, .is_command = true},
+              &(struct ry_generator_config){ry_local_scoring(command->facility_flags.facilities),
+                                            &site->log, .is_command = true},
               error)))
         return RY_INTERNAL;
     enum ry_code code = ry_generator_submit(

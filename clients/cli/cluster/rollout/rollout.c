@@ -5,6 +5,7 @@
 #include "clients/cli/cluster/table.h"
 #include "clients/cli/progress.h"
 #include "common/clock.h"
+#include "common/host.h"
 #include "common/output.h"
 #include "rollout-manager/generator/generator.h"
 
@@ -190,6 +191,10 @@ int ry_command_rollout(int count, char **arguments)
         status = refuse(&command, RY_INVALID_ARGUMENT, &error);
     else if (command.wants_help)
         ry_rollout_print_help();
+    else if (!command.url &&
+             !ry_facility_flags_start(&command.facility_flags, ry_host_usable_cpus(), "rollout",
+                                      count, arguments, &error))
+        status = ry_report_failure(&error);
     else
         status = run(&command);
     ry_rollout_command_free(&command);

@@ -1,0 +1,36 @@
+/* crew.h: threads that run tasks in the order given. One is started only when all others are busy.
+ * Safe from any thread. */
+#ifndef RY_CREW_H
+#define RY_CREW_H
+
+#include "common/list.h"
+
+#include <pthread.h>
+
+enum { RY_LARGEST_CREW = 512 };
+
+/* Its owner embeds it, and may free it once `run` has begun. */
+struct ry_task {
+    struct ry_link link;
+    void (*run)(struct ry_task *task);
+};
+
+struct ry_crew {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct ry_link tasks;
+    size_t open_tasks; /* Waiting or running. */
+    bool is_stopping;
+    unsigned size;
+    pthread_t threads[RY_LARGEST_CREW];
+};
+
+void ry_crew_init(struct ry_crew *crew);
+
+/* The crew may grow to `most` threads. If not even one can start, the task is run at once. */
+void ry_crew_add(struct ry_crew *crew, struct ry_task *task, unsigned most);
+
+/* Returns when every task has run. */
+void ry_crew_stop(struct ry_crew *crew);
+
+#endif

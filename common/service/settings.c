@@ -267,6 +267,9 @@ bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arg
     for (size_t i = OWN_COUNT; i < SETTING_COUNT; i++)
         if (!ry_setting_read(setting_at(i), &given[i], &settings->facilities, error))
             return false;
+    settings->facilities.private_paths[0] = settings->config;
+    settings->facilities.private_paths[1] = settings->token_file;
+    settings->facilities.private_paths[2] = settings->data;
     if (settings->id && ry_names_another_kind(settings->id, kind))
         return ry_fail(error, "the id cannot be %s, which stands for every service of that kind",
                        settings->id);

@@ -1,6 +1,7 @@
 #include "reward-verifier/facilities.h"
 
 #include "reward-verifier/functions/functions.h"
+#include "reward-verifier/sandbox/sandbox.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,7 @@ struct ry_facilities *ry_facilities_start(const struct ry_facility_settings *set
                                           struct ry_allowance allowance, struct ry_error *error)
 {
     const struct ry_facility_type *types[] = {
+        &ry_sandbox_facility,
         &ry_functions_facility,
         judge,
     };

@@ -1,0 +1,20 @@
+/* sample.h: what a confined process is doing now, from /proc. */
+#ifndef RY_SANDBOX_SAMPLE_H
+#define RY_SANDBOX_SAMPLE_H
+
+#include "reward-verifier/sandbox/scratch.h"
+
+#include <sys/types.h>
+
+struct ry_process_sample {
+    double cpu_seconds;
+    size_t threads;
+    bool is_runnable; /* A thread is on a CPU, or waits for one. */
+    bool awaits_disk;
+};
+
+/* Adds to `unlinked` the files that it removed from its scratch folder but still holds. */
+struct ry_process_sample ry_sample_process(pid_t pid, const char *scratch,
+                                           struct ry_disk_use *unlinked);
+
+#endif

@@ -1,0 +1,256 @@
+#include "reward-verifier/sandbox/sandbox.h"
+
+#include "reward-verifier/sandbox/landlock.h"
+#include "reward-verifier/sandbox/run.h"
+#include "reward-verifier/sandbox/scratch.h"
+#include "reward-verifier/sandbox/syscall_filter.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+struct slot {
+    struct ry_interpreter interpreter;
+    bool is_taken;
+};
+
+struct ry_sandbox {
+    const struct ry_facility_settings *settings;
+    struct ry_buffer syscall_filter;
+    int landlock_version;
+    _Atomic uint64_t cpu_microseconds;
+    _Atomic uint64_t failures;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    double memory_allowed, memory_taken;
+    size_t running;
+    uint64_t arrivals, admissions; /* Runs go in turn, so that a large one is not starved. */
+    struct ry_error trouble;
+    struct slot slots[RY_MOST_LANE_WORKERS];
+};
+
+static bool has_room(const struct ry_sandbox *sandbox, double memory)
+{
+    return !sandbox->running || (sandbox->running < RY_COUNT(sandbox->slots) &&
+                                 (!sandbox->memory_allowed ||
+                                  sandbox->memory_taken + memory <= sandbox->memory_allowed));
+}
+
+/* The lowest that is free, so that interpreters start only as they are needed. */
+static struct slot *take_slot(struct ry_sandbox *sandbox, double memory)
+{
+    struct slot *slot = sandbox->slots;
+
+    pthread_mutex_lock(&sandbox->lock);
+    uint64_t turn = sandbox->arrivals++;
+
+    while (turn != sandbox->admissions || !has_room(sandbox, memory))
+        pthread_cond_wait(&sandbox->changed, &sandbox->lock);
+    sandbox->admissions++;
+    sandbox->running++;
+    sandbox->memory_taken += memory;
+    while (slot->is_taken)
+        slot++;
+    slot->is_taken = true;
+    pthread_cond_broadcast(&sandbox->changed);
+    pthread_mutex_unlock(&sandbox->lock);
+    return slot;
+}
+
+static void release_slot(struct ry_sandbox *sandbox, struct slot *slot, double memory)
+{
+    pthread_mutex_lock(&sandbox->lock);
+    slot->is_taken = false;
+    sandbox->running--;
+    sandbox->memory_taken = sandbox->running ? sandbox->memory_taken - memory : 0;
+    pthread_cond_broadcast(&sandbox->changed);
+    pthread_mutex_unlock(&sandbox->lock);
+}
+
+/* A path that does not exist yet is judged by the nearest folder that does. */
+static bool check_unreadable(const char *readable, const char *path, struct ry_error *error)
+{
+    char given[PATH_MAX], real[PATH_MAX];
+
+    snprintf(given, sizeof given, "%s%s", *path == '/' ? "/" : "./", path);
+    while (!realpath(given, real)) {
+        char *slash = strrchr(given, '/');
+
+        if (!slash)
+            return true;
+        *slash = '\0';
+    }
+    for (const char *tree = readable; *tree; tree += strlen(tree) + 1)
+        if (ry_str_has_at(ry_str_of(real), 0, tree) &&
+            (real[strlen(tree)] == '/' || !real[strlen(tree)]))
+            return ry_fail(error, "programs could read %s, as Python needs %s; use another place",
+                           real, tree);
+    return true;
+}
+
+static bool start_interpreter(const struct ry_sandbox *sandbox, struct ry_interpreter *interpreter,
+                              struct ry_error *error)
+{
+    const struct ry_facility_settings *settings = sandbox->settings;
+
+    if (!ry_interpreter_start(interpreter, settings->python ? settings->python : "python3",
+                              ry_buffer_text(&sandbox->syscall_filter), error))
+        return false;
+    bool ok = check_unreadable(interpreter->readable, ".", error) &&
+              check_unreadable(interpreter->readable, interpreter->scratch, error);
+
+    for (size_t i = 0; ok && i < RY_COUNT(settings->private_paths); i++)
+        ok = !settings->private_paths[i] ||
+             check_unreadable(interpreter->readable, settings->private_paths[i], error);
+    if (!ok)
+        ry_interpreter_stop(interpreter);
+    return ok;
+}
+
+/* An interpreter that cannot start is trouble for every row, until one does. */
+static bool have_interpreter(struct ry_sandbox *sandbox, struct ry_interpreter *interpreter,
+                             struct ry_error *error)
+{
+    if (interpreter->child.pid)
+        return true;
+    bool ok = start_interpreter(sandbox, interpreter, error);
+
+    pthread_mutex_lock(&sandbox->lock);
+    sandbox->trouble = ok ? (struct ry_error){0} : *error;
+    pthread_mutex_unlock(&sandbox->lock);
+    return ok;
+}
+
+static bool attempt(struct ry_sandbox *sandbox, struct ry_run run, struct ry_arena *arena,
+                    struct ry_sandbox_outcome *outcome, struct ry_error *error)
+{
+    if (!have_interpreter(sandbox, run.interpreter, error))
+        return false;
+    double before = run.interpreter->cpu_seconds;
+
+    run.landlock_version = sandbox->landlock_version;
+    run.cpu_microseconds = &sandbox->cpu_microseconds;
+    bool ok = ry_run_job(&run, arena, outcome, error);
+
+    if (run.interpreter->cpu_seconds > before)
+        sandbox->cpu_microseconds += (uint64_t)((run.interpreter->cpu_seconds - before) * 1e6);
+    return ok;
+}
+
+static bool check_limits(const struct ry_facility_settings *settings,
+                         const struct ry_sandbox_job *job, struct ry_error *error)
+{
+    if (!(job->cpu_seconds > 0 && job->memory_bytes > 0))
+        return ry_fail(error, "a program's limits on time and memory must be above 0");
+    if (job->cpu_seconds > settings->code_max_time)
+        return ry_fail(error, "a time limit of %g s is above the %g s of --code-max-time",
+                       job->cpu_seconds, settings->code_max_time);
+    if (job->memory_bytes > settings->code_max_memory)
+        return ry_fail(error, "a memory limit of %g MiB is above the %g MiB of --code-max-memory",
+                       job->memory_bytes / (1 << 20), settings->code_max_memory / (1 << 20));
+    return true;
+}
+
+bool ry_sandbox_run(struct ry_sandbox *sandbox, const struct ry_sandbox_job *job,
+                    struct ry_arena *arena, struct ry_sandbox_outcome *outcome,
+                    struct ry_error *error)
+{
+    if (!check_limits(sandbox->settings, job, error) || !ry_scratch_check_paths(job, error))
+        return false;
+    double memory = job->memory_bytes * (job->examiner.size ? 2 : 1);
+    struct slot *slot = take_slot(sandbox, memory);
+    struct ry_run run = {.interpreter = &slot->interpreter, .job = job};
+    bool was_warm = slot->interpreter.child.pid;
+    bool ok = attempt(sandbox, run, arena, outcome, error);
+
+    /* It may have been killed, or its folder cleared away, since its last run. */
+    if (!ok && was_warm)
+        ok = attempt(sandbox, run, arena, outcome, error);
+    if (!ok)
+        sandbox->failures++;
+    release_slot(sandbox, slot, memory);
+    return ok;
+}
+
+static bool test_self(struct ry_sandbox *sandbox, struct ry_error *error)
+{
+    struct ry_sandbox_job job = {.cpu_seconds = 10, .memory_bytes = 1 << 28, .output_bytes = 4096};
+    struct ry_run run = {&sandbox->slots[0].interpreter, &job, .is_self_test = true};
+    struct ry_sandbox_outcome outcome;
+    struct ry_arena arena = {0};
+    bool ok = attempt(sandbox, run, &arena, &outcome, error);
+
+    if (ok && (outcome.ending != RY_SANDBOX_EXITED || outcome.code))
+        ok = ry_fail(error, "its self-test ended with %s %d",
+                     outcome.ending == RY_SANDBOX_SIGNALLED ? "signal" : "code", outcome.code);
+    ry_arena_free(&arena);
+    return ok;
+}
+
+static void stop(void *state)
+{
+    struct ry_sandbox *sandbox = state;
+
+    for (size_t i = 0; i < RY_COUNT(sandbox->slots); i++)
+        ry_interpreter_stop(&sandbox->slots[i].interpreter);
+    ry_buffer_free(&sandbox->syscall_filter);
+    pthread_cond_destroy(&sandbox->changed);
+    pthread_mutex_destroy(&sandbox->lock);
+    free(sandbox);
+}
+
+static void *start(const struct ry_facility_settings *settings, struct ry_error *error)
+{
+    struct ry_sandbox *sandbox = ry_allocate(sizeof *sandbox, error);
+    struct ry_error cause;
+
+    if (!sandbox)
+        return NULL;
+    sandbox->settings = settings;
+    pthread_mutex_init(&sandbox->lock, NULL);
+    pthread_cond_init(&sandbox->changed, NULL);
+    sandbox->landlock_version = ry_landlock_version(&cause);
+    if (sandbox->landlock_version && ry_syscall_filter_build(&sandbox->syscall_filter, &cause) &&
+        test_self(sandbox, &cause))
+        return sandbox;
+    ry_fail(error, "--allow-code cannot start its sandbox: %s", cause.message);
+    stop(sandbox);
+    return NULL;
+}
+
+static bool is_wanted(const struct ry_facility_settings *settings)
+{
+    return settings->allows_code;
+}
+
+static unsigned resize(void *state, struct ry_allowance allowance)
+{
+    struct ry_sandbox *sandbox = state;
+
+    pthread_mutex_lock(&sandbox->lock);
+    sandbox->memory_allowed = allowance.memory_bytes;
+    pthread_cond_broadcast(&sandbox->changed);
+    pthread_mutex_unlock(&sandbox->lock);
+    return sandbox->settings->code_workers ? sandbox->settings->code_workers : allowance.cpus;
+}
+
+static void report(void *state, struct ry_facility_report *totals)
+{
+    struct ry_sandbox *sandbox = state;
+
+    totals->child_cpu_seconds = (double)sandbox->cpu_microseconds / 1e6;
+    totals->failures = sandbox->failures;
+    pthread_mutex_lock(&sandbox->lock);
+    totals->trouble = sandbox->trouble;
+    pthread_mutex_unlock(&sandbox->lock);
+}
+
+const struct ry_facility_type ry_sandbox_facility = {
+    .lane = RY_LANE_CODE,
+    .is_wanted = is_wanted,
+    .start = start,
+    .resize = resize,
+    .report = report,
+    .stop = stop,
+};

@@ -1,0 +1,32 @@
+/* watch.h: collects the output of a run's processes, until the last one exits or a limit is met. */
+#ifndef RY_SANDBOX_WATCH_H
+#define RY_SANDBOX_WATCH_H
+
+#include "reward-verifier/sandbox/interpreter.h"
+#include "reward-verifier/sandbox/scratch.h"
+
+enum ry_run_stream { RY_RUN_OUTPUT, RY_RUN_ERRORS, RY_RUN_REPORT, RY_RUN_TROUBLE, RY_RUN_STREAMS };
+
+/* Whoever fills it in closes its files and frees its buffers. */
+struct ry_watch {
+    const struct ry_sandbox_job *job;
+    const char *scratch;
+    struct ry_disk_use most_disk;
+    _Atomic uint64_t *cpu_microseconds; /* A total, which grows as the run goes on. */
+    pid_t pids[RY_MOST_FORKS];
+    size_t process_count;
+    int last_process;          /* A pidfd. */
+    int pipes[RY_RUN_STREAMS]; /* They do not block. Each becomes -1 at its end. */
+
+    struct ry_buffer streams[RY_RUN_STREAMS];
+    enum ry_sandbox_ending limit; /* The first that was met, or else RY_SANDBOX_EXITED. */
+    double cpu_seconds;           /* What has been added to the total. */
+    double blocked_seconds;
+};
+
+void ry_watch_until_end(struct ry_watch *watch);
+
+/* Once the processes are gone: takes the rest of their output, and checks the limits again. */
+void ry_watch_finish(struct ry_watch *watch, const struct ry_fork_ending *endings);
+
+#endif

@@ -2,53 +2,17 @@
 
 #include "common/net/credential.h"
 
-#include <curl/curl.h>
-#include <stdio.h>
-
-static bool cut_suffix(struct ry_str *text, const char *suffix)
-{
-    bool is_there = ry_str_ends_with(*text, suffix);
-
-    text->size -= is_there ? strlen(suffix) : 0;
-    return is_there;
-}
-
-static bool is_well_formed(const char *url)
-{
-    CURLU *parsed = curl_url();
-    bool is_good = parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
-
-    curl_url_cleanup(parsed);
-    return is_good;
-}
-
-/* People paste the server's root, OpenAI's base URL, or the whole route. */
 static bool read_url(const char *given, struct ry_engine_spec *spec, struct ry_error *error)
 {
-    struct ry_str url = ry_str_trim(ry_str_of(given ? given : ""));
-    bool has_scheme = ry_str_find(url, 0, "://") != RY_NOT_FOUND;
+    struct ry_api_url api = {0};
 
-    if (given && strpbrk(given, "@?#"))
-        return ry_fail(error, "an engine's URL is shown in logs, so it must not hold a user, a "
-                              "password or a query; give the key by itself");
-    while (cut_suffix(&url, "/"))
-        continue;
-    bool is_chat = cut_suffix(&url, "/chat/completions");
-
-    spec->has_dialect = is_chat || cut_suffix(&url, "/completions");
-    spec->dialect = is_chat ? RY_CHAT : RY_COMPLETIONS;
-    spec->has_bare_api = !cut_suffix(&url, "/v1") && spec->has_dialect;
-    int size = snprintf(spec->url, sizeof spec->url, "%s%.*s", has_scheme ? "" : "http://",
-                        RY_STR_ARG(url));
-
-    url = ry_str_of(spec->url);
-    if (size > RY_LONGEST_URL || !ry_is_visible_word(spec->url, RY_LONGEST_URL))
-        return ry_fail(error, "an engine's URL must be up to %d visible ASCII characters",
-                       RY_LONGEST_URL);
-    return ((ry_str_has_at(url, 0, "http://") || ry_str_has_at(url, 0, "https://")) &&
-            is_well_formed(spec->url)) ||
-           ry_fail(error, "an engine's URL must be like http://HOST:PORT, not \"%s\"",
-                   given ? given : "");
+    if (!ry_api_url_read(given ? given : "", "an engine", &api, error))
+        return false;
+    memcpy(spec->url, api.root, sizeof spec->url);
+    spec->has_bare_api = api.is_bare;
+    spec->has_dialect = api.has_route;
+    spec->dialect = api.is_chat ? RY_CHAT : RY_COMPLETIONS;
+    return true;
 }
 
 static bool read_dialect(const char *name, struct ry_engine_spec *spec, struct ry_error *error)

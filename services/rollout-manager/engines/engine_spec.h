@@ -2,12 +2,12 @@
 #ifndef RY_MANAGER_ENGINES_ENGINE_SPEC_H
 #define RY_MANAGER_ENGINES_ENGINE_SPEC_H
 
-#include "common/error.h"
+#include "common/http/api_url.h"
 #include "rollout-manager/engines/dialect.h"
 
 #include <jansson.h>
 
-enum { RY_LONGEST_URL = 512, RY_LONGEST_KEY = 4096, RY_MOST_IN_FLIGHT = 16384 };
+enum { RY_MOST_IN_FLIGHT = 16384 };
 
 struct ry_engine_spec {
     char url[RY_LONGEST_URL + 1]; /* The server's root, without /v1. It is the engine's name. */

@@ -2,23 +2,8 @@
 #ifndef RY_MANAGER_ENGINES_REPLY_H
 #define RY_MANAGER_ENGINES_REPLY_H
 
-#include "common/error.h"
+#include "common/http/refusal.h"
 #include "rollout-manager/engines/piece.h"
-
-/* How a request ended, which decides who is blamed and whether it is repeated. */
-enum ry_call_outcome {
-    RY_GENERATED,
-    RY_OVERFLOWED, /* The prompt does not fit the context. */
-    RY_REJECTED,   /* The engine will never take this request. */
-    RY_OVERLOADED, /* 429 or 503. */
-    RY_ABORTED,    /* By the engine, as for new weights. */
-    RY_GAPPED,     /* llama.cpp left tokens out of its stream. */
-    RY_BROKEN,     /* 5xx, garbage or a cut connection. */
-    RY_TIMED_OUT,
-    RY_UNREACHABLE,
-    RY_BARRED, /* A wrong key or model. */
-    RY_ROUTE_ABSENT,
-};
 
 /* The caller sets the members up to `scratch`, and zeroes the rest. */
 struct ry_reply {
@@ -42,9 +27,5 @@ size_t ry_reply_read_events(struct ry_reply *reply, struct ry_str bytes);
 
 /* After a status of 200, with the bytes that were not read as events. Sets the outcome. */
 void ry_reply_finish(struct ry_reply *reply, struct ry_str rest);
-
-/* For any other status. */
-enum ry_call_outcome ry_reply_classify(unsigned status, struct ry_str body,
-                                       struct ry_error *problem);
 
 #endif

@@ -1,6 +1,7 @@
 #include "reward-verifier/scorer.h"
 
 #include "reward-verifier/combining/combining.h"
+#include "reward-verifier/judge/judge_scorers.h"
 #include "reward-verifier/math/math_scorer.h"
 #include "reward-verifier/profiles/profiles.h"
 #include "reward-verifier/text/text_scorers.h"
@@ -15,6 +16,8 @@ const struct ry_scorer *const ry_scorers[] = {
     &ry_regex_scorer,
     &ry_format_scorer,
     &ry_weighted_scorer,
+    &ry_judge_scorer,
+    &ry_judged_scorer,
 
     /* Other trainers' rules. */
     &ry_verl_scorer,

@@ -4,6 +4,7 @@
 #include "common/metrics.h"
 #include "common/rpc/message.h"
 #include "common/scoring/desk.h"
+#include "reward-verifier/judge/judge_facility.h"
 #include "reward-verifier/serving/pool.h"
 
 #include <math.h>
@@ -57,7 +58,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
     verifier->desk.shortcut = score_at_once;
     verifier->desk.context = verifier;
     verifier->shop.facilities =
-        ry_facilities_start(&service->settings.facilities, NULL,
+        ry_facilities_start(&service->settings.facilities, &ry_judge_facility,
                             (struct ry_allowance){.cpus = verifier->usable_cpus}, error);
     if (verifier->shop.facilities && ry_desk_open(&verifier->desk, OWN_DESK, error) &&
         (verifier->pool = ry_pool_new(service, OWN_DESK, &verifier->shop, error)))

@@ -1,0 +1,176 @@
+#include "reward-verifier/judge/judge_scorers.h"
+
+#include "reward-verifier/judge/judge_facility.h"
+#include "reward-verifier/judge/question.h"
+#include "reward-verifier/marks.h"
+#include "reward-verifier/math/judge.h"
+#include "reward-verifier/scorer_set.h"
+
+#include <stdlib.h>
+
+enum { LARGEST_RESPONSE = 1024 * 1024 };
+
+/* The state of "judge". */
+struct hearing {
+    const struct ry_facilities *facilities;
+    struct ry_str answer; /* What rules extracted, if they were tried. */
+};
+
+struct judged {
+    struct ry_scorer_set *set;
+    const struct ry_open_scorer *rules;
+};
+
+static void *open_judge(const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                        struct ry_error *error)
+{
+    struct hearing *hearing = ry_allocate(sizeof *hearing, error);
+
+    (void)scorer;
+    if (hearing)
+        hearing->facilities = set->facilities;
+    return hearing;
+}
+
+/* Sets the answer that the judge is shown, if any, and returns the response that it is shown. */
+static struct ry_str choose_texts(const struct ry_template *template, struct ry_str response,
+                                  struct ry_str *answer, struct ry_arena *arena)
+{
+    if (answer->size && !template->has[RY_SLOT_ANSWER])
+        return *answer;
+    if (!answer->size && template->has[RY_SLOT_ANSWER]) {
+        struct ry_extraction found = ry_extract(response, &(struct ry_extract_options){0}, arena);
+
+        *answer = found.problem ? *answer : found.text;
+    }
+    return ry_without_end_tokens(ry_after_thinking(response));
+}
+
+static struct ry_result score_judge(void *state, const struct ry_row *row, struct ry_arena *arena,
+                                    struct ry_buffer *explanation)
+{
+    const struct hearing *hearing = state;
+    struct ry_model_judge *judge = ry_facility_state(hearing->facilities, RY_LANE_JUDGE);
+    struct ry_str answer = hearing->answer;
+    struct ry_row shown = *row;
+    struct ry_question question;
+    struct ry_error error;
+
+    shown.response = choose_texts(&judge->template, row->response, &answer, arena);
+    if (!ry_question_make(&judge->template, &shown, answer.size ? answer : shown.response, arena,
+                          &question, &error))
+        return ry_result_error(ry_arena_format(arena, "%s", error.message));
+    if (!answer.size && !shown.response.size)
+        return ry_result_no_answer("the response is empty");
+    if (!answer.size && ry_str_has_at(shown.response, 0, "<think>"))
+        return ry_result_no_answer("the response ends inside its thinking");
+    if (explanation)
+        ry_explain(explanation, "judge asked", question.text);
+    struct ry_ruling ruling =
+        shown.response.size > LARGEST_RESPONSE ? RY_RULING_TOO_LONG : judge->ask(judge, &question);
+    const char *reason = ry_arena_format(arena, "%s", ruling.reason.message);
+
+    if (ruling.status == RY_ERROR)
+        return ry_result_error(reason);
+    return (struct ry_result){
+        .status = ruling.status, .reward = ruling.score, .extracted = answer, .reason = reason};
+}
+
+const struct ry_scorer ry_judge_scorer = {
+    .name = "judge",
+    .summary = "the model at --judge-url grades the response",
+    .lane = RY_LANE_JUDGE,
+    .open = open_judge,
+    .score = score_judge,
+    .close = free,
+};
+
+static void *open_judged(const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                         struct ry_error *error)
+{
+    const char *name = ry_option_text(&set->options, "rules");
+    const struct ry_open_scorer *rules =
+        ry_scorer_set_open(set, ry_str_of(name ? name : "math"), error);
+    struct judged *judged = rules ? ry_allocate(sizeof *judged, error) : NULL;
+
+    (void)scorer;
+    if (judged)
+        *judged = (struct judged){set, rules};
+    return judged;
+}
+
+enum wording { MATHEMATICS, LETTERS, WORDS };
+
+/* Bare letters, such as "UK", read as a product but may be a word. */
+static enum wording wording_of(const struct ry_reading *reading)
+{
+    const struct ry_node *tree = reading->tree;
+    struct ry_str text = ry_str_trim(reading->text);
+
+    if (!tree || (tree->kind != RY_NODE_CHOICE &&
+                  (tree->traits & (RY_HAS_WORDS | RY_HAS_NUMBER)) == RY_HAS_WORDS))
+        return text.size ? WORDS : MATHEMATICS;
+    return tree->kind == RY_NODE_PRODUCT && ry_str_skip(text, 0, ry_is_letter) == text.size
+               ? LETTERS
+               : MATHEMATICS;
+}
+
+/* Rules can prove that two values differ, but not that two wordings do. */
+static bool differs_as_text(const struct ry_row *row, struct ry_str answer, struct ry_arena *arena)
+{
+    if (row->gold_is_number || !answer.size || ry_gold_problem(row))
+        return false;
+    struct ry_reading reading = ry_read_math(answer, 0, arena);
+    enum wording given = wording_of(&reading);
+
+    for (size_t i = 0; given != MATHEMATICS && i < row->gold_count; i++) {
+        reading = ry_read_math(row->golds[i], 0, arena);
+        if (!reading.tree)
+            ry_read_worked_solution(&reading, arena);
+        enum wording expected = wording_of(&reading);
+
+        if (expected == WORDS || (expected == LETTERS && given == WORDS))
+            return true;
+    }
+    return false;
+}
+
+static double lowest_for(void *state, const struct ry_row *row)
+{
+    const struct judged *judged = state;
+
+    return ry_scorer_lowest(judged->rules, row);
+}
+
+static struct ry_result score_judged(void *state, const struct ry_row *row, struct ry_arena *arena,
+                                     struct ry_buffer *explanation)
+{
+    const struct judged *judged = state;
+    struct ry_result result = ry_scorer_score(judged->rules, row, arena, explanation);
+
+    if (result.status != RY_UNDECIDED &&
+        (result.status != RY_INCORRECT || !differs_as_text(row, result.extracted, arena)))
+        return result;
+    struct hearing hearing = {judged->set->facilities, ry_str_trim(result.extracted)};
+    struct ry_open_scorer judge = {.type = &ry_judge_scorer, .set = judged->set, .state = &hearing};
+    struct ry_result ruled = ry_scorer_score(&judge, row, arena, explanation);
+    double lowest = lowest_for(state, row);
+
+    if (ruled.status == RY_ERROR)
+        return ruled;
+    result.status = ruled.status;
+    result.reward = lowest + ruled.reward * (1 - lowest);
+    result.reason = ruled.reason;
+    return result;
+}
+
+const struct ry_scorer ry_judged_scorer = {
+    .name = "judged",
+    .summary = "rules, and then the judge for only the rows that they cannot settle",
+    .options = (const struct ry_option_help[]){{"rules=SCORER", "what is tried first (math)"},
+                                               {NULL, NULL}},
+    .open = open_judged,
+    .score = score_judged,
+    .lowest_for = lowest_for,
+    .close = free,
+};

@@ -6,7 +6,7 @@ x-service: &service
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  environment:
+  environment: &environment
     ROLLYARD_TOKEN: ${ROLLYARD_TOKEN:?set it, or run make up}
     ROLLYARD_SCHEDULER: tcp://scheduler:7000
   healthcheck:
@@ -39,6 +39,24 @@ services:
   reward-verifier:
     <<: *service
     command: [rollyard-reward-verifier]
+    environment:
+      <<: *environment
+      # Each is off, or at its default, unless you set it.
+      ROLLYARD_ALLOW_CODE: ${ROLLYARD_ALLOW_CODE:-}
+      ROLLYARD_CODE_WORKERS: ${ROLLYARD_CODE_WORKERS:-}
+      ROLLYARD_CODE_MAX_TIME: ${ROLLYARD_CODE_MAX_TIME:-}
+      ROLLYARD_CODE_MAX_MEMORY: ${ROLLYARD_CODE_MAX_MEMORY:-}
+      ROLLYARD_PYTHON: ${ROLLYARD_PYTHON:-}
+      ROLLYARD_REWARDS: ${ROLLYARD_REWARDS:-}
+      ROLLYARD_REWARD_WORKERS: ${ROLLYARD_REWARD_WORKERS:-}
+      ROLLYARD_REWARD_TIMEOUT: ${ROLLYARD_REWARD_TIMEOUT:-}
+      ROLLYARD_JUDGE_URL: ${ROLLYARD_JUDGE_URL:-}
+      ROLLYARD_JUDGE_MODEL: ${ROLLYARD_JUDGE_MODEL:-}
+      ROLLYARD_JUDGE_KEY: ${ROLLYARD_JUDGE_KEY:-}
+      ROLLYARD_JUDGE_TEMPLATE: ${ROLLYARD_JUDGE_TEMPLATE:-}
+      ROLLYARD_JUDGE_CONCURRENCY: ${ROLLYARD_JUDGE_CONCURRENCY:-}
+      ROLLYARD_JUDGE_TIMEOUT: ${ROLLYARD_JUDGE_TIMEOUT:-}
+    tmpfs: ["/tmp:size=2g"] # For programs' scratch folders.
     depends_on: [scheduler]
 
   rollout-manager:

@@ -9,11 +9,12 @@ COPY . .
 RUN make install DESTDIR=/out CFLAGS=-O2 LDFLAGS=-s \
     && scripts/runtime-packages /out/usr/local/bin/* > /packages
 
+# Python is for --allow-code and --rewards.
 FROM ${BASE_IMAGE}
 COPY --from=build /packages /tmp/packages
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive xargs -a /tmp/packages \
-        apt-get install -y --no-install-recommends ca-certificates \
+        apt-get install -y --no-install-recommends ca-certificates python3 \
     && rm -rf /tmp/packages /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin rollyard \
     && install -d -o rollyard -g rollyard /data

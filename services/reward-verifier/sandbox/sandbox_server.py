@@ -4,7 +4,8 @@ A job's bytes arrive as file descriptors, which only a fork reads, so that no fo
 of an earlier one. When the socket closes, it ends its forks and removes its folder.
 """
 
-# ruff: noqa: PTH - a fork pays for each page of memory that it touches, and pathlib touches many.
+# Not pathlib, as a fork pays for each page of memory that it touches.
+# ruff: noqa: PTH101, PTH102, PTH104, PTH106, PTH108, PTH110, PTH118, PTH120, PTH123, PTH208
 
 from __future__ import annotations
 
@@ -58,6 +59,7 @@ CAPABILITY_VERSION_3 = 0x20080522
 libc = ctypes.CDLL(None, use_errno=True)
 libc.prctl.argtypes = [ctypes.c_int] + [ctypes.c_ulong] * 4
 libc.syscall.argtypes = [ctypes.c_long] * 3
+plain_fork = ctypes.PyDLL(None, use_errno=True).fork  # It keeps the interpreter's lock.
 
 
 def check(result: int, what: str) -> None:
@@ -187,6 +189,7 @@ class Server:
         self.scratch = scratch
         self.harness = harness
         self.pid = os.getpid()
+        self.has_one_thread = len(os.listdir("/proc/self/task")) == 1
         self.forks: list[int] = []
         self.socket = _socket.socket(fileno=SOCKET)
         self.filter = ctypes.create_string_buffer(code, len(code))
@@ -231,7 +234,8 @@ class Server:
                 raise
             for number in range(LINK if role == PROGRAM else ARGUMENT, FILE_COUNT):
                 os.close(number)
-            random.seed(int(role == EXAMINER))
+            if role == EXAMINER or not self.has_one_thread:
+                random.seed(int(role == EXAMINER))
             if role == EXAMINER:
                 code = self.harness.run_examiner(argument, REPORT, LINK)
             else:
@@ -256,6 +260,17 @@ class Server:
         self.forks.clear()
         return ENDING.pack(0, time.process_time()) + reply
 
+    def fork(self) -> int:
+        """Minus the error's number, if it fails. With one thread there is nothing for os.fork's
+        handlers to repair, and they would be a third of a short run."""
+        if self.has_one_thread:
+            pid: int = plain_fork()
+            return pid if pid >= 0 else -ctypes.get_errno()
+        try:
+            return os.fork()
+        except OSError as error:
+            return -(error.errno or 1)
+
     def serve(self) -> None:
         room = _socket.CMSG_SPACE(FILES.size)
         while True:
@@ -267,10 +282,7 @@ class Server:
                 send(self.end_forks())
                 continue
             files = FILES.unpack(attached[0][2])
-            try:
-                pid = os.fork()
-            except OSError as error:
-                pid = -(error.errno or 1)
+            pid = self.fork()
             if pid == 0:
                 self.run(role, limits, files)
             if pid > 0:
@@ -316,6 +328,7 @@ def main() -> None:
             send(b"!" + describe(error))
             return
         send(b"".join(os.fsencode(path) + b"\0" for path in (scratch, *readable_paths())))
+        random.seed(0)
         gc.collect()
         gc.freeze()
         server.serve()

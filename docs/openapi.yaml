@@ -831,6 +831,16 @@ components:
         backlog: {type: integer, description: Rows that wait. A verifier counts its managers' too.}
         items_done: {type: integer, description: "Rows that a verifier scored, or a manager answered."}
         starved: {type: boolean}
+        pools:
+          type: object
+          description: A verifier's costly scorers, if it has any, under `code`, `python` and `judge`.
+          additionalProperties:
+            type: object
+            required: [workers, failures]
+            additionalProperties: false
+            properties:
+              workers: {type: integer, description: Rows that it scores at once.}
+              failures: {type: integer, description: "Rows on which it hung, crashed or could not be reached."}
     Node:
       type: object
       required: [name, cpus, memory_bytes, gpus]

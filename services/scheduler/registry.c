@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LONGEST_ADDRESS = 280, MOST_GPUS = 1024 };
+enum { LONGEST_ADDRESS = 280, MOST_POOLS = 16, MOST_GPUS = 1024 };
 
 static const double EXPIRY = 3;
 static const double TIME_LISTED_AS_LOST = 60;
@@ -133,6 +133,15 @@ static bool is_amount(double number)
     return number >= 0 && number < 0x1p60;
 }
 
+static bool are_pools_small(const Ry__Usage *usage)
+{
+    for (size_t i = 0; i < usage->n_pools; i++)
+        if (!ry_is_plain_name(usage->pools[i]->name) ||
+            strlen(usage->pools[i]->trouble) >= sizeof(struct ry_error))
+            return false;
+    return usage->n_pools <= MOST_POOLS;
+}
+
 static bool check_report(const Ry__Report *report, struct ry_error *error)
 {
     const Ry__Node *node = report->node;
@@ -149,7 +158,8 @@ static bool check_report(const Ry__Report *report, struct ry_error *error)
         report->n_held > MOST_GPUS)
         return ry_fail(error, "the report has no valid node");
     if (!usage || !is_amount(usage->cpus) || !is_amount(usage->throttled) ||
-        !is_amount(report->own_cpu_limit) || !is_amount(report->own_memory_limit))
+        !are_pools_small(usage) || !is_amount(report->own_cpu_limit) ||
+        !is_amount(report->own_memory_limit))
         return ry_fail(error, "the report has no valid usage");
     if (!ry_is_plain_name(report->version) ||
         (*report->address && !ry_is_visible_word(report->address, LONGEST_ADDRESS)))
@@ -231,10 +241,13 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
 static void refresh(struct ry_registry *registry, struct ry_entry *entry, const Ry__Report *report,
                     double now)
 {
-    ProtobufCMessage own = entry->report->usage->base; /* It owns any unknown fields. */
+    Ry__Usage *usage = ry_message_copy(&report->usage->base);
 
-    *entry->report->usage = *report->usage;
-    entry->report->usage->base = own;
+    /* Without the memory, the last figures stand for one more beat. */
+    if (usage) {
+        ry_message_free(entry->report->usage);
+        entry->report->usage = usage;
+    }
     registry->version += entry->report->is_draining != report->is_draining;
     entry->report->is_draining = report->is_draining;
     ry_entry_measure(entry, now - entry->seen_at, now);

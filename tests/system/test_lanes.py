@@ -14,7 +14,7 @@ from tests.rollouts import sums
 FUNCTIONS = """
 import pathlib, time
 
-def held(ground_truth):
+def held(solution_str, ground_truth):
     folder = pathlib.Path(ground_truth)
     with (folder / "begun").open("a") as log:
         log.write("row\\n")
@@ -25,7 +25,7 @@ def held(ground_truth):
 def length(solution_str):
     return {"score": 1, "length": len(solution_str)}
 
-def burn():
+def burn(solution_str):
     end = time.process_time() + 0.05
     while time.process_time() < end:
         pass

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.cases import read_sections
 from tests.mutations import mutated_rows
-from tests.simulated import dialects, model
+from tests.simulated import dialects, judge, model
 from tests.wire import message
 
 VOCABULARY = Path("services/reward-verifier/math/lex/vocabulary.c")
@@ -160,6 +160,23 @@ def rollout_seeds() -> list[bytes]:
     return [json.dumps(body).encode() for body in bodies]
 
 
+def judge_seeds() -> list[bytes]:
+    templates = [
+        "{{question?}} \\frac{{ab}}{c}\r\n{{ gold }}{{response}}{{extra_info}}",
+        "{{extra_info.a}}{{answer}}{{ask_score}}.",
+    ]
+    verdict = '{"reason": "\\u00e9", "grade_verdict": "correct", "grade_score": 0.5}'
+    words = [verdict, f"<think>a</think>\n```json\n{verdict}\n```", "</a> <|a|> [INST] [|a|]"]
+    prompt = json.dumps([{"role": "user", "content": [{"text": "a"}]}, {"content": "b"}])
+    bodies = [judge.says(words[0]).body, judge.says("a", "length", prompt_tokens=900).body]
+    return [
+        "\1".join([template, response, prompt, '{"a": [1]}', reply]).encode()
+        for template in templates
+        for response in words
+        for reply in [*words, *map(json.dumps, bodies)]
+    ]
+
+
 def write_dictionary(path: Path) -> None:
     words = {*re.findall(r"\\\\[A-Za-z]+", VOCABULARY.read_text(encoding="utf-8"))}
     words |= {"answer", "</think>", "<think>", "Problem:", "####", "response", "ground_truth"}
@@ -207,6 +224,7 @@ def main() -> None:
         "replies": reply_seeds(),
         "rollout": rollout_seeds(),
         "plan": plan_seeds(),
+        "judge": judge_seeds(),
     }
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [

@@ -1,5 +1,6 @@
 #include "reward-verifier/scorer.h"
 
+#include "reward-verifier/code/code_scorer.h"
 #include "reward-verifier/combining/combining.h"
 #include "reward-verifier/judge/judge_scorers.h"
 #include "reward-verifier/math/math_scorer.h"
@@ -18,6 +19,7 @@ const struct ry_scorer *const ry_scorers[] = {
     &ry_weighted_scorer,
     &ry_judge_scorer,
     &ry_judged_scorer,
+    &ry_code_scorer,
 
     /* Other trainers' rules. */
     &ry_verl_scorer,
@@ -27,6 +29,7 @@ const struct ry_scorer *const ry_scorers[] = {
     &ry_verl_dapo_scorer,
     &ry_old_verl_dapo_scorer,
     &ry_verl_search_scorer,
+    &ry_verl_code_scorer,
     &ry_slime_f1_scorer,
     &ry_slime_gpqa_scorer,
 };

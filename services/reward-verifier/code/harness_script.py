@@ -58,20 +58,27 @@ def shut_down(module: types.ModuleType) -> None:
     flush_streams()
 
 
-def run_as_main(source: bytes, module: types.ModuleType) -> tuple[int, BaseException | None]:
-    """The exit code, and the exception that ended the program, if any but SystemExit did."""
+def run_as_main(
+    program: bytes | types.CodeType, module: types.ModuleType
+) -> tuple[int, BaseException | None]:
+    """The exit code, and the exception that ended the program, if any but SystemExit did. Only a
+    source gets a traceback."""
     code, failure = 0, None
     try:
-        exec(compile(source, FILE_NAME, "exec", dont_inherit=True), vars(module))
+        if isinstance(program, bytes):
+            exec(compile(program, FILE_NAME, "exec", dont_inherit=True), vars(module))
+        else:
+            exec(program, vars(module))
     except SystemExit as request:
         code = exit_code_of(request)
     except BaseException as error:
         code, failure = 1, error
-        print_traceback(error, source)
+        if isinstance(program, bytes):
+            print_traceback(error, program)
     shut_down(module)
     return code, failure
 
 
 def run_script(source: bytes) -> int:
-    sys.path.insert(0, os.getcwd())
+    sys.path.insert(0, os.getcwd())  # noqa: PTH109 - pathlib is not loaded.
     return run_as_main(source, new_module("__main__"))[0]

@@ -20,8 +20,9 @@ static const struct {
     {"searchR1_nq searchR1_triviaqa searchR1_popqa searchR1_hotpotqa searchR1_2wikimultihopqa "
      "searchR1_musique searchR1_bamboogle",
      "verl-search", NULL},
+    {"codecontests apps codeforces taco", "verl-code", NULL},
     {"numina_aops_forum numina_synthetic_math numina_amc_aime numina_synthetic_amc numina_cn_k12 "
-     "numina_olympiads hiyouga/geometry3k codecontests apps codeforces taco",
+     "numina_olympiads hiyouga/geometry3k",
      NULL, NULL},
 };
 

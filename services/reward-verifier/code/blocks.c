@@ -1,0 +1,258 @@
+#include "reward-verifier/code/blocks.h"
+
+#include "reward-verifier/code/lines.h"
+#include "reward-verifier/marks.h"
+
+enum { FENCE_SLACK = 3 };
+
+/* The last block of the highest rank is taken. */
+enum rank { NOT_PYTHON, MAYBE_PYTHON, PYTHON, WHAT_IS_WANTED };
+
+struct fence {
+    char mark;
+    size_t at; /* In its line. */
+    size_t length;
+    size_t indent;
+    struct ry_str tag;
+};
+
+struct block {
+    struct fence fence;
+    struct ry_str text;
+    bool is_closed;
+};
+
+static bool is_name_char(char c)
+{
+    return ry_is_alnum(c) || c == '_' || (unsigned char)c >= 0x80;
+}
+
+static size_t indent_of(struct ry_str line)
+{
+    return ry_str_skip_any(line, 0, " \t");
+}
+
+static bool is_among(struct ry_str word, const char *const *words)
+{
+    for (; *words; words++)
+        if (ry_str_equal_nocase(word, ry_str_of(*words)))
+            return true;
+    return false;
+}
+
+static bool is_python_tag(struct ry_str tag)
+{
+    return is_among(tag, (const char *const[]){"python", "python3", "py", "py3", NULL});
+}
+
+/* A fence starts its line, or else follows prose and has the tag python. */
+static bool find_fence(struct ry_str line, struct fence *fence)
+{
+    size_t indent = indent_of(line);
+    size_t at = ry_str_has_at(line, indent, "~~~") ? indent : ry_str_find(line, indent, "```");
+
+    if (at == RY_NOT_FOUND)
+        return false;
+    const char mark[] = {line.data[at], '\0'};
+    size_t end = ry_str_skip_any(line, at, mark);
+    size_t tag_at = ry_str_skip_any(line, end, " \t{.");
+
+    *fence = (struct fence){mark[0], at, end - at, indent,
+                            ry_str_slice(line, tag_at, ry_str_skip(line, tag_at, is_name_char))};
+    return true;
+}
+
+static bool opens(struct ry_str line, struct fence *fence)
+{
+    return find_fence(line, fence) &&
+           ry_str_find(line, fence->at + fence->length, "`") == RY_NOT_FOUND &&
+           (fence->at == fence->indent || is_python_tag(fence->tag));
+}
+
+/* A fence further in than the opening one is inside a docstring. */
+static bool closes(const struct fence *opening, struct ry_str line, struct fence *fence)
+{
+    if (!find_fence(line, fence) || fence->mark != opening->mark || fence->length < opening->length)
+        return false;
+    if (fence->at == fence->indent)
+        return fence->indent <= opening->indent + FENCE_SLACK;
+    return !ry_str_trim(ry_str_from(line, fence->at + fence->length)).size &&
+           ry_str_find(line, 0, "#") == RY_NOT_FOUND;
+}
+
+static bool next_block(struct ry_str *rest, struct block *block)
+{
+    *block = (struct block){0};
+    do {
+        if (!rest->size)
+            return false;
+    } while (!opens(ry_take_line(rest), &block->fence));
+    block->text = *rest;
+    while (rest->size) {
+        struct ry_str before = *rest;
+        struct fence fence;
+
+        if (!closes(&block->fence, ry_take_line(rest), &fence))
+            continue;
+        block->text.size -= before.size - (fence.at == fence.indent ? 0 : fence.at);
+        block->is_closed = true;
+        if (is_python_tag(fence.tag))
+            *rest = before;
+        break;
+    }
+    return true;
+}
+
+static struct ry_str word_at(struct ry_str line, size_t at)
+{
+    at = ry_str_skip_any(line, at, " \t");
+    return ry_str_slice(line, at, ry_str_skip(line, at, is_name_char));
+}
+
+/* What a trimmed line defines with def or class; empty if nothing. */
+static struct ry_str defined_name(struct ry_str line)
+{
+    line = ry_str_from(line, ry_str_has_at(line, 0, "async ") ? strlen("async ") : 0);
+    if (!ry_str_has_at(line, 0, "def ") && !ry_str_has_at(line, 0, "class "))
+        return RY_STR("");
+    struct ry_str name = word_at(line, word_at(line, 0).size);
+    size_t next = ry_str_skip_any(line, (size_t)(name.data - line.data) + name.size, " ");
+
+    return ry_is_one_of(ry_str_at(line, next), "(:[") ? name : RY_STR("");
+}
+
+static enum rank rank_of_line(struct ry_str line)
+{
+    static const char *const openers[] = {"for", "while", "if", "with", "try", NULL};
+    struct ry_str first = word_at(line, 0);
+    size_t next = first.size;
+
+    if (!first.size || ry_is_digit(first.data[0]) || ry_str_ends_with(line, ";"))
+        return NOT_PYTHON;
+    if (defined_name(line).size || ry_str_has_at(line, 0, "import ") ||
+        ry_str_has_at(line, 0, "print(") || ry_str_find(line, 0, "input()") != RY_NOT_FOUND ||
+        (ry_str_is(first, "from") && ry_str_find(line, 0, " import ") != RY_NOT_FOUND))
+        return PYTHON;
+    if (ry_str_is(first, "return") || (ry_is_lower(first.data[0]) && is_among(first, openers) &&
+                                       ry_str_find(line, 0, ":") != RY_NOT_FOUND))
+        return MAYBE_PYTHON;
+    while (ry_str_at(line, next) == '.' && is_name_char(ry_str_at(line, next + 1)))
+        next = ry_str_skip(line, next + 1, is_name_char);
+    return ry_str_at(line, next) == '(' || ry_str_at(line, ry_str_skip_any(line, next, " ")) == '='
+               ? MAYBE_PYTHON
+               : NOT_PYTHON;
+}
+
+static enum rank rank_of(struct ry_str text, enum rank least, struct ry_code_wish wish)
+{
+    enum rank rank = least;
+
+    if (!ry_str_trim(text).size || ry_str_has_at(ry_str_trim(text), 0, ">>>"))
+        return NOT_PYTHON;
+    if (wish.may_continue && indent_of(ry_str_from(text, ry_str_skip_any(text, 0, "\r\n"))) > 1)
+        rank = PYTHON;
+    while (text.size) {
+        struct ry_str line = ry_str_trim(ry_take_line(&text));
+        struct ry_str name = defined_name(line);
+        enum rank of_line = rank_of_line(line);
+
+        if (wish.needs_definition && name.size &&
+            (!wish.name.size || ry_str_equal(name, wish.name)))
+            return WHAT_IS_WANTED;
+        rank = of_line > rank ? of_line : rank;
+    }
+    return rank;
+}
+
+static enum rank rank_of_block(const struct block *block, struct ry_code_wish wish)
+{
+    if (is_python_tag(block->fence.tag))
+        return rank_of(block->text, PYTHON, wish);
+    return block->fence.tag.size ? NOT_PYTHON : rank_of(block->text, NOT_PYTHON, wish);
+}
+
+/* As in Markdown, lines lose the indent of their fence: here only if the first has it. */
+static struct ry_str without_indent(const struct block *block, struct ry_arena *arena)
+{
+    struct ry_str text = ry_str_from(block->text, ry_str_skip_any(block->text, 0, "\r\n"));
+    size_t indent = block->fence.indent;
+    struct ry_buffer out = {0};
+
+    if (!indent || indent_of(text) < indent)
+        return text;
+    while (text.size) {
+        struct ry_str line = ry_take_line(&text);
+
+        ry_buffer_append(&out, ry_str_from(line, ry_min(indent, indent_of(line))));
+        ry_buffer_append_char(&out, '\n');
+    }
+    return ry_arena_take(arena, &out);
+}
+
+/* Keeps the white space at the front, which is a body's indent. */
+static struct ry_str answer_part(struct ry_str response)
+{
+    struct ry_str text = ry_after_thinking(response);
+    struct ry_str trimmed = ry_without_end_tokens(text);
+
+    if (!trimmed.size)
+        return RY_STR("");
+    return ry_str_slice(text, 0, (size_t)(trimmed.data - text.data) + trimmed.size);
+}
+
+static struct ry_str before_first_fence(struct ry_str text)
+{
+    struct fence fence;
+
+    for (struct ry_str rest = text; rest.size;) {
+        size_t at = text.size - rest.size;
+
+        if (opens(ry_take_line(&rest), &fence) && fence.indent <= FENCE_SLACK)
+            return ry_str_slice(text, 0, at);
+    }
+    return text;
+}
+
+const char *ry_find_code(struct ry_str response, struct ry_code_wish wish, struct ry_arena *arena,
+                         struct ry_str *code)
+{
+    struct ry_str text = answer_part(response);
+    struct ry_str rest = text;
+    struct block block;
+    struct block best = {0};
+    enum rank best_rank = NOT_PYTHON;
+
+    if (ry_str_has_at(ry_str_trim(text), 0, "<think>"))
+        return "the response ends while it is still thinking";
+    while (next_block(&rest, &block)) {
+        enum rank rank = rank_of_block(&block, wish);
+
+        if (rank != NOT_PYTHON && rank >= best_rank) {
+            best = block;
+            best_rank = rank;
+        }
+    }
+
+    /* The prompt may have opened the block, which the response's first fence then closes. */
+    *code = before_first_fence(text);
+    if (best_rank < PYTHON && rank_of(*code, NOT_PYTHON, wish) > best_rank)
+        return NULL;
+    if (best_rank == NOT_PYTHON)
+        return "no Python code";
+    *code = without_indent(&best, arena);
+    return NULL;
+}
+
+struct ry_str ry_prompt_code(struct ry_str prompt)
+{
+    struct ry_str rest = prompt;
+    struct block block;
+
+    while (next_block(&rest, &block))
+        if (block.fence.indent <= FENCE_SLACK)
+            prompt = block.is_closed ? RY_STR("") : block.text;
+    return rank_of(prompt, NOT_PYTHON, (struct ry_code_wish){.needs_definition = true}) ==
+                   WHAT_IS_WANTED
+               ? prompt
+               : RY_STR("");
+}

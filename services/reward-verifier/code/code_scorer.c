@@ -1,0 +1,231 @@
+#include "reward-verifier/code/code_scorer.h"
+
+#include "common/values.h"
+#include "reward-verifier/code/blocks.h"
+#include "reward-verifier/code/trial.h"
+#include "reward-verifier/profiles/json_texts.h"
+#include "reward-verifier/profiles/profiles.h"
+#include "reward-verifier/scorer_set.h"
+
+#include <stdlib.h>
+
+enum {
+    USUAL_SECONDS = 5,
+    USUAL_MEMORY = 1 << 30,
+    LEAST_MEMORY = 64 << 20,
+    VERL_STREAM_SECONDS = 10,
+    VERL_STREAM_TESTS = 10,
+};
+
+/* A limit is 0 where no option gave it. */
+struct settings {
+    const struct ry_facilities *facilities;
+    bool follows_verl;
+    bool is_partial;
+    double cpu_seconds;
+    double memory_bytes;
+    double most_tests;
+    double tolerance;
+};
+
+static bool read_limits(const struct ry_options *options, struct settings *settings,
+                        struct ry_error *error)
+{
+    const char *time = ry_option_text(options, "time_limit");
+    const char *memory = ry_option_text(options, "memory_limit");
+
+    if (time && (!ry_read_duration(time, &settings->cpu_seconds) || settings->cpu_seconds <= 0))
+        return ry_fail(error, "the option time_limit must be a time such as 2s, not \"%s\"", time);
+    if (memory &&
+        (!ry_read_size(memory, &settings->memory_bytes) || settings->memory_bytes < LEAST_MEMORY))
+        return ry_fail(error, "the option memory_limit must be a size from 64MiB, not \"%s\"",
+                       memory);
+    return true;
+}
+
+static bool read_rule(const struct ry_options *options, struct settings *settings,
+                      struct ry_error *error)
+{
+    return ry_option_flag(options, "partial", &settings->is_partial, error) &&
+           ry_option_number(options, "float_tol", 0, 1, &settings->tolerance, error) &&
+           ry_option_number(options, "max_tests", 1, 1e9, &settings->most_tests, error) &&
+           (settings->most_tests == floor(settings->most_tests) ||
+            ry_fail(error, "the option max_tests must be a whole number"));
+}
+
+static void *open_code(const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                       struct ry_error *error)
+{
+    struct settings *settings = ry_allocate(sizeof *settings, error);
+
+    if (!settings)
+        return NULL;
+    *settings = (struct settings){set->facilities, .follows_verl = scorer == &ry_verl_code_scorer};
+    if (read_limits(&set->options, settings, error) &&
+        (settings->follows_verl || read_rule(&set->options, settings, error)))
+        return settings;
+    free(settings);
+    return NULL;
+}
+
+/* verl tries all the tests, and then the first ten one by one. That second round forgets fn_name,
+ * so calls earn all or nothing; for streams it alone decides the reward. */
+static void follow_verl(struct settings *settings, enum ry_suite_kind kind)
+{
+    if (kind != RY_SUITE_STREAMS)
+        return;
+    settings->is_partial = true;
+    settings->most_tests = VERL_STREAM_TESTS;
+    if (settings->cpu_seconds == 0)
+        settings->cpu_seconds =
+            fmin(VERL_STREAM_SECONDS, settings->facilities->settings.code_max_time);
+}
+
+static const char *set_limits(const struct settings *settings, struct ry_trial *trial,
+                              struct ry_arena *arena)
+{
+    const struct ry_facility_settings *most = &settings->facilities->settings;
+
+    if (settings->cpu_seconds > most->code_max_time)
+        return ry_arena_format(arena, "time_limit is above the operator's --code-max-time of %gs",
+                               most->code_max_time);
+    if (settings->memory_bytes > most->code_max_memory)
+        return ry_arena_format(arena,
+                               "memory_limit is above the operator's --code-max-memory of %s",
+                               ry_size_words(most->code_max_memory).text);
+    trial->cpu_seconds = settings->cpu_seconds > 0 ? settings->cpu_seconds
+                                                   : fmin(USUAL_SECONDS, most->code_max_time);
+    trial->memory_bytes = settings->memory_bytes > 0 ? settings->memory_bytes
+                                                     : fmin(USUAL_MEMORY, most->code_max_memory);
+    return NULL;
+}
+
+static struct ry_str code_for_verl(struct ry_str response)
+{
+    size_t fence = ry_str_find_last(response, "```python");
+    size_t start = fence == RY_NOT_FOUND ? 0 : fence + strlen("```python");
+
+    return ry_str_slice(response, start, ry_str_find(response, start, "```"));
+}
+
+/* Returns NULL, or why there is none. */
+static const char *find_program(const struct ry_row *row, struct ry_trial *trial,
+                                struct ry_arena *arena)
+{
+    if (trial->follows_verl) {
+        trial->code = code_for_verl(row->response);
+        return NULL;
+    }
+    if (ry_str_at(row->prompt, 0) == '"')
+        trial->prompt = ry_prompt_code(
+            ry_json_as_text((struct ry_json_value){RY_JSON_STRING, row->prompt}, arena));
+    struct ry_code_wish wish = {.needs_definition = trial->suite->kind != RY_SUITE_STREAMS,
+                                .name = trial->suite->name,
+                                .may_continue = trial->prompt.size};
+
+    wish.name = ry_str_slice(wish.name, 0, ry_str_find(wish.name, 0, "("));
+    return ry_find_code(row->response, wish, arena, &trial->code);
+}
+
+static struct ry_str tally(size_t passed, size_t total, struct ry_arena *arena)
+{
+    return ry_str_of(ry_arena_format(arena, "{\"passed\": %zu, \"total\": %zu}", passed, total));
+}
+
+static struct ry_result run_tests(const struct ry_trial *trial, bool is_partial,
+                                  struct ry_arena *arena, struct ry_buffer *explanation)
+{
+    size_t total = trial->suite->count;
+    size_t passed = 0;
+    const char *reason = NULL;
+    struct ry_arena scratch = {0};
+    enum ry_trial_verdict verdict = RY_TRIAL_PASSED;
+
+    for (size_t i = 0;
+         i < total && (verdict == RY_TRIAL_PASSED || (verdict == RY_TRIAL_FAILED && is_partial));
+         i++) {
+        struct ry_error why;
+
+        ry_arena_reset(&scratch);
+        verdict = ry_trial_run(trial, i, &scratch, &why, reason ? NULL : explanation);
+        if (verdict == RY_TRIAL_PASSED)
+            passed++;
+        else if (!reason || verdict == RY_TRIAL_ERROR)
+            reason = ry_arena_format(arena, "%s", why.message);
+    }
+    ry_arena_free(&scratch);
+    if (verdict == RY_TRIAL_ERROR)
+        return ry_result_error(reason);
+    struct ry_result result = {.status = RY_CORRECT,
+                               .reward = 1,
+                               .extracted = ry_str_trim(trial->code),
+                               .reason = "every test passed",
+                               .extras = tally(passed, total, arena)};
+
+    if (passed < total) {
+        result.status = is_partial && passed ? RY_PARTIAL : RY_INCORRECT;
+        result.reward = is_partial ? (double)passed / (double)total : 0;
+        result.reason = reason;
+    }
+    return result;
+}
+
+static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,
+                              struct ry_buffer *explanation)
+{
+    struct settings settings = *(const struct settings *)state;
+    struct ry_suite suite;
+    struct ry_trial trial = {.sandbox = ry_facility_state(settings.facilities, RY_LANE_CODE),
+                             .suite = &suite,
+                             .prompt = RY_STR(""),
+                             .tolerance = settings.tolerance,
+                             .follows_verl = settings.follows_verl};
+
+    if (row->gold_count != 1)
+        return ry_result_error("the gold is a list; give tests as {\"test\": [...]}");
+    const char *problem = ry_suite_read(row->golds[0], arena, &suite);
+
+    if (!problem && settings.follows_verl)
+        follow_verl(&settings, suite.kind);
+    if (problem || (problem = set_limits(&settings, &trial, arena)))
+        return ry_result_error(problem);
+    if (settings.most_tests > 0)
+        suite.count = ry_min(suite.count, (size_t)settings.most_tests);
+    if ((problem = find_program(row, &trial, arena))) {
+        struct ry_result result = ry_result_no_answer(problem);
+
+        result.extras = tally(0, suite.count, arena);
+        return result;
+    }
+    return arena->failed ? ry_result_error("out of memory")
+                         : run_tests(&trial, settings.is_partial, arena, explanation);
+}
+
+static const struct ry_option_help options[] = {
+    {"partial", "reward the share of tests that pass, not all or nothing"},
+    {"time_limit=TIME", "of CPU, for each test (default 5s)"},
+    {"memory_limit=SIZE", "for each test (default 1GiB)"},
+    {"max_tests=N", "run only the first N"},
+    {"float_tol=X", "accept a printed or returned number this close (default 0)"},
+    {NULL, NULL},
+};
+
+const struct ry_scorer ry_code_scorer = {
+    .name = "code",
+    .summary = "the last Python block passes the gold's tests; needs --allow-code",
+    .options = options,
+    .lane = RY_LANE_CODE,
+    .open = open_code,
+    .score = score,
+    .close = free,
+};
+
+const struct ry_scorer ry_verl_code_scorer = {
+    .name = "verl-code",
+    .version = RY_VERL_VERSION,
+    .summary = "verl's rule for apps, taco, codecontests and codeforces",
+    .lane = RY_LANE_CODE,
+    .open = open_code,
+    .score = score,
+    .close = free,
+};

@@ -1,0 +1,152 @@
+"""Calls between the examiner and the program, in both directions, as lines of JSON.
+
+A request is ["ask", operation, operands], and its reply ["value" or "raise", changes, value]."""
+
+from __future__ import annotations
+
+import builtins
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from harness_handles import Handle, Operation
+from harness_values import Exchange
+
+READ_SIZE = 1 << 16
+encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+decode = json.JSONDecoder().raw_decode
+
+BUILT_IN_TYPES = {
+    kind.__name__: kind
+    for kind in (bool, int, float, complex, str, bytes, list, tuple, set, frozenset, dict)
+} | {
+    name: kind
+    for name, kind in vars(builtins).items()
+    if isinstance(kind, type) and issubclass(kind, Exception)
+}
+
+
+class Broken(BaseException):
+    """The other process has ended, or has sent nonsense."""
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[os.write(descriptor, view) :]
+
+
+class Link:
+    def __init__(self, descriptor: int, operations: Mapping[str, Operation]) -> None:
+        self.descriptor = descriptor
+        self.operations = operations
+        self.unread = b""
+        self.lent: dict[int, Any] = {}
+        self.borrowed: dict[int, Any] = {}
+        self.borrowed_errors: dict[type, int] = {}
+        self.is_broken = False  # It stays so, even if a test catches everything.
+        self.last_raised: Exception | None = None
+
+    def broken(self) -> Broken:
+        self.is_broken = True
+        return Broken()
+
+    def send(self, message: list[Any]) -> None:
+        try:
+            write_all(self.descriptor, encode(message).encode("utf-8", "surrogatepass") + b"\n")
+        except OSError:
+            raise self.broken() from None
+
+    def receive(self) -> list[Any]:
+        try:
+            pieces = [self.unread]
+            while b"\n" not in pieces[-1]:
+                pieces.append(os.read(self.descriptor, READ_SIZE))
+                if not pieces[-1]:
+                    raise EOFError
+            line, _, self.unread = b"".join(pieces).partition(b"\n")
+            kind, first, second = decode(line.decode("utf-8", "surrogatepass"))[0]
+        except Exception:
+            raise self.broken() from None
+        return [kind, first, second]
+
+    def refer_to(self, value: Any) -> list[Any]:
+        if type(value) is Handle:
+            return ["yours", value._rollyard_number]
+        if isinstance(value, Exception):
+            texts = [part if type(part) in (str, int) else repr(part) for part in value.args]
+            return ["error", self.refer_to(type(value)), *texts]
+        if isinstance(value, type):
+            if BUILT_IN_TYPES.get(value.__name__) is value:
+                return ["type", value.__name__]
+            if value in self.borrowed_errors:
+                return ["yours", self.borrowed_errors[value]]
+        self.lent[id(value)] = value
+        if isinstance(value, type) and issubclass(value, Exception):
+            base = next(base for base in value.__bases__ if issubclass(base, Exception))
+            return ["error type", id(value), value.__name__, self.refer_to(base)]
+        return ["mine", id(value)]
+
+    def error_type(self, form: list[Any]) -> type[Exception]:
+        kind = self.resolve(form[0], form[1:])
+        if not (isinstance(kind, type) and issubclass(kind, Exception)):
+            raise TypeError
+        return kind
+
+    def resolve(self, tag: str, parts: list[Any]) -> Any:
+        if tag == "yours":
+            return self.lent[parts[0]]
+        if tag == "type":
+            return BUILT_IN_TYPES[parts[0]]
+        if tag == "error":
+            kind = self.error_type(parts[0])
+            error = kind.__new__(kind)
+            error.args = tuple(parts[1:])
+            return error
+        number = parts[0]
+        if number not in self.borrowed and tag == "error type":
+            self.borrowed[number] = type(parts[1], (self.error_type(parts[2]),), {})
+            self.borrowed_errors[self.borrowed[number]] = number
+        elif number not in self.borrowed:
+            self.borrowed[number] = Handle(self.ask, number)
+        return self.borrowed[number]
+
+    def answer(self, name: str, forms: list[Any]) -> None:
+        exchange = Exchange(self)
+        try:
+            operation, operands = self.operations[name], exchange.read_all(forms)
+        except Exception:
+            raise self.broken() from None
+        before = exchange.snapshot()
+        try:
+            kind, value = "value", operation(*operands)
+        except Exception as error:
+            kind, value = "raise", error.with_traceback(None)
+        self.send([kind, exchange.write_changes(before), exchange.write(value)])
+
+    def serve(self) -> list[Any]:
+        """Answers requests, until a message is something else."""
+        while (message := self.receive())[0] == "ask":
+            self.answer(message[1], message[2])
+        return message
+
+    def ask(self, name: str, *operands: Any) -> Any:
+        exchange = Exchange(self)
+        self.send(["ask", name, exchange.write_all(operands)])
+        kind, changes, form = self.serve()
+        try:
+            exchange.read_changes(changes)
+            value = exchange.read(form)
+        except Exception:
+            raise self.broken() from None
+        if kind == "value":
+            return value
+        if not isinstance(value, Exception):
+            raise self.broken()
+
+        # It would quietly end a test's loop over map(candidate, ...) before its first check.
+        if isinstance(value, StopIteration) and name != "next":
+            value = RuntimeError(type(value).__name__)
+        self.last_raised = value
+        raise value

@@ -1,0 +1,28 @@
+/* suite.h: the tests that a row's gold holds. */
+#ifndef RY_VERIFIER_SUITE_H
+#define RY_VERIFIER_SUITE_H
+
+#include "common/arena.h"
+
+enum ry_suite_kind { RY_SUITE_STREAMS, RY_SUITE_CALLS, RY_SUITE_ASSERTS };
+
+/* Standard input and output; or a JSON list of arguments and a JSON value; or only Python. */
+struct ry_code_test {
+    struct ry_str given;
+    struct ry_str expected;
+};
+
+struct ry_suite {
+    enum ry_suite_kind kind;
+    struct ry_code_test *tests;
+    size_t count; /* From 1. */
+
+    struct ry_str name;  /* fn_name or entry_point; may be empty. */
+    struct ry_str setup; /* Python to run before each assert-style test. */
+    bool may_be_wrapped; /* Every expected value is a list of one. */
+};
+
+/* Returns NULL, or what is wrong with the gold. Both borrow from `gold` and `arena`. */
+const char *ry_suite_read(struct ry_str gold, struct ry_arena *arena, struct ry_suite *suite);
+
+#endif

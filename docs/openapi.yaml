@@ -149,6 +149,10 @@ paths:
         - $ref: "#/components/parameters/OnError"
         - $ref: "#/components/parameters/DataSource"
         - $ref: "#/components/parameters/Timeout"
+        - name: extra
+          in: query
+          description: A key of the results' extras, to be added to `extra_logs`.
+          schema: {type: array, maxItems: 16, items: {type: string}}
       requestBody:
         required: true
         content:
@@ -187,6 +191,35 @@ paths:
         "429": {$ref: "#/components/responses/Refusal"}
         "500": {$ref: "#/components/responses/Refusal"}
         "503": {$ref: "#/components/responses/Refusal"}
+        "504": {$ref: "#/components/responses/Refusal"}
+  /run_code:
+    post:
+      operationId: runCode
+      summary: SandboxFusion's route, for verl. Runs one Python program in the sandbox.
+      description: Needs a verifier with --allow-code. Whatever may pass, such as overload, is 504.
+      tags: [rollout-manager, reward-verifier]
+      security: [token: [], tokenAsPassword: [], tokenInQuery: []]
+      parameters:
+        - $ref: "#/components/parameters/Timeout"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RunCodeRequest"}
+            example: {code: "print(int(input()) + 1)", language: python, stdin: "41"}
+      responses:
+        "200":
+          description: The program ran, well or not.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RunCodeReply"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "403": {$ref: "#/components/responses/Refusal"}
+        "408": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "415": {$ref: "#/components/responses/Refusal"}
+        "500": {$ref: "#/components/responses/Refusal"}
         "504": {$ref: "#/components/responses/Refusal"}
   /v1/quotas:
     get:
@@ -775,6 +808,44 @@ components:
           type: object
           description: Each part's own reward, from a scorer that has parts, such as `weighted`.
           additionalProperties: {type: [number, "null"]}
+        extras:
+          type: object
+          description: Whatever else the scorer tells, such as the other keys of a reward function's dict.
+    RunCodeRequest:
+      type: object
+      description: A null is as if the key were absent. Other keys are ignored.
+      required: [code]
+      properties:
+        code: {type: string}
+        language: {enum: [python, null]}
+        stdin: {type: [string, "null"]}
+        run_timeout: {type: [number, "null"], default: 10, description: "Seconds of CPU time, held to --code-max-time."}
+        compile_timeout: {type: [number, "null"], default: 10, description: It only adds to how long the request may wait.}
+        memory_limit_MB: {type: [number, "null"], default: -1, description: "Held to --code-max-memory, which -1 asks for."}
+        files:
+          type: [object, "null"]
+          description: From relative paths to their contents in base64.
+          additionalProperties: {type: [string, "null"]}
+        fetch_files: {type: [array, "null"], items: {type: string}}
+    RunCodeReply:
+      type: object
+      required: [status, message, compile_result, run_result, executor_pod_name, files]
+      additionalProperties: false
+      properties:
+        status: {enum: [Success, Failed]}
+        message: {type: string, description: "The limit that it met, or else empty."}
+        compile_result: {type: "null"}
+        run_result:
+          type: object
+          required: [status, return_code, execution_time, stdout, stderr]
+          properties:
+            status: {enum: [Finished, TimeLimitExceeded]}
+            return_code: {type: [integer, "null"], description: A signal's number is negated.}
+            execution_time: {type: number, description: Seconds of CPU time.}
+            stdout: {type: string}
+            stderr: {type: string}
+        executor_pod_name: {type: "null"}
+        files: {type: object, description: "Those of fetch_files that exist, in base64.", additionalProperties: {type: string}}
     PerQuery:
       description: One value for one query, and else a list. Null only for an error under `on_error=none`.
       type: [number, "null", array]

@@ -40,6 +40,9 @@ struct ry_http_route {
     /* For callers that cannot set headers: the token may also be a Basic password, or ?token=. */
     bool takes_url_token;
 
+    /* For callers that retry nothing else: a refusal with 429 or 503 is sent as 504. */
+    bool asks_for_retries_with_504;
+
     /* Optional. After the headers; it may refuse. */
     void (*begin)(struct ry_http_call *call);
 

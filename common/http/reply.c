@@ -43,6 +43,9 @@ bool ry_http_refuse(struct ry_http_call *call, unsigned status, const char *form
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    if ((status == 429 || status == 503) && connection->route &&
+        connection->route->asks_for_retries_with_504)
+        status = 504;
     ry_buffer_clear(&call->reply);
     ry_http_write_error(&call->reply, status, message);
     call->status = status;

@@ -1,4 +1,5 @@
 /* The ways in which a caller may present the token. */
+#include "common/base64.h"
 #include "common/http/connection.h"
 #include "common/net/credential.h"
 
@@ -26,29 +27,12 @@ static struct ry_str credentials(const struct ry_http_call *call, struct ry_str 
     return ry_str_trim(ry_str_from(text, scheme.size));
 }
 
-/* Up to the padding, or anything else that is no digit. */
-static void decode_base64(struct ry_str text, struct ry_buffer *out)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    unsigned bits = 0;
-    unsigned bit_count = 0;
-
-    for (size_t i = 0; i < text.size && ry_is_one_of(text.data[i], digits); i++) {
-        bits = (bits << 6 | (unsigned)(strchr(digits, text.data[i]) - digits)) & 0xFFFF;
-        bit_count += 6;
-        if (bit_count >= 8) {
-            bit_count -= 8;
-            ry_buffer_append_char(out, (char)(bits >> bit_count & 0xFF));
-        }
-    }
-}
-
 /* A client makes USER:PASSWORD@ in a URL into this header. The user may be anything. */
 static void offer_password(struct offers *offers, const struct ry_http_call *call)
 {
     struct ry_buffer decoded = {0};
 
-    decode_base64(credentials(call, RY_STR("Basic ")), &decoded);
+    ry_base64_decode(&decoded, credentials(call, RY_STR("Basic ")));
     struct ry_str pair = ry_buffer_text(&decoded);
 
     offer(offers, ry_str_from(pair, ry_min(ry_str_find(pair, 0, ":"), pair.size) + 1));

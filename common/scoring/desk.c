@@ -19,6 +19,7 @@ enum {
 };
 
 static const double LONGEST_GATHERING = 0.05;
+static const double LONGEST_WAIT_FOR_ROOM = 8; /* verl waits at least 10 s for a reply. */
 
 struct visit {
     struct ry_desk *desk;
@@ -26,6 +27,7 @@ struct visit {
     bool is_stream;
     bool is_uploaded;
     bool has_given_up;
+    bool is_turned_away; /* Its body is dropped, and its refusal is put off. */
     struct ry_score_request request;
     struct ry_reward_url url; /* Without a trainer for /v1/score. */
     struct ry_json_splitter splitter;
@@ -50,6 +52,27 @@ static void refuse_as_full(struct visit *visit)
     ry_http_refuse(visit->call, 429,
                    "the queue is full: requests in progress may hold %s; try again",
                    ry_size_words((double)visit->desk->room).text);
+}
+
+/* verl makes three attempts within seconds, so it is refused only once another could succeed. */
+static void turn_away(struct visit *visit)
+{
+    if (visit->url.trainer != RY_SANDBOX_FUSION) {
+        refuse_as_full(visit);
+        return;
+    }
+    visit->is_turned_away = true;
+    ry_batch_free(&visit->batch);
+    visit->desk->held -= visit->held;
+    visit->held = 0;
+}
+
+static bool refuse_when_due(struct visit *visit)
+{
+    if (visit->desk->held + visit->call->announced_size <= visit->desk->room ||
+        ry_now() - visit->started > LONGEST_WAIT_FOR_ROOM)
+        refuse_as_full(visit);
+    return visit->call->status != 0;
 }
 
 /* Updates the desk's account of this visit, and returns whether the desk is overfull. */
@@ -111,7 +134,7 @@ static void begin(struct ry_http_call *call, enum ry_trainer trainer)
     uint64_t expected = visit->is_stream ? 1 : call->announced_size;
 
     if (!call->status && expected <= call->max_body && desk->held + expected > desk->room)
-        refuse_as_full(visit);
+        turn_away(visit);
 }
 
 static void begin_score(struct ry_http_call *call)
@@ -127,6 +150,11 @@ static void begin_slime(struct ry_http_call *call)
 static void begin_openrlhf(struct ry_http_call *call)
 {
     begin(call, RY_OPENRLHF);
+}
+
+static void begin_run_code(struct ry_http_call *call)
+{
+    begin(call, RY_SANDBOX_FUSION);
 }
 
 /* Why the visit can wait no longer, if it cannot. */
@@ -253,6 +281,8 @@ static bool receive(struct ry_http_call *call, struct ry_str bytes)
 {
     struct visit *visit = call->state;
 
+    if (visit->is_turned_away)
+        return true;
     if (!visit->batch.text.data && !visit->rows && ry_str_has_at(bytes, 0, "\x1F\x8B"))
         return ry_http_refuse(call, 415,
                               "the body is gzipped; unpack it, or use rollyard score --url");
@@ -264,7 +294,7 @@ static bool receive(struct ry_http_call *call, struct ry_str bytes)
     if (visit->is_stream)
         return receive_stream(visit, bytes);
     if (account(visit))
-        refuse_as_full(visit);
+        turn_away(visit);
     return true;
 }
 
@@ -341,6 +371,8 @@ static bool respond(struct ry_http_call *call)
 {
     struct visit *visit = call->state;
 
+    if (visit->is_turned_away)
+        return refuse_when_due(visit);
     if (!visit->is_uploaded && end_upload(visit))
         return true;
     visit->progress = ry_dispatcher_poll(visit->desk->dispatcher, &visit->job, &call->reply);
@@ -379,6 +411,8 @@ bool ry_desk_open(struct ry_desk *desk, const char *url, struct ry_error *error)
          .receive = receive, .respond = respond, .end = end},
         {"POST", "/v1/openrlhf/*", .is_work = true, .takes_url_token = true,
          .begin = begin_openrlhf, .receive = receive, .respond = respond, .end = end},
+        {"POST", "/run_code", .is_work = true, .takes_url_token = true, .asks_for_retries_with_504 = true,
+         .begin = begin_run_code, .receive = receive, .respond = respond, .end = end},
         {0},
     };
     struct ry_rpc_server_config rpc = ry_service_rpc_config(desk->service);

@@ -2,6 +2,7 @@
 
 #include "common/rows/json_scan.h"
 #include "common/rows/json_write.h"
+#include "common/scoring/run_code_url.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -23,7 +24,9 @@ static const struct body_shape {
 /* OpenRLHF logs the mean of each, and needs the same ones from every sample. */
 static const enum ry_status logged[] = {RY_CORRECT, RY_NO_ANSWER, RY_UNDECIDED, RY_ERROR};
 
-enum { REWARDS, SCORES, FIRST_LOG, COLUMN_COUNT = FIRST_LOG + RY_COUNT(logged) };
+enum {
+ REWARDS, SCORES, FIRST_LOG, FIRST_EXTRA = FIRST_LOG + RY_COUNT(logged), COLUMN_COUNT = FIRST_EXTRA + RY_MOST_LOGGED_EXTRAS,
+};
 
 static bool add_option(struct ry_reward_url *url, const char *option, struct ry_error *error)
 {
@@ -32,6 +35,8 @@ static bool add_option(struct ry_reward_url *url, const char *option, struct ry_
 
 bool ry_reward_url_init(struct ry_reward_url *url, const char *scorer, struct ry_error *error)
 {
+    if (url->trainer == RY_SANDBOX_FUSION)
+        return true;
     return ry_score_request_read_parameter(url->request, "scorer", ry_str_of(scorer), error) &&
            (url->trainer != RY_OPENRLHF || add_option(url, "strip_prompt=true", error));
 }
@@ -40,6 +45,8 @@ void ry_reward_url_free(struct ry_reward_url *url)
 {
     ry_buffer_free(&url->data_source);
     ry_buffer_free(&url->reward_key);
+    for (size_t i = 0; i < url->extra_count; i++)
+        ry_buffer_free(&url->extras[i]);
 }
 
 static bool set_name(struct ry_buffer *name, const char *key, struct ry_str value,
@@ -66,11 +73,23 @@ static bool set_on_error(struct ry_reward_url *url, struct ry_str value, struct 
     return true;
 }
 
+static bool add_extra(struct ry_reward_url *url, struct ry_str key, struct ry_error *error)
+{
+    if (url->extra_count == RY_MOST_LOGGED_EXTRAS)
+        return ry_fail(error, "extra is given more than %d times", RY_MOST_LOGGED_EXTRAS);
+    for (size_t i = 0; i < RY_COUNT(logged); i++)
+        if (ry_str_is(key, ry_status_name(logged[i])))
+            return ry_fail(error, "extra cannot be %.*s, which is the log of that status", RY_STR_ARG(key));
+    return set_name(&url->extras[url->extra_count++], "extra", key, error);
+}
+
 bool ry_reward_url_read_parameter(struct ry_reward_url *url, const char *key, struct ry_str value,
                                   struct ry_error *error)
 {
     bool is_slime = url->trainer == RY_SLIME;
 
+    if (url->trainer == RY_SANDBOX_FUSION)
+        return ry_run_code_read_parameter(url->request, key, value, error);
     if (strcmp(key, "option") == 0 || strcmp(key, "timeout") == 0)
         return ry_score_request_read_parameter(url->request, key, value, error);
     if (strcmp(key, "on_error") == 0)
@@ -79,11 +98,13 @@ bool ry_reward_url_read_parameter(struct ry_reward_url *url, const char *key, st
         return set_name(&url->data_source, key, value, error);
     if (is_slime && strcmp(key, "reward_key") == 0)
         return set_name(&url->reward_key, key, value, error);
+    if (!is_slime && strcmp(key, "extra") == 0)
+        return add_extra(url, value, error);
     return strcmp(key, "token") == 0 || /* The server has checked it. */
            ry_fail(error,
                    "unknown parameter \"%.64s\"; they are option, on_error, data_source, "
                    "%stimeout and token",
-                   key, is_slime ? "reward_key, " : "");
+                   key, is_slime ? "reward_key, " : "extra, ");
 }
 
 /* A field that is absent keeps NULL data. */
@@ -175,6 +196,8 @@ static enum ry_code add_listed_rows(const struct ry_reward_url *url,
 enum ry_code ry_reward_url_read_body(struct ry_reward_url *url, struct ry_batch *batch,
                                      size_t most_rows, struct ry_error *error)
 {
+    if (url->trainer == RY_SANDBOX_FUSION)
+        return ry_run_code_read_body(url->request, batch, error);
     struct ry_buffer body = batch->text;
     struct ry_json_value fields[FIELD_COUNT] = {0};
     enum ry_code code = RY_OK;
@@ -228,38 +251,74 @@ static double score_of(struct ry_json_value reward, struct ry_json_value status)
     return has_status(status, RY_CORRECT) ? 1 : fmin(1, fmax(0, strtod(reward.text.data, NULL)));
 }
 
-static void add_to_columns(struct ry_json_value reward, struct ry_json_value status,
-                           struct ry_buffer columns[COLUMN_COUNT])
+/* A log must be a number, so anything else counts as 0. `key` is a JSON string. */
+static struct ry_str logged_extra(struct ry_json_value extras, struct ry_str key)
 {
-    for (size_t i = 0; i < COLUMN_COUNT; i++)
+    if (extras.type != RY_JSON_OBJECT)
+        return RY_STR("0.0");
+    struct ry_json_cursor cursor = ry_json_cursor(extras.text);
+    struct ry_json_items members = ry_json_enter(&cursor);
+
+    while (ry_json_next(&cursor, &members)) {
+        if (ry_str_equal(members.key.text, key) && members.value.type == RY_JSON_NUMBER)
+            return members.value.text;
+        if (ry_str_equal(members.key.text, key) && ry_str_is(members.value.text, "true"))
+            return RY_STR("1.0");
+    }
+    return RY_STR("0.0");
+}
+
+static void add_to_columns(const struct ry_reward_url *url, struct ry_json_value result,
+                           struct ry_json_value reward, struct ry_buffer columns[COLUMN_COUNT])
+{
+    struct ry_json_value status = ry_json_member(result, "status");
+
+    for (size_t i = 0; i < FIRST_EXTRA + url->extra_count; i++)
         ry_buffer_append(&columns[i], columns[i].size ? RY_STR(", ") : RY_STR(""));
     ry_buffer_append(&columns[REWARDS],
                      reward.type == RY_JSON_NUMBER ? reward.text : RY_STR("null"));
     ry_json_write_real(&columns[SCORES], score_of(reward, status));
     for (size_t i = 0; i < RY_COUNT(logged); i++)
         ry_json_write_real(&columns[FIRST_LOG + i], has_status(status, logged[i]));
+    for (size_t i = 0; i < url->extra_count; i++)
+        ry_buffer_append(&columns[FIRST_EXTRA + i],
+                         logged_extra(ry_json_member(result, "extras"), ry_buffer_text(&url->extras[i])));
 }
 
 static void write_for_slime(const struct ry_reward_url *url, struct ry_str reward,
-                            struct ry_buffer *out)
+                            struct ry_json_value extras, struct ry_buffer *out)
 {
-    if (url->reward_key.size)
-        ry_buffer_format(out, "{%.*s: %.*s}\n", RY_STR_ARG(ry_buffer_text(&url->reward_key)),
-                         RY_STR_ARG(reward));
-    else
+    struct ry_str key = ry_buffer_text(&url->reward_key);
+
+    if (!key.size) {
         ry_buffer_format(out, "%.*s\n", RY_STR_ARG(reward));
+        return;
+    }
+    ry_buffer_format(out, "{%.*s: %.*s", RY_STR_ARG(key), RY_STR_ARG(reward));
+    if (extras.type == RY_JSON_OBJECT) {
+        struct ry_json_cursor cursor = ry_json_cursor(extras.text);
+        struct ry_json_items members = ry_json_enter(&cursor);
+
+        while (ry_json_next(&cursor, &members))
+            if (!ry_str_equal(members.key.text, key))
+                ry_buffer_format(out, ", %.*s: %.*s", RY_STR_ARG(members.key.text),
+                                 RY_STR_ARG(members.value.text));
+    }
+    ry_buffer_append(out, RY_STR("}\n"));
 }
 
 /* OpenRLHF sends one query at a time, and puts each value that it gets back in a list. */
-static void write_for_openrlhf(const struct ry_buffer columns[COLUMN_COUNT], size_t count,
+static void write_for_openrlhf(const struct ry_reward_url *url, const struct ry_buffer columns[COLUMN_COUNT], size_t count,
                                struct ry_buffer *out)
 {
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+    for (size_t i = 0; i < FIRST_EXTRA + url->extra_count; i++) {
         if (i < FIRST_LOG)
             ry_buffer_format(out, i == REWARDS ? "{\"rewards\": " : ", \"scores\": ");
-        else
+        else if (i < FIRST_EXTRA)
             ry_buffer_format(out, ", %s\"%s\": ", i == FIRST_LOG ? "\"extra_logs\": {" : "",
                              ry_status_name(logged[i - FIRST_LOG]));
+        else
+            ry_buffer_format(out, ", %.*s: ", RY_STR_ARG(ry_buffer_text(&url->extras[i - FIRST_EXTRA])));
         ry_buffer_append(out, count == 1 ? RY_STR("") : RY_STR("["));
         ry_buffer_append(out, ry_buffer_text(&columns[i]));
         ry_buffer_append(out, count == 1 ? RY_STR("") : RY_STR("]"));
@@ -270,10 +329,14 @@ static void write_for_openrlhf(const struct ry_buffer columns[COLUMN_COUNT], siz
 enum ry_code ry_reward_url_write_reply(const struct ry_reward_url *url, struct ry_buffer *reply,
                                        struct ry_error *error)
 {
-    struct ry_json_cursor lines = ry_json_cursor(ry_buffer_text(reply));
+    if (url->trainer == RY_SANDBOX_FUSION)
+        return ry_run_code_write_reply(reply, error);
+    struct ry_buffer results = *reply;
+    struct ry_json_cursor lines = ry_json_cursor(ry_buffer_text(&results));
     struct ry_buffer columns[COLUMN_COUNT] = {0};
+    struct ry_json_value extras = {0};
     struct ry_json_value result;
-    bool has_failed = reply->failed;
+    bool has_failed = results.failed;
     enum ry_code code = RY_OK;
     size_t count = 0;
 
@@ -283,16 +346,19 @@ enum ry_code ry_reward_url_write_reply(const struct ry_reward_url *url, struct r
         count++;
         if (reward.type != RY_JSON_NUMBER && url->on_error != RY_ERRORS_ARE_NULL)
             code = refuse_for_row(url, result, count, error);
-        add_to_columns(reward, ry_json_member(result, "status"), columns);
+        add_to_columns(url, result, reward, columns);
+        if (url->reward_key.size)
+            extras = ry_json_member(result, "extras");
     }
-    ry_buffer_clear(reply);
+    *reply = (struct ry_buffer){0};
     if (url->trainer == RY_SLIME)
-        write_for_slime(url, ry_buffer_text(&columns[REWARDS]), reply);
+        write_for_slime(url, ry_buffer_text(&columns[REWARDS]), extras, reply);
     else
-        write_for_openrlhf(columns, count, reply);
+        write_for_openrlhf(url, columns, count, reply);
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         has_failed |= columns[i].failed;
         ry_buffer_free(&columns[i]);
     }
+    ry_buffer_free(&results);
     return has_failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : code;
 }

@@ -1,10 +1,13 @@
-/* reward_url.h: the remote rewards of slime and OpenRLHF, as ordinary rows and results. */
+/* reward_url.h: the remote rewards of slime and OpenRLHF, as ordinary rows and results. It passes
+ * SandboxFusion's calls on to run_code_url.h. */
 #ifndef RY_SCORING_REWARD_URL_H
 #define RY_SCORING_REWARD_URL_H
 
 #include "common/scoring/request.h"
 
-enum ry_trainer { RY_NO_TRAINER, RY_SLIME, RY_OPENRLHF };
+enum ry_trainer { RY_NO_TRAINER, RY_SLIME, RY_OPENRLHF, RY_SANDBOX_FUSION };
+
+enum { RY_MOST_LOGGED_EXTRAS = 16 };
 
 /* What a trainer's URL asks for, beside the scoring. It owns its buffers until the free. */
 struct ry_reward_url {
@@ -13,6 +16,8 @@ struct ry_reward_url {
     enum { RY_ERRORS_RAISE, RY_ERRORS_ARE_NULL, RY_ERRORS_ARE_LOWEST } on_error;
     struct ry_buffer data_source; /* Each is a JSON string, or empty. */
     struct ry_buffer reward_key;
+    struct ry_buffer extras[RY_MOST_LOGGED_EXTRAS]; /* The keys that OpenRLHF is to log. */
+    size_t extra_count;
 };
 
 /* `url` must be zeroed but for its first two members. */

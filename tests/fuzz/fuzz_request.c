@@ -1,4 +1,5 @@
 /* The bodies of POST /v1/score and of the reward URLs, with jansson as a second opinion. */
+#include "common/scoring/code_run.h"
 #include "common/scoring/reward_url.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -68,6 +69,42 @@ static void read_for_trainer(enum ry_trainer trainer, struct ry_str body, const 
     ry_score_request_free(&request);
 }
 
+static void require_inner_path(struct ry_str path)
+{
+    require(path.size && path.data[0] != '/' && !ry_str_is(path, "..") &&
+                !ry_str_has_at(path, 0, "../") && !ry_str_count(path, "/../") &&
+                !ry_str_ends_with(path, "/.."),
+            "a path stays within the scratch folder");
+}
+
+static void read_code_run(struct ry_str body)
+{
+    struct ry_score_request request = {0};
+    struct ry_reward_url url = {RY_SANDBOX_FUSION, .request = &request};
+    struct ry_batch batch = {0};
+    struct ry_arena arena = {0};
+    struct ry_error error = {""};
+    struct ry_code_run run;
+    struct ry_row row;
+
+    ry_score_request_init(&request, NULL);
+    ry_buffer_append(&batch.text, body);
+    if (ry_reward_url_read_body(&url, &batch, 1, &error)) {
+        require(*error.message, "a refusal has a message");
+    } else {
+        require(ry_batch_row(&batch, 0, &arena, &row, &error) &&
+                    ry_code_run_read(row.golds[0], &arena, &run, &error),
+                "the scorer can read what the desk took");
+        for (size_t i = 0; i < run.file_count; i++)
+            require_inner_path(run.files[i].path);
+        for (size_t i = 0; i < run.fetched_count; i++)
+            require_inner_path(run.fetched_paths[i]);
+    }
+    ry_arena_free(&arena);
+    ry_batch_free(&batch);
+    ry_score_request_free(&request);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct ry_str body = {(const char *)data, size};
@@ -76,6 +113,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_items(body, oracle);
     read_for_trainer(RY_SLIME, body, oracle);
     read_for_trainer(RY_OPENRLHF, body, oracle);
+    read_code_run(body);
     json_decref(oracle);
     return 0;
 }

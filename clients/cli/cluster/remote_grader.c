@@ -143,6 +143,8 @@ static bool read_result(struct ry_json_value object, struct ry_arena *arena,
             result->extracted = text;
         else if (ry_str_is(key, "parts"))
             result->parts = members.value.text;
+        else if (ry_str_is(key, "extras"))
+            result->extras = members.value.text;
         else if (ry_str_is(key, "reason"))
             result->reason = ry_arena_format(arena, "%.*s", RY_STR_ARG(text));
         else if (ry_str_is(key, "reward") &&

@@ -1,3 +1,4 @@
+#include "common/rows/json_scan.h"
 #include "common/rows/json_write.h"
 #include "common/values.h"
 #include "reward-verifier/combining/combining.h"
@@ -82,6 +83,35 @@ static double lowest_for(void *state, const struct ry_row *row)
     return sum;
 }
 
+static bool has_key(struct ry_str object, struct ry_str key)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(object);
+    struct ry_json_items members = ry_json_enter(&cursor);
+
+    while (ry_json_next(&cursor, &members))
+        if (ry_str_equal(members.key.text, key))
+            return true;
+    return false;
+}
+
+/* Where both have a key, the earlier part's value stays. */
+static struct ry_str merged_extras(struct ry_str earlier, struct ry_str later, struct ry_arena *arena)
+{
+    if (earlier.size <= strlen("{}") || !later.size)
+        return later.size ? later : earlier;
+    struct ry_json_cursor cursor = ry_json_cursor(later);
+    struct ry_json_items members = ry_json_enter(&cursor);
+    struct ry_buffer both = {0};
+
+    ry_buffer_append(&both, ry_str_slice(earlier, 0, earlier.size - 1));
+    while (ry_json_next(&cursor, &members))
+        if (!has_key(earlier, members.key.text))
+            ry_buffer_format(&both, ", %.*s: %.*s", RY_STR_ARG(members.key.text),
+                             RY_STR_ARG(members.value.text));
+    ry_buffer_append_char(&both, '}');
+    return ry_arena_take(arena, &both);
+}
+
 static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,
                               struct ry_buffer *explanation)
 {
@@ -104,6 +134,7 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
         whole.status = i ? whole.status : result.status;
         whole.reward += part->weight * reward;
         whole.extracted = whole.extracted.data ? whole.extracted : result.extracted;
+        whole.extras = merged_extras(whole.extras, result.extras, arena);
         whole.reason = ry_arena_format(arena, "%s%s%.*s: %s", whole.reason, i ? "; " : "",
                                        RY_STR_ARG(part->name), result.reason);
         is_best &=

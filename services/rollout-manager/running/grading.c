@@ -84,7 +84,7 @@ static bool read_result(struct ry_str line, struct ry_scored_line *result)
     char number[32];
 
     *result =
-        (struct ry_scored_line){RY_STATUS_COUNT, 0, RY_STR("null"), RY_STR("null"), RY_STR("")};
+        (struct ry_scored_line){RY_STATUS_COUNT, .extracted = RY_STR("null"), .reason = RY_STR("null")};
     while (ry_json_next(&cursor, &members)) {
         struct ry_str key = ry_json_string_body(members.key);
         struct ry_str value = members.value.text;
@@ -98,6 +98,8 @@ static bool read_result(struct ry_str line, struct ry_scored_line *result)
             result->reason = value;
         } else if (ry_str_is(key, "parts")) {
             result->parts = value;
+        } else if (ry_str_is(key, "extras")) {
+            result->extras = value;
         }
         for (enum ry_status status = 0; ry_str_is(key, "status") && status < RY_STATUS_COUNT;
              status++)

@@ -59,6 +59,8 @@ static void write_result(struct ry_buffer *out, const struct ry_run *run,
     put(out, ", \"reason\": ", result->reason, "");
     if (result->parts.size)
         put(out, ", \"parts\": ", result->parts, "");
+    if (result->extras.size)
+        put(out, ", \"extras\": ", result->extras, "");
     if (run->settings->overlong_buffer && !is_error) {
         ry_buffer_append(out, RY_STR(", \"score\": "));
         ry_json_write_real(out, facts->score);

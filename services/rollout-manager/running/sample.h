@@ -168,7 +168,8 @@ struct ry_scored_line {
     double score;
     struct ry_str extracted;
     struct ry_str reason;
-    struct ry_str parts; /* Empty for none. */
+    struct ry_str parts; /* These two are empty for none. */
+    struct ry_str extras;
 };
 
 void ry_sample_finish(struct ry_run *run, struct ry_sample *sample,

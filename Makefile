@@ -60,6 +60,7 @@ EMBEDDED   := $(patsubst %,$(GENERATED)/%.inc,$(shell find services -name '*.py'
 LIBRARY    := $(OUT)/librollyard.a
 SHARED     := $(filter-out %/main.c,$(call sources_in,common services)) $(MESSAGES)
 CLI        := $(filter-out %/hand_over.c,$(wildcard clients/cli/*.c))
+C_CLIENT   := $(wildcard clients/c/*.c)
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS    := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
 BENCH_AIDS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/bench/*.c))
@@ -303,12 +304,12 @@ $(BIN)/rollyard-%: $(OUT)/services/%/main.o $(LIBRARY)
 	$(link)
 
 $(C_LIBRARY): private LDLIBS += -shared -Wl,-soname,$(@F),-z,defs
-$(C_LIBRARY): $(OUT)/clients/c/rollyard.o $(LIBRARY)
+$(C_LIBRARY): $(call objects_of,$(C_CLIENT)) $(LIBRARY)
 	$(link)
 
 $(OUT)/clients/python/native.o: private LANGUAGE += -isystem $(PYTHON_INCLUDE)
 $(EXTENSION): private LDLIBS += -shared -Wl,-Bsymbolic
-$(EXTENSION): $(OUT)/clients/python/native.o $(OUT)/clients/c/rollyard.o $(LIBRARY)
+$(EXTENSION): $(call objects_of,clients/python/native.c $(C_CLIENT)) $(LIBRARY)
 	$(link)
 
 $(UNIT_TESTS): LDLIBS += -lcmocka

@@ -125,7 +125,7 @@ paths:
             application/json:
               schema:
                 type: [number, "null", object]
-                additionalProperties: {type: [number, "null"]}
+                description: Under `reward_key` an object, which also holds the result's extras.
         "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
         "408": {$ref: "#/components/responses/Refusal"}

@@ -1,123 +1,123 @@
 #include "clients/c/rollyard.h"
 
-#include "common/rows/batch.h"
+#include "clients/c/crew.h"
+#include "clients/c/facilities.h"
+#include "common/clock.h"
 #include "common/rpc/message_json.h"
 #include "common/version.h"
 #include "placement/local_plan.h"
-#include "reward-verifier/verifier.h"
 
-#include <locale.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#define SAME_STATUS(name) ((int)ROLLYARD_##name == (int)RY_##name)
-_Static_assert(SAME_STATUS(CORRECT) && SAME_STATUS(INCORRECT) && SAME_STATUS(PARTIAL) &&
-                   SAME_STATUS(NO_ANSWER) && SAME_STATUS(UNDECIDED) && SAME_STATUS(ERROR),
-               "statuses are converted by a cast");
+enum { ROWS_BETWEEN_LOOKS = 64 };
 
 struct rollyard_scorer {
+    struct rollyard_facilities *facilities;
+    unsigned lanes;
+    struct ry_verifier_config config;
+
+    /* For the calling thread, and without facilities, so quick rows never start those. NULL if the
+     * config names a reward function. */
     struct ry_verifier *verifier;
+    struct ry_watch watch;
     struct ry_arena options;
     struct ry_arena row;
     struct ry_arena results;
 };
 
-static void *fail(struct rollyard_error *error, const char *message)
+static bool has_functions(const struct rollyard_scorer *scorer)
 {
-    if (error)
-        snprintf(error->message, sizeof error->message, "%s", message);
-    return NULL;
+    return scorer->lanes & ry_lane_bit(RY_LANE_PYTHON);
 }
 
-/* The host program may have chosen a locale with a decimal comma. Returns what to go back to. */
-static locale_t enter_c_locale(void)
+static bool opens_with_functions(const struct rollyard_scorer *scorer, struct ry_error *error)
 {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    struct ry_verifier_config config = scorer->config;
 
-    return plain ? uselocale(plain) : (locale_t)0;
+    if (!(config.facilities = ry_library_acquire(scorer->facilities, error)))
+        return false;
+    struct ry_verifier *trial = ry_verifier_new(&config, error);
+    bool opens = trial != NULL;
+
+    ry_verifier_free(trial);
+    ry_library_release(scorer->facilities);
+    return opens;
 }
 
-static void leave_c_locale(locale_t earlier)
-{
-    if (earlier)
-        freelocale(uselocale(earlier));
-}
-
-struct rollyard_scorer *rollyard_scorer_new(const char *name, const char *const *options,
-                                            size_t option_count, struct rollyard_error *error)
+struct rollyard_scorer *rollyard_scorer_new_with(struct rollyard_facilities *facilities,
+                                                 const char *name, const char *const *options,
+                                                 size_t option_count, struct rollyard_error *error)
 {
     struct ry_error problem = {"out of memory"};
     struct rollyard_scorer *scorer = calloc(1, sizeof *scorer);
 
     if (!scorer)
-        return fail(error, problem.message);
-    const char **copies = ry_arena_array(&scorer->options, option_count + 1, sizeof *copies);
+        return ry_library_fail(error, problem.message);
+    scorer->facilities = facilities;
+    scorer->lanes = ry_library_lanes(facilities);
+    scorer->config =
+        ry_library_config(name, (struct ry_options){options, option_count}, &scorer->options);
+    locale_t locale = ry_enter_c_locale();
+    bool is_open = !scorer->options.failed &&
+                   ((scorer->verifier = ry_verifier_new(&scorer->config, &problem)) ||
+                    (has_functions(scorer) && opens_with_functions(scorer, &problem)));
 
-    for (size_t i = 0; copies && i < option_count; i++)
-        copies[i] = ry_arena_format(&scorer->options, "%s", options[i]);
-    struct ry_verifier_config config = {
-        .scorer = name ? ry_arena_format(&scorer->options, "%s", name) : NULL,
-        .options = {copies, option_count},
-    };
-    locale_t locale = enter_c_locale();
-
-    if (!scorer->options.failed)
-        scorer->verifier = ry_verifier_new(&config, &problem);
-    leave_c_locale(locale);
-    if (scorer->verifier)
+    ry_leave_c_locale(locale);
+    if (is_open)
         return scorer;
     rollyard_scorer_free(scorer);
-    return fail(error, problem.message);
+    return ry_library_fail(error, problem.message);
 }
 
-static struct ry_str borrowed(struct rollyard_text text)
+struct rollyard_scorer *rollyard_scorer_new(const char *name, const char *const *options,
+                                            size_t option_count, struct rollyard_error *error)
 {
-    return text.data ? (struct ry_str){text.data, text.size} : RY_STR("");
+    return rollyard_scorer_new_with(NULL, name, options, option_count, error);
 }
 
-static bool read_row(const struct rollyard_row *given, struct ry_arena *arena, struct ry_str *gold,
-                     struct ry_row *row, struct ry_error *error)
+void rollyard_scorer_watch(struct rollyard_scorer *scorer, bool (*goes_on)(void *context),
+                           void *context)
 {
-    *row = (struct ry_row){0};
-    if (given->json.size + given->response.size + given->gold.size > RY_MAX_ROW_SIZE)
-        return ry_fail(error, "the row is larger than the limit of %d MiB", RY_MAX_ROW_MIB);
-    if (given->json.data)
-        return ry_row_from_json(borrowed(given->json), &(struct ry_column_names){0}, arena, row,
-                                error);
-    if (!given->response.data || !given->gold.data)
-        return ry_fail(error, "the row has no %s", given->response.data ? "gold" : "response");
-    *gold = borrowed(given->gold);
-    *row = (struct ry_row){.response = borrowed(given->response), .golds = gold, .gold_count = 1};
+    scorer->watch = (struct ry_watch){goes_on, .context = context};
+}
+
+/* False if the row needs the facilities. An error may only mean that it names a reward function. */
+static bool score_quickly(struct rollyard_scorer *scorer, const struct rollyard_row *row,
+                          struct rollyard_result *kept)
+{
+    struct ry_result result;
+
+    if (!scorer->verifier)
+        return false;
+    ry_arena_reset(&scorer->row);
+    enum ry_lane lane = ry_library_score(scorer->verifier, row, 0, &scorer->row, &result);
+
+    if (lane == RY_LANE_QUICK ? result.status == RY_ERROR && has_functions(scorer)
+                              : scorer->lanes & ry_lane_bit(lane))
+        return false;
+    *kept = ry_library_result(&result, &scorer->results);
     return true;
 }
 
-static struct rollyard_text kept(struct rollyard_scorer *scorer, struct ry_str text)
+static bool score_rows(struct rollyard_scorer *scorer, const struct rollyard_row *rows,
+                       size_t count, struct rollyard_result *results, struct ry_error *error)
 {
-    if (!text.data || !text.size)
-        return (struct rollyard_text){text.data ? "" : NULL, 0};
-    text = ry_arena_copy(&scorer->results, text);
-    return (struct rollyard_text){text.data, text.size};
-}
+    struct ry_crew_order costly = {scorer->facilities, &scorer->config, rows, results,
+                                   .texts = &scorer->results};
+    size_t *indices = NULL;
 
-static struct rollyard_result score_row(struct rollyard_scorer *scorer,
-                                        const struct rollyard_row *given)
-{
-    struct ry_str gold;
-    struct ry_row row;
-    struct ry_error problem;
-
-    ry_arena_reset(&scorer->row);
-    struct ry_result result = read_row(given, &scorer->row, &gold, &row, &problem)
-                                  ? ry_verifier_score(scorer->verifier, &row, &scorer->row, NULL)
-                                  : ry_verifier_refuse(scorer->verifier, &row, problem.message);
-
-    return (struct rollyard_result){
-        .status = (enum rollyard_status)result.status,
-        .reward = result.reward,
-        .extracted = kept(scorer, result.extracted),
-        .reason = kept(scorer, ry_str_of(result.reason)),
-        .parts = result.parts.size ? kept(scorer, result.parts) : (struct rollyard_text){0},
-    };
+    scorer->watch.asked_at = count > ROWS_BETWEEN_LOOKS ? ry_now() : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i && i % ROWS_BETWEEN_LOOKS == 0 && !ry_watch_goes_on(&scorer->watch, error))
+            return false;
+        if (score_quickly(scorer, &rows[i], &results[i]))
+            continue;
+        if (!(indices = ry_arena_grow(&scorer->results, indices, costly.count, sizeof *indices)))
+            return ry_fail(error, "out of memory");
+        indices[costly.count++] = i;
+    }
+    costly.indices = indices;
+    return !costly.count || ry_crew_score(&costly, &scorer->watch, error);
 }
 
 const struct rollyard_result *rollyard_score(struct rollyard_scorer *scorer,
@@ -127,12 +127,14 @@ const struct rollyard_result *rollyard_score(struct rollyard_scorer *scorer,
     ry_arena_reset(&scorer->results);
     struct rollyard_result *results =
         ry_arena_array(&scorer->results, count ? count : 1, sizeof *results);
-    locale_t locale = enter_c_locale();
+    struct ry_error problem;
+    locale_t locale = ry_enter_c_locale();
+    bool is_scored = results && score_rows(scorer, rows, count, results, &problem);
 
-    for (size_t i = 0; results && i < count; i++)
-        results[i] = score_row(scorer, &rows[i]);
-    leave_c_locale(locale);
-    return results && !scorer->results.failed ? results : fail(error, "out of memory");
+    ry_leave_c_locale(locale);
+    if (!results || scorer->results.failed)
+        return ry_library_fail(error, "out of memory");
+    return is_scored ? results : ry_library_fail(error, problem.message);
 }
 
 void rollyard_scorer_free(struct rollyard_scorer *scorer)
@@ -157,21 +159,22 @@ char *rollyard_plan(struct rollyard_text request, struct rollyard_error *error)
     struct ry_arena arena = {0};
     struct ry_buffer reply = {0};
     Ry__Plan plan;
-    locale_t locale = enter_c_locale();
-    json_t *json = ry_json_parse(borrowed(request), &problem);
+    locale_t locale = ry_enter_c_locale();
+    struct ry_str text = request.data ? (struct ry_str){request.data, request.size} : RY_STR("");
+    json_t *json = ry_json_parse(text, &problem);
     bool is_planned = json && ry_plan_locally(json, &plan, &arena, &problem) == RY_OK;
 
     if (is_planned) {
         ry_message_write_json(&reply, &plan.base);
         ry_buffer_append_char(&reply, '\0');
     }
-    leave_c_locale(locale);
+    ry_leave_c_locale(locale);
     json_decref(json);
     ry_arena_free(&arena);
     if (is_planned && !reply.failed)
         return reply.data;
     ry_buffer_free(&reply);
-    return fail(error, is_planned ? "out of memory" : problem.message);
+    return ry_library_fail(error, is_planned ? "out of memory" : problem.message);
 }
 
 const char *rollyard_version(void)

@@ -1,10 +1,11 @@
 /* rollyard.h: scoring and planning in your own process. The manual is docs/c-library.md.
  *
- * The library starts no thread, installs no signal handler, and never aborts on input. Text is
- * UTF-8. */
+ * The library installs no signal handler, and never aborts on input. Without facilities it starts
+ * no thread or process. Text is UTF-8. */
 #ifndef ROLLYARD_H
 #define ROLLYARD_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #ifdef __cplusplus
@@ -45,8 +46,25 @@ struct rollyard_result {
     double reward;
     struct rollyard_text extracted;
     struct rollyard_text reason;
-    struct rollyard_text parts; /* A JSON object, from a scorer that has parts. */
+    struct rollyard_text parts;  /* A JSON object, from a scorer that has parts. */
+    struct rollyard_text extras; /* A JSON object, from a scorer that has more to tell. */
 };
+
+/* The sandbox for code, and the workers for Python reward functions. They start when they are first
+ * needed, and again in a forked child. Any number of threads and scorers may share them. */
+struct rollyard_facilities;
+
+/* Each setting is KEY=VALUE, for a flag of `rollyard score`: "allow_code=true",
+ * "rewards=NAME=FILE:FUNCTION". They are copied, and win over the ROLLYARD_* variables, which are
+ * read now. NULL on failure. */
+ROLLYARD_API struct rollyard_facilities *
+rollyard_facilities_new(const char *const *settings, size_t count, struct rollyard_error *error);
+
+/* Ends their processes, or has the last row in progress do so. A later row starts them again. */
+ROLLYARD_API void rollyard_facilities_stop(struct rollyard_facilities *facilities);
+
+/* Also stops them. Call it after the last call on their scorers. Accepts NULL. */
+ROLLYARD_API void rollyard_facilities_free(struct rollyard_facilities *facilities);
 
 /* One thread uses a scorer at a time; make one for each thread. */
 struct rollyard_scorer;
@@ -58,8 +76,20 @@ ROLLYARD_API struct rollyard_scorer *rollyard_scorer_new(const char *name,
                                                          size_t option_count,
                                                          struct rollyard_error *error);
 
+/* The same, for a scorer that may use these facilities. It borrows them; they may be NULL. */
+ROLLYARD_API struct rollyard_scorer *
+rollyard_scorer_new_with(struct rollyard_facilities *facilities, const char *name,
+                         const char *const *options, size_t option_count,
+                         struct rollyard_error *error);
+
+/* Has a long rollyard_score call `goes_on` on its own thread, about every 50 ms. If that returns
+ * false the call fails at once; costly rows that have begun end in the background. */
+ROLLYARD_API void rollyard_scorer_watch(struct rollyard_scorer *scorer,
+                                        bool (*goes_on)(void *context), void *context);
+
 /* A result for each row, which the scorer owns, with its text, until the next call on it. A row
- * that cannot be scored is a result too: NULL means that memory ran out. */
+ * that cannot be scored is a result too: NULL means that memory ran out, the facilities did not
+ * start, or the call was interrupted. Costly rows are spread over threads of the library. */
 ROLLYARD_API const struct rollyard_result *rollyard_score(struct rollyard_scorer *scorer,
                                                           const struct rollyard_row *rows,
                                                           size_t count,

@@ -4,27 +4,34 @@
 #include <Python.h>
 
 #include "clients/c/rollyard.h"
-#include "common/clock.h"
 
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
-/* Signals are handled between slices. Taking the GIL back can cost 5 ms, so slices grow. */
-enum { FIRST_SLICE = 64, LARGEST_SLICE = 4096 };
-static const double SLICE_SECONDS = 0.05;
+/* It bounds the memory that results take twice. */
+enum { SLICE = 8192 };
 
-enum { REWARD, STATUS, EXTRACTED, REASON, PARTS, FIELD_COUNT };
+enum { REWARD, STATUS, EXTRACTED, REASON, PARTS, EXTRAS, FIELD_COUNT };
 
 /* Set at import, and never freed. */
+static PyObject *facilities_type;
 static PyObject *result_type;
+static PyObject *scoring_error;
 static PyObject *json_loads;
 static PyObject *field_names[FIELD_COUNT];
 static PyObject *status_names[ROLLYARD_ERROR + 1];
 
+struct facilities {
+    PyObject base;
+    struct rollyard_facilities *handle;
+};
+
 struct scorer {
     PyObject base;
     struct rollyard_scorer *handle;
+    PyObject *facilities;
+    PyThreadState *thread; /* While it scores without the GIL. */
     bool is_busy;
 };
 
@@ -34,20 +41,20 @@ static PyObject *text_object(struct rollyard_text text)
                      : Py_NewRef(Py_None);
 }
 
-static PyObject *raise_value_error(const struct rollyard_error *error)
+static PyObject *raise_error(PyObject *type, const struct rollyard_error *error)
 {
     PyObject *message = text_object((struct rollyard_text){error->message, strlen(error->message)});
 
     if (message)
-        PyErr_SetObject(PyExc_ValueError, message);
+        PyErr_SetObject(type, message);
     Py_XDECREF(message);
     return NULL;
 }
 
-static PyObject *parts_object(struct rollyard_text parts)
+static PyObject *json_object_or_none(struct rollyard_text json)
 {
-    return parts.data ? PyObject_CallFunction(json_loads, "N", text_object(parts))
-                      : Py_NewRef(Py_None);
+    return json.data ? PyObject_CallFunction(json_loads, "N", text_object(json))
+                     : Py_NewRef(Py_None);
 }
 
 /* Takes `value`, which may be NULL. The generic setter passes by the class's frozen one. */
@@ -70,22 +77,40 @@ static PyObject *result_object(const struct rollyard_result *result)
         set_field(object, STATUS, Py_NewRef(status_names[result->status])) &&
         set_field(object, EXTRACTED, text_object(result->extracted)) &&
         set_field(object, REASON, text_object(result->reason)) &&
-        set_field(object, PARTS, parts_object(result->parts)))
+        set_field(object, PARTS, json_object_or_none(result->parts)) &&
+        set_field(object, EXTRAS, json_object_or_none(result->extras)))
         return object;
     Py_XDECREF(object);
     return NULL;
 }
 
+/* A handler that raises, as Ctrl-C's does, ends the call. */
+static bool handle_signals(void *opaque)
+{
+    struct scorer *scorer = opaque;
+
+    PyEval_RestoreThread(scorer->thread);
+    bool goes_on = PyErr_CheckSignals() == 0;
+
+    scorer->thread = PyEval_SaveThread();
+    return goes_on;
+}
+
 static bool score_slice(struct scorer *scorer, const struct rollyard_row *rows, Py_ssize_t first,
                         Py_ssize_t count, PyObject *list)
 {
-    PyThreadState *thread = PyEval_SaveThread();
-    const struct rollyard_result *results =
-        rollyard_score(scorer->handle, rows + first, (size_t)count, NULL);
+    struct rollyard_error error;
 
-    PyEval_RestoreThread(thread);
+    scorer->thread = PyEval_SaveThread();
+    const struct rollyard_result *results =
+        rollyard_score(scorer->handle, rows + first, (size_t)count, &error);
+
+    PyEval_RestoreThread(scorer->thread);
     if (!results) {
-        PyErr_NoMemory();
+        if (!PyErr_Occurred())
+            raise_error(strcmp(error.message, "out of memory") == 0 ? PyExc_MemoryError
+                                                                    : scoring_error,
+                        &error);
         return false;
     }
     for (Py_ssize_t i = 0; i < count; i++) {
@@ -105,18 +130,12 @@ static PyObject *score_rows(struct scorer *scorer, const struct rollyard_row *ro
     if (scorer->is_busy)
         return PyErr_Format(PyExc_RuntimeError, "the scorer is in use");
     PyObject *list = PyList_New(0);
-    Py_ssize_t slice = FIRST_SLICE;
 
     scorer->is_busy = true;
-    for (Py_ssize_t done = 0; list && done < count;) {
-        Py_ssize_t size = Py_MIN(slice, count - done);
-        double started = ry_now();
-
-        if (!score_slice(scorer, rows, done, size, list) || PyErr_CheckSignals() != 0)
+    for (Py_ssize_t done = 0; list && done < count; done += SLICE)
+        if (!score_slice(scorer, rows, done, Py_MIN(SLICE, count - done), list) ||
+            PyErr_CheckSignals() != 0)
             Py_CLEAR(list);
-        done += size;
-        slice = ry_now() - started < SLICE_SECONDS ? Py_MIN(2 * slice, LARGEST_SLICE) : FIRST_SLICE;
-    }
     scorer->is_busy = false;
     return list;
 }
@@ -174,37 +193,100 @@ static PyObject *score_json(PyObject *self, PyObject *arguments)
                                                                    : NULL;
 }
 
-static struct rollyard_scorer *open_handle(const char *name, PyObject *options)
+/* For free(). They borrow from the tuple. */
+static const char **borrow_strings(PyObject *tuple)
 {
-    Py_ssize_t count = PyTuple_Size(options);
+    Py_ssize_t count = PyTuple_Size(tuple);
     const char **texts = calloc((size_t)count + 1, sizeof *texts);
-    struct rollyard_scorer *handle = NULL;
-    struct rollyard_error error;
-    Py_ssize_t read = 0;
 
-    if (!texts) {
+    if (!texts)
         PyErr_NoMemory();
-        return NULL;
+    for (Py_ssize_t i = 0; texts && i < count; i++) {
+        if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &texts[i])) {
+            free(texts);
+            return NULL;
+        }
     }
-    while (read < count && PyArg_Parse(PyTuple_GetItem(options, read), "s", &texts[read]))
-        read++;
-    if (read == count && !(handle = rollyard_scorer_new(name, texts, (size_t)count, &error)))
-        raise_value_error(&error);
+    return texts;
+}
+
+static PyObject *new_facilities(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    struct rollyard_error error;
+    PyObject *settings;
+
+    (void)keywords;
+    if (!PyArg_ParseTuple(arguments, "O!:facilities", &PyTuple_Type, &settings))
+        return NULL;
+    const char **texts = borrow_strings(settings);
+    PyObject *self = texts ? PyType_GenericAlloc(type, 0) : NULL;
+
+    if (self && !(((struct facilities *)self)->handle =
+                      rollyard_facilities_new(texts, (size_t)PyTuple_Size(settings), &error))) {
+        Py_CLEAR(self);
+        raise_error(PyExc_ValueError, &error);
+    }
     free(texts);
-    return handle;
+    return self;
+}
+
+static PyObject *stop_facilities(PyObject *self, PyObject *nothing)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+
+    (void)nothing;
+    rollyard_facilities_stop(((struct facilities *)self)->handle);
+    PyEval_RestoreThread(thread);
+    Py_RETURN_NONE;
+}
+
+static void free_facilities(PyObject *self)
+{
+    PyObject *type = (PyObject *)Py_TYPE(self);
+
+    rollyard_facilities_free(((struct facilities *)self)->handle);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+/* Without the GIL, as it may have to load the reward functions. */
+static bool open_scorer(struct scorer *scorer, const char *name, PyObject *options)
+{
+    struct facilities *facilities = (struct facilities *)scorer->facilities;
+    size_t count = (size_t)PyTuple_Size(options);
+    const char **texts = borrow_strings(options);
+    struct rollyard_error error;
+
+    if (!texts)
+        return false;
+    PyThreadState *thread = PyEval_SaveThread();
+
+    scorer->handle = rollyard_scorer_new_with(facilities ? facilities->handle : NULL, name, texts,
+                                              count, &error);
+    PyEval_RestoreThread(thread);
+    free(texts);
+    if (!scorer->handle)
+        return raise_error(PyExc_ValueError, &error);
+    rollyard_scorer_watch(scorer->handle, handle_signals, scorer);
+    return true;
 }
 
 static PyObject *new_scorer(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     const char *name;
     PyObject *options;
+    PyObject *facilities = NULL;
 
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "sO!:scorer", &name, &PyTuple_Type, &options))
+    if (!PyArg_ParseTuple(arguments, "sO!|O!:scorer", &name, &PyTuple_Type, &options,
+                          facilities_type, &facilities))
         return NULL;
     PyObject *self = PyType_GenericAlloc(type, 0);
 
-    if (self && !(((struct scorer *)self)->handle = open_handle(name, options)))
+    if (!self)
+        return NULL;
+    ((struct scorer *)self)->facilities = Py_XNewRef(facilities);
+    if (!open_scorer((struct scorer *)self, name, options))
         Py_CLEAR(self);
     return self;
 }
@@ -217,6 +299,7 @@ static void free_scorer(PyObject *self)
     /* It is busy only in a forked child, where its thread vanished and left it half changed. */
     if (!scorer->is_busy)
         rollyard_scorer_free(scorer->handle);
+    Py_XDECREF(scorer->facilities);
     PyObject_Free(self);
     Py_DECREF(type);
 }
@@ -234,7 +317,7 @@ static PyObject *plan(PyObject *module, PyObject *arguments)
 
     PyEval_RestoreThread(thread);
     PyObject *text = reply ? text_object((struct rollyard_text){reply, strlen(reply)})
-                           : raise_value_error(&error);
+                           : raise_error(PyExc_ValueError, &error);
 
     free(reply);
     return text;
@@ -256,6 +339,18 @@ static PyType_Slot scorer_slots[] = {
 static PyType_Spec scorer_spec = {"rollyard._native.Scorer", sizeof(struct scorer),
                                   .flags = Py_TPFLAGS_DEFAULT, .slots = scorer_slots};
 
+static PyMethodDef facilities_methods[] = {{"stop", stop_facilities, METH_NOARGS, NULL}, {0}};
+
+static PyType_Slot facilities_slots[] = {
+    {Py_tp_new, new_facilities},
+    {Py_tp_dealloc, free_facilities},
+    {Py_tp_methods, facilities_methods},
+    {0},
+};
+
+static PyType_Spec facilities_spec = {"rollyard._native.Facilities", sizeof(struct facilities),
+                                      .flags = Py_TPFLAGS_DEFAULT, .slots = facilities_slots};
+
 static PyMethodDef functions[] = {{"plan", plan, METH_VARARGS, NULL}, {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "rollyard._native", .m_size = -1,
@@ -272,7 +367,8 @@ static PyObject *import_from(const char *module_name, const char *name)
 
 static bool set_constants(void)
 {
-    static const char *const fields[] = {"reward", "status", "extracted", "reason", "parts"};
+    static const char *const fields[] = {"reward", "status", "extracted",
+                                         "reason", "parts",  "extras"};
 
     for (int i = 0; i < FIELD_COUNT; i++)
         if (!(field_names[i] = PyUnicode_InternFromString(fields[i])))
@@ -281,7 +377,9 @@ static bool set_constants(void)
         if (!(status_names[i] = PyUnicode_InternFromString(rollyard_status_name(i))))
             return false;
     return (result_type = import_from("rollyard._result", "Result")) &&
-           (json_loads = import_from("json", "loads"));
+           (scoring_error = import_from("rollyard._errors", "ScoringError")) &&
+           (json_loads = import_from("json", "loads")) &&
+           (facilities_type = PyType_FromSpec(&facilities_spec));
 }
 
 PyMODINIT_FUNC PyInit__native(void)
@@ -290,6 +388,7 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *type = module ? PyType_FromSpec(&scorer_spec) : NULL;
 
     if (!type || PyModule_AddObjectRef(module, "Scorer", type) != 0 ||
+        PyModule_AddObjectRef(module, "Facilities", facilities_type) != 0 ||
         PyModule_AddStringConstant(module, "version", rollyard_version()) != 0)
         Py_CLEAR(module);
     Py_XDECREF(type);

@@ -411,8 +411,9 @@ bool ry_desk_open(struct ry_desk *desk, const char *url, struct ry_error *error)
          .receive = receive, .respond = respond, .end = end},
         {"POST", "/v1/openrlhf/*", .is_work = true, .takes_url_token = true,
          .begin = begin_openrlhf, .receive = receive, .respond = respond, .end = end},
-        {"POST", "/run_code", .is_work = true, .takes_url_token = true, .asks_for_retries_with_504 = true,
-         .begin = begin_run_code, .receive = receive, .respond = respond, .end = end},
+        {"POST", "/run_code", .is_work = true, .takes_url_token = true,
+         .asks_for_retries_with_504 = true, .begin = begin_run_code, .receive = receive,
+         .respond = respond, .end = end},
         {0},
     };
     struct ry_rpc_server_config rpc = ry_service_rpc_config(desk->service);

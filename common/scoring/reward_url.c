@@ -25,7 +25,11 @@ static const struct body_shape {
 static const enum ry_status logged[] = {RY_CORRECT, RY_NO_ANSWER, RY_UNDECIDED, RY_ERROR};
 
 enum {
- REWARDS, SCORES, FIRST_LOG, FIRST_EXTRA = FIRST_LOG + RY_COUNT(logged), COLUMN_COUNT = FIRST_EXTRA + RY_MOST_LOGGED_EXTRAS,
+    REWARDS,
+    SCORES,
+    FIRST_LOG,
+    FIRST_EXTRA = FIRST_LOG + RY_COUNT(logged),
+    COLUMN_COUNT = FIRST_EXTRA + RY_MOST_LOGGED_EXTRAS,
 };
 
 static bool add_option(struct ry_reward_url *url, const char *option, struct ry_error *error)
@@ -79,7 +83,8 @@ static bool add_extra(struct ry_reward_url *url, struct ry_str key, struct ry_er
         return ry_fail(error, "extra is given more than %d times", RY_MOST_LOGGED_EXTRAS);
     for (size_t i = 0; i < RY_COUNT(logged); i++)
         if (ry_str_is(key, ry_status_name(logged[i])))
-            return ry_fail(error, "extra cannot be %.*s, which is the log of that status", RY_STR_ARG(key));
+            return ry_fail(error, "extra cannot be %.*s, which is the log of that status",
+                           RY_STR_ARG(key));
     return set_name(&url->extras[url->extra_count++], "extra", key, error);
 }
 
@@ -281,8 +286,8 @@ static void add_to_columns(const struct ry_reward_url *url, struct ry_json_value
     for (size_t i = 0; i < RY_COUNT(logged); i++)
         ry_json_write_real(&columns[FIRST_LOG + i], has_status(status, logged[i]));
     for (size_t i = 0; i < url->extra_count; i++)
-        ry_buffer_append(&columns[FIRST_EXTRA + i],
-                         logged_extra(ry_json_member(result, "extras"), ry_buffer_text(&url->extras[i])));
+        ry_buffer_append(&columns[FIRST_EXTRA + i], logged_extra(ry_json_member(result, "extras"),
+                                                                 ry_buffer_text(&url->extras[i])));
 }
 
 static void write_for_slime(const struct ry_reward_url *url, struct ry_str reward,
@@ -308,7 +313,8 @@ static void write_for_slime(const struct ry_reward_url *url, struct ry_str rewar
 }
 
 /* OpenRLHF sends one query at a time, and puts each value that it gets back in a list. */
-static void write_for_openrlhf(const struct ry_reward_url *url, const struct ry_buffer columns[COLUMN_COUNT], size_t count,
+static void write_for_openrlhf(const struct ry_reward_url *url,
+                               const struct ry_buffer columns[COLUMN_COUNT], size_t count,
                                struct ry_buffer *out)
 {
     for (size_t i = 0; i < FIRST_EXTRA + url->extra_count; i++) {
@@ -318,7 +324,8 @@ static void write_for_openrlhf(const struct ry_reward_url *url, const struct ry_
             ry_buffer_format(out, ", %s\"%s\": ", i == FIRST_LOG ? "\"extra_logs\": {" : "",
                              ry_status_name(logged[i - FIRST_LOG]));
         else
-            ry_buffer_format(out, ", %.*s: ", RY_STR_ARG(ry_buffer_text(&url->extras[i - FIRST_EXTRA])));
+            ry_buffer_format(out,
+                             ", %.*s: ", RY_STR_ARG(ry_buffer_text(&url->extras[i - FIRST_EXTRA])));
         ry_buffer_append(out, count == 1 ? RY_STR("") : RY_STR("["));
         ry_buffer_append(out, ry_buffer_text(&columns[i]));
         ry_buffer_append(out, count == 1 ? RY_STR("") : RY_STR("]"));

@@ -70,6 +70,8 @@ def request_seeds() -> list[bytes]:
         {"items": []},
         {"prompt": [{"role": "user", "content": "é"}], "response": "a\n", "label": 1, "b": None},
         {"query": ["ab", "cd"], "prompts": ["a", "c"], "labels": ["1", [2]]},
+        {"code": "1", "stdin": None, "language": "python", "run_timeout": 1, "memory_limit_MB": -1},
+        {"code": "", "files": {"./a/b": "YQ==", "c": None}, "fetch_files": ["a//b", "../c"]},
     ]
     return [json.dumps(body).encode() for body in bodies]
 

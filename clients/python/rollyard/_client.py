@@ -41,7 +41,14 @@ def _result(line: Json) -> Result:
     reason = line["reason"]
     if line["status"] == "error":  # The number is the row's place in a request, not the caller's.
         reason = re.sub(r"^line \d+: ", "", reason)
-    return Result(line["reward"], line["status"], line["extracted"], reason, line.get("parts"))
+    return Result(
+        line["reward"],
+        line["status"],
+        line["extracted"],
+        reason,
+        line.get("parts"),
+        line.get("extras"),
+    )
 
 
 def _job_path(job: str, rest: str = "") -> str:

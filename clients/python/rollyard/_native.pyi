@@ -2,10 +2,18 @@ from rollyard._result import Result
 
 version: str
 
+class Facilities:
+    """Each setting is KEY=VALUE, as in rollyard.h. A wrong one is a ValueError."""
+
+    def __init__(self, settings: tuple[str, ...], /) -> None: ...
+    def stop(self) -> None: ...
+
 class Scorer:
     """For one thread at a time. An unknown name or option is a ValueError."""
 
-    def __init__(self, name: str, options: tuple[str, ...], /) -> None: ...
+    def __init__(
+        self, name: str, options: tuple[str, ...], facilities: Facilities = ..., /
+    ) -> None: ...
     def score_pairs(
         self, responses: tuple[object, ...], golds: tuple[object, ...], /
     ) -> list[Result] | None:

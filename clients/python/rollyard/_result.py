@@ -15,3 +15,5 @@ class Result:
     reason: str
     parts: dict[str, Any] | None = None
     """From a scorer that combines others."""
+    extras: dict[str, Any] | None = None
+    """Whatever else the scorer tells, such as the other keys of a reward function's dict."""

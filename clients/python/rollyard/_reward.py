@@ -4,15 +4,19 @@ import asyncio
 import functools
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rollyard._errors import ScoringError
 from rollyard._result import Result
+from rollyard._rows import Rewards, rewards_text
 from rollyard.client import Client
 
 ERROR_POLICIES = ("raise", "none", "lowest")
+
+# The arguments of Grader.configured, for trainers that take them from a configuration.
+SETTINGS = ("scorer", "options", "on_error", "url", "allow_code", "rewards", "extras")
 
 
 def variable(name: str) -> str | None:
@@ -31,6 +35,12 @@ def _options_of_environment() -> dict[str, Any]:
     return options
 
 
+def _extra_keys(extras: Sequence[str] | str | None) -> tuple[str, ...]:
+    if extras is None:
+        extras = variable("EXTRAS") or ()
+    return tuple(extras.replace(",", " ").split() if isinstance(extras, str) else extras)
+
+
 @functools.cache
 def _client(url: str, token: str | None) -> Client:
     return Client(url, token=token)
@@ -44,6 +54,9 @@ class Grader:
     options: dict[str, Any]
     on_error: str
     url: str | None
+    allow_code: bool | None = None
+    rewards: str | None = None
+    extras: tuple[str, ...] = ()
 
     @classmethod
     def configured(
@@ -52,6 +65,9 @@ class Grader:
         options: Mapping[str, Any] | None = None,
         on_error: str | None = None,
         url: str | None = None,
+        allow_code: bool | None = None,
+        rewards: Rewards = None,
+        extras: Sequence[str] | str | None = None,
         *,
         default_scorer: str = "math",
     ) -> "Grader":
@@ -65,15 +81,25 @@ class Grader:
         if on_error == "lowest":
             chosen["on_error"] = "lowest"
         scorer = scorer or variable("SCORER") or default_scorer
-        return cls(scorer, chosen, on_error, variable("URL") if url is None else url)
+        url = variable("URL") if url is None else url
+        return cls(
+            scorer, chosen, on_error, url, allow_code, rewards_text(rewards), _extra_keys(extras)
+        )
+
+    @property
+    def reads_prompts(self) -> bool:
+        """Prompts can be long, so they are passed only where the judge is named."""
+        return "judge" in f"{self.scorer} {self.options}"
 
     def score(self, responses: Sequence[Any], golds: Sequence[Any], **columns: Any) -> list[Result]:
         """As rollyard.score. A reward is None only under on_error=none."""
         if self.url:
-            score = _client(self.url, variable("TOKEN")).score
+            score: Callable[..., list[Result]] = _client(self.url, variable("TOKEN")).score
         else:
-            from rollyard._scoring import score  # A remote user needs no native library.
+            from rollyard import _scoring  # A remote user needs no native library.
 
+            score = _scoring.score
+            columns |= {"allow_code": self.allow_code, "rewards": self.rewards}
         results = score(responses, golds, scorer=self.scorer, options=self.options, **columns)
         for gold, result in zip(golds, results, strict=True):
             if result.reward is None and self.on_error != "none":
@@ -89,15 +115,28 @@ class Grader:
     ) -> list[Result]:
         return await asyncio.to_thread(self.score, responses, golds, **columns)
 
+    def chosen_extras(self, result: Result) -> dict[str, Any]:
+        """The same keys for every row, as trainers need. Lists and dicts become JSON text."""
+        values = {key: (result.extras or {}).get(key) for key in self.extras}
+        return {
+            key: json.dumps(value) if isinstance(value, list | dict) else value
+            for key, value in values.items()
+        }
+
 
 def accuracy(result: Result) -> float | None:
     """What verl and slime log as acc: the score, except that DAPO's -1 is 0.
 
     Of a weighted sum it is the first part's, so that credit for the format is no accuracy.
+    A reward function may give its own.
     """
+    if result.extras and isinstance(own := result.extras.get("acc"), int | float):
+        return float(own)
     reward = next(iter(result.parts.values())) if result.parts else result.reward
     return None if reward is None else max(reward, 0.0)
 
 
 def prediction(result: Result) -> str:
+    if result.extras and (own := result.extras.get("pred")) is not None:
+        return str(own)
     return "[INVALID]" if result.extracted is None else result.extracted

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 Options = Mapping[str, Any] | Iterable[str] | None
+Rewards = Mapping[str, str] | str | None
 
 # What stands between a key and its value, in an option that is itself a mapping.
 _PAIRINGS = {"parts": ":"}
@@ -94,6 +95,15 @@ def _option_text(key: str, value: Any) -> str:
     if isinstance(value, Iterable):
         return ",".join(_option_text(key, item) for item in value)
     raise TypeError(f"the option {key} cannot be a {type(value).__name__}")
+
+
+def rewards_text(rewards: Rewards) -> str | None:
+    """As --rewards takes them."""
+    if isinstance(rewards, Mapping):
+        return _option_text("rewards", rewards)
+    if rewards is None or isinstance(rewards, str):
+        return rewards
+    raise TypeError(f'rewards must be like {{"mine": "file.py:function"}}, not {rewards!r}')
 
 
 def option_strings(options: Options) -> tuple[str, ...]:

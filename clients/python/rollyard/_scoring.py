@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from rollyard._errors import ScoringError
+from rollyard._facilities import facilities
 from rollyard._native import Scorer
 from rollyard._result import Result
-from rollyard._rows import Options, column, option_strings, rows_json
+from rollyard._rows import Options, Rewards, column, option_strings, rewards_text, rows_json
 
 _KEPT_SCORERS = 16
 
@@ -16,23 +17,39 @@ class _Shelf(threading.local):
     """A thread's idle scorers, the least recently used first. They remember parsed golds."""
 
     def __init__(self) -> None:
-        self.scorers: dict[tuple[str, tuple[str, ...]], Scorer] = {}
+        self.scorers: dict[tuple[object, ...], Scorer] = {}
 
 
 _shelf = _Shelf()
 
 
+def _open(
+    name: str, options: tuple[str, ...], allow_code: bool | None, rewards: str | None
+) -> Scorer:
+    if allow_code not in (None, True, False):  # The text "false" must not turn it on.
+        raise TypeError(f"allow_code must be True or False, not {allow_code!r}")
+    shared = facilities(allow_code, rewards)
+    return Scorer(name, options, shared) if shared else Scorer(name, options)
+
+
 def _score(
     name: str,
     options: Options,
+    allow_code: bool | None,
+    rewards: Rewards,
     responses: tuple[Any, ...],
     golds: tuple[Any, ...],
     others: tuple[Iterable[Any] | None, ...] = (),
 ) -> list[Result]:
-    key = name, option_strings(options)
+    key = (
+        name,
+        option_strings(options),
+        allow_code,
+        None if rewards is None else rewards_text(rewards),
+    )
     scorers = _shelf.scorers
     # Off the shelf while in use, since a signal handler or a finalizer may score too.
-    scorer = scorers.pop(key, None) or Scorer(*key)
+    scorer = scorers.pop(key, None) or _open(*key)
     try:
         results = None if others else scorer.score_pairs(responses, golds)
         if results is None:
@@ -53,19 +70,32 @@ def score(
     data_sources: Iterable[Any] | None = None,
     prompts: Iterable[Any] | None = None,
     extra_infos: Iterable[Any] | None = None,
+    allow_code: bool | None = None,
+    rewards: Rewards = None,
 ) -> list[Result]:
     """A result for each response, in order. A row that cannot be scored has the status "error".
 
     A response is text or chat messages. A gold is text, a number, or a list of acceptable answers.
+    `allow_code` lets responses' programs run, in a sandbox. `rewards` maps scorers' names to
+    "file.py:function". They default to ROLLYARD_ALLOW_CODE and ROLLYARD_REWARDS.
     """
     is_plain = data_sources is None and prompts is None and extra_infos is None
     others = () if is_plain else (data_sources, prompts, extra_infos)
-    return _score(scorer, options, column("responses", responses), column("golds", golds), others)
+    responses, golds = column("responses", responses), column("golds", golds)
+    return _score(scorer, options, allow_code, rewards, responses, golds, others)
 
 
-def verify(gold: Any, response: Any, *, scorer: str = "math", options: Options = None) -> bool:
+def verify(
+    gold: Any,
+    response: Any,
+    *,
+    scorer: str = "math",
+    options: Options = None,
+    allow_code: bool | None = None,
+    rewards: Rewards = None,
+) -> bool:
     """Whether the response is correct. Raises ScoringError if the row cannot be scored."""
-    (result,) = _score(scorer, options, (response,), (gold,))
+    (result,) = _score(scorer, options, allow_code, rewards, (response,), (gold,))
     if result.status == "error":
         raise ScoringError(result.reason)
     return result.status == "correct"

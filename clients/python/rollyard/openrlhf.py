@@ -9,6 +9,11 @@ from typing import Any
 from rollyard._reward import Grader
 
 
+def _number(extra: Any) -> float:
+    """OpenRLHF logs the mean of each, so anything else counts as 0."""
+    return float(extra) if isinstance(extra, int | float) else 0.0
+
+
 def reward_func(
     queries: Sequence[str], prompts: Sequence[str], labels: Sequence[Any], **_: Any
 ) -> dict[str, Any]:
@@ -16,12 +21,18 @@ def reward_func(
     try:
         grader = Grader.configured()
         grader.options["strip_prompt"] = True
-        rewards = [result.reward for result in grader.score(queries, labels, prompts=prompts)]
+        results = grader.score(queries, labels, prompts=prompts)
     except Exception as error:
         logging.getLogger("rollyard").error("OpenRLHF gets no reward: %s", error)
         raise
-    value = rewards[0] if len(rewards) == 1 else rewards
-    return {"rewards": value, "scores": value, "extra_logs": {}}
+
+    def per_query(values: list[Any]) -> Any:
+        return values[0] if len(values) == 1 else values
+
+    rewards = per_query([result.reward for result in results])
+    extras = [grader.chosen_extras(result) for result in results]
+    logs = {key: per_query([_number(row[key]) for row in extras]) for key in grader.extras}
+    return {"rewards": rewards, "scores": rewards, "extra_logs": logs}
 
 
 if __name__ == "__main__":

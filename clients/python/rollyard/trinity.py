@@ -6,6 +6,7 @@ from typing import Any
 from trinity.common.rewards.reward_fn import RewardFn
 
 from rollyard._reward import Grader
+from rollyard._rows import Rewards
 
 
 class Reward(RewardFn):  # type: ignore[misc]
@@ -17,8 +18,10 @@ class Reward(RewardFn):  # type: ignore[misc]
         options: Mapping[str, Any] | None = None,
         on_error: str | None = None,
         url: str | None = None,
+        allow_code: bool | None = None,
+        rewards: Rewards = None,
     ) -> None:
-        self.grader = Grader.configured(scorer, options, on_error, url)
+        self.grader = Grader.configured(scorer, options, on_error, url, allow_code, rewards)
 
     def __call__(self, response: str, truth: Any = None, **_: Any) -> dict[str, float | None]:
         """Trinity adds up the values, so there is only one."""

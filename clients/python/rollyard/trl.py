@@ -5,6 +5,7 @@ from typing import Any
 
 from rollyard._generation import generate, seed_of
 from rollyard._reward import Grader
+from rollyard._rows import Rewards
 
 __all__ = ["reward", "rollout"]
 
@@ -54,14 +55,19 @@ class RewardFunction:
         ]
 
     def __call__(
-        self, prompts: object = None, completions: Sequence[Any] = (), **columns: Any
+        self, prompts: Sequence[Any] | None = None, completions: Sequence[Any] = (), **columns: Any
     ) -> list[float | None]:
         results = self.grader.score(
             [_text_of(completion) for completion in completions],
             self._golds(columns, len(completions)),
             data_sources=columns.get("data_source"),
+            prompts=prompts if self.grader.reads_prompts else None,
             extra_infos=columns.get("extra_info"),
         )
+        if self.grader.extras and (log_extra := columns.get("log_extra")):
+            chosen = [self.grader.chosen_extras(result) for result in results]
+            for key in self.grader.extras:
+                log_extra(f"{self.__name__}/{key}", [extras[key] for extras in chosen])
         return [result.reward for result in results]
 
 
@@ -72,10 +78,13 @@ def reward(
     options: Mapping[str, Any] | None = None,
     on_error: str | None = None,
     url: str | None = None,
+    allow_code: bool | None = None,
+    rewards: Rewards = None,
+    extras: Sequence[str] | str | None = None,
     name: str | None = None,
 ) -> RewardFunction:
     """One of reward_funcs. The scorer is by default ROLLYARD_SCORER, or else math."""
-    grader = Grader.configured(scorer, options, on_error, url)
+    grader = Grader.configured(scorer, options, on_error, url, allow_code, rewards, extras)
     return RewardFunction(grader, gold_column, name or f"rollyard_{grader.scorer}")
 
 

@@ -95,7 +95,8 @@ static bool has_key(struct ry_str object, struct ry_str key)
 }
 
 /* Where both have a key, the earlier part's value stays. */
-static struct ry_str merged_extras(struct ry_str earlier, struct ry_str later, struct ry_arena *arena)
+static struct ry_str merged_extras(struct ry_str earlier, struct ry_str later,
+                                   struct ry_arena *arena)
 {
     if (earlier.size <= strlen("{}") || !later.size)
         return later.size ? later : earlier;

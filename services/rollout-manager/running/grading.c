@@ -83,8 +83,8 @@ static bool read_result(struct ry_str line, struct ry_scored_line *result)
     struct ry_json_items members = ry_json_enter(&cursor);
     char number[32];
 
-    *result =
-        (struct ry_scored_line){RY_STATUS_COUNT, .extracted = RY_STR("null"), .reason = RY_STR("null")};
+    *result = (struct ry_scored_line){RY_STATUS_COUNT, .extracted = RY_STR("null"),
+                                      .reason = RY_STR("null")};
     while (ry_json_next(&cursor, &members)) {
         struct ry_str key = ry_json_string_body(members.key);
         struct ry_str value = members.value.text;

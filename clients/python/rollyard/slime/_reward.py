@@ -4,18 +4,17 @@ import asyncio
 import dataclasses
 from typing import Any
 
-from rollyard._reward import Grader, accuracy, prediction, variable
+from rollyard._reward import SETTINGS, Grader, accuracy, prediction, variable
 
 PROFILES = {"f1": "slime-f1", "gpqa": "slime-gpqa"}
 
 
 def _grader(args: Any, metadata: dict[str, Any]) -> Grader:
-    names = ("scorer", "options", "on_error", "url")
     for key in vars(args):
-        if key.startswith("rollyard_") and key.removeprefix("rollyard_") not in names:
-            raise ValueError(f"{key} is unknown; there are rollyard_{', rollyard_'.join(names)}")
-    given = {name: getattr(args, f"rollyard_{name}", None) for name in names}
-    grader = Grader.configured(given["scorer"], given["options"], given["on_error"], given["url"])
+        if key.startswith("rollyard_") and key.removeprefix("rollyard_") not in SETTINGS:
+            raise ValueError(f"{key} is unknown; there are rollyard_{', rollyard_'.join(SETTINGS)}")
+    given: dict[str, Any] = {name: getattr(args, f"rollyard_{name}", None) for name in SETTINGS}
+    grader = Grader.configured(**given)
     rm_type = (metadata.get("rm_type") or getattr(args, "rm_type", None) or "").strip()
     if given["scorer"] or variable("SCORER") or not rm_type:
         return grader
@@ -32,17 +31,20 @@ def _grader(args: Any, metadata: dict[str, Any]) -> Grader:
 
 async def _reward_of(args: Any, sample: Any) -> Any:
     metadata = sample.metadata if isinstance(sample.metadata, dict) else {}
-    (result,) = await _grader(args, metadata).score_async(
+    grader = _grader(args, metadata)
+    (result,) = await grader.score_async(
         [sample.response],
         [sample.label],
         data_sources=[metadata.get("data_source")],
+        prompts=[sample.prompt] if grader.reads_prompts else None,
         extra_infos=[metadata],
     )
     key = getattr(args, "reward_key", None)
     if not key:
         return result.reward
     named = {key: result.reward, getattr(args, "eval_reward_key", None) or key: result.reward}
-    return named | {"score": result.reward, "acc": accuracy(result), "pred": prediction(result)}
+    ours = {"score": result.reward, "acc": accuracy(result), "pred": prediction(result)}
+    return (result.extras or {}) | grader.chosen_extras(result) | named | ours
 
 
 async def reward(args: Any, sample_or_samples: Any, **_: Any) -> Any:

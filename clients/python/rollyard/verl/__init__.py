@@ -4,11 +4,11 @@ import functools
 import importlib.metadata
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rollyard._reward import Grader, accuracy, prediction
-from rollyard._rows import option_strings
+from rollyard._rows import Rewards, option_strings
 
 __all__ = ["compute_score"]
 
@@ -47,18 +47,34 @@ def compute_score(
     options: Mapping[str, Any] | None = None,
     on_error: str | None = None,
     url: str | None = None,
+    allow_code: bool | None = None,
+    rewards: Rewards = None,
+    extras: Sequence[str] | str | None = None,
     reward_router_address: object = None,
     reward_model_tokenizer: object = None,
 ) -> dict[str, Any]:
     """The last two arguments are verl's, for a reward model, and are not used."""
-    grader = Grader.configured(scorer, options, on_error, url, default_scorer=_default_scorer())
+    grader = Grader.configured(
+        scorer,
+        options,
+        on_error,
+        url,
+        allow_code,
+        rewards,
+        extras,
+        default_scorer=_default_scorer(),
+    )
     (result,) = grader.score(
         [solution_str], [ground_truth], data_sources=[data_source], extra_infos=[extra_info]
     )
     parts = result.parts or {}
-    return {
-        "score": result.reward,
-        "acc": accuracy(result),
-        "pred": prediction(result),
-        "status": result.status,
-    } | {f"part_{name}": parts.get(name) for name in _part_names(grader.options)}
+    return (
+        grader.chosen_extras(result)
+        | {
+            "score": result.reward,
+            "acc": accuracy(result),
+            "pred": prediction(result),
+            "status": result.status,
+        }
+        | {f"part_{name}": parts.get(name) for name in _part_names(grader.options)}
+    )

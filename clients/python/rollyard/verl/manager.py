@@ -8,15 +8,15 @@ from verl.experimental.reward_loop.reward_manager.dapo import DAPORewardManager
 from verl.experimental.reward_loop.reward_manager.naive import NaiveRewardManager
 
 import rollyard.verl
+from rollyard._reward import SETTINGS
 
-OUR_KEYS = ("scorer", "options", "on_error", "url")
 DAPO_KEYS = ("overlong_buffer_cfg", "max_resp_len")
 
 
 def _reward_function(reward: Any, loaded: Any) -> Any:
     """`loaded` is the custom function if there is one, and else verl's default."""
     given = reward.get("reward_kwargs") or {}
-    ours = {key: given[key] for key in OUR_KEYS if key in given}
+    ours = {key: given[key] for key in SETTINGS if key in given}
     if (reward.get("custom_reward_function") or {}).get("path"):
         if ours:
             raise ValueError(
@@ -25,8 +25,8 @@ def _reward_function(reward: Any, loaded: Any) -> Any:
             )
         return loaded
     for key in given:
-        if key not in OUR_KEYS + DAPO_KEYS:
-            known = ", ".join(OUR_KEYS + DAPO_KEYS)
+        if key not in SETTINGS + DAPO_KEYS:
+            known = ", ".join(SETTINGS + DAPO_KEYS)
             raise ValueError(f"reward.reward_kwargs.{key} is unknown; there are {known}")
     return functools.partial(rollyard.verl.compute_score, **ours)
 

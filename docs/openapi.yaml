@@ -1127,6 +1127,8 @@ components:
         status: {type: string}
         extracted: {type: [string, "null"]}
         reason: {type: string}
+        parts: {type: object}
+        extras: {type: object}
         prompt_id: {}
         sample: {type: integer}
         response: {type: string}

@@ -1,6 +1,6 @@
 #include "clients/c/rollyard.h"
 
-#include "clients/c/crew.h"
+#include "clients/c/costly_rows.h"
 #include "clients/c/facilities.h"
 #include "common/clock.h"
 #include "common/rpc/message_json.h"
@@ -102,8 +102,8 @@ static bool score_quickly(struct rollyard_scorer *scorer, const struct rollyard_
 static bool score_rows(struct rollyard_scorer *scorer, const struct rollyard_row *rows,
                        size_t count, struct rollyard_result *results, struct ry_error *error)
 {
-    struct ry_crew_order costly = {scorer->facilities, &scorer->config, rows, results,
-                                   .texts = &scorer->results};
+    struct ry_costly_rows costly = {scorer->facilities, &scorer->config, rows, results,
+                                    .texts = &scorer->results};
     size_t *indices = NULL;
 
     scorer->watch.asked_at = count > ROWS_BETWEEN_LOOKS ? ry_now() : 0;
@@ -117,7 +117,7 @@ static bool score_rows(struct rollyard_scorer *scorer, const struct rollyard_row
         indices[costly.count++] = i;
     }
     costly.indices = indices;
-    return !costly.count || ry_crew_score(&costly, &scorer->watch, error);
+    return !costly.count || ry_costly_rows_score(&costly, &scorer->watch, error);
 }
 
 const struct rollyard_result *rollyard_score(struct rollyard_scorer *scorer,

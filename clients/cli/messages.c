@@ -55,6 +55,8 @@ void ry_print_scorers(FILE *out)
         const struct ry_scorer *scorer = ry_scorers[i];
         struct ry_buffer name = {0};
 
+        if (!scorer->summary)
+            continue;
         ry_scorer_write_name(&name, i);
         fprintf(out, "  %-24.*s%s\n", RY_STR_ARG(ry_buffer_text(&name)), scorer->summary);
         ry_buffer_free(&name);

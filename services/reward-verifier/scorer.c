@@ -1,6 +1,7 @@
 #include "reward-verifier/scorer.h"
 
 #include "reward-verifier/code/code_scorer.h"
+#include "reward-verifier/code/run_code.h"
 #include "reward-verifier/combining/combining.h"
 #include "reward-verifier/judge/judge_scorers.h"
 #include "reward-verifier/math/math_scorer.h"
@@ -32,6 +33,9 @@ const struct ry_scorer *const ry_scorers[] = {
     &ry_verl_code_scorer,
     &ry_slime_f1_scorer,
     &ry_slime_gpqa_scorer,
+
+    /* Not listed. */
+    &ry_run_code_scorer,
 };
 const size_t ry_scorer_count = RY_COUNT(ry_scorers);
 
@@ -91,6 +95,8 @@ bool ry_scorer_find(const struct ry_facilities *facilities, struct ry_str name, 
         if (is_called(scorer, ry_str_trim(name)))
             return true;
     for (size_t i = 0; (scorer = ry_scorer_at(facilities, i)); i++) {
+        if (i < ry_scorer_count && !scorer->summary)
+            continue;
         ry_buffer_append(&known, i ? RY_STR(", ") : RY_STR(""));
         if (i < ry_scorer_count)
             ry_scorer_write_name(&known, i);

@@ -21,7 +21,7 @@ struct ry_scorer {
     const char *name;
     const char
         *version; /* A profile's; NAME@VERSION is it too. The first of a name is plain NAME. */
-    const char *summary;
+    const char *summary;                  /* NULL for one that users are not offered. */
     const struct ry_option_help *options; /* Ends with a NULL form. May be NULL. */
     double lowest_reward;
 

@@ -29,7 +29,7 @@ def services(tmp_path_factory):
     started = {kind: cluster.start(kind) for kind in ("scheduler", "placement", "rollout-manager")}
     engines = Engines()
     started["rollout-manager"].request("POST", "/v1/engines", {"url": engines.start().url})
-    started["reward-verifier"] = cluster.start("reward-verifier", "--num-gpus=0.5")
+    started["reward-verifier"] = cluster.start("reward-verifier", "--num-gpus=0.5", "--allow-code")
     eventually(lambda: started["placement"].request("GET", "/v1/inventory").json["grants"])
     eventually(lambda: all(service.health()["status"] == "ok" for service in started.values()))
     yield started

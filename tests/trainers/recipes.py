@@ -7,7 +7,10 @@ from pathlib import Path
 
 from tests.cluster import ROOT
 
-VARIABLES = [f"ROLLYARD_{name}" for name in ("URL", "TOKEN", "SCORER", "OPTIONS", "ON_ERROR")]
+VARIABLES = [
+    f"ROLLYARD_{name}"
+    for name in ("URL", "TOKEN", "SCORER", "OPTIONS", "ON_ERROR", "ALLOW_CODE", "REWARDS", "EXTRAS")
+]
 
 
 def recipes(trainer):

@@ -1,7 +1,7 @@
-/* crew.h: threads that score one call's costly rows, while the calling thread only watches. A call
- * that is interrupted leaves them behind, to end after the rows that they have begun. */
-#ifndef RY_LIBRARY_CREW_H
-#define RY_LIBRARY_CREW_H
+/* costly_rows.h: threads that score one call's costly rows, while the calling thread only watches.
+ * A call that is interrupted leaves them behind, to end after the rows that they have begun. */
+#ifndef RY_LIBRARY_COSTLY_ROWS_H
+#define RY_LIBRARY_COSTLY_ROWS_H
 
 #include "clients/c/row.h"
 
@@ -14,7 +14,7 @@ struct ry_watch {
 /* Asks, if that is due. False if the call is to end. */
 bool ry_watch_goes_on(struct ry_watch *watch, struct ry_error *error);
 
-struct ry_crew_order {
+struct ry_costly_rows {
     struct rollyard_facilities *facilities;
     const struct ry_verifier_config *config;
     const struct rollyard_row *rows;
@@ -25,7 +25,7 @@ struct ry_crew_order {
 };
 
 /* Nothing of the order is used after the return. */
-bool ry_crew_score(const struct ry_crew_order *order, struct ry_watch *watch,
-                   struct ry_error *error);
+bool ry_costly_rows_score(const struct ry_costly_rows *order, struct ry_watch *watch,
+                          struct ry_error *error);
 
 #endif

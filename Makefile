@@ -95,7 +95,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: all help demo install up down test test-data test-compose test-deploy test-asan test-tsan \
         test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
-        bench-rollouts clean programs test-programs fuzzers messages native package extension \
+        bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
         c-library test-trainers wheel test-wheel bench-python
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -242,6 +242,12 @@ bench-cluster: all ## Time the services against Math-Verify on Ray, on ROWS
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
 	+@$(BUILD) $(VENV)/ray.stamp
 	$(ISOLATED) $(VENV)/bin/python -m tests.bench.cluster --aids $(OUT)/tests/bench '$(ROWS)'
+
+bench-rewards: all ## Time Python rewards against Ray, their scaling, and math beside a full code pool
+	@scripts/install-packages test bench
+	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
+	+@$(BUILD) $(VENV)/ray.stamp
+	$(ISOLATED) $(VENV)/bin/python -m tests.bench.rewards --aids $(OUT)/tests/bench --only '$(ONLY)' '$(ROWS)'
 
 bench-plan: all ## Time plans for clusters of growing size
 	@scripts/install-packages test

@@ -179,6 +179,16 @@ def judge_seeds() -> list[bytes]:
     ]
 
 
+def function_seeds() -> list[bytes]:
+    messages = [
+        {"score": -0.5, "extras": {"a": ["é\n", None]}},
+        {"failure": "ValueError: \ud800"},
+        {"response": "a\0", "gold": [1, {"a": 2}], "data_source": "s", "extra_info": {"b": 1}},
+        {"response": "", "gold": float("inf"), "label": 1, "extra_info": "{} x"},
+    ]
+    return [b"a=x/y.py:f, x/z.py,b=pkg://c.d", *(json.dumps(each).encode() for each in messages)]
+
+
 def write_dictionary(path: Path) -> None:
     words = {*re.findall(r"\\\\[A-Za-z]+", VOCABULARY.read_text(encoding="utf-8"))}
     words |= {"answer", "</think>", "<think>", "Problem:", "####", "response", "ground_truth"}
@@ -227,6 +237,7 @@ def main() -> None:
         "rollout": rollout_seeds(),
         "plan": plan_seeds(),
         "judge": judge_seeds(),
+        "functions": function_seeds(),
     }
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [

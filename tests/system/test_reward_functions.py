@@ -64,6 +64,11 @@ def verdicts(results):
     return [(result["status"], result["reward"]) for result in results]
 
 
+def reason_of(error):
+    """Without the line that a command puts first."""
+    return error["reason"].split(": ", 1)[1]
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[0] != "Z"
@@ -129,7 +134,7 @@ def test_a_failure_costs_its_row_alone(obedient):
         "[1.0]": "the function's score is a list, not a number",
         "float('nan')": "the function's score is nan, not a finite number",
         "{'acc': 1}": "the function returned a dict without \"score\": its keys are ['acc']",
-        "{'score': 1, 'a': 'x' * 2**20}": "the function's extras are larger than the limit of 1 MiB",
+        "{'score': 1, 1: 'x' * 2**20}": "the function's extras are larger than the limit of 1 MiB",
     }
     rows = [each for case in cases for each in (row("!" + case), row("a"))]
     results = score(rows, obedient, "--reward-timeout=1s", "--option=lowest=-2")
@@ -210,7 +215,7 @@ def test_a_function_that_will_not_load_gives_errors_with_the_cause(write, obedie
     *failed, sound = score([*(row("a", f"f{n}") for n in range(len(files))), row("a")], rewards)
     for result, file, cause in zip(failed, files, [*cases.values(), "no file"], strict=True):
         assert (result["status"], result["reward"]) == ("error", None)
-        assert result["reason"].startswith(f"cannot load {file}:compute_score: ")
+        assert reason_of(result).startswith(f"cannot load {file}:compute_score: ")
         assert cause in result["reason"]
     assert sound["status"] == "correct"
     [result] = score([row("a")], obedient, "--python=no-such-python")
@@ -250,7 +255,7 @@ def test_a_broken_function_is_told_from_responses_that_break_one(write):
     rows = [row("b", name) | each for name, (given, _) in cases.items() for each in given]
     results = score(rows, "--rewards", rewards, "--reward-workers=1", "--threads=1")
     assert statuses(results) == [status for _, expected in cases.values() for status in expected]
-    assert {result["reason"] for result in results if result["status"] == "error"} == {
+    assert {reason_of(result) for result in results if result["status"] == "error"} == {
         "the function broken fails on every row: NameError: name 'undefined' is not defined",
         "the function hopeless fails on every row: ZeroDivisionError: division by zero",
         "the function routed fails on every row of the data_source \"new\": KeyError: 'new'",
@@ -267,7 +272,7 @@ def test_a_function_that_always_hangs_is_not_called_for_every_row(write, tmp_pat
         """
     flags = [f"--rewards=f={write('f.py', source)}", "--reward-timeout=0.2s", "--reward-workers=2"]
     results = score([row("a")] * 200, *flags)
-    assert {result["reason"] for result in results} == {
+    assert {reason_of(result) for result in results} == {
         "the function f fails on every row: timed out after 0.2 s"
     }
     assert len((tmp_path / "calls").read_text()) < 20
@@ -318,3 +323,24 @@ def test_memory_is_bounded_by_what_is_resident(cluster, obedient):
     results = ask(verifier, row(reserves), row(eats), row("a"))
     assert statuses(results) == ["correct", "undecided", "correct"]
     assert results[1]["reason"].startswith("out of memory: the workers may use ")
+
+
+def test_health_tells_of_a_broken_file_until_it_is_mended(cluster, write, obedient):
+    file = write("mended/g.py", "import not_installed")
+    cluster.start("scheduler")
+    manager = cluster.start("rollout-manager")
+    verifier = cluster.start("reward-verifier", f"{obedient},g={file}")
+
+    def is_told():
+        return any("not_installed" in reason for reason in manager.health()["reasons"])
+
+    eventually(is_told)
+    results = ask(
+        manager, row("a", "g"), row("\\boxed{a}", "math"), row("!burn(0.3)"), row("!1 / 0")
+    )
+    assert statuses(results) == ["error", "correct", "correct", "undecided"]
+    assert verifier.metric("scorer_failures_total") == 2
+    eventually(lambda: verifier.metric("cpu_seconds_total") >= 0.3)
+    file.write_text("def compute_score(solution_str): return 1")
+    eventually(lambda: not is_told())
+    assert statuses(ask(manager, row("a", "g"))) == ["correct"]

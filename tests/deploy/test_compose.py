@@ -8,11 +8,14 @@ import signal
 import subprocess
 import tempfile
 import uuid
+from urllib.parse import urlencode
 
 import pytest
 import yaml
 
 from tests.cluster import ENVIRONMENT, ROOT, Endpoint, eventually, free_ports
+from tests.command import json_lines, read_json_lines
+from tests.containment import LIMITS, check_containment, program_row
 from tests.deploy.load import steady_load
 from tests.plans import emit
 
@@ -174,3 +177,40 @@ def test_the_stack_scales_under_load_and_survives_killed_containers(stack):
     stack.compose("stop")
     ended = json.loads(output("docker", "inspect", *(container["Id"] for container in containers)))
     assert {container["State"]["ExitCode"] for container in ended} == {0}
+
+
+def test_programs_are_contained_and_a_mounted_function_scores(image, tmp_path):
+    tmp_path.chmod(0o755)
+    (tmp_path / "reward.py").write_text(
+        "def compute_score(data_source, solution_str, ground_truth, extra_info=None):\n"
+        "    return 0.25\n"
+    )
+    commands = [command for command in compose_commands() if isinstance(command, list)]
+    if not commands:
+        pytest.skip("Compose is not installed")
+    stack = Stack(commands[0], image)
+    stack.environment |= {
+        "COMPOSE_FILE": "docker-compose.yml:deploy/compose.rewards.yml",
+        "REWARDS_FOLDER": str(tmp_path),
+        "ROLLYARD_REWARDS": "mine=reward.py:compute_score",
+        "ROLLYARD_ALLOW_CODE": "true",
+    }
+
+    def score(rows, scorer="code"):
+        options = [f"{name}={value}" for name, value in LIMITS.items() if scorer == "code"]
+        query = urlencode({"scorer": scorer, "option": options}, doseq=True)
+        reply = stack.manager.stream(json_lines(rows).encode(), f"?{query}")
+        assert reply.status == 200, reply.body
+        return read_json_lines(reply.body)
+
+    try:
+        stack.scale(1)
+        eventually(stack.verifiers)
+        [verifier] = stack.inspect("reward-verifier")
+        python = ["docker", "exec", "--interactive", verifier["Id"], "python3"]
+        check_containment(score, *python)
+        assert output(*python, "-c", "import glob; print(glob.glob('/tmp/*/*'))") == "[]\n"
+        assert score([program_row("")], scorer="mine")[0]["reward"] == 0.25
+    finally:
+        print(stack.compose("logs", "--tail=40"))
+        stack.compose("down", "--volumes")

@@ -241,7 +241,7 @@ class Server:
             else:
                 code = self.harness.run_program(argument, REPORT, None if role == PROGRAM else LINK)
         except BaseException:
-            sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+            sys.__excepthook__(*sys.exc_info())
         finally:
             try:
                 sys.stdout.flush()

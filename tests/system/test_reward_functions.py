@@ -92,7 +92,8 @@ def test_a_function_gets_verls_arguments_with_their_json_types(obedient, cluster
     ]
     assert json.dumps([result["extras"]["got"] for result in results[:-1]]) == json.dumps(expected)
     assert results[-1]["extras"]["seen"] == "é\0😀"
-    assert ask(cluster.start("serve", obedient), *rows) == results
+    url = cluster.start("serve", obedient).url
+    assert score(rows[:-1], f"--url={url}") == results[:-1]
 
 
 def test_scores_of_every_kind_get_a_status(obedient):

@@ -96,7 +96,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 .PHONY: all help demo install up down test test-data test-compose test-deploy test-asan test-tsan \
         test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
         bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
-        c-library test-trainers wheel test-wheel bench-python
+        c-library test-trainers wheel test-wheel bench-python bench-code
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -248,6 +248,11 @@ bench-rewards: all ## Time Python rewards against Ray, their scaling, and math b
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
 	+@$(BUILD) $(VENV)/ray.stamp
 	$(ISOLATED) $(VENV)/bin/python -m tests.bench.rewards --aids $(OUT)/tests/bench --only '$(ONLY)' '$(ROWS)'
+
+bench-code: all ## Time the scorer code against the human-eval package, on HumanEval in DATA
+	@scripts/install-packages test
+	+@$(BUILD) $(VENV)/human-eval.stamp
+	$(VENV)/bin/python -m tests.bench.code bin/rollyard '$(DATA)/humaneval.jsonl'
 
 bench-plan: all ## Time plans for clusters of growing size
 	@scripts/install-packages test

@@ -63,6 +63,15 @@ def scorer_seeds() -> list[bytes]:
     ]
 
 
+def code_seeds() -> list[bytes]:
+    rows = list(map(json.loads, Path("examples/code.jsonl").read_text().splitlines()))
+    pairs = [(row["ground_truth"], row["response"]) for row in rows]
+    value = json.dumps({"a": [1.5, True, None], "é": 10**30})
+    pairs.append(({"fn_name": "f", "inputs": ["1\n[2]"], "outputs": [value]}, value))
+    pairs.append(({"inputs": [["a", [1]]], "outputs": ["0.5\r\n"]}, "</think> ~~~\n x=1\n~~~"))
+    return [f"{json.dumps(gold)}\1{response}".encode() for gold, response in pairs]
+
+
 def request_seeds() -> list[bytes]:
     settings = {"scorer": "math", "options": {"rel_tol": 0.1}, "columns": {"id": "a"}, "timeout": 1}
     bodies = [
@@ -228,6 +237,7 @@ def main() -> None:
     targets = {
         "math": math_seeds(),
         "scorers": scorer_seeds(),
+        "code": code_seeds(),
         "rows": row_seeds(),
         "json": json_seeds(),
         "request": request_seeds(),

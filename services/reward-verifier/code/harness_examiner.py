@@ -22,6 +22,10 @@ DEFINITION = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
 MODULE_ALIASES = {"np": "numpy", "pd": "pandas"}
 
 
+class CannotRun(Exception):
+    """The test is at fault, though it has used the program."""
+
+
 def guarded(operation: Operation) -> Operation:
     """Other attributes lead to frames and globals, and so to the expected answers."""
 
@@ -133,7 +137,7 @@ def run_definitions(task: dict[str, Any], module: ModuleType) -> None:
         elif name.startswith("test") and count == 0:
             value()
         elif name.startswith("test_") and task["test"].count(name) == 1:
-            raise NotImplementedError(f"nothing gives {name} its arguments")
+            raise CannotRun(f"nothing gives {name} its arguments")
     if "unittest" in sys.modules:
         run_test_cases(module)
 
@@ -152,7 +156,7 @@ def report_failure(error: BaseException, names: Names) -> str:
         return "M"
     if not names.has_used_program:
         return f"Bfails before it uses the program: {type(error).__name__}: {error}"
-    if isinstance(error, NotImplementedError) and error is not names.link.last_raised:
+    if isinstance(error, CannotRun):
         return f"Bcannot be run: {error}"
     if error is names.link.last_raised:
         return f"E{type(error).__name__}"

@@ -17,7 +17,7 @@ READ_SIZE = 1 << 16
 encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 decode = json.JSONDecoder().raw_decode
 
-BUILT_IN_TYPES = {
+BUILT_IN_TYPES: dict[str, Any] = {
     kind.__name__: kind
     for kind in (bool, int, float, complex, str, bytes, list, tuple, set, frozenset, dict)
 } | {
@@ -78,7 +78,7 @@ class Link:
             texts = [part if type(part) in (str, int) else repr(part) for part in value.args]
             return ["error", self.refer_to(type(value)), *texts]
         if isinstance(value, type):
-            if BUILT_IN_TYPES.get(value.__name__) is value:
+            if value in BUILT_IN_TYPES.values():
                 return ["type", value.__name__]
             if value in self.borrowed_errors:
                 return ["yours", self.borrowed_errors[value]]

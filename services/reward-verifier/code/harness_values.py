@@ -42,7 +42,7 @@ IMMUTABLE: dict[type, tuple[Callable[[Any], Iterable[Any]], Callable[..., Any]]]
     datetime.timezone: (lambda value: [value.utcoffset(None)], datetime.timezone),
 }
 MAKERS = {kind.__name__: make for kind, (_, make) in IMMUTABLE.items()}
-SET_VIEWS = (type({}.keys()), type({}.items()))
+SET_VIEWS: tuple[Any, ...] = (type({}.keys()), type({}.items()))
 
 
 class References(Protocol):
@@ -121,7 +121,7 @@ class Exchange:
             return form
         tag, parts = form[0], form[1:]
         if tag in MUTABLE:
-            container = MUTABLE[tag]()
+            container: Any = MUTABLE[tag]()
             self.add(container)
             refill(container, self.read_all(parts))
             return container

@@ -5,6 +5,7 @@
 
 /* A small request waits behind at most one chunk of each other job, so chunks are short. */
 static const double CHUNK_SECONDS = 0.01;
+static const double COSTLY_CHUNK_SECONDS = 0.025; /* Its worker idles for each round trip. */
 static const double UNKNOWN_ROW_SECONDS = 0.0005;
 static const double WEIGHT_OF_NEWEST_COST = 0.3;
 
@@ -115,13 +116,14 @@ static double row_cost(struct ry_queue *queue, const struct ry_chunk *chunk)
 
     if (known > 0)
         return known;
-    return chunk->lane == RY_LANE_QUICK ? UNKNOWN_ROW_SECONDS : CHUNK_SECONDS;
+    return chunk->lane == RY_LANE_QUICK ? UNKNOWN_ROW_SECONDS : COSTLY_CHUNK_SECONDS;
 }
 
 static size_t rows_to_take(const struct ry_chunk *chunk, double row_seconds)
 {
     const struct ry_record *records = chunk->segment->batch.records + chunk->first;
-    size_t most = ry_min(chunk->count, (size_t)fmin(RY_CHUNK_ROWS, CHUNK_SECONDS / row_seconds));
+    double seconds = chunk->lane == RY_LANE_QUICK ? CHUNK_SECONDS : COSTLY_CHUNK_SECONDS;
+    size_t most = ry_min(chunk->count, (size_t)fmin(RY_CHUNK_ROWS, seconds / row_seconds));
     size_t count = 1;
 
     while (!ry_chunk_is_isolated(chunk) && count < most &&

@@ -1,9 +1,12 @@
 #include "reward-verifier/facilities.h"
 
+#include "common/clock.h"
 #include "reward-verifier/functions/functions.h"
 #include "reward-verifier/sandbox/sandbox.h"
 
 #include <stdlib.h>
+
+static const double GIVE_WAY_SECONDS = 1;
 
 static bool start_one(struct ry_facilities *facilities, const struct ry_facility_type *type,
                       struct ry_error *error)
@@ -56,6 +59,13 @@ void ry_facilities_resize(struct ry_facilities *facilities, struct ry_allowance 
     for (struct ry_facility *at = facilities->of; at < facilities->of + RY_LANE_COUNT; at++)
         if (at->state)
             ry_gate_resize(&at->gate, at->type->resize(at->state, allowance));
+}
+
+void ry_facilities_give_way(struct ry_facilities *facilities)
+{
+    for (struct ry_facility *at = facilities->of; at < facilities->of + RY_LANE_COUNT; at++)
+        if (at->state && at->type->give_way)
+            at->type->give_way(at->state, ry_now() + GIVE_WAY_SECONDS);
 }
 
 struct ry_facility_report ry_facilities_report(const struct ry_facilities *facilities,

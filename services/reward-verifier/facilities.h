@@ -29,6 +29,9 @@ struct ry_facilities *ry_facilities_start(const struct ry_facility_settings *set
 
 void ry_facilities_resize(struct ry_facilities *facilities, struct ry_allowance allowance);
 
+/* Tells them that quick rows are coming in. */
+void ry_facilities_give_way(struct ry_facilities *facilities);
+
 /* Zeros for a lane that has none. */
 struct ry_facility_report ry_facilities_report(const struct ry_facilities *facilities,
                                                enum ry_lane lane);

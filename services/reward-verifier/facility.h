@@ -36,6 +36,9 @@ struct ry_facility_type {
     /* Fills in a zeroed report. It is called often, and must not wait. */
     void (*report)(void *state, struct ry_facility_report *report);
 
+    /* Optional. Until then, as ry_now, quick rows have a CPU to themselves. It must not wait. */
+    void (*give_way)(void *state, double until);
+
     /* Optional: the scorers that the operator named, which it owns. */
     const struct ry_scorer *(*scorers)(void *state, size_t *count);
 

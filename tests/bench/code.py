@@ -1,6 +1,7 @@
 """Times `rollyard score` and the human-eval package's harness on HumanEval's own solutions.
 
-Both are whole commands on the same cores. They take turns, so that a noisy moment hits them alike.
+Both are whole commands on the same cores and interpreter. They take turns, so that a noisy moment
+hits them alike.
 """
 
 import argparse
@@ -58,7 +59,7 @@ def measure(
     cores = len(os.sched_getaffinity(0))
     commands = {f"human-eval, {n} workers": [*peer, str(n)] for n in (cores, 2 * cores, 4 * cores)}
     commands["Rollyard"] = [rollyard, "score", rows, "--scorer", "code", "--allow-code"]
-    commands["Rollyard"] += ["-o", str(results)]
+    commands["Rollyard"] += ["--python", sys.executable, "-o", str(results)]
     print(f"{len(samples):,} rows on {cores} cores; the median of {runs} runs", flush=True)
     rounds = [
         {name: seconds_once(command, results, len(samples)) for name, command in commands.items()}

@@ -1,6 +1,7 @@
 """Costly rows have pools of their own. They hold up no math row, and may take any time."""
 
 import json
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -131,6 +132,23 @@ def test_a_cap_holds_for_child_processes(cluster, door):
     assert statuses(ask(verifier, rows)) == ["correct"] * 5
     assert verifier.metric("cpu_seconds_total") >= 0.2
     assert verifier.metric("throttled_seconds_total") > 0
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one CPU")
+def test_programs_leave_a_cpu_to_math_only_while_it_comes_in(cluster):
+    verifier = cluster.start("reward-verifier", "--scheduler=none", "--allow-code")
+    cpus = len(os.sched_getaffinity(0))
+
+    def has_cpus(count):
+        program = "```python\nimport os\nprint(len(os.sched_getaffinity(0)))\n```"
+        gold = {"inputs": [""], "outputs": [str(count)]}
+        return ask(verifier, [{"scorer": "code", "response": program, "ground_truth": gold}])[0][
+            "reward"
+        ]
+
+    assert has_cpus(cpus)
+    eventually(lambda: ask(verifier, [boxed("1", "1")]) and has_cpus(cpus - 1))
+    eventually(lambda: has_cpus(cpus))
 
 
 def test_the_command_scores_a_small_files_costly_rows_side_by_side(door, background):

@@ -8,6 +8,7 @@ import sys
 # The working directory must not hide the standard library.
 sys.path[:] = [folder for folder in sys.path if folder]
 
+import gc
 import importlib.machinery
 import importlib.util
 import inspect
@@ -129,6 +130,7 @@ class Worker:
         if not callable(function):
             raise Misuse(f"{file} has no function {name}")
         self.functions[index] = function, arguments_taken(function)
+        gc.freeze()  # What the imports made will stay, so collections need not look at it.
         return {"score": 0}
 
     def call(self, index: int, *values: object) -> dict[str, object]:

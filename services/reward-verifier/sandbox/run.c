@@ -1,6 +1,7 @@
 #include "reward-verifier/sandbox/run.h"
 
 #include "reward-verifier/sandbox/landlock.h"
+#include "reward-verifier/sandbox/right_of_way.h"
 #include "reward-verifier/sandbox/watch.h"
 
 #include <fcntl.h>
@@ -150,6 +151,7 @@ static bool supervise(const struct ry_run *run, struct ry_watch *watch,
     struct ry_fork_ending endings[RY_MOST_FORKS];
     const struct ry_buffer *trouble = &watch->streams[RY_RUN_TROUBLE];
 
+    ry_give_way(run->interpreter->child.pid, *run->gives_way_until);
     if (!start_processes(run, watch, error))
         return false;
     ry_watch_until_end(watch);
@@ -178,6 +180,7 @@ bool ry_run_job(const struct ry_run *run, struct ry_arena *arena,
         .scratch = scratch,
         .most_disk = most_disk(scratch, run->job),
         .cpu_microseconds = run->cpu_microseconds,
+        .gives_way_until = run->gives_way_until,
         .last_process = -1,
         .pipes = {-1, -1, -1, -1},
     };

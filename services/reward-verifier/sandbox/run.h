@@ -11,6 +11,7 @@ struct ry_run {
     bool is_self_test;                /* In place of the harness. */
     int landlock_version;
     _Atomic uint64_t *cpu_microseconds; /* A total, to which the run's processes add. */
+    const _Atomic double *gives_way_until;
 };
 
 /* It stops the interpreter if that is not fit for another run. */

@@ -20,6 +20,7 @@ struct ry_sandbox {
     int landlock_version;
     _Atomic uint64_t cpu_microseconds;
     _Atomic uint64_t failures;
+    _Atomic double gives_way_until;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -131,6 +132,7 @@ static bool attempt(struct ry_sandbox *sandbox, struct ry_run run, struct ry_are
 
     run.landlock_version = sandbox->landlock_version;
     run.cpu_microseconds = &sandbox->cpu_microseconds;
+    run.gives_way_until = &sandbox->gives_way_until;
     bool ok = ry_run_job(&run, arena, outcome, error);
 
     if (run.interpreter->cpu_seconds > before)
@@ -235,6 +237,11 @@ static unsigned resize(void *state, struct ry_allowance allowance)
     return sandbox->settings->code_workers ? sandbox->settings->code_workers : allowance.cpus;
 }
 
+static void give_way(void *state, double until)
+{
+    ((struct ry_sandbox *)state)->gives_way_until = until;
+}
+
 static void report(void *state, struct ry_facility_report *totals)
 {
     struct ry_sandbox *sandbox = state;
@@ -252,5 +259,6 @@ const struct ry_facility_type ry_sandbox_facility = {
     .start = start,
     .resize = resize,
     .report = report,
+    .give_way = give_way,
     .stop = stop,
 };

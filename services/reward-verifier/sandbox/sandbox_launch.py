@@ -15,6 +15,7 @@ ENVIRONMENT = {
     "PATH": "/usr/local/bin:/usr/bin:/bin",
     "LANG": "C.UTF-8",
     "TZ": "UTC0",
+    "LD_BIND_NOW": "1",  # Or each fork would look the same symbols up again.
     "PYTHONUTF8": "1",
     "PYTHONHASHSEED": "0",
     "MALLOC_ARENA_MAX": "1",  # Or each thread would reserve 64 MiB of the address space.

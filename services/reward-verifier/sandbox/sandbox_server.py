@@ -21,7 +21,6 @@ import resource
 import signal
 import struct
 import sys
-import tempfile
 import time
 import types
 from typing import Callable, NoReturn  # noqa: UP035
@@ -48,6 +47,7 @@ SIZE = struct.Struct("<I")
 
 OWN_PID = struct.pack("=I", 0x7FFFFFF1)  # As in syscall_filter.h.
 MOST_OPEN_FILES = 64
+LARGEST_SMALL_BLOCK, POOL_BYTES = 512, 16 << 10  # Those of Python's allocator.
 THREAD_STACK_BYTES = 16 << 20
 ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
@@ -106,6 +106,17 @@ def shrink_thread_stacks() -> None:
     libc.pthread_attr_init(attributes)
     libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(THREAD_STACK_BYTES))
     libc.pthread_setattr_default_np(attributes)
+
+
+def trim_heap() -> None:
+    """Forking and exiting cost time for every page, and a fork copies each that it writes to. So
+    free pages go back to the kernel, and the small free blocks that lie scattered are used up."""
+    allocate = ctypes.pythonapi.PyObject_Malloc
+    allocate.argtypes = [ctypes.c_size_t]
+    for size in range(16, LARGEST_SMALL_BLOCK + 1, 16):
+        for _ in range(POOL_BYTES // size):
+            allocate(size)
+    libc.malloc_trim(0)
 
 
 def give_up_privileges() -> None:
@@ -298,8 +309,11 @@ def describe(error: BaseException) -> bytes:
 
 
 def make_folder(parent: str) -> str:
+    """Not with tempfile, which would map three compression libraries into every fork."""
+    folder = f"{parent}/rollyard-sandbox-{os.urandom(8).hex()}"
     try:
-        return tempfile.mkdtemp(prefix="rollyard-sandbox-", dir=parent)
+        os.mkdir(folder, 0o700)
+        return folder
     except OSError as error:
         advice = "set TMPDIR to a folder that can be written"
         raise OSError(f"cannot make a folder in {parent}: {error.strerror}; {advice}") from None
@@ -331,6 +345,7 @@ def main() -> None:
         random.seed(0)
         gc.collect()
         gc.freeze()
+        trim_heap()
         server.serve()
 
 

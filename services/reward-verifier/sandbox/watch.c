@@ -1,6 +1,7 @@
 #include "reward-verifier/sandbox/watch.h"
 
 #include "common/clock.h"
+#include "reward-verifier/sandbox/right_of_way.h"
 #include "reward-verifier/sandbox/sample.h"
 
 #include <math.h>
@@ -81,6 +82,7 @@ static void sample(struct ry_watch *watch)
             meet(watch, RY_SANDBOX_OUT_OF_CPU);
         if (now.threads > MOST_THREADS)
             meet(watch, RY_SANDBOX_OUT_OF_MEMORY);
+        ry_give_way(watch->pids[i], *watch->gives_way_until);
         cpu_seconds += now.cpu_seconds;
         weight = fmin(weight, now.is_runnable ? 0 : now.awaits_disk ? DISK_WAIT_WEIGHT : 1);
     }

@@ -13,6 +13,7 @@ struct ry_watch {
     const char *scratch;
     struct ry_disk_use most_disk;
     _Atomic uint64_t *cpu_microseconds; /* A total, which grows as the run goes on. */
+    const _Atomic double *gives_way_until;
     pid_t pids[RY_MOST_FORKS];
     size_t process_count;
     int last_process;          /* A pidfd. */

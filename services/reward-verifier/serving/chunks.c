@@ -122,6 +122,8 @@ static enum ry_code score(struct ry_shop *shop, const Ry__Scoring *scoring, stru
         batch.records += batch.count;
         batch.first_index += batch.count;
     }
+    if (shift.lane == RY_LANE_QUICK && bench->scored.count == bench->lanes.size)
+        ry_facilities_give_way(shop->facilities);
     return RY_OK;
 }
 

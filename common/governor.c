@@ -86,8 +86,8 @@ void ry_governor_charge(struct ry_governor *governor)
     charged_at = ry_now();
 }
 
-/* How long to nap; 0 to work. */
-static double nap_due(struct ry_governor *governor, struct ry_cpu_budget *budget, bool will_nap)
+/* How long work must wait; or, with `will_nap`, how much of that to sleep now. */
+static double wait_due(struct ry_governor *governor, struct ry_cpu_budget *budget, bool will_nap)
 {
     double nap = 0;
 
@@ -99,7 +99,7 @@ static double nap_due(struct ry_governor *governor, struct ry_cpu_budget *budget
 
     if (governor->is_limited && (budget->credit < 0 || now - budget->time >= SAMPLE_PERIOD))
         nap = ry_cpu_budget_settle(budget, now, spent_seconds(governor, budget));
-    if (nap > 0)
+    if (will_nap && nap > 0)
         nap = fmax(SHORTEST_NAP, fmin(LONGEST_NAP, nap));
     /* Threads that nap at the same time count once. */
     if (will_nap && nap > 0 && now + nap > governor->throttled_until) {
@@ -112,7 +112,7 @@ static double nap_due(struct ry_governor *governor, struct ry_cpu_budget *budget
 
 bool ry_governor_is_in_debt(struct ry_governor *governor)
 {
-    return nap_due(governor, &governor->budget, false) > 0;
+    return wait_due(governor, &governor->budget, false) > 0;
 }
 
 void ry_governor_pace(struct ry_governor *governor)
@@ -120,7 +120,7 @@ void ry_governor_pace(struct ry_governor *governor)
     double waited = 0;
     double nap;
 
-    while (waited < LONGEST_WAIT && (nap = nap_due(governor, &governor->budget, true)) > 0) {
+    while (waited < LONGEST_WAIT && (nap = wait_due(governor, &governor->budget, true)) > 0) {
         ry_sleep(nap);
         waited += nap;
     }
@@ -133,9 +133,18 @@ void ry_governor_charge_children(struct ry_governor *governor, double total_seco
     pthread_mutex_unlock(&governor->lock);
 }
 
-double ry_governor_children_nap(struct ry_governor *governor, bool will_nap)
+double ry_governor_children_debt(struct ry_governor *governor)
 {
-    return nap_due(governor, &governor->family_budget, will_nap);
+    return wait_due(governor, &governor->family_budget, false);
+}
+
+bool ry_governor_children_nap(struct ry_governor *governor)
+{
+    double nap = wait_due(governor, &governor->family_budget, true);
+
+    if (nap > 0)
+        ry_sleep(nap);
+    return nap > 0;
 }
 
 double ry_governor_cpu_seconds(struct ry_governor *governor)

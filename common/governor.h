@@ -52,8 +52,11 @@ void ry_governor_pace(struct ry_governor *governor);
 /* Takes the children's CPU seconds since the start. */
 void ry_governor_charge_children(struct ry_governor *governor, double total_seconds);
 
-/* How long to nap before asking again whether children may work; 0 if they may. */
-double ry_governor_children_nap(struct ry_governor *governor, bool will_nap);
+/* How long children must rest for the family to be within the limit. */
+double ry_governor_children_debt(struct ry_governor *governor);
+
+/* Sleeps off a part of that. False if there was none. */
+bool ry_governor_children_nap(struct ry_governor *governor);
 
 /* Totals since the start, with the children's. */
 double ry_governor_cpu_seconds(struct ry_governor *governor);

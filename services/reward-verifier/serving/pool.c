@@ -12,6 +12,10 @@ enum { MOST_SLOTS = RY_MOST_LANE_WORKERS, MOST_SOURCES = 64 };
  * outlast its lease and hold up small requests. */
 static const double LONGEST_WORK = 0.05;
 
+/* While programs rest, other threads move to their CPUs, and are held up when they start again. So
+ * they rest seldom. */
+static const double SHORTEST_CODE_REST = 0.25;
+
 static const double PULL_TIMEOUT = 10;
 static const double RETRY_PAUSE = 0.05;
 static const double REFUSAL_PAUSE = 1;
@@ -86,21 +90,22 @@ static bool may_ask(struct puller *puller)
 {
     struct ry_governor *governor = &puller->source->pool->service->governor;
 
-    return is_still_wanted(puller) &&
-           !(has_children(puller) ? ry_governor_children_nap(governor, false) > 0
-                                  : ry_governor_is_in_debt(governor));
+    if (!is_still_wanted(puller))
+        return false;
+    if (!has_children(puller))
+        return !ry_governor_is_in_debt(governor);
+    return ry_governor_children_debt(governor) <=
+           (puller->lane == RY_LANE_CODE ? SHORTEST_CODE_REST : 0);
 }
 
 static void pace_children(struct puller *puller)
 {
     struct source *source = puller->source;
     struct ry_occupation occupation = {.lane = puller->lane};
-    double nap;
 
     ry_renewer_begin(&source->renewer, &occupation);
-    while (is_still_wanted(puller) &&
-           (nap = ry_governor_children_nap(&source->pool->service->governor, true)) > 0)
-        ry_sleep(nap);
+    while (is_still_wanted(puller) && ry_governor_children_nap(&source->pool->service->governor))
+        continue;
     ry_renewer_end(&source->renewer, &occupation);
 }
 

@@ -70,7 +70,8 @@ void ry_yaml_key(const struct ry_yaml *yaml, char joiner, char key[RY_YAML_LONGE
 const char *ry_yaml_text(struct ry_yaml *yaml, const char *key, struct ry_arena *arena)
 {
     if (yaml->event.type != YAML_SCALAR_EVENT)
-        ry_yaml_fail(yaml, "%s needs one plain value", key);
+        ry_yaml_fail(
+            yaml, "%s needs one plain value; where it takes several, join them with commas", key);
     else if (memchr(scalar_of(yaml).data, '\0', scalar_of(yaml).size))
         ry_yaml_fail(yaml, "%s holds a NUL character", key);
     else

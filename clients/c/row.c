@@ -60,7 +60,8 @@ enum ry_lane ry_library_score(struct ry_verifier *verifier, const struct rollyar
     static const char *const absences[RY_LANE_COUNT] = {
         [RY_LANE_CODE] = "running code is off; turn it on with allow_code or ROLLYARD_ALLOW_CODE",
         [RY_LANE_PYTHON] = "there is no reward function; name one in rewards or ROLLYARD_REWARDS",
-        [RY_LANE_JUDGE] = "the judge needs a service that has --judge-url; score there, with url=",
+        [RY_LANE_JUDGE] = "the judge needs a service that has --judge-url; score there, through a "
+                          "Client or an adapter's url=",
     };
     struct ry_row row;
     struct ry_error problem;

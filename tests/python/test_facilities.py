@@ -84,6 +84,8 @@ def test_what_cannot_run_here_says_why(rewards):
         rollyard.verify("a", "b", scorer="judge", allow_code=True)
     with pytest.raises(ValueError, match="unknown scorer.*told"):
         rollyard.verify("a", "b", scorer="tolt", rewards=rewards)
+    with pytest.raises(TypeError, match="file.py:function"):
+        rollyard.verify("a", "b", scorer="mine", rewards={"mine": len})
     with pytest.raises(rollyard.ScoringError, match="absent.py"):
         rollyard.verify("a", "b", scorer="mine", rewards={"mine": "absent.py:f"})
 
@@ -147,9 +149,11 @@ except KeyboardInterrupt:
 def test_every_adapter_takes_tests_as_a_dict(monkeypatch):
     reward = pickle.loads(pickle.dumps(rollyard.trl.reward("code", allow_code=True)))
     assert reward(completions=[RIGHT, WRONG], ground_truth=[TESTS] * 2) == [1, 0]
+    body = {"prompts": ["def f(x):\n"], "completions": ["    return 2 * x\n"]}
+    assert reward(**body, ground_truth=[{"test": "assert f(2) == 4"}]) == [1]
     assert compute_score("any", RIGHT, TESTS, scorer="code", allow_code=True)["score"] == 1
     args = SimpleNamespace(rollyard_scorer="code", rollyard_allow_code=True)
-    sample = SimpleNamespace(response=RIGHT, label=TESTS, metadata={})
+    sample = SimpleNamespace(prompt="Q", response=RIGHT, label=TESTS, metadata={})
     assert asyncio.run(rollyard.slime.reward(args, sample)) == 1
     monkeypatch.setenv("ROLLYARD_SCORER", "code")
     monkeypatch.setenv("ROLLYARD_ALLOW_CODE", "1")

@@ -235,6 +235,32 @@ def test_classes_and_exceptions():
     ])  # fmt: skip
 
 
+IMPORT = "from solution import add\n"
+IDLE = "a test of the gold cannot be run: nothing runs the asserts in"
+UNGIVEN = "a test of the gold cannot be run: nothing gives test_a its arguments"
+
+
+def test_what_a_test_leaves_to_its_runner_is_run():
+    tests = [
+        "class TestAdd:\n    def setup_method(self):\n        self.a = 1\n"
+        "    def test_a(self):\n        assert add(self.a, 2) == {}",
+        "async def test_a():\n    assert add(1, 2) == {}",
+        "def test_a(b=2):\n    assert add(1, b) == {}",
+        "def test_a():\n    yield\n    assert add(1, 2) == {}",
+        "import functools\n@functools.cache\ndef test_a():\n    assert add(1, 2) == {}",
+        "def unused(x):\n    assert x\nassert add(1, 2) == {}",
+    ]
+    expect(
+        [asserts(ADD, IMPORT + test.format(3)) for test in tests]
+        + [asserts(ADD, IMPORT + test.format(4), WRONG) for test in tests]
+    )
+
+
+def test_bare_code_in_answer_tags():
+    response = f"<think>Easy.</think>\n<answer>\n{ADD}\n</answer>"
+    expect([({"response": response, "ground_truth": CALLS}, PASSED)])
+
+
 def test_styles_of_test():
     case = (
         "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n"
@@ -364,7 +390,15 @@ def test_a_bad_gold_is_an_error():
         (CALLS | {"inputs": ["1\n2", "a b"]}, "test 2 of the gold: its input"),
         (CALLS | {"fn_name": 1}, "the gold's fn_name"),
         ({"test": ["assert not add", "assert ("]}, "a test of the gold does not compile"),
-        ({"test": CHECK["test"]}, "a test of the gold never uses the program"),
+        ({"test": CHECK["test"]}, "a test of the gold cannot be run: nothing calls check"),
+        ({"test": IMPORT + CHECK["test"]}, "a test of the gold cannot be run: nothing calls check"),
+        ({"test": IMPORT + "assert True"}, "a test of the gold never uses the program"),
+        ({"test": "assert add(0, 0) == 0\ndef run():\n    assert add(1, 2) == 4"}, IDLE),
+        (
+            {"test": ["assert add(0, 0) == 0", "class Cases:\n    def a(self):\n        assert 0"]},
+            IDLE,
+        ),
+        ({"test": IMPORT + "class TestA:\n    def test_a(self, x):\n        assert 0"}, UNGIVEN),
         ({"test": "import no_such_module"}, "a test of the gold fails before"),
     ]
     results = expect([(row(ADD, gold), reason) for gold, reason in golds])

@@ -88,8 +88,8 @@ class Grader:
 
     @property
     def reads_prompts(self) -> bool:
-        """Prompts can be long, so they are passed only where the judge is named."""
-        return "judge" in f"{self.scorer} {self.options}"
+        """Prompts can be long, so they are passed only where a scorer that reads them is named."""
+        return any(name in f"{self.scorer} {self.options}" for name in ("judge", "code"))
 
     def score(self, responses: Sequence[Any], golds: Sequence[Any], **columns: Any) -> list[Result]:
         """As rollyard.score. A reward is None only under on_error=none."""

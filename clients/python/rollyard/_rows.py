@@ -99,7 +99,7 @@ def _option_text(key: str, value: Any) -> str:
 
 def rewards_text(rewards: Rewards) -> str | None:
     """As --rewards takes them."""
-    if isinstance(rewards, Mapping):
+    if isinstance(rewards, Mapping) and not any(map(callable, rewards.values())):
         return _option_text("rewards", rewards)
     if rewards is None or isinstance(rewards, str):
         return rewards

@@ -197,6 +197,8 @@ static struct ry_str answer_part(struct ry_str response)
 
     if (!trimmed.size)
         return RY_STR("");
+    if (ry_str_has_at(trimmed, 0, "<answer>") && ry_str_ends_with(trimmed, "</answer>"))
+        return ry_str_slice(trimmed, strlen("<answer>"), trimmed.size - strlen("</answer>"));
     return ry_str_slice(text, 0, (size_t)(trimmed.data - text.data) + trimmed.size);
 }
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 
 import builtins
 import importlib
-import io
 import re
 import sys
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
-from harness_handles import OPERATIONS, Operation
+from harness_definitions import CannotRun, refuse_idle_asserts, run_definitions
+from harness_handles import OPERATIONS, Handle, Operation
 from harness_link import Broken, Link
 from harness_solution import USUAL_NAMES, compile_first, names_in, run_prompt, usual_value
 
@@ -20,10 +20,6 @@ FIRST_NAME = re.compile(r"\w*")
 ASSERTED_CALL = re.compile(r"assert[\s(]+(?:not\s+)?(\w+)\s*\(")
 DEFINITION = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
 MODULE_ALIASES = {"np": "numpy", "pd": "pandas"}
-
-
-class CannotRun(Exception):
-    """The test is at fault, though it has used the program."""
 
 
 def guarded(operation: Operation) -> Operation:
@@ -51,6 +47,9 @@ class Names(dict):  # type: ignore[type-arg]
         self.link = link
         self.prompt_names: dict[str, Any] | None = None
         self.has_used_program = False
+        self.mere_lookups = (
+            0  # Of functions and classes, which shows nothing until they are called.
+        )
 
     def __missing__(self, name: str) -> Any:
         value = self[name] = self.find(name)
@@ -73,7 +72,9 @@ class Names(dict):  # type: ignore[type-arg]
 
     def of_program(self, name: str) -> Any:
         self.has_used_program = True
-        return self.link.ask("name", name, name == self.under_test)
+        value = self.link.ask("name", name, name == self.under_test)
+        self.mere_lookups += type(value) is Handle
+        return value
 
     def of_prompt(self) -> dict[str, Any]:
         if self.prompt_names is None:
@@ -118,30 +119,6 @@ def name_under_test(task: dict[str, Any], test: CodeType) -> str:
     return first[0] if first else ""
 
 
-def run_test_cases(module: ModuleType) -> None:
-    unittest = sys.modules["unittest"]
-    suite = unittest.defaultTestLoader.loadTestsFromModule(module)
-    result = unittest.TextTestRunner(io.StringIO(), failfast=True).run(suite)
-    if not result.wasSuccessful():
-        raise AssertionError
-
-
-def run_definitions(task: dict[str, Any], module: ModuleType) -> None:
-    """What a test leaves to its runner: check(candidate), test_ functions, and unittest's cases."""
-    for name, value in list(vars(module).items()):
-        if type(value) is not FunctionType or value.__code__.co_filename != TEST_FILE:
-            continue
-        count = value.__code__.co_argcount
-        if name == "check" and count == 1 and task["name"] and "\ncheck(" not in task["test"]:
-            value(eval(task["name"], vars(module)))
-        elif name.startswith("test") and count == 0:
-            value()
-        elif name.startswith("test_") and task["test"].count(name) == 1:
-            raise CannotRun(f"nothing gives {name} its arguments")
-    if "unittest" in sys.modules:
-        run_test_cases(module)
-
-
 def line_of(error: BaseException) -> str:
     line, frames = "", error.__traceback__
     while frames:
@@ -154,10 +131,10 @@ def line_of(error: BaseException) -> str:
 def report_failure(error: BaseException, names: Names) -> str:
     if isinstance(error, MemoryError):
         return "M"
-    if not names.has_used_program:
-        return f"Bfails before it uses the program: {type(error).__name__}: {error}"
     if isinstance(error, CannotRun):
         return f"Bcannot be run: {error}"
+    if not names.has_used_program:
+        return f"Bfails before it uses the program: {type(error).__name__}: {error}"
     if error is names.link.last_raised:
         return f"E{type(error).__name__}"
     return f"W{line_of(error)}"
@@ -172,13 +149,13 @@ def run_test(task: dict[str, Any], setup: CodeType, test: CodeType, link: Link) 
     try:
         exec(setup, vars(module))
         exec(test, vars(module))
-        run_definitions(task, module)
+        run_definitions(task["test"], test, task["name"], module)
     except SystemExit as request:  # The test's own, as in unittest.main().
         if request.code:
             return report_failure(request, names)
     except BaseException as error:
         return report_failure(error, names)
-    return "P" if names.has_used_program else "Bnever uses the program; is entry_point missing?"
+    return "P" if link.requests > names.mere_lookups else "Bnever uses the program"
 
 
 def examine(task: dict[str, Any], descriptor: int) -> str:
@@ -188,7 +165,10 @@ def examine(task: dict[str, Any], descriptor: int) -> str:
         test = compile_first([task["test"]], TEST_FILE)
         compile_first([task["name"]], "entry_point")
         for number, other in enumerate(task["later_tests"], 2):
-            compile_first([other], f"test {number}")
+            refuse_idle_asserts(other, compile_first([other], f"test {number}"), task["name"])
+        refuse_idle_asserts(task["test"], test, task["name"])
+    except CannotRun as error:
+        return f"Bcannot be run: {error}"
     except SyntaxError as error:
         return f"Bdoes not compile: {error}"
     link = Link(descriptor, ALLOWED)

@@ -42,6 +42,7 @@ class Link:
         self.descriptor = descriptor
         self.operations = operations
         self.unread = b""
+        self.requests = 0
         self.lent: dict[int, Any] = {}
         self.borrowed: dict[int, Any] = {}
         self.borrowed_errors: dict[type, int] = {}
@@ -133,6 +134,7 @@ class Link:
 
     def ask(self, name: str, *operands: Any) -> Any:
         exchange = Exchange(self)
+        self.requests += 1
         self.send(["ask", name, exchange.write_all(operands)])
         kind, changes, form = self.serve()
         try:

@@ -77,6 +77,9 @@ PYTHON_INCLUDE  = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_pa
 VENV   := build/venv
 PYTEST := ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) $(VENV)/bin/pytest
 
+# Tests spend much of their time waiting for services.
+SIDE_BY_SIDE ?= --numprocesses 3 --dist loadfile
+
 # Debian's FLINT loads a GPL library through NTL, so wheels take conda-forge's, which does not.
 WHEEL_FLINT := $(abspath $(or $(FLINT_PREFIX),build/flint))
 
@@ -155,8 +158,8 @@ test: ## Run the unit, system and Python tests
 	@scripts/install-packages build python test
 	+@$(BUILD) test-programs $(VENV)/test.stamp $(if $(IS_RELEASE),package c-library)
 	@for test in $(UNIT_TESTS); do $$test || exit 1; done
-	$(PYTEST) tests/system
-	$(if $(IS_RELEASE),PYTHONPATH=$(abspath clients/python) $(PYTEST) tests/python)
+	$(PYTEST) $(SIDE_BY_SIDE) tests/system
+	$(if $(IS_RELEASE),PYTHONPATH=$(abspath clients/python) $(PYTEST) $(SIDE_BY_SIDE) tests/python)
 
 test-data: all ## Check accuracy on the real data in DATA
 	@scripts/install-packages test

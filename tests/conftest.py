@@ -1,8 +1,13 @@
+import signal
+
 import pytest
 
 from tests.cluster import Cluster
 from tests.rollouts import Command
 from tests.simulated.engines import Engines
+
+# A background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -388,6 +388,7 @@ def test_a_bad_gold_is_an_error():
         (STREAMS | {"outputs": ["3"]}, "the gold's inputs and outputs differ"),
         (STREAMS | {"outputs": ["3", None]}, "test 2 of the gold: its output"),
         (CALLS | {"inputs": ["1\n2", "a b"]}, "test 2 of the gold: its input"),
+        (CALLS | {"fn_name": "**add**"}, "the gold's fn_name is not a Python name"),
         (CALLS | {"fn_name": 1}, "the gold's fn_name"),
         ({"test": ["assert not add", "assert ("]}, "a test of the gold does not compile"),
         ({"test": CHECK["test"]}, "a test of the gold cannot be run: nothing calls check"),

@@ -16,6 +16,11 @@ static const struct {
     {"test_setup_code", SETUP},
 };
 
+static bool may_be_in_name(char c)
+{
+    return ry_is_alnum(c) || c == '_' || (unsigned char)c >= 0x80;
+}
+
 /* In one pass, since a gold can be many megabytes. */
 static const char *read_members(struct ry_str gold, struct ry_arena *arena,
                                 struct ry_json_value members[MEMBER_COUNT])
@@ -216,6 +221,8 @@ const char *ry_suite_read(struct ry_str gold, struct ry_arena *arena, struct ry_
         (name.type != RY_JSON_STRING || !read_text(name, arena, &suite->name)))
         return "the gold's fn_name or entry_point is not a text";
     suite->name = ry_str_trim(suite->name);
+    if (!has_asserts && ry_str_skip(suite->name, 0, may_be_in_name) < suite->name.size)
+        return "the gold's fn_name is not a Python name";
     problem = (has_asserts ? read_asserts : read_pairs)(members, arena, suite);
     if (arena->failed)
         return "out of memory";

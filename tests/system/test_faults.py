@@ -283,7 +283,7 @@ def test_a_stream_that_stalls_while_it_is_sent_keeps_its_finished_rows(cluster):
 
     def pieces():
         yield ROWS * 2
-        eventually(lambda: manager.metric("results_total"))
+        eventually(lambda: manager.metric("results_total") and not manager.metric("leased_chunks"))
         verifier.kill()
         yield ROWS * 2
         while not manager.events("answering with error rows"):

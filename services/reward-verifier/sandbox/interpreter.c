@@ -38,11 +38,11 @@ static bool greet(struct ry_interpreter *interpreter, const char *python,
 
     if (ry_child_send(&interpreter->child, syscall_filter, deadline) ||
         !send_harness(&interpreter->child, deadline) ||
-        ry_child_receive(&interpreter->child, paths, LARGEST_GREETING, deadline))
+        ry_child_receive(&interpreter->child, paths, LARGEST_GREETING, deadline) || !paths->size)
         return ry_fail(error, "%s did not start: it must be Python 3.9 or later, with ctypes",
                        python);
-    if (ry_str_at(ry_buffer_text(paths), 0) != '/')
-        return ry_fail(error, "%.*s", RY_STR_ARG(ry_str_from(ry_buffer_text(paths), 1)));
+    if (paths->data[0] != '/')
+        return ry_fail(error, "%.*s", (int)paths->size - 1, paths->data + 1);
     ry_buffer_append_char(paths, '\0');
     interpreter->scratch = paths->data;
     interpreter->readable = paths->data + strlen(paths->data) + 1;

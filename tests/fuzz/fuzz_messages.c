@@ -29,7 +29,8 @@ static void schedule(const Ry__Report *report, struct ry_arena *arena)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct ry_tally tally;
+    static struct ry_facilities none;
+    static struct ry_shop shop = {.facilities = &none};
     struct ry_str bytes = {(const char *)data, size};
     struct ry_arena arena = {0};
     const Ry__Report *report = ry_message_unpack(&ry__report__descriptor, bytes, &arena);
@@ -45,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(grants.n_grants == claims->n_claims, "one grant for each claim");
     }
     if (chunk)
-        ry_score_chunk(chunk, 0, &tally, &arena, &result);
+        ry_score_chunk(chunk, (struct ry_shift){.deadline = 0}, &shop, &arena, &result);
     ry_arena_free(&arena);
     return 0;
 }

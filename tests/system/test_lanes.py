@@ -81,7 +81,7 @@ def mixed_rows(count):
     ]
 
 
-def test_mixed_rows_keep_their_order_where_only_one_verifier_has_the_function(cluster, door):
+def test_mixed_rows_keep_their_order(cluster, door):
     manager, _ = cluster.start_scoring(0)
     verifier = cluster.start("reward-verifier", door.flag)
     text = json_lines(mixed_rows(300)).encode()
@@ -89,10 +89,22 @@ def test_mixed_rows_keep_their_order_where_only_one_verifier_has_the_function(cl
     lengths = [json.loads(line).get("extras", {}).get("length") for line in expected.splitlines()]
     assert lengths == [n if n % 7 < 3 else None for n in range(300)]
     assert manager.stream(text).body == verifier.stream(text).body == expected
-    cluster.start("reward-verifier")
+    cluster.start("reward-verifier", door.flag)
     eventually(lambda: manager.metric("verifiers") == 2)
     for _ in range(3):
         assert manager.stream(text).body == expected
+
+
+def test_a_verifier_without_code_passes_programs_on(cluster):
+    manager, _ = cluster.start_scoring(0)
+    cluster.start("reward-verifier", "--allow-code")
+    gold = {"inputs": [""], "outputs": ["1"]}
+    row = {"scorer": "code", "response": "```python\nprint(1)\n```", "ground_truth": gold}
+    assert statuses(ask(manager, [row])) == ["correct"]
+    cluster.start("reward-verifier")
+    eventually(lambda: manager.metric("verifiers") == 2)
+    for _ in range(6):
+        assert statuses(ask(manager, [row, boxed("1", "2")])) == ["correct", "incorrect"]
 
 
 def test_a_full_pool_holds_up_no_math_and_outlasts_the_lease(cluster, door, background):

@@ -45,14 +45,3 @@ const struct ry_setting ry_facility_setting_table[RY_FACILITY_SETTING_COUNT] = {
     {"--judge-concurrency", "N", read_workers, AT(judge_concurrency), "16", "its calls at once"},
     {"--judge-timeout", "TIME", ry_setting_duration, AT(judge_timeout), "60s", "for one of them"},
 };
-
-struct ry_facility_settings ry_facility_settings_default(void)
-{
-    struct ry_facility_settings settings = {0};
-    struct ry_error impossible;
-
-    for (size_t i = 0; i < RY_FACILITY_SETTING_COUNT; i++)
-        ry_setting_read(&ry_facility_setting_table[i], &(struct ry_given){0}, &settings,
-                        &impossible);
-    return settings;
-}

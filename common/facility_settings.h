@@ -31,7 +31,4 @@ struct ry_facility_settings {
 
 extern const struct ry_setting ry_facility_setting_table[RY_FACILITY_SETTING_COUNT];
 
-/* What no flag and no variable gives. */
-struct ry_facility_settings ry_facility_settings_default(void);
-
 #endif

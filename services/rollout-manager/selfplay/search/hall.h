@@ -1,0 +1,61 @@
+/* hall.h: many games at once, on a few threads, sharing their networks' batches. */
+#ifndef RY_MANAGER_SELFPLAY_HALL_H
+#define RY_MANAGER_SELFPLAY_HALL_H
+
+#include "common/governor.h"
+#include "rollout-manager/selfplay/networks/network.h"
+#include "rollout-manager/selfplay/search/play_rules.h"
+#include "rollout-manager/selfplay/search/played.h"
+
+struct ry_hall;
+
+/* A network for each phase of the game. */
+struct ry_player {
+    unsigned phases;
+    struct ry_network *networks[RY_MOST_PHASES];
+};
+
+struct ry_hall_plan {
+    struct ry_play_rules rules;
+    struct ry_player player;
+
+    /* With a rival, games 2k and 2k + 1 share an opening, and `player` moves first in 2k. */
+    struct ry_player rival;
+
+    unsigned boards;
+    unsigned threads;
+    double flush_seconds;         /* How long a part batch waits for more. */
+    size_t cache_bytes;           /* 0 for no cache. */
+    struct ry_governor *governor; /* May be NULL. */
+
+    /* Both are called on the hall's threads, never at once for one board, and should not block.
+     * A board for which `next_game` is false stays empty. */
+    bool (*next_game)(void *context, unsigned board, uint64_t *number);
+    void (*take_game)(void *context, unsigned board, const struct ry_played *game);
+    void *context;
+};
+
+struct ry_hall_counts {
+    uint64_t moves;
+    uint64_t simulations;
+    uint64_t cache_hits;
+    uint64_t positions; /* Given to the networks. */
+    uint64_t batches;
+    double network_seconds;
+};
+
+/* Borrows what the plan points to, until the close. NULL on failure. */
+struct ry_hall *ry_hall_open(const struct ry_hall_plan *plan, struct ry_error *error);
+
+/* Returns when every board is empty or the hall was stopped, or false after a network failed.
+ * Unfinished games are dropped. Call it once. */
+bool ry_hall_run(struct ry_hall *hall, struct ry_error *error);
+
+/* These two are safe from any thread, between the open and the close. */
+void ry_hall_stop(struct ry_hall *hall);
+struct ry_hall_counts ry_hall_counts(struct ry_hall *hall);
+
+/* Accepts NULL. */
+void ry_hall_close(struct ry_hall *hall);
+
+#endif

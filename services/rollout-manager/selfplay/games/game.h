@@ -4,8 +4,8 @@
 #define RY_MANAGER_SELFPLAY_GAME_H
 
 #include "common/error.h"
-
-#include <stdint.h>
+#include "common/text.h"
+#include "rollout-manager/selfplay/games/boards.h"
 
 enum { RY_MOST_MOVES = 640, RY_MOST_PHASES = 8, RY_MOVE_TEXT_SIZE = 16 };
 
@@ -16,7 +16,7 @@ typedef uint16_t ry_move;
 struct ry_position {
     const struct ry_position *previous; /* NULL at the start. */
     uint32_t ply;                       /* The first player moves at even ones. */
-    uint64_t board[20];                 /* The game's own. */
+    union ry_board board;               /* The game's own. */
 };
 
 /* These numbers are stored. */
@@ -48,6 +48,9 @@ struct ry_game {
 
     void (*start)(struct ry_position *position);
 
+    /* NULL for a game without FEN. The position has no past. */
+    bool (*read_fen)(struct ry_str fen, struct ry_position *position, struct ry_error *error);
+
     /* Fills `moves`, in a fixed order, and returns how many. With none, fills `ending`. */
     unsigned (*moves)(const struct ry_position *position, ry_move moves[RY_MOST_MOVES],
                       struct ry_ending *ending);
@@ -64,7 +67,7 @@ struct ry_game {
     /* From 0 to `count` - 1. */
     unsigned (*phase)(const struct ry_position *position, enum ry_phase_rule rule, unsigned count);
 
-    /* UCI, or a column's number. */
+    /* UCI, or a column's number. Any move of the policy has one, legal or not. */
     void (*write_move)(const struct ry_position *position, ry_move move,
                        char text[RY_MOVE_TEXT_SIZE]);
 
@@ -76,6 +79,13 @@ struct ry_game {
 
 /* NULL, with a message that lists the names, if there is no such game. */
 const struct ry_game *ry_game_find(const char *name, struct ry_error *error);
+
+/* The games in turn, then NULL. */
+const struct ry_game *ry_game_at(size_t index);
+
+/* The legal move that `text` names, as `write_move` or `write_san` would. */
+bool ry_game_read_move(const struct ry_game *game, const struct ry_position *position,
+                       struct ry_str text, ry_move *move, struct ry_error *error);
 
 /* Such as "checkmate" or "fifty_moves". */
 const char *ry_end_reason_name(enum ry_end_reason reason);

@@ -15,6 +15,9 @@ FLINT_PREFIX ?=
 
 FUZZ_SECONDS ?= 600
 
+# How far clang's analyzer explores each function. `make test-full` goes as far as clang's default.
+ANALYZER_NODES ?= 25000
+
 VERIFIERS ?= 2
 COMPOSE   ?= $(if $(shell docker compose version 2>/dev/null),docker compose,docker-compose)
 
@@ -203,9 +206,9 @@ test-tsan: ## Run the tests under ThreadSanitizer
 	+@$(MAKE) --no-print-directory test VARIANT=tsan
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
-	+@for target in test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
+	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
 	        test-wheel test-engine fuzz; do \
-	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 || exit 1; done
+	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 
 lint: ## Check format, run clang-tidy, ruff and mypy
 	@scripts/install-packages build python test lint
@@ -216,7 +219,8 @@ lint: ## Check format, run clang-tidy, ruff and mypy
 	$(VENV)/bin/mypy
 	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
 	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(LANGUAGE) \
-	        -isystem $(PYTHON_INCLUDE) -fno-caret-diagnostics
+	        -isystem $(PYTHON_INCLUDE) -fno-caret-diagnostics \
+	        -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
 format: ## Rewrite the sources in the project's format
 	@scripts/install-packages test lint

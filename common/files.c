@@ -12,6 +12,46 @@
 
 enum { OPEN_LEVELS = 8, USUAL_FILE_LIMIT = 1024 };
 
+bool ry_write_whole(int file, struct ry_str bytes)
+{
+    while (bytes.size) {
+        ssize_t written = write(file, bytes.data, bytes.size);
+
+        if (written < 0 && errno != EINTR)
+            return false;
+        bytes = ry_str_from(bytes, written < 0 ? 0 : (size_t)written);
+    }
+    return true;
+}
+
+/* A network file system may report a failed write only at the close. */
+static bool close_written(int file, bool is_written, const char *path, struct ry_error *error)
+{
+    if (!is_written)
+        ry_fail_errno(error, "cannot write %s", path);
+    if (file >= 0 && close(file) != 0 && is_written)
+        return ry_fail_errno(error, "cannot write %s", path);
+    return is_written;
+}
+
+bool ry_write_behind(const char *path, int64_t offset, struct ry_str bytes, struct ry_error *error)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    bool is_written =
+        file >= 0 && lseek(file, offset, SEEK_SET) == offset && ry_write_whole(file, bytes);
+
+    if (is_written)
+        sync_file_range(file, offset, 0, SYNC_FILE_RANGE_WRITE);
+    return close_written(file, is_written, path, error);
+}
+
+bool ry_sync_file(const char *path, struct ry_error *error)
+{
+    int file = open(path, O_WRONLY | O_CLOEXEC);
+
+    return close_written(file, file >= 0 && fdatasync(file) == 0, path, error);
+}
+
 bool ry_make_directories(const char *directory, struct ry_error *error)
 {
     char path[PATH_MAX];

@@ -1,10 +1,18 @@
-/* files.h: directories, and the process's limit on open files. */
+/* files.h: files, directories, and the process's limit on open files. */
 #ifndef RY_FILES_H
 #define RY_FILES_H
 
 #include "common/error.h"
+#include "common/text.h"
 
-#include <stddef.h>
+/* On failure, errno tells why. */
+bool ry_write_whole(int file, struct ry_str bytes);
+
+/* Writes at `offset`, in a file that is made if need be, and sets the disk to work without waiting.
+ * Many files are made safe fastest by this for each, and then ry_sync_file for each. */
+bool ry_write_behind(const char *path, int64_t offset, struct ry_str bytes, struct ry_error *error);
+
+bool ry_sync_file(const char *path, struct ry_error *error);
 
 /* As mkdir -p. */
 bool ry_make_directories(const char *directory, struct ry_error *error);

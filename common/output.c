@@ -79,15 +79,8 @@ struct ry_output *ry_output_open(const char *path, struct ry_error *error)
 
 bool ry_output_write(struct ry_output *output, struct ry_str bytes, struct ry_error *error)
 {
-    while (bytes.size) {
-        ssize_t written = write(output->fd, bytes.data, bytes.size);
-
-        if (written < 0 && errno != EINTR)
-            return ry_fail_errno(error, "cannot write %s", output->name);
-        if (written > 0)
-            bytes = ry_str_from(bytes, (size_t)written);
-    }
-    return true;
+    return ry_write_whole(output->fd, bytes) ||
+           ry_fail_errno(error, "cannot write %s", output->name);
 }
 
 static bool name_draft(struct ry_output *output)

@@ -42,18 +42,6 @@ static void join(char whole[PATH_MAX], const char *scratch, struct ry_str path)
     snprintf(whole, PATH_MAX, "%s/%.*s", scratch, RY_STR_ARG(path));
 }
 
-bool ry_write_whole(int file, struct ry_str bytes)
-{
-    while (bytes.size) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(file, bytes.data, bytes.size));
-
-        if (written <= 0)
-            return false;
-        bytes = ry_str_from(bytes, (size_t)written);
-    }
-    return true;
-}
-
 static bool put_file(const char *scratch, const struct ry_sandbox_file *given,
                      struct ry_error *error)
 {

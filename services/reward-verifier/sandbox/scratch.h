@@ -31,7 +31,4 @@ bool ry_scratch_fetch(const char *scratch, const struct ry_sandbox_job *job, str
 
 bool ry_scratch_remove(const char *scratch, struct ry_error *error);
 
-/* All of `bytes`, to a file that does not block. */
-bool ry_write_whole(int file, struct ry_str bytes);
-
 #endif

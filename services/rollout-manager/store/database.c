@@ -114,6 +114,13 @@ struct ry_str ry_column_text(sqlite3_stmt *row, int column)
     return text ? (struct ry_str){text, (size_t)sqlite3_column_bytes(row, column)} : RY_STR("");
 }
 
+void ry_database_roll_back(struct ry_database *database)
+{
+    database->code = RY_OK;
+    if (!sqlite3_get_autocommit(database->connection))
+        ry_database_script(database, "ROLLBACK");
+}
+
 void ry_database_close(struct ry_database *database)
 {
     for (size_t slot = 0; slot < RY_CACHED_STATEMENTS; slot++)

@@ -49,6 +49,9 @@ struct ry_str ry_column_text(sqlite3_stmt *row, int column);
 void ry_database_fail(struct ry_database *database, enum ry_code code,
                       const struct ry_error *error);
 
+/* Forgets the failure, and undoes the open transaction, if any. */
+void ry_database_roll_back(struct ry_database *database);
+
 /* Discards what was not committed. */
 void ry_database_close(struct ry_database *database);
 

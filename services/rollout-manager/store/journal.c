@@ -1,7 +1,6 @@
 /* Opening a journal, and writing to it. */
 #include "rollout-manager/store/tables.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 struct ry_database *ry_journal_writer(struct ry_journal *journal)
@@ -24,9 +23,7 @@ static void undo(struct ry_journal *journal)
     struct ry_database *database = &journal->database;
     int64_t shard = journal->shards.last.shard;
 
-    database->code = RY_OK;
-    if (!sqlite3_get_autocommit(database->connection))
-        ry_database_script(database, "ROLLBACK");
+    ry_database_roll_back(database);
     int64_t end = ry_database_number(
         ry_database_run(database, "SELECT start + size FROM shards WHERE shard = ?", "i", shard));
     bool was_written = journal->shards.writer >= 0;
@@ -34,7 +31,8 @@ static void undo(struct ry_journal *journal)
     ry_shards_close(&journal->shards);
     if (was_written && !database->code)
         ry_shards_cut(&journal->shards, shard, end);
-    ry_shards_init(&journal->shards, journal->directory, shard + was_written);
+    ry_shards_init(&journal->shards, journal->paths.directory, RY_JOURNAL_SHARDS,
+                   shard + was_written);
     journal->counts = journal->committed;
 }
 
@@ -73,14 +71,9 @@ enum ry_code ry_journal_open(const char *directory, bool may_create, struct ry_j
     if (!journal)
         return RY_INTERNAL;
     pthread_mutex_init(&journal->lock, NULL);
-    snprintf(journal->directory, sizeof journal->directory, "%s", directory);
-
-    /* SQLite would read a path that starts with "file:" as a URI. */
-    snprintf(journal->path, sizeof journal->path, "%s%s/" RY_JOURNAL_FILE,
-             ry_str_has_at(ry_str_of(directory), 0, "file:") ? "./" : "", directory);
-    ry_shards_init(&journal->shards, journal->directory, 0);
-    ry_database_open(&journal->database, journal->path, may_create);
-    ry_journal_set_up(journal);
+    ry_job_paths_init(&journal->paths, directory);
+    ry_shards_init(&journal->shards, journal->paths.directory, RY_JOURNAL_SHARDS, 0);
+    ry_job_file_open(&journal->database, &journal->paths, &RY_JOURNAL_FORMAT, may_create);
     ry_journal_recover(journal, false, false);
     enum ry_code code = commit(journal, error);
 

@@ -10,9 +10,8 @@
 #include "common/net/code.h"
 #include "rollout-manager/jobs/prompt.h"
 #include "rollout-manager/jobs/rules.h"
+#include "rollout-manager/store/job_file.h"
 #include "rollout-manager/store/shards.h"
-
-#define RY_JOURNAL_FILE "job.sqlite"
 
 struct ry_journal;
 

@@ -29,7 +29,7 @@ enum ry_code ry_journal_read_header(struct ry_journal *journal, struct ry_job_he
         "SELECT settings, prompts_hash, created, state, is_paced, problem FROM job", "");
 
     if (!row)
-        return finish(journal, ry_refuse(error, RY_ABSENT, "%s holds no job", journal->path),
+        return finish(journal, ry_refuse(error, RY_ABSENT, "%s holds no job", journal->paths.file),
                       error);
     json_t *json = ry_json_parse(ry_column_text(row, 0), &problem);
     bool is_read = json && ry_rollout_settings_read(json, settings, &problem);
@@ -43,7 +43,7 @@ enum ry_code ry_journal_read_header(struct ry_journal *journal, struct ry_job_he
     json_decref(json);
     return finish(journal,
                   is_read ? RY_OK
-                          : ry_refuse(error, RY_INTERNAL, "%s is damaged: %s", journal->path,
+                          : ry_refuse(error, RY_INTERNAL, "%s is damaged: %s", journal->paths.file,
                                       problem.message),
                   error);
 }

@@ -1,59 +1,23 @@
 /* What opening a journal takes: its tables, the repair of its shards, and its counts. */
 #include "rollout-manager/store/tables.h"
 
-#include <inttypes.h>
-
-/* "Ryrd" and the format's version. */
-#define APPLICATION_ID 1383690852
-#define FORMAT_VERSION 1
-#define TEXT_OF(number) QUOTED(number)
-#define QUOTED(text) #text
-
-static const char SCHEMA[] =
-    "PRAGMA application_id = " TEXT_OF(APPLICATION_ID) "; PRAGMA user_version = " TEXT_OF(
-        FORMAT_VERSION) ";"
-                        "CREATE TABLE job (one INTEGER PRIMARY KEY, settings TEXT, prompts_hash "
-                        "INT, created REAL,"
-                        "  state INT, is_paced INT, problem TEXT, stale_samples INT);"
-                        "CREATE TABLE prompts (number INTEGER PRIMARY KEY, id TEXT, content TEXT, "
-                        "grading TEXT,"
-                        "  problem TEXT, token_ids TEXT);"
-                        "CREATE TABLE engines (number INTEGER PRIMARY KEY, url TEXT, model TEXT, "
-                        "UNIQUE (url, model));"
-                        /* A shard's last record, which also tells where it ends. */
-                        "CREATE TABLE shards (shard INTEGER PRIMARY KEY, start INT, size INT, "
-                        "checksum INT);"
-                        "CREATE TABLE samples (prompt INT, sample INT, shard INT, start INT, size "
-                        "INT, checksum INT,"
-                        "  status INT, score REAL, reward REAL, tokens INT, is_truncated INT, "
-                        "oldest_version INT,"
-                        "  newest_version INT, engine INT, PRIMARY KEY (prompt, sample)) WITHOUT "
-                        "ROWID;"
-                        "CREATE TABLE groups (prompt INTEGER PRIMARY KEY, fate INT, step INT, "
-                        "sequence INT UNIQUE);"
-                        "CREATE INDEX kept_groups ON groups (step, prompt) WHERE sequence IS NOT "
-                        "NULL";
-
-void ry_journal_set_up(struct ry_journal *journal)
-{
-    struct ry_database *database = &journal->database;
-    int64_t application =
-        ry_database_number(ry_database_run(database, "PRAGMA application_id", ""));
-    int64_t version = ry_database_number(ry_database_run(database, "PRAGMA user_version", ""));
-    struct ry_error error;
-
-    if (!ry_database_number(ry_database_run(database, "SELECT count(*) FROM sqlite_master", ""))) {
-        ry_database_script(ry_journal_writer(journal), SCHEMA);
-        return;
-    }
-    if (application != APPLICATION_ID)
-        ry_fail(&error, "%s is not a job of Rollyard's", journal->path);
-    else
-        ry_fail(&error, "%s has format version %" PRId64 ", from a newer Rollyard", journal->path,
-                version);
-    if (application != APPLICATION_ID || version != FORMAT_VERSION)
-        ry_database_fail(database, RY_FAILED_PRECONDITION, &error);
-}
+const struct ry_job_format RY_JOURNAL_FORMAT = {
+    RY_GENERATION_JOB, .version = 1,
+    .schema =
+        "CREATE TABLE job (one INTEGER PRIMARY KEY, settings TEXT, prompts_hash INT, created REAL,"
+        "  state INT, is_paced INT, problem TEXT, stale_samples INT);"
+        "CREATE TABLE prompts (number INTEGER PRIMARY KEY, id TEXT, content TEXT, grading TEXT,"
+        "  problem TEXT, token_ids TEXT);"
+        "CREATE TABLE engines (number INTEGER PRIMARY KEY, url TEXT, model TEXT,"
+        "  UNIQUE (url, model));"
+        /* A shard's last record, which also tells where it ends. */
+        "CREATE TABLE shards (shard INTEGER PRIMARY KEY, start INT, size INT, checksum INT);"
+        "CREATE TABLE samples (prompt INT, sample INT, shard INT, start INT, size INT,"
+        "  checksum INT, status INT, score REAL, reward REAL, tokens INT, is_truncated INT,"
+        "  oldest_version INT, newest_version INT, engine INT, PRIMARY KEY (prompt, sample))"
+        "  WITHOUT ROWID;"
+        "CREATE TABLE groups (prompt INTEGER PRIMARY KEY, fate INT, step INT, sequence INT UNIQUE);"
+        "CREATE INDEX kept_groups ON groups (step, prompt) WHERE sequence IS NOT NULL"};
 
 /* A record that cannot be read at the moment is not given up. */
 static bool is_damaged(struct ry_journal *journal, struct ry_place place, struct ry_buffer *scratch)
@@ -158,6 +122,6 @@ void ry_journal_recover(struct ry_journal *journal, bool is_thorough, bool forge
     if (database->code)
         return;
     ry_shards_close(&journal->shards);
-    ry_shards_init(&journal->shards, journal->directory, shard + 1);
+    ry_shards_init(&journal->shards, journal->paths.directory, RY_JOURNAL_SHARDS, shard + 1);
     ry_shards_cut(&journal->shards, shard + 1, 0);
 }

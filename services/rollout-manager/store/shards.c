@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,36 +12,40 @@
 
 enum { WRITE_SIZE = 256 * 1024 };
 
-struct path {
-    char text[PATH_MAX];
-};
-
-static struct path path_of(const struct ry_shards *shards, int64_t shard)
+struct ry_shard_path ry_shard_path(const struct ry_shards *shards, int64_t shard)
 {
-    struct path path;
+    struct ry_shard_path path;
 
-    snprintf(path.text, sizeof path.text, "%s/shards/%06" PRId64 ".jsonl", shards->directory,
-             shard);
+    snprintf(path.text, sizeof path.text, "%s/shards/%06" PRId64 ".%s", shards->directory, shard,
+             shards->extension);
     return path;
 }
 
-static int64_t checksum_of(const char *bytes, size_t size)
+struct ry_shard_path ry_shard_folder(const struct ry_shards *shards)
 {
-    return (int64_t)crc32_z(0, (const Bytef *)bytes, size);
+    struct ry_shard_path path;
+
+    snprintf(path.text, sizeof path.text, "%s/shards", shards->directory);
+    return path;
 }
 
-void ry_shards_init(struct ry_shards *shards, const char *directory, int64_t shard)
+int64_t ry_shard_checksum(struct ry_str record)
 {
-    *shards = (struct ry_shards){directory, .writer = -1, .last.shard = shard, .is_synced = true,
-                                 .reader = -1};
+    return (int64_t)crc32_z(0, (const Bytef *)record.data, record.size);
+}
+
+void ry_shards_init(struct ry_shards *shards, const char *directory, const char *extension,
+                    int64_t shard)
+{
+    *shards = (struct ry_shards){directory,           extension,         .writer = -1,
+                                 .last.shard = shard, .is_synced = true, .reader = -1};
 }
 
 static bool create(struct ry_shards *shards, struct ry_error *error)
 {
-    struct path path = path_of(shards, shards->last.shard);
-    struct path folder = path;
+    struct ry_shard_path path = ry_shard_path(shards, shards->last.shard);
+    struct ry_shard_path folder = ry_shard_folder(shards);
 
-    *strrchr(folder.text, '/') = '\0';
     if (!ry_make_directories(folder.text, error))
         return false;
     shards->writer = open(path.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -55,20 +58,13 @@ static bool create(struct ry_shards *shards, struct ry_error *error)
 
 static bool flush(struct ry_shards *shards, struct ry_error *error)
 {
-    struct ry_str bytes = ry_buffer_text(&shards->unwritten);
-
     if (shards->unwritten.failed)
         return ry_fail(error, "out of memory");
     if (shards->writer < 0 && !create(shards, error))
         return false;
-    while (bytes.size) {
-        ssize_t written = write(shards->writer, bytes.data, bytes.size);
-
-        if (written < 0 && errno != EINTR)
-            return ry_fail_errno(error, "cannot write %s",
-                                 path_of(shards, shards->last.shard).text);
-        bytes = ry_str_from(bytes, written < 0 ? 0 : (size_t)written);
-    }
+    if (!ry_write_whole(shards->writer, ry_buffer_text(&shards->unwritten)))
+        return ry_fail_errno(error, "cannot write %s",
+                             ry_shard_path(shards, shards->last.shard).text);
     shards->unwritten.size = 0;
     return true;
 }
@@ -77,7 +73,7 @@ bool ry_shards_append(struct ry_shards *shards, struct ry_str record, struct ry_
 {
     shards->last.start += shards->last.size;
     shards->last.size = (int64_t)record.size;
-    shards->last.checksum = checksum_of(record.data, record.size);
+    shards->last.checksum = ry_shard_checksum(record);
     shards->is_synced = false;
     ry_buffer_append(&shards->unwritten, record);
     return shards->unwritten.size < WRITE_SIZE || flush(shards, error);
@@ -91,7 +87,7 @@ bool ry_shards_sync(struct ry_shards *shards, struct ry_error *error)
         return false;
     shards->is_synced = fdatasync(shards->writer) == 0;
     return shards->is_synced ||
-           ry_fail_errno(error, "cannot write %s", path_of(shards, shards->last.shard).text);
+           ry_fail_errno(error, "cannot write %s", ry_shard_path(shards, shards->last.shard).text);
 }
 
 enum ry_reading ry_shards_read(struct ry_shards *shards, struct ry_place place,
@@ -103,19 +99,24 @@ enum ry_reading ry_shards_read(struct ry_shards *shards, struct ry_place place,
     if (shards->reader < 0 || shards->read_shard != place.shard) {
         if (shards->reader >= 0)
             close(shards->reader);
-        shards->reader = open(path_of(shards, place.shard).text, O_RDONLY | O_CLOEXEC);
+        shards->reader = open(ry_shard_path(shards, place.shard).text, O_RDONLY | O_CLOEXEC);
         shards->read_shard = place.shard;
     }
     ssize_t got = end && shards->reader >= 0 ? pread(shards->reader, end, size, place.start) : -1;
 
     if (got < 0 && (!end || errno != ENOENT)) {
-        ry_fail_errno(error, "cannot read %s", path_of(shards, place.shard).text);
+        ry_fail_errno(error, "cannot read %s", ry_shard_path(shards, place.shard).text);
         return RY_RECORD_UNREADABLE;
     }
-    if (got != place.size || checksum_of(end, size) != place.checksum) {
+    if (got < 0) {
+        ry_fail(error, "%s is missing; resuming the job makes the lost samples again",
+                ry_shard_path(shards, place.shard).text);
+        return RY_RECORD_DAMAGED;
+    }
+    if (got != place.size || ry_shard_checksum((struct ry_str){end, size}) != place.checksum) {
         ry_fail(error,
                 "%s is damaged at byte %" PRId64 "; resuming the job makes the lost samples again",
-                path_of(shards, place.shard).text, place.start);
+                ry_shard_path(shards, place.shard).text, place.start);
         return RY_RECORD_DAMAGED;
     }
     out->size += size;
@@ -124,7 +125,7 @@ enum ry_reading ry_shards_read(struct ry_shards *shards, struct ry_place place,
 
 void ry_shards_cut(const struct ry_shards *shards, int64_t shard, int64_t size)
 {
-    struct path path = path_of(shards, shard);
+    struct ry_shard_path path = ry_shard_path(shards, shard);
     struct stat file;
 
     /* A tail that stays does no harm, as nothing points into it. */

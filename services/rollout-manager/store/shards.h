@@ -1,11 +1,13 @@
-/* shards.h: the append-only files that hold a job's samples, a JSON line each. Each writer has a
- * file of its own, so nothing is ever added after a tail that another left torn. One thread uses
- * them at a time. */
+/* shards.h: the append-only files that hold a job's records. Nothing is ever added after a tail
+ * that was left torn. One thread uses them at a time. */
 #ifndef RY_MANAGER_STORE_SHARDS_H
 #define RY_MANAGER_STORE_SHARDS_H
 
 #include "common/buffer.h"
 #include "common/error.h"
+
+#include <limits.h>
+#include <sqlite3.h>
 
 struct ry_place {
     int64_t shard;
@@ -14,8 +16,17 @@ struct ry_place {
     int64_t checksum; /* CRC-32. */
 };
 
+/* Reads shard, start, size and checksum. */
+static inline struct ry_place ry_column_place(sqlite3_stmt *row, int first)
+{
+    return (struct ry_place){sqlite3_column_int64(row, first), sqlite3_column_int64(row, first + 1),
+                             sqlite3_column_int64(row, first + 2),
+                             sqlite3_column_int64(row, first + 3)};
+}
+
 struct ry_shards {
     const char *directory;
+    const char *extension;
     int writer;           /* -1 before the first write. */
     struct ry_place last; /* Of the latest record, or just the shard's number. */
     struct ry_buffer unwritten;
@@ -24,8 +35,18 @@ struct ry_shards {
     int64_t read_shard;
 };
 
-/* Borrows the job's directory. Records will go to `shard`, whose file is emptied if it exists. */
-void ry_shards_init(struct ry_shards *shards, const char *directory, int64_t shard);
+struct ry_shard_path {
+    char text[PATH_MAX];
+};
+
+/* Borrows the job's directory and the files' extension. Appended records will go to `shard`, whose
+ * file is emptied if it exists. */
+void ry_shards_init(struct ry_shards *shards, const char *directory, const char *extension,
+                    int64_t shard);
+
+struct ry_shard_path ry_shard_path(const struct ry_shards *shards, int64_t shard);
+struct ry_shard_path ry_shard_folder(const struct ry_shards *shards);
+int64_t ry_shard_checksum(struct ry_str record);
 
 /* The record's place is then `last`. */
 bool ry_shards_append(struct ry_shards *shards, struct ry_str record, struct ry_error *error);

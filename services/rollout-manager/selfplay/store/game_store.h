@@ -32,13 +32,16 @@ enum ry_code ry_game_store_open(const char *directory, bool may_create,
 bool ry_game_store_read_note(struct ry_game_store *store, const char *key, struct ry_buffer *text);
 void ry_game_store_write_note(struct ry_game_store *store, const char *key, struct ry_str text);
 
-/* Copies the game, and does not wait for the disk. A failure is the next commit's. */
+/* Copies the game, and does not wait for the disk. A failure is the next commit's. `shard` is below
+ * RY_MOST_SHARDS. Of games with one number, the first is kept. */
 void ry_game_store_add(struct ry_game_store *store, unsigned shard, const struct ry_played *game);
 
-/* Puts the games and notes so far on disk. It is quick when there are none. */
+/* Puts the games and notes so far on disk. It is quick when there are none. After a failure, the
+ * next one tries them again. */
 bool ry_game_store_commit(struct ry_game_store *store, struct ry_error *error);
 
-/* These three count only what is committed. `result` is the first player's, and may be NULL. */
+/* These three count only what is committed, and never wait for the disk. `result` is the first
+ * player's, and may be NULL. */
 bool ry_game_store_has(struct ry_game_store *store, uint64_t number, int *result);
 struct ry_game_counts ry_game_store_counts(struct ry_game_store *store);
 uint64_t ry_game_store_shard_samples(struct ry_game_store *store, unsigned shard);

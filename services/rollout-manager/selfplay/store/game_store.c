@@ -100,7 +100,7 @@ static struct ry_added_game *copy_game(unsigned shard, const struct ry_played *g
 {
     struct ry_buffer record = {0};
 
-    ry_record_write(&record, game);
+    ry_game_record_write(&record, game);
     struct ry_added_game *added = record.failed ? NULL : malloc(sizeof *added + record.size);
 
     if (added) {

@@ -30,7 +30,7 @@ struct package {
     struct ry_output *pgn;
 
     struct ry_buffer bytes;
-    struct ry_record record;
+    struct ry_game_record record;
     struct ry_position positions[RY_MOST_PLIES + 1];
 };
 
@@ -52,7 +52,7 @@ static bool read_game(struct package *package, const struct ry_game_entry *entry
     package->bytes.size = 0;
     if (ry_shards_read(shards, entry->place, &package->bytes, error) != RY_RECORD_READ)
         return false;
-    return (ry_record_read(&package->record, ry_buffer_text(&package->bytes), &cause) &&
+    return (ry_game_record_read(&package->record, ry_buffer_text(&package->bytes), &cause) &&
             game->number == entry->number &&
             ry_replay(package->plan->game, game, package->positions, &cause)) ||
            ry_fail(error, "cannot use game %" PRIu64 " of %s: %s", entry->number,
@@ -156,7 +156,7 @@ bool ry_game_store_export(struct ry_game_store *store, const struct ry_package_p
     ry_output_close(package->pgn);
     ry_remove_tree(drafts.text, &ignored);
     pthread_mutex_unlock(&store->disk_lock);
-    ry_record_free(&package->record);
+    ry_game_record_free(&package->record);
     ry_buffer_free(&package->bytes);
     free(package);
     return is_exported;

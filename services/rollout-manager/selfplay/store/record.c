@@ -29,7 +29,7 @@ static void write_ply(struct ry_buffer *out, const struct ry_ply *ply)
     }
 }
 
-void ry_record_write(struct ry_buffer *out, const struct ry_played *game)
+void ry_game_record_write(struct ry_buffer *out, const struct ry_played *game)
 {
     PUT(out, uint8_t, VERSION);
     PUT(out, uint64_t, game->number);
@@ -108,7 +108,7 @@ static bool read_ply(struct ry_str *rest, struct ry_ply *ply, struct ry_move_sha
     return fabsf(sum - 1) <= ROUNDING || ry_fail(error, "a policy is not a distribution");
 }
 
-bool ry_record_read(struct ry_record *record, struct ry_str bytes, struct ry_error *error)
+bool ry_game_record_read(struct ry_game_record *record, struct ry_str bytes, struct ry_error *error)
 {
     struct ry_played *game = &record->game;
 
@@ -130,7 +130,7 @@ bool ry_record_read(struct ry_record *record, struct ry_str bytes, struct ry_err
     return !bytes.size || ry_fail(error, "it goes on after its last move");
 }
 
-void ry_record_free(struct ry_record *record)
+void ry_game_record_free(struct ry_game_record *record)
 {
     ry_buffer_free(&record->plies);
     ry_buffer_free(&record->shares);

@@ -14,18 +14,19 @@
 enum { RY_LARGEST_RECORD = 14 + RY_MOST_PLIES * (8 + 6 * RY_MOST_MOVES) };
 
 /* Zero is ready to read into, as often as needed. It owns the game's memory. */
-struct ry_record {
+struct ry_game_record {
     struct ry_played game;
     struct ry_buffer plies;
     struct ry_buffer shares;
 };
 
 /* Appends. Shares of 0 are left out. */
-void ry_record_write(struct ry_buffer *out, const struct ry_played *game);
+void ry_game_record_write(struct ry_buffer *out, const struct ry_played *game);
 
 /* Checks all that can be checked without the game's rules. */
-bool ry_record_read(struct ry_record *record, struct ry_str bytes, struct ry_error *error);
+bool ry_game_record_read(struct ry_game_record *record, struct ry_str bytes,
+                         struct ry_error *error);
 
-void ry_record_free(struct ry_record *record);
+void ry_game_record_free(struct ry_game_record *record);
 
 #endif

@@ -13,6 +13,9 @@ ROWS ?= $(DATA)/generations.jsonl.gz
 # A FLINT 3 to use in place of the system's, as an absolute path. `make wheel` fetches one if unset.
 FLINT_PREFIX ?=
 
+# An ONNX Runtime to use in place of the system's or of one that is fetched, or `none`.
+export ONNXRUNTIME_PREFIX ?=
+
 FUZZ_SECONDS ?= 600
 
 # How far clang's analyzer explores each function. `make test-full` goes as far as clang's default.
@@ -60,6 +63,7 @@ SERVICES   := $(notdir $(wildcard services/*))
 PROGRAMS   := $(addprefix $(BIN)/,rollyard rollyard-cluster $(SERVICES:%=rollyard-%))
 MESSAGES   := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
 EMBEDDED   := $(patsubst %,$(GENERATED)/%.inc,$(shell find services -name '*.py'))
+FOUND      := $(GENERATED)/onnxruntime_found.h
 LIBRARY    := $(OUT)/librollyard.a
 SHARED     := $(filter-out %/main.c,$(call sources_in,common services)) $(MESSAGES)
 CLI        := $(filter-out %/hand_over.c,$(wildcard clients/cli/*.c))
@@ -67,7 +71,7 @@ C_CLIENT   := $(wildcard clients/c/*.c)
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS    := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
 BENCH_AIDS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/bench/*.c))
-STAND_INS  := build/stand-ins/libnvidia-ml.so.1
+STAND_INS  := build/stand-ins/libnvidia-ml.so.1 build/stand-ins/libcuda.so.1
 C_FILES    := $(sort $(shell find $(wildcard common services clients tests) -name '*.[ch]'))
 
 VERSION   := $(shell sed -n 's/.*RY_VERSION "\(.*\)"/\1/p' common/version.h)
@@ -103,15 +107,21 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
         test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
         bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
         c-library test-trainers wheel test-wheel bench-python bench-code
+.PHONY: onnxruntime look-again
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: ## Build the command and the four services, in bin/
 	@scripts/install-packages build
+	@scripts/onnxruntime try
 	+@$(BUILD) programs
+
+onnxruntime: ## Fetch ONNX Runtime from conda-forge, for self-play, if the system has none
+	@scripts/onnxruntime fetch
 
 native: ## Build the Python package in place, for PYTHONPATH=clients/python
 	@scripts/install-packages build python
+	@scripts/onnxruntime try
 	+@$(BUILD) package
 
 help: ## List these targets
@@ -159,6 +169,7 @@ IS_RELEASE := $(filter release,$(VARIANT))
 
 test: ## Run the unit, system and Python tests
 	@scripts/install-packages build python test
+	@scripts/onnxruntime try
 	+@$(BUILD) test-programs $(VENV)/test.stamp $(if $(IS_RELEASE),package c-library)
 	@for test in $(UNIT_TESTS); do $$test || exit 1; done
 	$(PYTEST) $(SIDE_BY_SIDE) tests/system
@@ -277,7 +288,7 @@ clean: ## Remove everything that was built
 programs: $(PROGRAMS)
 test-programs: $(PROGRAMS) $(UNIT_TESTS) $(STAND_INS)
 fuzzers: $(FUZZERS)
-messages: $(MESSAGES) $(EMBEDDED)
+messages: $(MESSAGES) $(EMBEDDED) $(FOUND)
 c-library: $(C_LIBRARY)
 extension: $(EXTENSION)
 
@@ -295,8 +306,13 @@ $(GENERATED)/%.py.inc: %.py
 	@mkdir -p $(@D)
 	@od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
+# It is rewritten only when the answer changes, and then what includes it is compiled again.
+$(FOUND): look-again
+	@mkdir -p $(@D)
+	@CC='$(CC)' scripts/onnxruntime header $@ $(if $(FOR_PIP),portable)
+
 $(OUT)/$(GENERATED)/%.o: WARNINGS :=
-$(OUT)/%.o: %.c Makefile | $(MESSAGES) $(EMBEDDED)
+$(OUT)/%.o: %.c Makefile | $(MESSAGES) $(EMBEDDED) $(FOUND)
 	@mkdir -p $(@D)
 	@echo "  CC    $<"
 	@$(COMPILE) -MD -MP -c $< -o $@

@@ -75,6 +75,7 @@ def check_dependencies() -> None:
 class BuildWithMake(build_ext):  # type: ignore[misc]
     def run(self) -> None:
         check_dependencies()
+        subprocess.run(["scripts/onnxruntime", "try"], cwd=ROOT, check=True)
         # Objects for one FLINT cannot be linked with another.
         out = Path("build/pip-flint" if FLINT_PREFIX else "build/pip")
         extension = Path(self.get_ext_fullpath("rollyard._native"))
@@ -83,7 +84,7 @@ class BuildWithMake(build_ext):  # type: ignore[misc]
             ["make", "--silent", f"--jobs={len(os.sched_getaffinity(0))}", "programs", "extension"]
             + [f"{name}={value}" for name, value in settings.items()]
             # Another compiler's new warning must not stop an install, even where CI is set.
-            + [f"PYTHON={sys.executable}", "CI="],
+            + [f"PYTHON={sys.executable}", "CI=", "FOR_PIP=1"],
             cwd=ROOT,
             env={"CFLAGS": "-O2", "LDFLAGS": "-s"} | dict(os.environ),
             check=True,

@@ -1,6 +1,6 @@
 /* Stands in for NVIDIA's library. The GPUs are the letters of STAND_IN_GPUS; without that variable
  * the driver is not loaded. A capital is in MIG mode, with two instances, and '!' has fallen off
- * the bus. Neighbours share a PCIe switch, and each four a CPU.
+ * the bus. A digit has a UUID of full length. Neighbours share a PCIe switch, and each four a CPU.
  *
  * STAND_IN_NVLINK is "switch", for 18 links from each GPU to an NVSwitch; or "bridges", for 4 links
  * between each GPU of the first half and its counterpart in the second. */
@@ -70,6 +70,8 @@ int nvmlDeviceGetUUID(const struct device *device, char *text, unsigned size)
 {
     if (device->instance)
         snprintf(text, size, "MIG-%c%u", letters[device->index], device->instance);
+    else if (isdigit(letters[device->index]))
+        snprintf(text, size, "GPU-0%cababab-abab-abab-abab-abababababab", letters[device->index]);
     else
         snprintf(text, size, "GPU-%c", letters[device->index]);
     return 0;

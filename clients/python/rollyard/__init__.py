@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from rollyard._planning import plan
     from rollyard._result import Result
     from rollyard._scoring import score, verify
+    from rollyard._selfplay import arena, selfplay
     from rollyard.client import AsyncClient, Client, rollout
 
     __version__: str
@@ -20,9 +21,11 @@ __all__ = [
     "RollyardError",
     "ScoringError",
     "ServiceError",
+    "arena",
     "plan",
     "rollout",
     "score",
+    "selfplay",
     "verify",
 ]
 
@@ -35,9 +38,11 @@ _HOMES = {
     "RollyardError": "_errors",
     "ScoringError": "_errors",
     "ServiceError": "_errors",
+    "arena": "_selfplay",
     "plan": "_planning",
     "rollout": "client",
     "score": "_scoring",
+    "selfplay": "_selfplay",
     "verify": "_scoring",
 }
 

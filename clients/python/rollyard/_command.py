@@ -3,12 +3,28 @@
 import os
 import signal
 import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
+
+# How the command's errors begin, and its status when it was asked for something impossible.
+COMPLAINT = "rollyard: "
+BAD_USAGE = 2
 
 
 def program() -> Path:
     """The bundled `rollyard`. The other programs are beside it."""
     return Path(__file__).absolute().parent / "bin" / "rollyard"
+
+
+def environment() -> dict[str, str]:
+    """This process's, which also leads the programs to pip's ONNX Runtime if no other is named."""
+    variables = dict(os.environ)
+    package = PathFinder.find_spec("onnxruntime")
+    if package and package.origin and not variables.get("ROLLYARD_ONNXRUNTIME"):
+        folder = Path(package.origin).absolute().with_name("capi")
+        if any(folder.glob("libonnxruntime.so*")):
+            variables["ROLLYARD_ONNXRUNTIME"] = str(folder)
+    return variables
 
 
 def _is_parquet(argument: str) -> bool:
@@ -35,6 +51,6 @@ def main() -> None:
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(program(), ["rollyard", *arguments])
+        os.execve(program(), ["rollyard", *arguments], environment())
     except OSError as error:
         sys.exit(f"rollyard: cannot run {program()}: {error.strerror}")

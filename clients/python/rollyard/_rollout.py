@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rollyard._client import Client, Json
-from rollyard._command import program
+from rollyard._command import BAD_USAGE, COMPLAINT, program
 from rollyard._errors import RollyardError
 from rollyard._http import logger
 from rollyard._jobs import Rows, job_settings, prompt_rows
@@ -20,8 +20,6 @@ ENGINE_SETTINGS = ("kind", "max_in_flight", "logprobs_kind")
 FLAG_NAMES = {"engines": "engine", "options": "option", "ground_truth": "gold"}
 LISTS = ("engines", "stop")
 MAPPINGS = ("sampling", "extra", "options", "columns")
-COMPLAINT = "rollyard: "
-BAD_USAGE = 2
 
 
 def rollout(

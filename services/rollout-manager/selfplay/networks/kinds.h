@@ -10,4 +10,11 @@ struct ry_network *ry_uniform_open(const struct ry_network_needs *needs, struct 
 struct ry_network *ry_simulated_open(const char *times, const struct ry_network_needs *needs,
                                      struct ry_error *error);
 
+/* `address` is "FD:INDEX". The descriptor stays open, so that it can be used again. */
+struct ry_network *ry_piped_open(const char *address, const struct ry_network_needs *needs,
+                                 struct ry_error *error);
+
+struct ry_network *ry_onnx_open(const char *path, const struct ry_network_needs *needs,
+                                struct ry_error *error);
+
 #endif

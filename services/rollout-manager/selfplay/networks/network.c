@@ -31,6 +31,7 @@ struct ry_network *ry_network_open(const char *model, const struct ry_network_ne
         return ry_uniform_open(needs, error);
     if (simulated_times(model))
         return ry_simulated_open(simulated_times(model), needs, error);
-    ry_fail(error, "cannot open the model %s: this build has no ONNX Runtime", model);
-    return NULL;
+    if (ry_model_is_piped(model))
+        return ry_piped_open(after(model, "piped:"), needs, error);
+    return ry_onnx_open(model, needs, error);
 }

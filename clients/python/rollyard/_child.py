@@ -1,0 +1,122 @@
+"""The command as a child that calls back, and that never outlives its caller."""
+
+import fcntl
+import os
+import selectors
+import signal
+import socket
+import subprocess
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import IO, Any
+from weakref import WeakSet
+
+from rollyard._command import BAD_USAGE, COMPLAINT, environment, program
+from rollyard._errors import RollyardError
+from rollyard._http import logger
+
+# The child learns of our end when these close, so no fork, such as a data loader, may keep them.
+_our_ends: WeakSet[socket.socket] = WeakSet()
+
+
+def _close_our_ends() -> None:
+    for end in list(_our_ends):
+        end.close()
+
+
+os.register_at_fork(after_in_child=_close_our_ends)
+
+
+class Child(ExitStack):
+    """Runs once. Leaving it stops the command, and waits until that has saved its work."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._selector = self.enter_context(selectors.PollSelector())
+        self._connections: list[socket.socket] = []
+        self._inherited: list[socket.socket] = []
+        self._output = bytearray()
+        self._line = b""
+        self._complaints: list[str] = []
+
+    def connect(self, function: Callable[[Any], Any]) -> str:
+        """Gives the model's name under which the command reaches this function."""
+        from rollyard._evaluator import Desk
+
+        ours, theirs = self._pair()
+        self._selector.register(ours, selectors.EVENT_READ, Desk(function, ours).answer)
+        self._connections.append(ours)
+        self._inherited.append(theirs)
+        return f"piped:{theirs.fileno()}:{len(self._connections) - 1}"
+
+    def run(self, arguments: Sequence[str]) -> bytes:
+        """Gives the command's output. The functions are called on this thread."""
+        _, lifeline = self._pair()
+        process = subprocess.Popen(
+            [program(), *arguments],
+            stdin=lifeline.fileno(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=[end.fileno() for end in self._inherited],
+            env=environment(),
+            start_new_session=True,  # Ctrl-C must reach it once, from here.
+        )
+        self.callback(self._stop, process)
+        _end_on_hangup(process, lifeline)
+        for end in lifeline, *self._inherited:
+            end.close()
+        self._listen(process.stdout, self._output.extend)
+        self._listen(process.stderr, self._hear)
+        while self._selector.get_map():
+            for key, _events in self._selector.select():
+                if not key.data():
+                    self._selector.unregister(key.fileobj)
+        if status := process.wait():
+            problem = "\n".join(self._complaints) or f"rollyard ended with status {status}"
+            raise (ValueError if status == BAD_USAGE else RollyardError)(problem)
+        for complaint in self._complaints:
+            logger.warning("%s", complaint)
+        return bytes(self._output)
+
+    def _pair(self) -> tuple[socket.socket, socket.socket]:
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        for end in ours, theirs:
+            end.setblocking(True)  # Whatever socket.setdefaulttimeout says.
+            self.enter_context(end)
+        _our_ends.add(ours)
+        return ours, theirs
+
+    def _listen(self, pipe: IO[bytes] | None, take: Callable[[bytes], None]) -> None:
+        assert pipe
+        file = pipe.fileno()
+
+        def read() -> bool:
+            take(data := os.read(file, 65536))
+            return bool(data)
+
+        self._selector.register(file, selectors.EVENT_READ, read)
+
+    def _hear(self, data: bytes) -> None:
+        *lines, self._line = (self._line + data).split(b"\n")
+        for line in (line.decode(errors="replace") for line in lines):
+            if line.startswith(COMPLAINT):
+                self._complaints.append(line.removeprefix(COMPLAINT))
+            elif line:
+                logger.info("%s", line)
+
+    def _stop(self, process: "subprocess.Popen[bytes]") -> None:
+        try:
+            process.send_signal(signal.SIGINT)
+            for connection in self._connections:
+                connection.shutdown(socket.SHUT_RDWR)
+            process.communicate()
+        finally:  # After a second Ctrl-C.
+            process.kill()
+            process.wait()
+
+
+def _end_on_hangup(process: "subprocess.Popen[bytes]", its_end: socket.socket) -> None:
+    """The kernel then sends it SIGTERM when the other end closes, even if Python was killed."""
+    fcntl.fcntl(its_end, fcntl.F_SETOWN, process.pid)
+    fcntl.fcntl(its_end, fcntl.F_SETSIG, signal.SIGTERM)
+    fcntl.fcntl(its_end, fcntl.F_SETFL, os.O_ASYNC)

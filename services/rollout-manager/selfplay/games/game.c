@@ -1,12 +1,13 @@
 #include "rollout-manager/selfplay/games/game.h"
 
+#include "rollout-manager/selfplay/games/chess/chess.h"
 #include "rollout-manager/selfplay/games/connect_four.h"
 
 #include <stdio.h>
 
 enum { MOST_QUOTED = 40 };
 
-static const struct ry_game *const games[] = {&ry_connect_four};
+static const struct ry_game *const games[] = {&ry_chess, &ry_crazyhouse, &ry_connect_four};
 
 static const struct {
     const char *name;

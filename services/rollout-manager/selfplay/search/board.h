@@ -1,0 +1,50 @@
+/* board.h: one game after another, as a state machine. It knows no thread and no network: whoever
+ * runs it answers its thinker's leaves.
+ *
+ * A player's tree has at most a move's simulations and RY_KEPT_SEARCHES times as many from earlier
+ * moves, and is copied once a move. */
+#ifndef RY_MANAGER_SELFPLAY_BOARD_H
+#define RY_MANAGER_SELFPLAY_BOARD_H
+
+#include "rollout-manager/selfplay/search/played.h"
+#include "rollout-manager/selfplay/search/thinker.h"
+
+enum { RY_KEPT_SEARCHES = 8 };
+
+enum ry_turn { RY_TURN_OPENING, RY_TURN_QUICK, RY_TURN_FULL };
+
+struct ry_game_board {
+    const struct ry_play_rules *rules;
+    unsigned phases[2]; /* The player's, and the rival's or 0. */
+    struct ry_tree trees[2];
+    struct ry_thinker thinker;
+    uint64_t moves; /* For whoever counts them to reset. */
+
+    struct ry_dice dice;
+    struct ry_dice opening_dice;
+    uint64_t opening_plies;
+    enum ry_turn turn;
+    bool may_resign;
+    unsigned first_to_give_up; /* A side, if `game.would_resign`. */
+
+    struct ry_played game;
+    struct ry_position *positions; /* Before each ply. */
+    struct ry_ply *plies;
+    struct ry_arena policies;
+};
+
+enum ry_board_step { RY_BOARD_GOES_ON, RY_BOARD_GAME_OVER, RY_BOARD_NO_MEMORY };
+
+/* Borrows the rules. */
+bool ry_board_init(struct ry_game_board *board, const struct ry_play_rules *rules, unsigned phases,
+                   unsigned rival_phases, struct ry_error *error);
+
+void ry_board_start(struct ry_game_board *board, uint64_t number);
+
+/* Does a bounded piece of work. A finished game is in `game`, until the next start. */
+enum ry_board_step ry_board_step(struct ry_game_board *board);
+
+/* Accepts one that is all zeros. */
+void ry_board_free(struct ry_game_board *board);
+
+#endif

@@ -4,6 +4,7 @@ import argparse
 import gzip
 import json
 import re
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -198,6 +199,15 @@ def function_seeds() -> list[bytes]:
     return [b"a=x/y.py:f, x/z.py,b=pkg://c.d", *(json.dumps(each).encode() for each in messages)]
 
 
+def game_record_seeds() -> list[bytes]:
+    """Resigned games, whose moves are labels."""
+    return [
+        struct.pack("<BQbBBH", 1, 5, 1, 7, 0, len(moves))
+        + b"".join(struct.pack("<HHfHf", move, 1, 0.5, move, 1) for move in moves)
+        for moves in [[], [3, 3, 4, 0], *([label, label] for label in range(0, 2000, 7))]
+    ]
+
+
 def write_dictionary(path: Path) -> None:
     words = {*re.findall(r"\\\\[A-Za-z]+", VOCABULARY.read_text(encoding="utf-8"))}
     words |= {"answer", "</think>", "<think>", "Problem:", "####", "response", "ground_truth"}
@@ -248,6 +258,7 @@ def main() -> None:
         "plan": plan_seeds(),
         "judge": judge_seeds(),
         "functions": function_seeds(),
+        "game_record": game_record_seeds(),
     }
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [

@@ -48,6 +48,13 @@ unsigned ry_chess_moves(const struct ry_position *position, ry_move moves[RY_MOS
     return 0;
 }
 
+/* The test is needed: GCC 12 narrows this shift to 32 bits, and so would take h5 for h1. */
+static void forbid_castling(struct ry_chess_layout *layout, unsigned side, unsigned own_square)
+{
+    if (own_square <= H1)
+        layout->castling[side] &= (uint8_t)~bit(own_square);
+}
+
 /* The next four work on the turned board: whoever moves is by now its opponent, and plays down. */
 static void toggle(struct ry_chess_layout *layout, unsigned piece, uint64_t squares)
 {
@@ -65,7 +72,7 @@ static void capture(struct ry_chess_board *board, unsigned square)
     layout->sides[MOVER] ^= bit(square);
     layout->pieces[piece] ^= bit(square);
     layout->promoted &= ~bit(square);
-    layout->castling[MOVER] &= (uint8_t)~bit(square);
+    forbid_castling(layout, MOVER, square);
     board->clock = 0;
 }
 
@@ -98,7 +105,7 @@ static void move_piece(struct ry_chess_board *board, struct ry_chess_label move,
     toggle(layout, piece, path);
     if (layout->promoted & path)
         layout->promoted ^= path;
-    layout->castling[OPPONENT] &= (uint8_t)~bit(move.from ^ MIRROR);
+    forbid_castling(layout, OPPONENT, move.from ^ MIRROR);
     if (piece == PAWN) {
         finish_pawn_move(board, move, is_to_passed_square);
     } else if (piece == KING) {

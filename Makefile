@@ -341,9 +341,9 @@ $(C_LIBRARY): private LDLIBS += -shared -Wl,-soname,$(@F),-z,defs
 $(C_LIBRARY): $(call objects_of,$(C_CLIENT)) $(LIBRARY)
 	$(link)
 
-$(OUT)/clients/python/native.o: private LANGUAGE += -isystem $(PYTHON_INCLUDE)
+$(OUT)/clients/python/%.o: private LANGUAGE += -isystem $(PYTHON_INCLUDE)
 $(EXTENSION): private LDLIBS += -shared -Wl,-Bsymbolic
-$(EXTENSION): $(call objects_of,clients/python/native.c $(C_CLIENT)) $(LIBRARY)
+$(EXTENSION): $(call objects_of,$(wildcard clients/python/*.c) $(C_CLIENT)) $(LIBRARY)
 	$(link)
 
 $(UNIT_TESTS): LDLIBS += -lcmocka

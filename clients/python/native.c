@@ -4,6 +4,7 @@
 #include <Python.h>
 
 #include "clients/c/rollyard.h"
+#include "clients/python/native_games.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -389,7 +390,8 @@ PyMODINIT_FUNC PyInit__native(void)
 
     if (!type || PyModule_AddObjectRef(module, "Scorer", type) != 0 ||
         PyModule_AddObjectRef(module, "Facilities", facilities_type) != 0 ||
-        PyModule_AddStringConstant(module, "version", rollyard_version()) != 0)
+        PyModule_AddStringConstant(module, "version", rollyard_version()) != 0 ||
+        !ry_python_add_games(module))
         Py_CLEAR(module);
     Py_XDECREF(type);
     return module;

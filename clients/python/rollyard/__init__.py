@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from rollyard import games
     from rollyard._errors import PlanError, RollyardError, ScoringError, ServiceError
     from rollyard._planning import plan
     from rollyard._result import Result
@@ -22,6 +23,7 @@ __all__ = [
     "ScoringError",
     "ServiceError",
     "arena",
+    "games",
     "plan",
     "rollout",
     "score",
@@ -51,6 +53,8 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         if name == "__version__":
             return import_module("rollyard._native").version
+        if name == "games":
+            return import_module("rollyard.games")
         if name not in _HOMES:
             raise AttributeError(f"module 'rollyard' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f"rollyard.{_HOMES[name]}"), name)

@@ -208,6 +208,17 @@ def game_record_seeds() -> list[bytes]:
     ]
 
 
+def fen_seeds() -> list[bytes]:
+    texts = [
+        "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1\1a4\1b4a3\1O-O-O",
+        "8/8/1k6/2b5/2pP4/8/5K2/8 b - d3 98 70\1cxd3+\1Kf1",
+        "4k3/1Q~6/8/8/4b3/8/Kpp5/8/Nr b - -\1c1=N+\1Ka3\1R@a4",
+        "R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1[QRBNP] w - - 0 1\1P@e4",
+        "\x014\x014\x015",
+    ]
+    return [text.encode() for text in texts]
+
+
 def write_dictionary(path: Path) -> None:
     words = {*re.findall(r"\\\\[A-Za-z]+", VOCABULARY.read_text(encoding="utf-8"))}
     words |= {"answer", "</think>", "<think>", "Problem:", "####", "response", "ground_truth"}
@@ -259,6 +270,7 @@ def main() -> None:
         "judge": judge_seeds(),
         "functions": function_seeds(),
         "game_record": game_record_seeds(),
+        "games": fen_seeds(),
     }
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [

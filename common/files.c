@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -50,6 +50,31 @@ bool ry_sync_file(const char *path, struct ry_error *error)
     int file = open(path, O_WRONLY | O_CLOEXEC);
 
     return close_written(file, file >= 0 && fdatasync(file) == 0, path, error);
+}
+
+struct ry_path ry_path_in(const char *directory, const char *name)
+{
+    struct ry_path path;
+
+    snprintf(path.text, sizeof path.text, "%s/%s", directory, name);
+    return path;
+}
+
+bool ry_directory_has(const char *directory, const char *name)
+{
+    return access(ry_path_in(directory, name).text, F_OK) == 0;
+}
+
+bool ry_make_temporary_directory(struct ry_path *path, struct ry_error *error)
+{
+    const char *parent = getenv("TMPDIR");
+
+    parent = parent && *parent ? parent : "/tmp";
+    *path = ry_path_in(parent, "rollyard-XXXXXX");
+    if (mkdtemp(path->text))
+        return true;
+    *path->text = '\0';
+    return ry_fail_errno(error, "cannot create a directory in %s", parent);
 }
 
 bool ry_make_directories(const char *directory, struct ry_error *error)

@@ -5,6 +5,8 @@
 #include "common/error.h"
 #include "common/text.h"
 
+#include <limits.h>
+
 /* On failure, errno tells why. */
 bool ry_write_whole(int file, struct ry_str bytes);
 
@@ -13,6 +15,17 @@ bool ry_write_whole(int file, struct ry_str bytes);
 bool ry_write_behind(const char *path, int64_t offset, struct ry_str bytes, struct ry_error *error);
 
 bool ry_sync_file(const char *path, struct ry_error *error);
+
+/* With more room than the system takes, so that one that was cut to fit names nothing. */
+struct ry_path {
+    char text[PATH_MAX + 2];
+};
+
+struct ry_path ry_path_in(const char *directory, const char *name);
+bool ry_directory_has(const char *directory, const char *name);
+
+/* In TMPDIR, and the caller's to remove. After a failure `path` is empty. */
+bool ry_make_temporary_directory(struct ry_path *path, struct ry_error *error);
 
 /* As mkdir -p. */
 bool ry_make_directories(const char *directory, struct ry_error *error);

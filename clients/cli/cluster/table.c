@@ -19,10 +19,14 @@ const char *ry_text_at(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+double ry_number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
 static double number_at(const json_t *service, const char *group, const char *key)
 {
-    return json_number_value(
-        json_object_get(group ? json_object_get(service, group) : service, key));
+    return ry_number_at(group ? json_object_get(service, group) : service, key);
 }
 
 static void print_buffer(struct ry_buffer *line)

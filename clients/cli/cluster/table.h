@@ -17,4 +17,7 @@ void ry_print_json(const json_t *value, unsigned indent);
 /* Empty for anything but a string. */
 const char *ry_text_at(const json_t *object, const char *key);
 
+/* 0 for anything but a number. */
+double ry_number_at(const json_t *object, const char *key);
+
 #endif

@@ -1,5 +1,6 @@
 /* Jobs and engines as others see them. */
 #include "common/clock.h"
+#include "common/json_dump.h"
 #include "common/metrics.h"
 #include "rollout-manager/generator/state.h"
 
@@ -31,22 +32,6 @@ double ry_rollout_progress(const struct ry_rollout *rollout)
     return fmin(1, groups / fmax(1, (double)wanted_groups(rollout)));
 }
 
-static json_t *real_or_null(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
-/* A message may have been cut inside a character. */
-static json_t *message_or_null(const char *message)
-{
-    size_t size = strlen(message);
-    json_t *text = NULL;
-
-    while (size && !(text = json_stringn(message, size)))
-        size--;
-    return text ? text : json_null();
-}
-
 static const char *restraint_of(const struct ry_generator *generator)
 {
     return generator->restraint && ry_now() - generator->restrained_at < RESTRAINT_MEMORY
@@ -70,8 +55,8 @@ static json_t *status_of(const struct ry_rollout *rollout)
     return json_pack(
         "{ss ss so sb so sf sI s{sI sI sI sI sI} s{sI sI sI sI} sI so sf so so}", "id", rollout->id,
         "state", ry_rollout_state_name(rollout->header.state), "problem",
-        message_or_null(rollout->header.problem.message), "ran_out", ran_out, "held_back",
-        message_or_null(obstacle.message), "created", rollout->header.created, "prompts",
+        ry_message_or_null(rollout->header.problem.message), "ran_out", ran_out, "held_back",
+        ry_message_or_null(obstacle.message), "created", rollout->header.created, "prompts",
         (json_int_t)counts->prompts, "groups", "wanted", (json_int_t)wanted_groups(rollout), "kept",
         (json_int_t)counts->groups[RY_FATE_KEPT], "equal",
         (json_int_t)counts->groups[RY_FATE_EQUAL], "failed",
@@ -80,12 +65,12 @@ static json_t *status_of(const struct ry_rollout *rollout)
         "errors", (json_int_t)counts->samples[RY_ERROR], "stale", (json_int_t)counts->stale_samples,
         "in_flight", (json_int_t)load.in_flight, "tokens", (json_int_t)counts->tokens,
         "mean_reward",
-        real_or_null(counts->reward_sum / (double)(samples - counts->samples[RY_ERROR])),
-        "progress", progress, "tokens_per_second", real_or_null((double)load.tokens / seconds),
+        ry_real_or_null(counts->reward_sum / (double)(samples - counts->samples[RY_ERROR])),
+        "progress", progress, "tokens_per_second", ry_real_or_null((double)load.tokens / seconds),
         "seconds_left",
-        real_or_null(progress > rollout->progress_at_start
-                         ? seconds * (1 - progress) / (progress - rollout->progress_at_start)
-                         : NAN));
+        ry_real_or_null(progress > rollout->progress_at_start
+                            ? seconds * (1 - progress) / (progress - rollout->progress_at_start)
+                            : NAN));
 }
 
 json_t *ry_generator_status(struct ry_generator *generator, const char *id, double seconds,

@@ -1,16 +1,14 @@
 #include "rollout-manager/jobs/settings.h"
 
-#include "common/values.h"
 #include "rollout-manager/engines/pool.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-enum { MOST_GROUPS = 65536, MOST_OPTIONS = 64, LONGEST_SHOWN = 60, DAY = 86400 };
+enum { MOST_GROUPS = 65536, MOST_OPTIONS = 64, DAY = 86400 };
 
 #define AT(member) offsetof(struct ry_rollout_settings, member)
 
-const struct ry_rollout_setting ry_rollout_setting_table[] = {
+static const struct ry_job_setting rows[] = {
     {"n", RY_SETTING_COUNT, AT(n), 1, RY_MOST_SAMPLES_A_GROUP, "1",
      .help = "samples for each prompt"},
     {"model", RY_SETTING_TEXT, AT(model), .help = "the model to ask for (the engine's first)"},
@@ -72,143 +70,13 @@ const struct ry_rollout_setting ry_rollout_setting_table[] = {
      .help = "how long to wait for an engine (1m; 10m on a manager)"},
 };
 
-const size_t ry_rollout_setting_count = RY_COUNT(ry_rollout_setting_table);
+const struct ry_setting_table ry_rollout_setting_table = {rows, RY_COUNT(rows)};
 
-struct shown {
-    char text[LONGEST_SHOWN + 4];
-};
-
-static struct shown show(const json_t *value)
-{
-    char *json = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
-    struct ry_str text = ry_str_of(json ? json : "unset");
-    struct shown shown;
-
-    snprintf(shown.text, sizeof shown.text, "%.*s%s", RY_STR_ARG(ry_str_clip(text, LONGEST_SHOWN)),
-             text.size > LONGEST_SHOWN ? "..." : "");
-    free(json);
-    return shown;
-}
-
-/* Each of these returns a new reference to the value's one spelling, or NULL. */
-
-static json_t *read_number(const struct ry_rollout_setting *setting, const json_t *value,
-                           void *place, struct ry_error *error)
-{
-    bool is_time = setting->type == RY_SETTING_TIME;
-    bool is_whole = !is_time && setting->type != RY_SETTING_NUMBER;
-    double number = json_is_number(value) ? json_number_value(value) : NAN;
-
-    if (json_is_string(value))
-        (is_time ? ry_read_duration : ry_read_number)(json_string_value(value), &number);
-    if (!(number >= setting->least && number <= setting->most) ||
-        (is_whole && number != floor(number))) {
-        ry_fail(error, "`%s` must be %s from %.16g to %.16g%s, not %s", setting->key,
-                is_time    ? "a time"
-                : is_whole ? "a whole number"
-                           : "a number",
-                setting->least, setting->most, is_time ? " s" : "", show(value).text);
-        return NULL;
-    }
-    if (setting->type == RY_SETTING_COUNT)
-        *(size_t *)place = (size_t)number;
-    else
-        *(double *)place = number;
-    return is_whole ? json_integer((json_int_t)number) : json_real(number);
-}
-
-static json_t *read_switch(const struct ry_rollout_setting *setting, const json_t *value,
-                           bool *place, struct ry_error *error)
-{
-    *place = json_is_true(value);
-    if (json_is_boolean(value) ||
-        (json_is_string(value) && ry_read_switch(json_string_value(value), place)))
-        return json_boolean(*place);
-    ry_fail(error, "`%s` must be true or false, not %s", setting->key, show(value).text);
-    return NULL;
-}
-
-static bool is_text(const json_t *value)
-{
-    return json_string_length(value) > 0;
-}
-
-static json_t *read_container(const struct ry_rollout_setting *setting, json_t *value,
-                              json_t **place, struct ry_error *error)
-{
-    bool is_list = setting->type == RY_SETTING_LIST;
-    json_t *copy =
-        is_list && json_is_string(value) ? json_pack("[O]", value) : json_deep_copy(value);
-    bool is_good = (is_list ? json_is_array(copy) : json_is_object(copy)) &&
-                   (double)(json_array_size(copy) + json_object_size(copy)) <= setting->most;
-
-    for (size_t i = 0; i < json_array_size(copy); i++)
-        is_good &= is_text(json_array_get(copy, i));
-    if (is_good)
-        return *place = copy;
-    ry_fail(error,
-            is_list ? "`%s` must be a list of up to %g texts, none empty"
-                    : "`%s` must be an object of up to %g members",
-            setting->key, setting->most);
-    json_decref(copy);
-    return NULL;
-}
-
-static json_t *read_value(const struct ry_rollout_setting *setting, json_t *value, void *place,
-                          struct ry_error *error)
-{
-    switch (setting->type) {
-    case RY_SETTING_SWITCH:
-        return read_switch(setting, value, place, error);
-    case RY_SETTING_LIST:
-    case RY_SETTING_OBJECT:
-        return read_container(setting, value, place, error);
-    case RY_SETTING_TEXT:
-        if (!is_text(value)) {
-            ry_fail(error, "`%s` must be a text, not %s", setting->key, show(value).text);
-            return NULL;
-        }
-        value = json_copy(value);
-        *(const char **)place = json_string_value(value);
-        return value;
-    default:
-        return read_number(setting, value, place, error);
-    }
-}
-
-static bool is_silent(const struct ry_rollout_setting *setting, const json_t *value)
-{
-    return !value || json_is_null(value) ||
-           (setting->type == RY_SETTING_LIST && json_is_array(value) && !json_array_size(value)) ||
-           (setting->type == RY_SETTING_OBJECT && json_is_object(value) &&
-            !json_object_size(value));
-}
-
-static bool read_setting(const struct ry_rollout_setting *setting, json_t *given,
-                         struct ry_rollout_settings *settings, struct ry_error *error)
-{
-    json_t *value = json_object_get(given, setting->key);
-
-    if (is_silent(setting, value) && !setting->fallback)
-        return true;
-    value = is_silent(setting, value) ? json_loads(setting->fallback, JSON_DECODE_ANY, NULL)
-                                      : json_incref(value);
-    ry_fail(error, "out of memory");
-    bool is_read =
-        value && json_object_set_new(
-                     settings->json, setting->key,
-                     read_value(setting, value, (char *)settings + setting->offset, error)) == 0;
-
-    json_decref(value);
-    return is_read;
-}
+_Static_assert(RY_COUNT(rows) <= RY_MOST_JOB_SETTINGS, "the command has room for every flag");
 
 static bool is_setting(const char *key)
 {
-    for (size_t i = 0; i < ry_rollout_setting_count; i++)
-        if (strcmp(key, ry_rollout_setting_table[i].key) == 0)
-            return true;
-    return false;
+    return ry_setting_table_has(&ry_rollout_setting_table, ry_str_of(key));
 }
 
 static bool check_keys(json_t *given, const struct ry_sampling *sampling, struct ry_error *error)
@@ -222,7 +90,7 @@ static bool check_keys(json_t *given, const struct ry_sampling *sampling, struct
             return ry_fail(error,
                            "\"%.*s\" is not a setting of a rollout; an engine's own go in "
                            "`sampling` or `extra`",
-                           RY_STR_ARG(ry_str_clip(ry_str_of(key), LONGEST_SHOWN)));
+                           RY_STR_ARG(ry_str_clip(ry_str_of(key), RY_LONGEST_SHOWN)));
     for (size_t i = 0; i < RY_COUNT(passed); i++) {
         json_object_foreach (passed[i], key, value)
             if (ry_request_owns_key(key))
@@ -253,7 +121,7 @@ static bool read_estimator(struct ry_rollout_settings *settings, struct ry_error
         }
     }
     return ry_fail(error, "`advantage` must be grpo, dr_grpo or rloo, not %s",
-                   show(json_object_get(settings->json, "advantage")).text);
+                   ry_show_setting(json_object_get(settings->json, "advantage")).text);
 }
 
 static bool check_together(struct ry_rollout_settings *settings, struct ry_error *error)
@@ -296,14 +164,10 @@ static bool name_engines(json_t *engines, struct ry_error *error)
 bool ry_rollout_settings_read(json_t *given, struct ry_rollout_settings *settings,
                               struct ry_error *error)
 {
-    bool is_read = json_is_object(given) || ry_fail(error, "expected a JSON object");
-
     *settings = (struct ry_rollout_settings){json_object(), .max_staleness = -1};
-    for (size_t i = 0; is_read && i < ry_rollout_setting_count; i++)
-        is_read = read_setting(&ry_rollout_setting_table[i], given, settings, error);
-    if (is_read && check_keys(given, &settings->sampling, error) &&
-        read_estimator(settings, error) && check_together(settings, error) &&
-        name_engines(settings->engines, error))
+    if (ry_setting_table_read(&ry_rollout_setting_table, given, settings->json, settings, error) &&
+        check_keys(given, &settings->sampling, error) && read_estimator(settings, error) &&
+        check_together(settings, error) && name_engines(settings->engines, error))
         return true;
     ry_rollout_settings_free(settings);
     return false;
@@ -312,16 +176,7 @@ bool ry_rollout_settings_read(json_t *given, struct ry_rollout_settings *setting
 bool ry_rollout_settings_agree(const struct ry_rollout_settings *old,
                                const struct ry_rollout_settings *new, struct ry_error *error)
 {
-    for (size_t i = 0; i < ry_rollout_setting_count; i++) {
-        const struct ry_rollout_setting *setting = &ry_rollout_setting_table[i];
-        const json_t *before = json_object_get(old->json, setting->key);
-        const json_t *now = json_object_get(new->json, setting->key);
-
-        if (!setting->may_change && before != now && !json_equal(before, now))
-            return ry_fail(error, "`%s` was %s, and is now %s", setting->key, show(before).text,
-                           show(now).text);
-    }
-    return true;
+    return ry_setting_table_agree(&ry_rollout_setting_table, old->json, new->json, error);
 }
 
 bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
@@ -332,13 +187,13 @@ bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
 
     settings->engines = NULL;
     settings->timeout = settings->patience = 0;
-    for (size_t i = 0; i < ry_rollout_setting_count; i++) {
-        const struct ry_rollout_setting *setting = &ry_rollout_setting_table[i];
+    for (size_t i = 0; i < RY_COUNT(rows); i++) {
+        const struct ry_job_setting *setting = &rows[i];
 
         if (!setting->may_change || (setting->offset == AT(steps) && new->steps <= settings->steps))
             continue;
         json_object_del(settings->json, setting->key);
-        is_whole &= read_setting(setting, new->json, settings, &ignored);
+        is_whole &= ry_job_setting_read(setting, new->json, settings->json, settings, &ignored);
     }
     return is_whole;
 }

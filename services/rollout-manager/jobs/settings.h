@@ -4,8 +4,8 @@
 #define RY_MANAGER_JOBS_SETTINGS_H
 
 #include "common/arena.h"
-#include "common/error.h"
 #include "rollout-manager/engines/request.h"
+#include "rollout-manager/jobs/setting_table.h"
 
 enum ry_estimator { RY_GRPO, RY_DR_GRPO, RY_RLOO };
 
@@ -43,30 +43,7 @@ struct ry_rollout_settings {
     double patience; /* 0 for the default. */
 };
 
-enum ry_setting_type {
-    RY_SETTING_COUNT,  /* size_t */
-    RY_SETTING_WHOLE,  /* double */
-    RY_SETTING_NUMBER, /* double */
-    RY_SETTING_TIME,   /* double */
-    RY_SETTING_SWITCH,
-    RY_SETTING_TEXT,
-    RY_SETTING_LIST,
-    RY_SETTING_OBJECT,
-};
-
-struct ry_rollout_setting {
-    const char *key;
-    enum ry_setting_type type;
-    unsigned offset;
-    double least;
-    double most;
-    const char *fallback; /* JSON; NULL for none. */
-    bool may_change;      /* Between one start of a job and the next. */
-    const char *help;
-};
-
-extern const struct ry_rollout_setting ry_rollout_setting_table[];
-extern const size_t ry_rollout_setting_count;
+extern const struct ry_setting_table ry_rollout_setting_table;
 
 /* From an object, in which text does for a number. Messages name a key `like_this`. After a failure
  * there is nothing to free. */

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #define RY_JOURNAL_FILE "job.sqlite"
+#define RY_SUMMARY_FILE "summary.json"
 
 struct ry_database;
 

@@ -1,53 +1,16 @@
 /* The command line of `rollyard rollout`. */
 #include "clients/cli/cli.h"
 #include "clients/cli/cluster/engine_flags.h"
+#include "clients/cli/cluster/jobs/setting_flags.h"
 #include "clients/cli/cluster/rollout/job.h"
 #include "common/files.h"
 #include "common/values.h"
 
-#include <stdlib.h>
-
-enum { MOST_SETTINGS = 40, OTHER_FLAGS = 16, LONGEST_FLAG = 32 };
-
-struct given_setting {
-    char flag[LONGEST_FLAG];
-    const char *value;
-    struct ry_argument_list list;
-};
-
-static void name_flag(const struct ry_rollout_setting *setting, char flag[LONGEST_FLAG])
-{
-    bool is_plural = strcmp(setting->key, "options") == 0 || strcmp(setting->key, "engines") == 0;
-
-    snprintf(flag, LONGEST_FLAG, "--%.*s", (int)strlen(setting->key) - is_plural, setting->key);
-    for (char *at = flag; (at = strchr(at, '_'));)
-        *at = '-';
-}
+enum { OTHER_FLAGS = 16 };
 
 bool ry_is_rollout_option(struct ry_str key)
 {
-    for (size_t i = 0; i < ry_rollout_setting_count; i++)
-        if (ry_str_is(key, ry_rollout_setting_table[i].key))
-            return true;
-    return ry_is_engine_option(key);
-}
-
-static void print_setting(const struct ry_rollout_setting *setting)
-{
-    static const char *const placeholders[] = {
-        [RY_SETTING_COUNT] = "N",      [RY_SETTING_WHOLE] = "N",
-        [RY_SETTING_NUMBER] = "X",     [RY_SETTING_TIME] = "TIME",
-        [RY_SETTING_SWITCH] = "",      [RY_SETTING_TEXT] = "TEXT",
-        [RY_SETTING_LIST] = "TEXT...", [RY_SETTING_OBJECT] = "KEY=VALUE..."};
-    bool shows_default = setting->fallback && setting->type != RY_SETTING_SWITCH;
-    char flag[LONGEST_FLAG];
-
-    name_flag(setting, flag);
-    const char *shown = flag + (strlen(setting->key) == 1);
-
-    printf("  %s %-*s%s", shown, 25 - (int)strlen(shown), placeholders[setting->type],
-           setting->help);
-    printf(shows_default ? " (%s)\n" : "\n%.0s", shows_default ? setting->fallback : "");
+    return ry_setting_table_has(&ry_rollout_setting_table, key) || ry_is_engine_option(key);
 }
 
 void ry_rollout_print_help(void)
@@ -69,9 +32,9 @@ void ry_rollout_print_help(void)
           "  --retry-errors            generate again the samples that ended as errors\n"
           "  --prompt-column NAME      likewise --gold-column, --id-column and --scorer-column\n\n",
           stdout);
-    for (size_t i = 0; i < ry_rollout_setting_count; i++)
-        if (ry_rollout_setting_table[i].help)
-            print_setting(&ry_rollout_setting_table[i]);
+    for (size_t i = 0; i < ry_rollout_setting_table.count; i++)
+        if (ry_rollout_setting_table.rows[i].help)
+            ry_print_job_setting(&ry_rollout_setting_table.rows[i]);
     putchar('\n');
     ry_facility_flags_print();
     fputs("Examples:\n"
@@ -83,51 +46,12 @@ void ry_rollout_print_help(void)
           stdout);
 }
 
-/* A value is JSON where it can be read so, except for a scorer, whose options are text. */
-static bool add_member(json_t *object, const struct ry_rollout_setting *setting, const char *flag,
-                       const char *item, struct ry_error *error)
-{
-    const char *equals = strchr(item, '=');
-
-    if (!equals || equals == item)
-        return ry_fail(error, "%s takes KEY=VALUE, not \"%s\"", flag, item);
-    json_t *value =
-        strcmp(setting->key, "options") == 0 ? NULL : json_loads(equals + 1, JSON_DECODE_ANY, NULL);
-
-    return json_object_setn_new(object, item, (size_t)(equals - item),
-                                value ? value : json_string(equals + 1)) == 0 ||
-           ry_fail(error, "%s is not UTF-8", flag);
-}
-
-static bool add_setting(json_t *settings, const struct ry_rollout_setting *setting,
-                        const struct given_setting *given, struct ry_error *error)
-{
-    bool is_object = setting->type == RY_SETTING_OBJECT;
-
-    if (!given->value && !given->list.count)
-        return true;
-    json_t *value = given->value ? json_string(given->value)
-                    : is_object  ? json_object()
-                                 : json_array();
-    bool is_added = json_object_set_new(settings, setting->key, value) == 0;
-
-    ry_fail(error, "%s is not UTF-8", given->flag);
-    for (size_t i = 0; is_added && i < given->list.count; i++)
-        is_added = is_object ? add_member(value, setting, given->flag, given->list.items[i], error)
-                             : json_array_append_new(value, json_string(given->list.items[i])) == 0;
-    return is_added;
-}
-
-static bool read_settings(const struct given_setting *given,
+static bool read_settings(const struct ry_setting_flags *given,
                           const struct ry_engine_flags *engine_flags,
                           struct ry_rollout_command *command, struct ry_error *error)
 {
-    json_t *settings = json_object();
-    bool is_read = true;
-
-    for (size_t i = 0; is_read && i < ry_rollout_setting_count; i++)
-        is_read = add_setting(settings, &ry_rollout_setting_table[i], &given[i], error);
-    is_read = is_read && ry_rollout_settings_read(settings, &command->settings, error);
+    json_t *settings = ry_setting_flags_json(given, error);
+    bool is_read = settings && ry_rollout_settings_read(settings, &command->settings, error);
     const json_t *urls = json_object_get(settings, "engines");
 
     command->engines = json_array();
@@ -160,13 +84,13 @@ static bool check_operands(const struct ry_arguments *rest, struct ry_rollout_co
            ry_fail(error, "--sft is the file of prompts, which would be lost");
 }
 
-static bool read_flags(int count, char **arguments, struct given_setting *given,
+static bool read_flags(int count, char **arguments, struct ry_setting_flags *given,
                        struct ry_rollout_command *command, struct ry_error *error)
 {
     const char **columns = command->reader.names.of;
     const char *retry = NULL;
     struct ry_engine_flags engine_flags = {0};
-    struct ry_flag flags[MOST_SETTINGS + OTHER_FLAGS + RY_FACILITY_SETTING_COUNT] = {
+    struct ry_flag flags[RY_MOST_JOB_SETTINGS + OTHER_FLAGS + RY_FACILITY_SETTING_COUNT] = {
         {"--output", "-o", .value = &command->directory},
         {"--url", .value = &command->url},
         {"--sft", .value = &command->sft_path},
@@ -176,18 +100,10 @@ static bool read_flags(int count, char **arguments, struct given_setting *given,
         {"--id-column", .value = &columns[RY_FIELD_ID]},
         {"--scorer-column", .value = &columns[RY_FIELD_SCORER]},
     };
-    struct ry_flag *next = ry_engine_flags_add(flags, &engine_flags);
     struct ry_arguments rest;
 
-    for (size_t i = 0; i < ry_rollout_setting_count; i++) {
-        enum ry_setting_type type = ry_rollout_setting_table[i].type;
-        bool is_repeated = type == RY_SETTING_LIST || type == RY_SETTING_OBJECT;
-
-        name_flag(&ry_rollout_setting_table[i], given[i].flag);
-        *next++ = (struct ry_flag){given[i].flag, strcmp(given[i].flag, "--n") == 0 ? "-n" : NULL,
-                                   is_repeated ? NULL : &given[i].value,
-                                   is_repeated ? &given[i].list : NULL, type == RY_SETTING_SWITCH};
-    }
+    ry_engine_flags_add(flags, &engine_flags);
+    ry_setting_flags_add(given, flags);
     ry_facility_flags_add(&command->facility_flags, flags);
     if (!ry_read_arguments(count, arguments, flags, &rest, error))
         return false;
@@ -204,13 +120,10 @@ static bool read_flags(int count, char **arguments, struct given_setting *given,
 bool ry_rollout_command_read(int count, char **arguments, struct ry_rollout_command *command,
                              struct ry_error *error)
 {
-    struct given_setting *given = ry_allocate(ry_rollout_setting_count * sizeof *given, error);
+    struct ry_setting_flags given = {.table = &ry_rollout_setting_table};
 
     *command = (struct ry_rollout_command){.reader.names.needs = RY_NEEDS_PROMPTS};
-    bool is_read = given && read_flags(count, arguments, given, command, error);
-
-    free(given);
-    return is_read;
+    return read_flags(count, arguments, &given, command, error);
 }
 
 void ry_rollout_command_free(struct ry_rollout_command *command)

@@ -7,9 +7,6 @@
 #include "common/rows/reader.h"
 #include "rollout-manager/jobs/settings.h"
 
-/* Marks a directory whose job is on a manager. */
-#define RY_REMOTE_MARK "remote-job.json"
-
 struct ry_rollout_command {
     const char *prompts;
     const char *directory;

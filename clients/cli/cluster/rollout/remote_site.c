@@ -1,60 +1,18 @@
 /* The job on a manager. The user's directory gets its id, and in the end its samples. */
 #include "clients/cli/cluster/connect.h"
+#include "clients/cli/cluster/jobs/remote_job.h"
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/cluster/table.h"
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/random.h"
 #include "common/rows/json_write.h"
-#include "common/service/settings.h"
 #include "rollout-manager/generator/generator.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-enum { MARK_VERSION = 1 };
-
-/* A manager that restarts takes its jobs up again. */
-static const double LONGEST_ABSENCE = 60;
-static const double RETRY_PERIOD = 0.5;
 
 struct site {
     const struct ry_rollout_command *command;
-    char id[RY_LONGEST_ROLLOUT_ID + 1];
-    char route[RY_LONGEST_ROLLOUT_ID + 64];
-    char mark[PATH_MAX];
-    bool is_new;
-    double heard_at;
+    struct ry_remote_job job;
 };
-
-static const char *route(struct site *site, const char *rest)
-{
-    snprintf(site->route, sizeof site->route, "/v1/rollouts/%s%s", site->id, rest);
-    return site->route;
-}
-
-/* The id is on disk before the job is sent, so the same command finds the job after any crash. */
-static bool find_id(struct site *site, struct ry_error *error)
-{
-    char text[RY_LONGEST_ROLLOUT_ID + 64];
-
-    snprintf(site->mark, sizeof site->mark, "%s/" RY_REMOTE_MARK, site->command->directory);
-    if ((site->is_new = access(site->mark, F_OK) != 0)) {
-        snprintf(site->id, sizeof site->id, "%016" PRIx64, ry_random());
-        snprintf(text, sizeof text, "{\"version\": %d, \"id\": \"%s\"}\n", MARK_VERSION, site->id);
-        return ry_make_directories(site->command->directory, error) &&
-               ry_output_save(site->mark, ry_str_of(text), error);
-    }
-    json_t *mark = json_load_file(site->mark, 0, NULL);
-    bool is_good = json_integer_value(json_object_get(mark, "version")) == MARK_VERSION &&
-                   ry_is_plain_name(ry_text_at(mark, "id"));
-
-    snprintf(site->id, sizeof site->id, "%s", ry_text_at(mark, "id"));
-    json_decref(mark);
-    return is_good || ry_fail(error, "%s is damaged, or from a newer Rollyard", site->mark);
-}
 
 /* A row that cannot be used goes without its prompt, and comes back as errors. */
 static void write_prompt(struct ry_buffer *body, const struct ry_prompt *prompt)
@@ -96,26 +54,6 @@ static bool write_prompts(const struct ry_rollout_command *command, struct ry_bu
     return is_read;
 }
 
-static enum ry_code code_of(json_t *answer, unsigned status)
-{
-    enum ry_code code = answer          ? RY_OK
-                        : status == 400 ? RY_INVALID_ARGUMENT
-                        : status == 409 ? RY_ALREADY_EXISTS
-                                        : RY_INTERNAL;
-
-    json_decref(answer);
-    return code;
-}
-
-static enum ry_code post(struct site *site, const char *path, const json_t *body,
-                         struct ry_error *error)
-{
-    unsigned status;
-    json_t *answer = ry_send_json(site->command->url, "POST", path, body, &status, error);
-
-    return code_of(answer, status);
-}
-
 static enum ry_code submit(struct site *site, struct ry_error *error)
 {
     char *settings = json_dumps(site->command->settings.json, JSON_EMBED);
@@ -123,7 +61,7 @@ static enum ry_code submit(struct site *site, struct ry_error *error)
     enum ry_code code = RY_INTERNAL;
     unsigned status = 0;
 
-    ry_buffer_format(&body, "{\"id\": \"%s\", %s, \"prompts\": [", site->id,
+    ry_buffer_format(&body, "{\"id\": \"%s\", %s, \"prompts\": [", site->job.id,
                      settings ? settings : "");
     bool is_read = write_prompts(site->command, &body, error);
 
@@ -134,11 +72,10 @@ static enum ry_code submit(struct site *site, struct ry_error *error)
             &(struct ry_http_request){"POST", "/v1/rollouts", ry_buffer_text(&body), .timeout = 0},
             &status, error);
 
-        code = code_of(answer, status);
+        code = ry_code_of_answer(answer, status);
     }
-    /* Then no job was made, and the directory is as free as before. */
-    if (code && site->is_new && (status || !is_read) && unlink(site->mark) == 0)
-        rmdir(site->command->directory);
+    if (code && (status || !is_read))
+        ry_remote_job_forget(&site->job);
     free(settings);
     ry_buffer_free(&body);
     return code;
@@ -180,7 +117,7 @@ static enum ry_code describe_engines(struct site *site, struct ry_error *error)
                     "`rollyard engines add` changes them\n",
                     spec.url);
         else
-            code = post(site, "/v1/engines", engine, error);
+            code = ry_remote_job_post(&site->job, "/v1/engines", engine, error);
     }
     json_decref(pool);
     return code;
@@ -193,48 +130,21 @@ static enum ry_code open_site(const struct ry_rollout_command *command, void **s
 
     if (!site)
         return RY_INTERNAL;
-    site->command = command;
+    *site = (struct site){command, {command->url, "/v1/rollouts", .directory = command->directory}};
     enum ry_code code = describe_engines(site, error);
 
-    if (code || (code = find_id(site, error) ? submit(site, error) : RY_INTERNAL))
+    if (code || (code = ry_remote_job_name(&site->job, error) ? submit(site, error) : RY_INTERNAL))
         return code;
     json_t *body = json_pack("{sb}", "retry_errors", command->retries_errors);
 
-    code = post(site, route(site, "/resume"), body, error);
+    code = ry_remote_job_post(&site->job, ry_remote_job_route(&site->job, "/resume"), body, error);
     json_decref(body);
-    site->heard_at = ry_now();
     return code;
 }
 
 static json_t *status(void *state, struct ry_error *error)
 {
-    struct site *site = state;
-    unsigned http_status;
-    json_t *answer = ry_send_json(site->command->url, "GET", route(site, "?wait=0.5"), NULL,
-                                  &http_status, error);
-
-    if (answer)
-        site->heard_at = ry_now();
-    if (answer || (http_status && http_status < 500) || ry_now() - site->heard_at > LONGEST_ABSENCE)
-        return answer;
-    ry_sleep(RETRY_PERIOD);
-    return json_pack("{ss ss}", "state", "running", "held_back", "the manager does not answer");
-}
-
-static bool download(struct site *site, const char *rest, const char *path, struct ry_error *error)
-{
-    struct ry_http_client *client = ry_connect(site->command->url, error);
-    struct ry_output *output = client ? ry_output_open(path, error) : NULL;
-    struct ry_http_answer answer;
-    bool is_saved = output &&
-                    ry_http_client_call(
-                        client, &(struct ry_http_request){"GET", route(site, rest), .sink = output},
-                        &answer, error) &&
-                    ry_output_commit(output, error);
-
-    ry_output_close(output);
-    ry_http_client_free(client);
-    return is_saved;
+    return ry_remote_job_status(&((struct site *)state)->job, error);
 }
 
 static json_t *collect(void *state, struct ry_error *error)
@@ -245,12 +155,14 @@ static json_t *collect(void *state, struct ry_error *error)
     unsigned http_status;
 
     snprintf(path, sizeof path, "%s/" RY_SAMPLES_FILE, command->directory);
-    if (!download(site, "/samples", path, error) ||
-        (command->sft_path && !download(site, "/sft", command->sft_path, error)))
+    if (!ry_remote_job_download(&site->job, "/samples", path, error) ||
+        (command->sft_path &&
+         !ry_remote_job_download(&site->job, "/sft", command->sft_path, error)))
         return NULL;
-    return ry_fetch_json(command->url,
-                         &(struct ry_http_request){"GET", route(site, "/summary"), .timeout = 0},
-                         &http_status, error);
+    return ry_fetch_json(
+        command->url,
+        &(struct ry_http_request){"GET", ry_remote_job_route(&site->job, "/summary"), .timeout = 0},
+        &http_status, error);
 }
 
 const struct ry_job_site ry_remote_site = {open_site, status, collect, free,

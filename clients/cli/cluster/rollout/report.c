@@ -1,45 +1,26 @@
 #include "clients/cli/cluster/rollout/report.h"
 
+#include "clients/cli/cluster/jobs/follow.h"
 #include "clients/cli/cluster/table.h"
 #include "common/rows/row.h"
 
 static const double NOTABLE_SHARE = 0.2;
 
-static double number_at(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
-static void describe_time_left(struct ry_buffer *out, double seconds)
-{
-    unsigned long whole = (unsigned long)(seconds + 0.5);
-
-    if (whole >= 3600)
-        ry_buffer_format(out, "  %luh%02lum left", whole / 3600, whole / 60 % 60);
-    else
-        ry_buffer_format(out, "  %lu:%02lu left", whole / 60, whole % 60);
-}
-
 void ry_describe_job(struct ry_buffer *out, const json_t *status)
 {
     const json_t *groups = json_object_get(status, "groups");
     const json_t *samples = json_object_get(status, "samples");
-    const char *note = ry_text_at(status, *ry_text_at(status, "problem") ? "problem" : "held_back");
 
     if (groups)
-        ry_buffer_format(out, "%.0f/%.0f groups", number_at(groups, "kept"),
-                         number_at(groups, "wanted"));
+        ry_buffer_format(out, "%.0f/%.0f groups", ry_number_at(groups, "kept"),
+                         ry_number_at(groups, "wanted"));
     if (json_is_number(json_object_get(status, "tokens_per_second")))
-        ry_buffer_format(out, "  %.0f tokens/s", number_at(status, "tokens_per_second"));
+        ry_buffer_format(out, "  %.0f tokens/s", ry_number_at(status, "tokens_per_second"));
     if (json_is_number(json_object_get(status, "mean_reward")))
-        ry_buffer_format(out, "  reward %.3f", number_at(status, "mean_reward"));
-    if (number_at(samples, "errors") > 0)
-        ry_buffer_format(out, "  %.0f errors", number_at(samples, "errors"));
-    if (json_is_number(json_object_get(status, "seconds_left")))
-        describe_time_left(out, number_at(status, "seconds_left"));
-    if (*note)
-        ry_buffer_append(out, RY_STR("  "));
-    ry_buffer_append_printable(out, ry_str_of(note));
+        ry_buffer_format(out, "  reward %.3f", ry_number_at(status, "mean_reward"));
+    if (ry_number_at(samples, "errors") > 0)
+        ry_buffer_format(out, "  %.0f errors", ry_number_at(samples, "errors"));
+    ry_describe_outlook(out, status);
 }
 
 static void print_text(FILE *out, const char *text)
@@ -51,19 +32,13 @@ static void print_text(FILE *out, const char *text)
     ry_buffer_free(&printable);
 }
 
-static void print_share(FILE *out, const char *name, double count, double total)
-{
-    if (count > 0)
-        fprintf(out, "  %-12s%9.0f  %5.1f%%\n", name, count, 100 * count / total);
-}
-
 static void print_engines(FILE *out, const json_t *engines, double samples)
 {
     for (size_t i = 0; i < json_array_size(engines); i++) {
         const json_t *engine = json_array_get(engines, i);
 
-        fprintf(out, "  %-12s%9.0f  %5.1f%%  ", "engine", number_at(engine, "samples"),
-                samples > 0 ? 100 * number_at(engine, "samples") / samples : 0);
+        fprintf(out, "  %-12s%9.0f  %5.1f%%  ", "engine", ry_number_at(engine, "samples"),
+                samples > 0 ? 100 * ry_number_at(engine, "samples") / samples : 0);
         print_text(out, ry_text_at(engine, "url"));
         fputc(' ', out);
         print_text(out, ry_text_at(engine, "model"));
@@ -75,20 +50,22 @@ static void print_notes(FILE *out, const json_t *summary)
 {
     const json_t *dropped = json_object_get(summary, "dropped_groups");
     const json_t *first_error = json_object_get(summary, "first_error");
-    double samples = number_at(summary, "samples");
+    double samples = ry_number_at(summary, "samples");
 
-    if (number_at(dropped, "equal") + number_at(dropped, "failed") + number_at(dropped, "surplus") >
+    if (ry_number_at(dropped, "equal") + ry_number_at(dropped, "failed") +
+            ry_number_at(dropped, "surplus") >
         0)
         fprintf(out,
                 "Groups dropped: %.0f with equal scores, %.0f with only errors, %.0f as surplus.\n",
-                number_at(dropped, "equal"), number_at(dropped, "failed"),
-                number_at(dropped, "surplus"));
-    if (number_at(summary, "stale_samples") > 0)
+                ry_number_at(dropped, "equal"), ry_number_at(dropped, "failed"),
+                ry_number_at(dropped, "surplus"));
+    if (ry_number_at(summary, "stale_samples") > 0)
         fprintf(out, "%.0f samples grew stale, and were made again.\n",
-                number_at(summary, "stale_samples"));
-    if (number_at(summary, "truncated") > NOTABLE_SHARE * samples)
+                ry_number_at(summary, "stale_samples"));
+    if (ry_number_at(summary, "truncated") > NOTABLE_SHARE * samples)
         fputs("Many responses were cut short: see --max-tokens, and the engine's context.\n", out);
-    else if (number_at(json_object_get(summary, "statuses"), "no_answer") > NOTABLE_SHARE * samples)
+    else if (ry_number_at(json_object_get(summary, "statuses"), "no_answer") >
+             NOTABLE_SHARE * samples)
         fputs("Many responses mark no answer: ask for \\boxed{} with --system, or try --scorer "
               "math-lenient.\n",
               out);
@@ -104,24 +81,25 @@ static void print_notes(FILE *out, const json_t *summary)
 void ry_print_job_summary(FILE *out, const json_t *summary)
 {
     const json_t *tokens = json_object_get(summary, "tokens");
-    double samples = number_at(summary, "samples");
+    double samples = ry_number_at(summary, "samples");
     const char *k;
     json_t *rate;
 
-    fprintf(out, "%.0f samples in %.0f groups\n", samples, number_at(summary, "groups"));
+    fprintf(out, "%.0f samples in %.0f groups\n", samples, ry_number_at(summary, "groups"));
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
-        print_share(out, ry_status_name(status),
-                    number_at(json_object_get(summary, "statuses"), ry_status_name(status)),
-                    samples);
+        ry_print_share(out, ry_status_name(status),
+                       ry_number_at(json_object_get(summary, "statuses"), ry_status_name(status)),
+                       samples);
     if (json_is_number(json_object_get(summary, "mean_reward")))
-        fprintf(out, "  %-12s%9.4f\n", "mean reward", number_at(summary, "mean_reward"));
+        fprintf(out, "  %-12s%9.4f\n", "mean reward", ry_number_at(summary, "mean_reward"));
     json_object_foreach (json_object_get(summary, "pass_at"), k, rate)
         fprintf(out, "  pass@%-7.7s%9.4f\n", k, json_number_value(rate));
     if (json_is_object(tokens))
         fprintf(out, "  %-12s%9.0f  mean %.1f, median %.0f, 90%% %.0f, longest %.0f\n", "tokens",
-                number_at(tokens, "total"), number_at(tokens, "mean"), number_at(tokens, "median"),
-                number_at(tokens, "p90"), number_at(tokens, "max"));
-    print_share(out, "truncated", number_at(summary, "truncated"), samples);
+                ry_number_at(tokens, "total"), ry_number_at(tokens, "mean"),
+                ry_number_at(tokens, "median"), ry_number_at(tokens, "p90"),
+                ry_number_at(tokens, "max"));
+    ry_print_share(out, "truncated", ry_number_at(summary, "truncated"), samples);
     print_engines(out, json_object_get(summary, "engines"), samples);
     print_notes(out, summary);
 }

@@ -52,6 +52,16 @@ int ry_command_rollouts(int count, char **arguments)
     hand_over("rollouts", count, arguments);
 }
 
+int ry_command_selfplay(int count, char **arguments)
+{
+    hand_over("selfplay", count, arguments);
+}
+
+int ry_command_arena(int count, char **arguments)
+{
+    hand_over("arena", count, arguments);
+}
+
 int ry_command_engines(int count, char **arguments)
 {
     hand_over("engines", count, arguments);

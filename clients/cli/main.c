@@ -13,6 +13,8 @@ static const struct command {
     {"rollout", "sample and score responses to prompts, on inference engines", ry_command_rollout},
     {"rollouts", "list, cancel, resume or delete a manager's jobs", ry_command_rollouts},
     {"engines", "list, add, remove or pause a manager's engines", ry_command_engines},
+    {"selfplay", "play a network against itself, and export training data", ry_command_selfplay},
+    {"arena", "play two networks against each other, and report Elo", ry_command_arena},
     {"plan", "split GPUs between trainers and engines, and print the launch flags",
      ry_command_plan},
     {"inventory", "list this machine's GPUs, or a cluster's", ry_command_inventory},

@@ -1,0 +1,68 @@
+#include "clients/cli/cluster/selfplay/report.h"
+
+#include "clients/cli/cluster/table.h"
+#include "rollout-manager/selfplay/games/game.h"
+
+void ry_describe_selfplay(struct ry_buffer *out, const json_t *status)
+{
+    if (json_object_get(status, "games"))
+        ry_buffer_format(out, "%.0f games  %.0f samples", ry_number_at(status, "games"),
+                         ry_number_at(status, "samples"));
+    if (json_is_number(json_object_get(status, "positions_per_second")))
+        ry_buffer_format(out, "  %.0f positions/s", ry_number_at(status, "positions_per_second"));
+    ry_describe_outlook(out, status);
+}
+
+static void print_endings(FILE *out, const json_t *summary)
+{
+    const json_t *played_out = json_object_get(summary, "played_out");
+    const char *before = "Ended by ";
+
+    for (enum ry_end_reason reason = 0; reason < RY_END_REASON_COUNT; reason++) {
+        const char *name = ry_end_reason_name(reason);
+        double count = ry_number_at(json_object_get(summary, "endings"), name);
+
+        if (count > 0) {
+            fprintf(out, "%s%s %.0f", before, name, count);
+            before = ", ";
+        }
+    }
+    fputs(".\n", out);
+    if (ry_number_at(played_out, "would_resign") > 0)
+        fprintf(out,
+                "Resigning would have been wrong in %.0f of %.0f games that were played out.\n",
+                ry_number_at(played_out, "wrongly"), ry_number_at(played_out, "would_resign"));
+}
+
+void ry_print_selfplay_summary(FILE *out, const json_t *summary)
+{
+    const json_t *results = json_object_get(summary, "results");
+    double games = ry_number_at(summary, "games");
+
+    fprintf(out, "%.0f games", games);
+    if (ry_number_at(summary, "samples") > 0)
+        fprintf(out, ", %.0f samples", ry_number_at(summary, "samples"));
+    fprintf(out, ", %.1f plies a game\n", ry_number_at(summary, "plies") / games);
+    ry_print_share(out, "first wins", ry_number_at(results, "first_wins"), games);
+    ry_print_share(out, "draws", ry_number_at(results, "draws"), games);
+    ry_print_share(out, "second wins", ry_number_at(results, "second_wins"), games);
+    print_endings(out, summary);
+    fprintf(out, "%.0f positions/s in batches %.0f%% full; the cache answered %.0f of %.0f.\n",
+            ry_number_at(summary, "positions_per_second"),
+            100 * ry_number_at(summary, "batch_fill"), ry_number_at(summary, "cache_hits"),
+            ry_number_at(summary, "cache_hits") + ry_number_at(summary, "positions"));
+}
+
+void ry_print_match_result(const json_t *summary)
+{
+    double low = ry_number_at(summary, "elo_low"), high = ry_number_at(summary, "elo_high");
+
+    printf("The model won %.0f, drew %.0f and lost %.0f: a score of %.1f%%.\n",
+           ry_number_at(summary, "wins"), ry_number_at(summary, "draws"),
+           ry_number_at(summary, "losses"), 100 * ry_number_at(summary, "score"));
+    printf("Elo %+.0f, with a 95%% interval from %+.0f to %+.0f: %s.\n",
+           ry_number_at(summary, "elo"), low, high,
+           low > 0    ? "the model is stronger"
+           : high < 0 ? "the rival is stronger"
+                      : "neither is shown to be stronger");
+}

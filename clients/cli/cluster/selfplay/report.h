@@ -1,0 +1,14 @@
+/* report.h: a self-play job's status and summary, for a person. */
+#ifndef RY_CLI_CLUSTER_SELFPLAY_REPORT_H
+#define RY_CLI_CLUSTER_SELFPLAY_REPORT_H
+
+#include "clients/cli/cluster/jobs/follow.h"
+
+ry_job_describer ry_describe_selfplay;
+
+void ry_print_selfplay_summary(FILE *out, const json_t *summary);
+
+/* Who is stronger, on standard output. */
+void ry_print_match_result(const json_t *summary);
+
+#endif

@@ -1,0 +1,356 @@
+#include "rollout-manager/selfplay/jobs/runner.h"
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "common/json_dump.h"
+#include "common/thread.h"
+#include "rollout-manager/selfplay/jobs/rota.h"
+#include "rollout-manager/selfplay/jobs/summary.h"
+#include "rollout-manager/store/job_file.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define TERMS_NOTE "terms"
+#define EFFORT_NOTE "effort"
+
+/* Each finished game brings the commit forward. */
+static const double COMMIT_PERIOD = 60;
+
+struct ry_runner {
+    struct ry_runner_plan plan;
+    const struct ry_selfplay_settings *settings;
+    struct ry_game_store *store;
+    struct ry_players players;
+    struct ry_rota rota;
+    struct ry_hall *hall; /* NULL if there is nothing to play. */
+    struct ry_ticker committer;
+
+    struct ry_effort earlier_effort;
+    struct ry_game_counts earlier_counts;
+    double opened_at;
+    _Atomic double play_began; /* Each is 0 until then. */
+    _Atomic double play_ended;
+    atomic_bool is_stopped;
+
+    bool has_failed; /* These two are the committer's while it runs. */
+    struct ry_error failure;
+};
+
+/* A new reference: JSON's null for a note that cannot be read, and NULL if there is none. */
+static json_t *read_note(struct ry_game_store *store, const char *key)
+{
+    struct ry_buffer text = {0};
+    bool has_note = ry_game_store_read_note(store, key, &text);
+    json_t *note = has_note ? json_loadb(ry_buffer_text(&text).data, text.size, 0, NULL) : NULL;
+
+    ry_buffer_free(&text);
+    return note || !has_note ? note : json_null();
+}
+
+/* Takes `note`. It is committed with all games so far. */
+static bool commit_note(struct ry_game_store *store, const char *key, json_t *note,
+                        struct ry_error *error)
+{
+    char *text = json_dumps(note, 0);
+    bool is_written = text || ry_fail(error, "out of memory");
+
+    if (text)
+        ry_game_store_write_note(store, key, ry_str_of(text));
+    free(text);
+    json_decref(note);
+    return is_written && ry_game_store_commit(store, error);
+}
+
+static double play_seconds(const struct ry_runner *runner)
+{
+    double began = runner->play_began, ended = runner->play_ended;
+
+    return began > 0 ? (ended > 0 ? ended : ry_now()) - began : 0;
+}
+
+static struct ry_hall_counts hall_counts(const struct ry_runner *runner)
+{
+    return runner->hall ? ry_hall_counts(runner->hall) : (struct ry_hall_counts){0};
+}
+
+static struct ry_effort effort_so_far(const struct ry_runner *runner)
+{
+    const struct ry_selfplay_settings *settings = runner->settings;
+    struct ry_hall_counts counts = hall_counts(runner);
+    struct ry_effort effort = runner->earlier_effort;
+
+    effort.seconds += ry_now() - runner->opened_at;
+    effort.play_seconds += play_seconds(runner);
+    effort.network_seconds += counts.network_seconds;
+    effort.moves += (double)counts.moves;
+    effort.simulations += (double)counts.simulations;
+    effort.cache_hits += (double)counts.cache_hits;
+    effort.positions += (double)counts.positions;
+    effort.batches += (double)counts.batches;
+    effort.batch_room += (double)(counts.batches * settings->boards * settings->rules.batch_size);
+    return effort;
+}
+
+static void commit(void *opaque)
+{
+    struct ry_runner *runner = opaque;
+    struct ry_effort effort = effort_so_far(runner);
+
+    if (!runner->has_failed &&
+        !commit_note(runner->store, EFFORT_NOTE, ry_effort_to_json(&effort), &runner->failure)) {
+        runner->has_failed = true;
+        ry_hall_stop(runner->hall);
+    }
+    if (runner->plan.means.governor)
+        ry_governor_charge(runner->plan.means.governor);
+}
+
+static bool next_game(void *opaque, unsigned board, uint64_t *number)
+{
+    return ry_rota_next(&((struct ry_runner *)opaque)->rota, board, number);
+}
+
+static void take_game(void *opaque, unsigned board, const struct ry_played *game)
+{
+    struct ry_runner *runner = opaque;
+
+    ry_rota_count(&runner->rota, board, game);
+    ry_game_store_add(runner->store, board, game);
+    ry_ticker_hurry(&runner->committer);
+}
+
+static bool open_players(struct ry_runner *runner, struct ry_error *error)
+{
+    return runner->players.player.phases ||
+           ry_players_open(&runner->players, runner->settings, &runner->plan.means, error);
+}
+
+static enum ry_code open_store(struct ry_runner *runner, struct ry_error *error)
+{
+    const char *directory = runner->plan.directory;
+    enum ry_code code = ry_directory_has(directory, RY_JOURNAL_FILE)
+                            ? ry_game_store_open(directory, false, &runner->store, error)
+                            : RY_ABSENT;
+
+    if (code != RY_ABSENT)
+        return code;
+    if (!open_players(runner, error) || !ry_make_directories(directory, error))
+        return RY_FAILED_PRECONDITION;
+    return ry_game_store_open(directory, true, &runner->store, error);
+}
+
+/* A job that has no game yet, as when its network gave NaN, takes any terms. */
+static enum ry_code check_terms(struct ry_runner *runner, struct ry_error *error)
+{
+    bool has_games = ry_game_store_counts(runner->store).games > 0;
+    json_t *note = read_note(runner->store, TERMS_NOTE);
+    struct ry_terms earlier = {0};
+    enum ry_code code = RY_OK;
+
+    if (((note || has_games) && !ry_terms_from_json(note, &earlier, error)) ||
+        !ry_terms_settle_seed(runner->plan.terms, note ? &earlier : NULL, error))
+        code = RY_FAILED_PRECONDITION;
+    else if (has_games && !ry_terms_agree(&earlier, runner->plan.terms, error))
+        code = RY_ALREADY_EXISTS;
+    ry_terms_free(&earlier);
+    json_decref(note);
+    return code;
+}
+
+static enum ry_code take_stock(struct ry_runner *runner, struct ry_error *error)
+{
+    const struct ry_selfplay_settings *settings = runner->settings;
+    uint64_t forgotten;
+
+    if ((runner->plan.replays_lost && !ry_game_store_repair(runner->store, &forgotten, error)) ||
+        !ry_rota_open(&runner->rota, settings, runner->store, error))
+        return RY_INTERNAL;
+    if (settings->games && settings->games < runner->rota.finished.size)
+        return ry_refuse(error, RY_ALREADY_EXISTS,
+                         "`games` is %zu, but must be at least %zu to hold the finished games",
+                         settings->games, runner->rota.finished.size);
+    runner->earlier_counts = ry_game_store_counts(runner->store);
+    json_t *effort = runner->earlier_counts.games ? read_note(runner->store, EFFORT_NOTE) : NULL;
+
+    runner->earlier_effort = ry_effort_from_json(effort);
+    json_decref(effort);
+    return RY_OK;
+}
+
+static bool open_hall(struct ry_runner *runner, struct ry_error *error)
+{
+    const struct ry_selfplay_settings *settings = runner->settings;
+
+    if (!open_players(runner, error))
+        return false;
+    runner->hall = ry_hall_open(&(struct ry_hall_plan){.rules = settings->rules,
+                                                       .player = runner->players.player,
+                                                       .rival = runner->players.rival,
+                                                       .boards = (unsigned)settings->boards,
+                                                       .threads = runner->plan.means.threads,
+                                                       .flush_seconds = settings->flush_seconds,
+                                                       .cache_bytes = settings->cache_bytes,
+                                                       .governor = runner->plan.means.governor,
+                                                       .next_game = next_game,
+                                                       .take_game = take_game,
+                                                       .context = runner},
+                                error);
+    return runner->hall != NULL;
+}
+
+enum ry_code ry_runner_open(const struct ry_runner_plan *plan, struct ry_runner **result,
+                            struct ry_error *error)
+{
+    struct ry_runner *runner = *result = ry_allocate(sizeof *runner, error);
+    enum ry_code code;
+
+    if (!runner)
+        return RY_INTERNAL;
+    runner->plan = *plan;
+    runner->settings = &plan->terms->settings;
+    runner->opened_at = ry_now();
+    ry_ticker_init(&runner->committer, commit, runner, COMMIT_PERIOD);
+    if ((code = open_store(runner, error)) || (code = check_terms(runner, error)) ||
+        (code = take_stock(runner, error)))
+        return code;
+    return ry_rota_is_complete(&runner->rota) || open_hall(runner, error) ? RY_OK
+                                                                          : RY_FAILED_PRECONDITION;
+}
+
+/* The summary is written last and removed first, so it vouches for the other results. */
+static bool begin_work(struct ry_runner *runner, struct ry_error *error)
+{
+    struct ry_path summary = ry_path_in(runner->plan.directory, RY_SUMMARY_FILE);
+
+    if (unlink(summary.text) == 0)
+        ry_sync_directory(runner->plan.directory);
+    else if (errno != ENOENT)
+        return ry_fail_errno(error, "cannot replace %s", summary.text);
+    return commit_note(runner->store, TERMS_NOTE, ry_terms_to_json(runner->plan.terms), error);
+}
+
+static bool play(struct ry_runner *runner, struct ry_error *error)
+{
+    if (!ry_ticker_start(&runner->committer, error))
+        return false;
+    runner->play_began = ry_now();
+    bool is_played = ry_hall_run(runner->hall, error);
+
+    runner->play_ended = ry_now();
+    ry_ticker_stop(&runner->committer);
+    commit(runner);
+    if (runner->has_failed)
+        *error = runner->failure;
+    return is_played && !runner->has_failed;
+}
+
+static bool was_exported(const struct ry_runner *runner)
+{
+    const char *directory = runner->plan.directory;
+    json_t *summary = ry_selfplay_read_summary(directory, &(struct ry_error){""});
+    json_int_t games = json_integer_value(json_object_get(summary, "games"));
+
+    json_decref(summary);
+    return (uint64_t)games == runner->earlier_counts.games &&
+           (runner->settings->rivals || ry_directory_has(directory, RY_SAMPLES_STORE)) &&
+           (!runner->settings->rules.game->write_san || ry_directory_has(directory, RY_GAMES_FILE));
+}
+
+/* For PGN. A callback's descriptor is left out, as it differs from run to run. */
+static void name_player(const json_t *models, struct ry_buffer *name)
+{
+    for (size_t i = 0; i < json_array_size(models); i++) {
+        const char *model = json_string_value(json_array_get(models, i));
+
+        ry_buffer_format(name, "%s%s", i ? " + " : "",
+                         ry_model_is_piped(model) ? "callback" : model);
+    }
+    ry_buffer_append_char(name, '\0');
+}
+
+static bool export_games(struct ry_runner *runner, struct ry_error *error)
+{
+    const struct ry_selfplay_settings *settings = runner->settings;
+    struct ry_buffer player = {0}, rival = {0};
+
+    name_player(settings->models, &player);
+    name_player(settings->rivals, &rival);
+    struct ry_package_plan plan = {.game = settings->rules.game,
+                                   .phase_rule = settings->rules.phase_rule,
+                                   .phases = (unsigned)json_array_size(settings->models),
+                                   .has_samples = !settings->rivals,
+                                   .player = player.data,
+                                   .rival = settings->rivals ? rival.data : NULL,
+                                   .is_cancelled = &runner->is_stopped};
+    bool is_exported = player.failed || rival.failed
+                           ? ry_fail(error, "out of memory")
+                           : ry_game_store_export(runner->store, &plan, error);
+
+    ry_buffer_free(&player);
+    ry_buffer_free(&rival);
+    return is_exported;
+}
+
+static bool save_summary(struct ry_runner *runner, struct ry_error *error)
+{
+    struct ry_effort effort = effort_so_far(runner);
+    json_t *summary = ry_selfplay_summary(runner->settings, runner->store, &effort);
+    bool is_saved =
+        ry_json_save(ry_path_in(runner->plan.directory, RY_SUMMARY_FILE).text, summary, error);
+
+    json_decref(summary);
+    return is_saved;
+}
+
+enum ry_selfplay_state ry_runner_run(struct ry_runner *runner, struct ry_error *error)
+{
+    if (!runner->hall && was_exported(runner))
+        return RY_SELFPLAY_DONE;
+    if (!begin_work(runner, error) || (runner->hall && !play(runner, error)))
+        return RY_SELFPLAY_FAILED;
+    if (runner->is_stopped || !export_games(runner, error))
+        return runner->is_stopped ? RY_SELFPLAY_CANCELLED : RY_SELFPLAY_FAILED;
+    return save_summary(runner, error) ? RY_SELFPLAY_DONE : RY_SELFPLAY_FAILED;
+}
+
+void ry_runner_stop(struct ry_runner *runner)
+{
+    runner->is_stopped = true;
+    if (runner->hall)
+        ry_hall_stop(runner->hall);
+}
+
+struct ry_selfplay_tally ry_runner_tally(struct ry_runner *runner)
+{
+    const struct ry_game_counts *earlier = &runner->earlier_counts;
+    struct ry_game_counts now = ry_game_store_counts(runner->store);
+    struct ry_hall_counts counts = hall_counts(runner);
+    double progress = ry_selfplay_progress(runner->settings, now.games, now.samples);
+    double gain =
+        progress - ry_selfplay_progress(runner->settings, earlier->games, earlier->samples);
+    double seconds = play_seconds(runner);
+
+    return (struct ry_selfplay_tally){
+        .games = now.games,
+        .samples = now.samples,
+        .progress = progress,
+        .new_games = now.games - earlier->games,
+        .new_samples = now.samples - earlier->samples,
+        .counts = counts,
+        .positions_per_second = seconds > 0 ? (double)counts.positions / seconds : NAN,
+        .seconds_left = gain > 0 && progress < 1 ? seconds * (1 - progress) / gain : NAN,
+        .is_exporting = !runner->hall || runner->play_ended > 0};
+}
+
+void ry_runner_close(struct ry_runner *runner)
+{
+    if (!runner)
+        return;
+    ry_hall_close(runner->hall);
+    ry_players_close(&runner->players);
+    ry_rota_close(&runner->rota);
+    ry_game_store_close(runner->store);
+    free(runner);
+}

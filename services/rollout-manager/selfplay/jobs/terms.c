@@ -1,0 +1,121 @@
+#include "rollout-manager/selfplay/jobs/terms.h"
+
+#include "common/random.h"
+#include "rollout-manager/selfplay/jobs/models.h"
+
+enum { TERMS_VERSION = 1, SEED_BITS = 53 /* As many as any JSON reader keeps. */ };
+
+static const char *const SIDES[] = {"model", "rival"};
+
+static bool take_fingerprints(struct ry_terms *terms, const char *side, const char *root,
+                              struct ry_error *error)
+{
+    const json_t *models = json_object_get(terms->settings.json, side);
+    json_t *list = json_array();
+    struct ry_fingerprint fingerprint;
+    struct ry_path located;
+
+    if (json_object_set_new(terms->fingerprints, side, list) != 0)
+        return ry_fail(error, "out of memory");
+    for (size_t i = 0; i < json_array_size(models); i++) {
+        if (!ry_model_locate(json_string_value(json_array_get(models, i)), root, &located, error) ||
+            !ry_model_fingerprint(located.text, &fingerprint, error))
+            return false;
+        if (json_array_append_new(list, json_string(fingerprint.text)) != 0)
+            return ry_fail(error, "`%s` names no model", side);
+    }
+    return true;
+}
+
+enum ry_code ry_terms_make(json_t *given, const char *root, struct ry_terms *terms,
+                           struct ry_error *error)
+{
+    *terms = (struct ry_terms){.fingerprints = json_object()};
+    if (!ry_selfplay_settings_read(given, &terms->settings, error))
+        return RY_INVALID_ARGUMENT;
+    for (size_t i = 0; i < RY_COUNT(SIDES); i++)
+        if (!take_fingerprints(terms, SIDES[i], root, error))
+            return RY_FAILED_PRECONDITION;
+    return RY_OK;
+}
+
+bool ry_terms_settle_seed(struct ry_terms *terms, const struct ry_terms *earlier,
+                          struct ry_error *error)
+{
+    struct ry_selfplay_settings *settings = &terms->settings;
+
+    if (json_object_get(settings->json, "seed"))
+        return true;
+    settings->rules.seed = earlier ? earlier->settings.rules.seed : ry_random() >> (64 - SEED_BITS);
+    return json_object_set_new(settings->json, "seed",
+                               json_integer((json_int_t)settings->rules.seed)) == 0 ||
+           ry_fail(error, "out of memory");
+}
+
+static bool check_side(const struct ry_terms *old, const struct ry_terms *new, const char *side,
+                       struct ry_error *error)
+{
+    const json_t *before = json_object_get(old->fingerprints, side);
+    const json_t *now = json_object_get(new->fingerprints, side);
+
+    if (json_array_size(before) != json_array_size(now))
+        return ry_fail(error, "`%s` named %zu networks, and now names %zu", side,
+                       json_array_size(before), json_array_size(now));
+    for (size_t i = 0; i < json_array_size(now); i++)
+        if (!json_equal(json_array_get(before, i), json_array_get(now, i)))
+            return ry_fail(
+                error, "`%s` %s is not the network that the job began with, then at %s", side,
+                ry_show_setting(json_array_get(json_object_get(new->settings.json, side), i)).text,
+                ry_show_setting(json_array_get(json_object_get(old->settings.json, side), i)).text);
+    return true;
+}
+
+static bool check_target(const struct ry_selfplay_settings *old,
+                         const struct ry_selfplay_settings *new, struct ry_error *error)
+{
+    if (!old->chunks != !new->chunks)
+        return ry_fail(error, "the job was given `%s`, and is now given `%s`",
+                       old->chunks ? "chunks" : "games", new->chunks ? "chunks" : "games");
+    if (new->chunks < old->chunks)
+        return ry_fail(error, "`chunks` was %zu, and may grow but not fall to %zu", old->chunks,
+                       new->chunks);
+    return !new->chunks || old->boards == new->boards ||
+           ry_fail(error, "`parallel_games` was %zu, and is now %zu; `chunks` are divided by it",
+                   old->boards, new->boards);
+}
+
+bool ry_terms_agree(const struct ry_terms *old, const struct ry_terms *new, struct ry_error *error)
+{
+    if (!old->settings.rivals != !new->settings.rivals)
+        return ry_fail(error, "the job there is %s",
+                       old->settings.rivals ? "a match" : "self-play");
+    return ry_setting_table_agree(&ry_selfplay_setting_table, old->settings.json,
+                                  new->settings.json, error) &&
+           check_side(old, new, SIDES[0], error) && check_side(old, new, SIDES[1], error) &&
+           check_target(&old->settings, &new->settings, error);
+}
+
+json_t *ry_terms_to_json(const struct ry_terms *terms)
+{
+    return json_pack("{si so so}", "version", TERMS_VERSION, "settings",
+                     json_deep_copy(terms->settings.json), "fingerprints",
+                     json_deep_copy(terms->fingerprints));
+}
+
+bool ry_terms_from_json(json_t *stored, struct ry_terms *terms, struct ry_error *error)
+{
+    *terms =
+        (struct ry_terms){.fingerprints = json_deep_copy(json_object_get(stored, "fingerprints"))};
+    return (json_integer_value(json_object_get(stored, "version")) == TERMS_VERSION &&
+            json_is_object(terms->fingerprints) &&
+            ry_selfplay_settings_read(json_object_get(stored, "settings"), &terms->settings,
+                                      error)) ||
+           ry_fail(error, "the job's settings are damaged, or from a newer Rollyard");
+}
+
+void ry_terms_free(struct ry_terms *terms)
+{
+    ry_selfplay_settings_free(&terms->settings);
+    json_decref(terms->fingerprints);
+    terms->fingerprints = NULL;
+}

@@ -63,6 +63,7 @@ SERVICES   := $(notdir $(wildcard services/*))
 PROGRAMS   := $(addprefix $(BIN)/,rollyard rollyard-cluster $(SERVICES:%=rollyard-%))
 MESSAGES   := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
 EMBEDDED   := $(patsubst %,$(GENERATED)/%.inc,$(shell find services -name '*.py'))
+BESIDE     := $(BIN)/.lib
 FOUND      := $(GENERATED)/onnxruntime_found.h
 LIBRARY    := $(OUT)/librollyard.a
 SHARED     := $(filter-out %/main.c,$(call sources_in,common services)) $(MESSAGES)
@@ -107,7 +108,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
         test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
         bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
         c-library test-trainers wheel test-wheel bench-python bench-code
-.PHONY: onnxruntime look-again
+.PHONY: onnxruntime look-again beside
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -137,6 +138,7 @@ demo: all ## Score the example file through the services, explain a verdict, and
 install: all ## Copy the programs, the C library and the manual to DESTDIR/PREFIX
 	+@$(BUILD) c-library
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+	$(if $(wildcard $(BESIDE)/*),install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib/rollyard' $(BESIDE)/*)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(C_LIBRARY)
 	ln -sf $(notdir $(C_LIBRARY)) '$(DESTDIR)$(PREFIX)/lib/librollyard.so'
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' clients/c/rollyard.h
@@ -309,7 +311,7 @@ $(GENERATED)/%.py.inc: %.py
 # It is rewritten only when the answer changes, and then what includes it is compiled again.
 $(FOUND): look-again
 	@mkdir -p $(@D)
-	@CC='$(CC)' scripts/onnxruntime header $@ $(if $(FOR_PIP),portable)
+	@CC='$(CC)' scripts/onnxruntime header $@
 
 $(OUT)/$(GENERATED)/%.o: WARNINGS :=
 $(OUT)/%.o: %.c Makefile | $(MESSAGES) $(EMBEDDED) $(FOUND)
@@ -336,6 +338,17 @@ $(BIN)/rollyard-cluster: $(call objects_of,$(CLI) $(call sources_in,clients/cli/
 
 $(BIN)/rollyard-%: $(OUT)/services/%/main.o $(LIBRARY)
 	$(link)
+
+# A fetched ONNX Runtime is found beside the programs that play. A pip install takes pip's instead.
+ifndef FOR_PIP
+PLAYERS := $(BIN)/rollyard-cluster $(BIN)/rollyard-rollout-manager
+$(PLAYERS): private LDLIBS += -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/.lib:$$ORIGIN/../lib/rollyard'
+$(BENCH_AIDS): private LDLIBS += -Wl,--disable-new-dtags,-rpath,$(abspath $(BESIDE))
+$(PLAYERS) $(BENCH_AIDS): | beside
+endif
+
+beside:
+	@CC='$(CC)' scripts/onnxruntime links $(BESIDE)
 
 $(C_LIBRARY): private LDLIBS += -shared -Wl,-soname,$(@F),-z,defs
 $(C_LIBRARY): $(call objects_of,$(C_CLIENT)) $(LIBRARY)

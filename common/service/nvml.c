@@ -1,6 +1,7 @@
 #include "common/service/nvml.h"
 
-#include <dlfcn.h>
+#include "common/symbol.h"
+
 #include <stdlib.h>
 
 enum { TEXT_SIZE = 96, MOST_DEVICES = 256, MOST_LINKS = 36, REMOTE_IS_SWITCH = 2 };
@@ -64,35 +65,27 @@ struct survey {
     struct ry_arena *arena;
 };
 
-static bool find(void *library, const char *name, void *function)
-{
-    void *symbol = dlsym(library, name);
-
-    memcpy(function, &symbol, sizeof symbol);
-    return symbol != NULL;
-}
-
 static bool load(struct nvml *nvml)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW); /* Never closed: it starts threads. */
 
     if (!library)
         return false;
-    find(library, "nvmlDeviceGetPciInfo_v3", &nvml->pci);
-    find(library, "nvmlDeviceGetTopologyCommonAncestor", &nvml->common_ancestor);
-    find(library, "nvmlDeviceGetNvLinkState", &nvml->link_state);
-    find(library, "nvmlDeviceGetNvLinkRemotePciInfo_v2", &nvml->link_remote);
-    find(library, "nvmlDeviceGetNvLinkRemoteDeviceType", &nvml->link_remote_type);
-    if (find(library, "nvmlDeviceGetMaxMigDeviceCount", &nvml->mig_count) &&
-        find(library, "nvmlDeviceGetMigDeviceHandleByIndex", &nvml->mig_device))
-        find(library, "nvmlDeviceGetMigMode", &nvml->mig_mode);
-    return find(library, "nvmlInit_v2", &nvml->init) &&
-           find(library, "nvmlShutdown", &nvml->shutdown) &&
-           find(library, "nvmlDeviceGetCount_v2", &nvml->count) &&
-           find(library, "nvmlDeviceGetHandleByIndex_v2", &nvml->device) &&
-           find(library, "nvmlDeviceGetUUID", &nvml->uuid) &&
-           find(library, "nvmlDeviceGetName", &nvml->name) &&
-           find(library, "nvmlDeviceGetMemoryInfo", &nvml->memory);
+    ry_find_symbol(library, "nvmlDeviceGetPciInfo_v3", &nvml->pci);
+    ry_find_symbol(library, "nvmlDeviceGetTopologyCommonAncestor", &nvml->common_ancestor);
+    ry_find_symbol(library, "nvmlDeviceGetNvLinkState", &nvml->link_state);
+    ry_find_symbol(library, "nvmlDeviceGetNvLinkRemotePciInfo_v2", &nvml->link_remote);
+    ry_find_symbol(library, "nvmlDeviceGetNvLinkRemoteDeviceType", &nvml->link_remote_type);
+    if (ry_find_symbol(library, "nvmlDeviceGetMaxMigDeviceCount", &nvml->mig_count) &&
+        ry_find_symbol(library, "nvmlDeviceGetMigDeviceHandleByIndex", &nvml->mig_device))
+        ry_find_symbol(library, "nvmlDeviceGetMigMode", &nvml->mig_mode);
+    return ry_find_symbol(library, "nvmlInit_v2", &nvml->init) &&
+           ry_find_symbol(library, "nvmlShutdown", &nvml->shutdown) &&
+           ry_find_symbol(library, "nvmlDeviceGetCount_v2", &nvml->count) &&
+           ry_find_symbol(library, "nvmlDeviceGetHandleByIndex_v2", &nvml->device) &&
+           ry_find_symbol(library, "nvmlDeviceGetUUID", &nvml->uuid) &&
+           ry_find_symbol(library, "nvmlDeviceGetName", &nvml->name) &&
+           ry_find_symbol(library, "nvmlDeviceGetMemoryInfo", &nvml->memory);
 }
 
 static void follow_links(struct survey *survey, struct device *device)

@@ -2,8 +2,8 @@
 #include "rollout-manager/selfplay/networks/cuda.h"
 
 #include "common/service/nvml.h"
+#include "common/symbol.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 
 enum { UUID_BYTES = 16, UUID_PREFIX = 4, BLOCKING_SYNC = 4 };
@@ -17,24 +17,16 @@ struct driver {
     int (*set_flags)(int device, unsigned flags);
 };
 
-static bool find(void *library, const char *name, void *function)
-{
-    void *symbol = dlsym(library, name);
-
-    memcpy(function, &symbol, sizeof symbol);
-    return symbol != NULL;
-}
-
 static bool load(struct driver *driver)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW); /* Never closed: it starts threads. */
 
     /* Only the second version of the UUID tells MIG instances apart. */
-    return library && find(library, "cuInit", &driver->init) &&
-           find(library, "cuDeviceGetCount", &driver->count) &&
-           find(library, "cuDeviceGet", &driver->device) &&
-           find(library, "cuDeviceGetUuid_v2", &driver->uuid) &&
-           find(library, "cuDevicePrimaryCtxSetFlags_v2", &driver->set_flags);
+    return library && ry_find_symbol(library, "cuInit", &driver->init) &&
+           ry_find_symbol(library, "cuDeviceGetCount", &driver->count) &&
+           ry_find_symbol(library, "cuDeviceGet", &driver->device) &&
+           ry_find_symbol(library, "cuDeviceGetUuid_v2", &driver->uuid) &&
+           ry_find_symbol(library, "cuDevicePrimaryCtxSetFlags_v2", &driver->set_flags);
 }
 
 /* Borrowed from the arena. NULL on failure. */

@@ -27,8 +27,8 @@ struct onnx {
     const OrtApi *api;
     OrtSession *session;
     OrtMemoryInfo *host_memory;
-    size_t fixed_batch; /* 0 for any. */
-    size_t value_rank;
+    size_t fixed_batch;        /* 0 for any. */
+    bool has_flat_values;      /* [n], and not [n, 1]. */
     struct padding paddings[]; /* One for each call at once. */
 };
 
@@ -75,10 +75,10 @@ static bool run_in_place(const struct onnx *onnx, const struct ry_batch_arrays *
     int64_t value_shape[] = {(int64_t)batch->count, 1};
     int64_t policy_shape[] = {(int64_t)batch->count, onnx->game->policy_size};
     OrtValue *results[RY_ONNX_OUTPUTS] = {0};
-    bool has_run =
-        wrap(onnx, batch->values, value_shape, onnx->value_rank, &results[RY_ONNX_VALUE], error) &&
-        wrap(onnx, batch->logits, policy_shape, 2, &results[RY_ONNX_POLICY], error) &&
-        run(onnx, batch, results, error);
+    bool has_run = wrap(onnx, batch->values, value_shape, onnx->has_flat_values ? 1 : 2,
+                        &results[RY_ONNX_VALUE], error) &&
+                   wrap(onnx, batch->logits, policy_shape, 2, &results[RY_ONNX_POLICY], error) &&
+                   run(onnx, batch, results, error);
 
     release(onnx, results);
     return has_run;
@@ -150,10 +150,10 @@ static bool rehearse(struct onnx *onnx, struct ry_error *error)
         return false;
     struct ry_batch_arrays batch = batch_in(memory, onnx->game, count);
     OrtValue *results[RY_ONNX_OUTPUTS] = {0};
-    bool works =
-        run(onnx, &batch, results, error) &&
-        ry_onnx_check_results(onnx->api, results, onnx->game, count, &onnx->value_rank, error) &&
-        run_in_place(onnx, &batch, error);
+    bool works = run(onnx, &batch, results, error) &&
+                 ry_onnx_check_results(onnx->api, results, onnx->game, count,
+                                       &onnx->has_flat_values, error) &&
+                 run_in_place(onnx, &batch, error);
 
     release(onnx, results);
     free(memory);

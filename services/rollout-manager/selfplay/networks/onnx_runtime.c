@@ -2,11 +2,11 @@
 
 #ifdef ORT_API_VERSION
 
+#include "common/symbol.h"
 #include "common/text.h"
 #include "rollout-manager/selfplay/networks/cuda.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -84,11 +84,10 @@ static void *open_library(struct ry_error *error)
 static void silence_cerr(void *library)
 {
     void *cerr = dlsym(library, "_ZSt4cerr");
-    void *symbol = dlsym(library, "_ZNSolsEPSt15basic_streambufIcSt11char_traitsIcEE");
     void *(*insert)(void *stream, void *buffer);
 
-    memcpy(&insert, &symbol, sizeof symbol);
-    if (cerr && symbol)
+    if (cerr &&
+        ry_find_symbol(library, "_ZNSolsEPSt15basic_streambufIcSt11char_traitsIcEE", &insert))
         insert(cerr, NULL);
 }
 
@@ -98,12 +97,10 @@ static bool load(struct ry_error *error)
 
     if (!library)
         return false;
-    void *symbol = dlsym(library, "OrtGetApiBase");
     const OrtApiBase *(*get_base)(void);
 
-    if (!symbol)
+    if (!ry_find_symbol(library, "OrtGetApiBase", &get_base))
         return ry_fail(error, "%s is not ONNX Runtime", library_path);
-    memcpy(&get_base, &symbol, sizeof symbol);
     runtime.path = library_path;
     runtime.version = get_base()->GetVersionString();
     runtime.api = get_base()->GetApi(OLDEST_API);

@@ -143,7 +143,7 @@ bool ry_onnx_check_declared(const OrtApi *api, const OrtSession *session,
 }
 
 bool ry_onnx_check_results(const OrtApi *api, OrtValue *const results[RY_ONNX_OUTPUTS],
-                           const struct ry_game *game, size_t count, size_t *value_rank,
+                           const struct ry_game *game, size_t count, bool *has_flat_values,
                            struct ry_error *error)
 {
     for (size_t i = 0; i < RY_ONNX_OUTPUTS; i++) {
@@ -156,8 +156,8 @@ bool ry_onnx_check_results(const OrtApi *api, OrtValue *const results[RY_ONNX_OU
         if (!ry_onnx_succeeded(api->GetTypeInfo(results[i], &info), error) ||
             !read_shape(api, info, &found, error))
             return false;
-        if (i == RY_ONNX_VALUE)
-            *value_rank = wanted.rank = found.rank == 1 ? 1 : 2;
+        if (i == RY_ONNX_VALUE && (*has_flat_values = found.rank == 1))
+            wanted.rank = 1;
         if (!fits(&found, &wanted))
             return ry_fail(error, "for a batch of %zu its output %s is %s, but %s needs %s", count,
                            ry_onnx_output_names[i], shape_words(&found).text, game->name,

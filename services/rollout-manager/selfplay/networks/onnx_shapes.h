@@ -18,9 +18,9 @@ bool ry_onnx_check_declared(const OrtApi *api, const OrtSession *session,
                             struct ry_error *error);
 
 /* Checks what it gave for `count` positions, since exporters often leave those shapes open.
- * `value_rank` becomes 1 for [n], or 2 for [n, 1]. */
+ * Flat values are [n], and not [n, 1]. */
 bool ry_onnx_check_results(const OrtApi *api, OrtValue *const results[RY_ONNX_OUTPUTS],
-                           const struct ry_game *game, size_t count, size_t *value_rank,
+                           const struct ry_game *game, size_t count, bool *has_flat_values,
                            struct ry_error *error);
 
 #endif

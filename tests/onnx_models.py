@@ -4,11 +4,12 @@ import os
 import shutil
 
 import numpy as np
-import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from tests.cluster import ROOT
+
+CONNECT_FOUR = (6, 6, 7), 7
 
 
 def require_onnx_runtime():
@@ -56,7 +57,3 @@ class Linear:
             ],
         )
         return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-
-    def save(self, path, **settings):
-        onnx.save(self.model(**settings), path)
-        return path

@@ -10,6 +10,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from onnx import TensorProto, helper
+
 from tests.cases import read_sections
 from tests.mutations import mutated_rows
 from tests.simulated import dialects, judge, model
@@ -219,6 +221,15 @@ def fen_seeds() -> list[bytes]:
     return [text.encode() for text in texts]
 
 
+def network_seeds() -> list[bytes]:
+    tensor = TensorProto(name="w", dims=[1], float_data=[1], data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value="weights.data")
+    inner = helper.make_graph([], "inner", [], [], [tensor])
+    nodes = [helper.make_node("If", [], [], then_branch=inner, value=tensor, share=0.5)]
+    graphs = [inner, helper.make_graph(nodes, "outer", [], [])]
+    return [b"2ms+10us", b"1e-3s+0", *(helper.make_model(g).SerializeToString() for g in graphs)]
+
+
 def write_dictionary(path: Path) -> None:
     words = {*re.findall(r"\\\\[A-Za-z]+", VOCABULARY.read_text(encoding="utf-8"))}
     words |= {"answer", "</think>", "<think>", "Problem:", "####", "response", "ground_truth"}
@@ -271,6 +282,7 @@ def main() -> None:
         "functions": function_seeds(),
         "game_record": game_record_seeds(),
         "games": fen_seeds(),
+        "networks": network_seeds(),
     }
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [

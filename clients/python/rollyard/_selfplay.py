@@ -83,5 +83,5 @@ def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
             yield flag
         elif isinstance(value, str | os.PathLike):
             yield f"{flag}={os.fspath(value)}"
-        elif value is not None and value is not False:
+        elif value is not None:
             yield f"{flag}={to_json(value)}"

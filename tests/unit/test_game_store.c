@@ -264,6 +264,7 @@ static void test_a_lost_game_is_refused_until_it_is_played_again(void **state)
 
 static void test_samples_keep_their_real_plies(void **state)
 {
+    static atomic_bool is_cancelled = true;
     int32_t starts[RY_CHUNK_ROWS];
     int16_t values[RY_CHUNK_ROWS];
     int16_t to_end[RY_CHUNK_ROWS];
@@ -293,7 +294,7 @@ static void test_samples_keep_their_real_plies(void **state)
         }
     }
     assert_int_equal(ry_game_store_counts(store).samples, row);
-    plan.is_cancelled = &(atomic_bool){true};
+    plan.is_cancelled = &is_cancelled;
     bool is_exported = ry_game_store_export(store, &plan, &error);
 
     plan.is_cancelled = NULL;

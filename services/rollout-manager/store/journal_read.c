@@ -175,9 +175,13 @@ enum ry_code ry_journal_next_group(struct ry_journal *journal, struct ry_group_c
 bool ry_journal_read_record(struct ry_journal *journal, struct ry_place place,
                             struct ry_buffer *out, struct ry_error *error)
 {
+    struct ry_error cause;
+
     pthread_mutex_lock(&journal->lock);
-    enum ry_reading reading = ry_shards_read(&journal->shards, place, out, error);
+    enum ry_reading reading = ry_shards_read(&journal->shards, place, out, &cause);
 
     pthread_mutex_unlock(&journal->lock);
-    return reading == RY_RECORD_READ;
+    if (reading == RY_RECORD_DAMAGED)
+        return ry_fail(error, "%s; resuming the job makes the lost samples again", cause.message);
+    return reading == RY_RECORD_READ || ry_fail(error, "%s", cause.message);
 }

@@ -109,14 +109,12 @@ enum ry_reading ry_shards_read(struct ry_shards *shards, struct ry_place place,
         return RY_RECORD_UNREADABLE;
     }
     if (got < 0) {
-        ry_fail(error, "%s is missing; resuming the job makes the lost samples again",
-                ry_shard_path(shards, place.shard).text);
+        ry_fail(error, "%s is missing", ry_shard_path(shards, place.shard).text);
         return RY_RECORD_DAMAGED;
     }
     if (got != place.size || ry_shard_checksum((struct ry_str){end, size}) != place.checksum) {
-        ry_fail(error,
-                "%s is damaged at byte %" PRId64 "; resuming the job makes the lost samples again",
-                ry_shard_path(shards, place.shard).text, place.start);
+        ry_fail(error, "%s is damaged at byte %" PRId64 "", ry_shard_path(shards, place.shard).text,
+                place.start);
         return RY_RECORD_DAMAGED;
     }
     out->size += size;

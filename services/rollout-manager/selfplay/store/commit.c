@@ -19,10 +19,8 @@ static struct ry_added_game *game_at(struct ry_link *link)
 }
 
 /* Games and notes are taken in one step, so a note is never on disk before an earlier game. */
-static bool take_on(struct commit *commit)
+static bool take_on(struct ry_game_store *store, json_t **notes, uint64_t *note_changes)
 {
-    struct ry_game_store *store = commit->store;
-
     pthread_mutex_lock(&store->lock);
     for (struct ry_link *link; (link = ry_list_take(&store->added));)
         ry_list_append(&store->unsaved, link);
@@ -30,10 +28,10 @@ static bool take_on(struct commit *commit)
                       ry_results_reserve(&store->tally->results, ry_list_length(&store->unsaved));
 
     store->lacked_memory = false;
-    commit->note_changes = store->note_changes;
-    if (commit->note_changes != store->saved_note_changes) {
-        commit->notes = json_deep_copy(store->notes);
-        has_memory &= commit->notes != NULL;
+    *note_changes = store->note_changes;
+    if (*note_changes != store->saved_note_changes) {
+        *notes = json_deep_copy(store->notes);
+        has_memory &= *notes != NULL;
     }
     pthread_mutex_unlock(&store->lock);
     return has_memory;
@@ -169,10 +167,13 @@ static void publish(const struct commit *commit)
 
 bool ry_game_store_commit(struct ry_game_store *store, struct ry_error *error)
 {
-    struct commit commit = {.store = store};
+    json_t *notes = NULL;
+    uint64_t note_changes = 0;
 
     pthread_mutex_lock(&store->disk_lock);
-    bool is_saved = (take_on(&commit) && choose_games(&commit)) || ry_fail(error, "out of memory");
+    bool has_memory = take_on(store, &notes, &note_changes);
+    struct commit commit = {store, .notes = notes, .note_changes = note_changes};
+    bool is_saved = (has_memory && choose_games(&commit)) || ry_fail(error, "out of memory");
 
     if (is_saved && commit.count)
         is_saved = save_shards(&commit, error);

@@ -50,8 +50,13 @@ static bool read_game(struct package *package, const struct ry_game_entry *entry
     struct ry_error cause = {"another game is in its place"};
 
     package->bytes.size = 0;
-    if (ry_shards_read(shards, entry->place, &package->bytes, error) != RY_RECORD_READ)
-        return false;
+    enum ry_reading reading = ry_shards_read(shards, entry->place, &package->bytes, &cause);
+
+    if (reading == RY_RECORD_DAMAGED)
+        return ry_fail(error, "%s; resuming with `replay_lost` plays the lost games again",
+                       cause.message);
+    if (reading == RY_RECORD_UNREADABLE)
+        return ry_fail(error, "%s", cause.message);
     return (ry_game_record_read(&package->record, ry_buffer_text(&package->bytes), &cause) &&
             game->number == entry->number &&
             ry_replay(package->plan->game, game, package->positions, &cause)) ||
@@ -116,9 +121,12 @@ static bool place_samples(const struct package *package, struct ry_error *error)
 
     if (renameat2(AT_FDCWD, draft, AT_FDCWD, target.text, RENAME_EXCHANGE) == 0)
         return true;
-    return ((rename(target.text, earlier.text) == 0 || errno == ENOENT) &&
-            rename(draft, target.text) == 0) ||
-           ry_fail_errno(error, "cannot write %s", target.text);
+    if ((rename(target.text, earlier.text) == 0 || errno == ENOENT) &&
+        rename(draft, target.text) == 0)
+        return true;
+    ry_fail_errno(error, "cannot write %s", target.text);
+    rename(earlier.text, target.text);
+    return false;
 }
 
 static bool place_drafts(const struct package *package, struct ry_error *error)

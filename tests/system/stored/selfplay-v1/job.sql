@@ -1,0 +1,10 @@
+PRAGMA application_id = 1383691120;
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE games (number INTEGER PRIMARY KEY, shard INT, start INT, size INT,  checksum INT, plies INT, samples INT, result INT, reason INT, would_resign INT,  would_resign_wrongly INT);
+INSERT INTO "games" VALUES(0,0,0,504,1112177955,12,10,0,8,0,0);
+INSERT INTO "games" VALUES(1,1,0,424,4139118435,12,8,0,8,0,0);
+CREATE TABLE notes (key TEXT PRIMARY KEY, text TEXT);
+INSERT INTO "notes" VALUES('terms','{"version": 1, "settings": {"game": "crazyhouse", "model": ["uniform"], "games": 2, "parallel_games": 2, "batch_size": 8, "simulations": 8, "threads": 1, "seed": 1, "jitter": 0.050000000000000003, "c_puct": 2.5, "no_tree_reuse": false, "noise": 0.25, "temperature": 0.80000000000000004, "temperature_decay": 0.92000000000000004, "temperature_plies": 15, "q_weight": 0.0, "policy_clip": 0.0, "resign_below": -0.90000000000000002, "no_resign_share": 0.10000000000000001, "quick_share": 0.0, "quick_simulations": 100, "opening_plies": 3.0, "max_opening_plies": 30, "max_plies": 12, "phase_rule": "material", "cache": 67108864, "flush": 0.002, "noise_alpha": 0.20000000000000001}, "fingerprints": {"model": ["uniform"], "rival": []}}');
+INSERT INTO "notes" VALUES('effort','{"seconds": 0.041159930000048917, "play_seconds": 0.0038021559998924204, "network_seconds": 3.4865999850808294e-5, "moves": 24, "simulations": 144, "cache_hits": 1, "positions": 151, "batches": 83, "batch_room": 1328}');
+COMMIT;

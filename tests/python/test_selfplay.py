@@ -173,7 +173,9 @@ def test_the_functions_exception_comes_through_and_the_same_call_resumes(tmp_pat
 
 
 ENDLESS = """
-import os, sys, time, numpy, rollyard
+import os, signal, sys, time, rollyard
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
 def evaluator(planes):
     if os.fork():

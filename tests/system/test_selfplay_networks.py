@@ -1,6 +1,8 @@
 """Models in ONNX Runtime, and the built-in ones, through `rollyard selfplay`."""
 
 import os
+import re
+import shutil
 import subprocess
 
 import numpy as np
@@ -8,7 +10,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from tests.cluster import ENVIRONMENT, ROOT
+from tests.cluster import ENVIRONMENT, ROLLYARD, ROOT
+from tests.command import run
 from tests.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
 from tests.plans import stand_in
 from tests.selfplay import SelfPlay, exported_bytes
@@ -167,6 +170,15 @@ def test_a_library_that_was_named_has_no_substitute(runtime, tmp_path, library, 
     message = refusal(tmp_path, saved(tmp_path, NETWORK.model()), environment=variables)
     assert library in message
     assert words in message
+
+
+def test_a_program_that_lacks_the_library_says_how_to_get_it(tmp_path):
+    program = shutil.copy(f"{ROLLYARD}-cluster", tmp_path)
+    job = SelfPlay(tmp_path / "out", models=[saved(tmp_path, NETWORK.model())])
+    process = run(*job.arguments(["--games=1"]), program=program)
+    if process.returncode == 0:
+        pytest.skip("this ONNX Runtime is found from anywhere")
+    assert re.search("`pip install onnxruntime`|`make onnxruntime`", process.stderr.decode())
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from tests import command
 from tests.cases import read_sections
 from tests.cluster import ROOT, eventually
 from tests.hard_rows import hard_rows
+from tests.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
 
 STEP = "--gpus-per-node=8", "--batch-size=96", "--repeat-times=8"
 
@@ -58,6 +59,16 @@ def test_with_the_parquet_extra_the_command_reads_parquet(empty, wheel):
     script = f"import pyarrow.parquet; pyarrow.parquet.write_table({table}, 'rows.parquet')"
     empty.output("python", "-c", script)
     assert json.loads(empty.output("rollyard", "score", "rows.parquet"))["reward"] == 1
+
+
+def test_with_the_selfplay_extra_models_run_in_pips_onnx_runtime(empty, wheel):
+    require_onnx_runtime()
+    empty.output("pip", "install", f"{wheel}[selfplay]")
+    (empty.path / "model.onnx").write_bytes(Linear(*CONNECT_FOUR).model().SerializeToString())
+    match = "rollyard.arena('connect4', 'model.onnx', 'uniform', games=2, simulations=8)"
+    assert empty.output("python", "-c", f"import rollyard; print({match}['games'])") == "2\n"
+    flags = "--game=connect4", "--model=model.onnx", "--games=1", "--simulations=8"
+    empty.output("rollyard", "selfplay", *flags, "-o", "games")
 
 
 def test_a_missing_build_dependency_is_named(empty, tmp_path):

@@ -59,7 +59,7 @@ class Child(ExitStack):
             stderr=subprocess.PIPE,
             pass_fds=[end.fileno() for end in self._inherited],
             env=environment(),
-            start_new_session=True,  # Ctrl-C must reach it once, from here.
+            start_new_session=True,  # So that Ctrl-C stops it only once, from here.
         )
         self.callback(self._stop, process)
         _end_on_hangup(process, lifeline)
@@ -106,7 +106,7 @@ class Child(ExitStack):
 
     def _stop(self, process: "subprocess.Popen[bytes]") -> None:
         try:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
             for connection in self._connections:
                 connection.shutdown(socket.SHUT_RDWR)
             process.communicate()

@@ -51,31 +51,20 @@ static bool find_in_folder(const char *folder)
 
 static void *open_library(struct ry_error *error)
 {
-    static const char *const usual_names[] = {LIBRARY ".1", LIBRARY};
     const char *chosen = getenv(VARIABLE);
     bool is_chosen = chosen && *chosen;
-    void *library = NULL;
 
-    if (is_chosen)
-        snprintf(library_path, sizeof library_path, "%s", chosen);
-    if (find_in_folder(is_chosen ? chosen : RY_ONNXRUNTIME_FOLDER) || is_chosen) {
-        if (!(library = dlopen(library_path, RTLD_NOW)))
-            ry_fail(error,
-                    "cannot load ONNX Runtime: %s. " VARIABLE " must name " LIBRARY
-                    " or its folder",
-                    dlerror());
-        return library;
-    }
-    for (size_t i = 0; !library && i < RY_COUNT(usual_names); i++) {
-        snprintf(library_path, sizeof library_path, "%s", usual_names[i]);
-        library = dlopen(library_path, RTLD_NOW);
-    }
+    /* The bare name also finds a fetched one, beside the program. */
+    if (!find_in_folder(is_chosen ? chosen : RY_ONNXRUNTIME_FOLDER))
+        snprintf(library_path, sizeof library_path, "%s", is_chosen ? chosen : LIBRARY ".1");
+    void *library = dlopen(library_path, RTLD_NOW);
+
     if (!library)
-        ry_fail(
-            error,
-            "ONNX Runtime is not installed. Run `pip install onnxruntime` if pip "
-            "installed Rollyard, or `apt install libonnxruntime-dev` on Debian 13, or set " VARIABLE
-            " to " LIBRARY " or its folder");
+        ry_fail(error, "cannot load ONNX Runtime: %s. %s", dlerror(),
+                is_chosen
+                    ? VARIABLE " must name " LIBRARY " or its folder"
+                    : "Run `pip install onnxruntime` if pip installed Rollyard, or set " VARIABLE
+                      " to " LIBRARY " or its folder");
     return library;
 }
 

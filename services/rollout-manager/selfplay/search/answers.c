@@ -4,8 +4,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { FEWEST_BYTES = 16 * 1024, COUNT_BITS = 10 };
+enum { FEWEST_BYTES = 16 * 1024, HUGE_PAGE = 2 * 1024 * 1024, COUNT_BITS = 10 };
 
 _Static_assert(RY_MOST_MOVES < 1 << COUNT_BITS, "a place must hold any number of moves");
 
@@ -13,6 +14,17 @@ struct ry_answer_place {
     uint64_t key;
     uint64_t start_and_count; /* `written` before the answer; its moves, or 0 for no answer. */
 };
+
+/* Lookups land anywhere, so small pages would make each a miss in the TLB too. */
+static void *allocate_table(size_t bytes, struct ry_error *error)
+{
+    char *table = ry_allocate(bytes, error);
+    size_t skipped = -(uintptr_t)table % HUGE_PAGE;
+
+    if (table && bytes >= skipped + HUGE_PAGE)
+        madvise(table + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return table;
+}
 
 bool ry_answers_init(struct ry_answers *answers, size_t bytes, struct ry_error *error)
 {
@@ -23,8 +35,8 @@ bool ry_answers_init(struct ry_answers *answers, size_t bytes, struct ry_error *
     size_t index_bytes = answers->place_count * sizeof *answers->places;
 
     answers->ring_size = (bytes - index_bytes) / sizeof(float);
-    answers->places = ry_allocate(index_bytes, error);
-    answers->ring = ry_allocate(answers->ring_size * sizeof(float), error);
+    answers->places = allocate_table(index_bytes, error);
+    answers->ring = allocate_table(answers->ring_size * sizeof(float), error);
     return answers->places && answers->ring;
 }
 

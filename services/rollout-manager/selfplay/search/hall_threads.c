@@ -110,6 +110,9 @@ static void *work(void *opaque)
 {
     struct ry_hall *hall = opaque;
 
+    /* Else the worker that a caller wakes takes its core, and the device waits for its next batch.
+     */
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     pthread_mutex_lock(&hall->lock);
     while (!hall->is_over) {
         if (do_task(hall)) {

@@ -7,7 +7,9 @@ enum {
     MEMORY_PER_SIMULATION = 512,
     LARGEST_MEMORY = 16 * 1024 * 1024,
 };
-enum { SIMULATIONS_PER_FLIGHT = 6 };
+
+/* Leaves are chosen blind to those in flight, so a short search may have fewer. */
+enum { SIMULATIONS_PER_FLIGHT = 8 };
 
 struct ry_flight {
     struct ry_leaf leaf;

@@ -36,10 +36,11 @@ struct ry_thinker {
 
 enum ry_thinking { RY_THINKING_GOES_ON, RY_THINKING_DONE, RY_THINKING_NO_MEMORY };
 
-/* Two batches' worth, so that one is chosen while the other is evaluated. */
+/* One batch's worth is being evaluated and one is ready to follow. The third makes up for cache
+ * hits, which keep their places in the window. */
 static inline size_t ry_most_leaves_in_flight(const struct ry_play_rules *rules)
 {
-    return 2 * rules->batch_size;
+    return 3 * rules->batch_size;
 }
 
 bool ry_thinker_init(struct ry_thinker *thinker, const struct ry_play_rules *rules,

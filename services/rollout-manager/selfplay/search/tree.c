@@ -7,10 +7,14 @@
  * tried so far. Counting it as lost would keep a search from ever trying a second move. */
 static const float FIRST_PLAY_REDUCTION = 0.25F;
 
-static const float VIRTUAL_LOSS = 0.5F;
+/* A leaf in flight counts as a visit that is this much worse than each branch's mean on its way. A
+ * whole loss would scatter the search, and play weaker. */
+static const float VIRTUAL_LOSS = 0.25F;
 
-/* These stand for Q, so that such a child is chosen only when there is no other. */
-static const float WAITING = -1e9F;
+/* The leaf itself is this much worse than its parent, as choosing it again only makes one wait. */
+static const float WAITING_LOSS = 1;
+
+/* Stands for Q, so that a move that is proven to lose is never chosen again. */
 static const float LOST = -1e18F;
 
 /* c_puct grows by about ln(1 + visits / this). */
@@ -62,7 +66,7 @@ static inline void refresh_edge(const struct ry_tree_node *node)
     if (node->is_proven)
         edge->q = node->proven_value > 0 ? LOST : (float)-node->proven_value;
     else if (node->visits == 0)
-        edge->q = WAITING;
+        edge->q = ry_tree_value(node->parent) - WAITING_LOSS;
     else
         edge->q = -(float)node->total / visits - VIRTUAL_LOSS * (float)node->pending / all;
 }

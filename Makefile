@@ -107,7 +107,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 .PHONY: all help demo install up down test test-data test-compose test-deploy test-asan test-tsan \
         test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
         bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
-        c-library test-trainers wheel test-wheel bench-python bench-code
+        c-library test-trainers wheel test-wheel bench-python bench-code bench-selfplay
 .PHONY: onnxruntime look-again beside
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -283,6 +283,11 @@ bench-rollouts: all ## Measure rollouts on simulated engines, with the lengths o
 	@scripts/install-packages test
 	+@$(BUILD) $(VENV)/aiohttp.stamp
 	$(VENV)/bin/python -m tests.bench.rollouts --only '$(ONLY)' '$(ROWS)'
+
+bench-selfplay: native ## Time self-play on a simulated GPU, against ONNX Runtime alone and OpenSpiel (6 GB)
+	@scripts/install-packages test c++
+	+@$(BUILD) build/selfplay/installed.stamp
+	PYTHONPATH=clients/python build/selfplay/bin/python -m tests.bench.selfplay --only '$(ONLY)' bin/rollyard
 
 clean: ## Remove everything that was built
 	rm -rf bin build dist $(PACKAGE)/bin $(EXTENSION)

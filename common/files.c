@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -52,6 +53,34 @@ bool ry_sync_file(const char *path, struct ry_error *error)
     return close_written(file, file >= 0 && fdatasync(file) == 0, path, error);
 }
 
+bool ry_map_file(const char *path, struct ry_str *bytes, struct ry_error *error)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+
+    *bytes = (struct ry_str){0};
+    if (fd < 0)
+        return ry_fail_errno(error, "cannot read %s", path);
+    bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    void *data =
+        is_file ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+
+    if (data != MAP_FAILED)
+        *bytes = (struct ry_str){data, (size_t)status.st_size};
+    else if (is_file)
+        ry_fail_errno(error, "cannot read %s", path);
+    else
+        ry_fail(error, "%s is empty, or is not a file", path);
+    close(fd);
+    return data != MAP_FAILED;
+}
+
+void ry_unmap_file(struct ry_str bytes)
+{
+    if (bytes.size)
+        munmap((void *)bytes.data, bytes.size);
+}
+
 struct ry_path ry_path_in(const char *directory, const char *name)
 {
     struct ry_path path;
@@ -63,6 +92,18 @@ struct ry_path ry_path_in(const char *directory, const char *name)
 bool ry_directory_has(const char *directory, const char *name)
 {
     return access(ry_path_in(directory, name).text, F_OK) == 0;
+}
+
+bool ry_resolve_under(const char *root, const char *name, struct ry_path *real)
+{
+    char real_root[PATH_MAX];
+
+    if (!realpath(root, real_root) ||
+        !realpath(*name == '/' ? name : ry_path_in(root, name).text, real->text))
+        return false;
+    size_t size = strcmp(real_root, "/") == 0 ? 0 : strlen(real_root);
+
+    return strncmp(real->text, real_root, size) == 0 && real->text[size] == '/';
 }
 
 bool ry_make_temporary_directory(struct ry_path *path, struct ry_error *error)

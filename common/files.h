@@ -16,6 +16,10 @@ bool ry_write_behind(const char *path, int64_t offset, struct ry_str bytes, stru
 
 bool ry_sync_file(const char *path, struct ry_error *error);
 
+/* A whole file, read-only. After a failure `bytes` is empty, which may be unmapped too. */
+bool ry_map_file(const char *path, struct ry_str *bytes, struct ry_error *error);
+void ry_unmap_file(struct ry_str bytes);
+
 /* With more room than the system takes, so that one that was cut to fit names nothing. */
 struct ry_path {
     char text[PATH_MAX + 2];
@@ -23,6 +27,10 @@ struct ry_path {
 
 struct ry_path ry_path_in(const char *directory, const char *name);
 bool ry_directory_has(const char *directory, const char *name);
+
+/* Whether `name`, from `root` unless it is absolute, exists under `root` once links are followed.
+ */
+bool ry_resolve_under(const char *root, const char *name, struct ry_path *real);
 
 /* In TMPDIR, and the caller's to remove. After a failure `path` is empty. */
 bool ry_make_temporary_directory(struct ry_path *path, struct ry_error *error);

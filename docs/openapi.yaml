@@ -460,15 +460,7 @@ paths:
       summary: Stops it, and removes all of it. A repeat is harmless.
       tags: [rollout-manager]
       responses:
-        "200":
-          description: It is gone.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [existed]
-                properties:
-                  existed: {type: boolean}
+        "200": {$ref: "#/components/responses/Deleted"}
         "401": {$ref: "#/components/responses/Refusal"}
         "422": {$ref: "#/components/responses/Refusal"}
   /v1/rollouts/{id}/groups:
@@ -593,6 +585,180 @@ paths:
         "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
         "404": {$ref: "#/components/responses/Refusal"}
+  /v1/selfplay:
+    post:
+      operationId: submitSelfPlay
+      summary: Queues a self-play job, or with a `rival` a match. With an `id`, a repeat is harmless, and may raise the target.
+      tags: [rollout-manager]
+      parameters:
+        - {name: Idempotency-Key, in: header, description: In place of `id`., schema: {type: string}}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SelfPlayRequest"}
+            example: {id: run1, game: connect4, model: uniform, games: 2, simulations: 8}
+      responses:
+        "200": {$ref: "#/components/responses/SelfPlay"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+        "429": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: listSelfPlay
+      summary: Every self-play job, oldest first.
+      tags: [rollout-manager]
+      responses:
+        "200":
+          description: Without their settings.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs]
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/SelfPlay"}}
+        "401": {$ref: "#/components/responses/Refusal"}
+  /v1/selfplay/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getSelfPlay
+      summary: A job's state and progress.
+      tags: [rollout-manager]
+      parameters:
+        - {name: wait, in: query, description: Seconds to wait for its end., schema: {type: number, maximum: 10}}
+      responses:
+        "200": {$ref: "#/components/responses/SelfPlay"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteSelfPlay
+      summary: Stops it, and removes all of it. A repeat is harmless.
+      tags: [rollout-manager]
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        "401": {$ref: "#/components/responses/Refusal"}
+  /v1/selfplay/{id}/summary:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getSelfPlaySummary
+      summary: The summary.json of a job that is done.
+      tags: [rollout-manager]
+      responses:
+        "200":
+          description: Of all its runs.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SelfPlaySummary"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+  /v1/selfplay/{id}/package:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getSelfPlayPackage
+      summary: The results of a job that is done.
+      tags: [rollout-manager]
+      responses:
+        "200":
+          description: data.zarr, games.pgn and summary.json, as far as it has them. Cut off if the job changes meanwhile.
+          content:
+            application/x-tar:
+              schema: {type: string}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+  /v1/selfplay/{id}/cancel:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: cancelSelfPlay
+      summary: Stops it, and keeps its finished games. A repeat is harmless.
+      tags: [rollout-manager]
+      responses:
+        "200": {$ref: "#/components/responses/SelfPlay"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+  /v1/selfplay/{id}/resume:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: resumeSelfPlay
+      summary: Queues again a job that has failed or was cancelled. A repeat is harmless.
+      tags: [rollout-manager]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                replay_lost: {type: boolean, description: Play again the games of a missing or damaged shard.}
+            example: {replay_lost: false}
+      responses:
+        "200": {$ref: "#/components/responses/SelfPlay"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "429": {$ref: "#/components/responses/Refusal"}
+  /v1/networks:
+    get:
+      operationId: listNetworks
+      summary: The networks that were uploaded for self-play.
+      tags: [rollout-manager]
+      responses:
+        "200":
+          description: By name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [networks]
+                properties:
+                  networks: {type: array, items: {$ref: "#/components/schemas/Network"}}
+        "401": {$ref: "#/components/responses/Refusal"}
+  /v1/networks/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    put:
+      operationId: putNetwork
+      summary: Stores an ONNX file of up to --max-body, in place of any earlier one. A job checks it.
+      tags: [rollout-manager]
+      parameters:
+        - {name: file, in: query, description: For weights that the model keeps in a file of this name., schema: {type: string, default: model.onnx}}
+      requestBody:
+        content:
+          application/octet-stream:
+            schema: {type: string}
+            example: the file's bytes
+      responses:
+        "200": {$ref: "#/components/responses/Network"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: getNetwork
+      summary: Whether it is there.
+      tags: [rollout-manager]
+      responses:
+        "200": {$ref: "#/components/responses/Network"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteNetwork
+      summary: Removes its files. A job that needs them fails when it next starts.
+      tags: [rollout-manager]
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
   /v1/engines:
     get:
       operationId: listEngines
@@ -717,6 +883,25 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Rollout"}
+    Deleted:
+      description: It is gone.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [existed]
+            properties:
+              existed: {type: boolean}
+    SelfPlay:
+      description: The job, after any change.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/SelfPlay"}
+    Network:
+      description: The network, after any change.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Network"}
     Pool:
       description: The pool, after any change.
       content:
@@ -1163,6 +1348,101 @@ components:
         engines: {type: array, items: {type: object, required: [url, model, samples, tokens]}}
         first_error: {type: [object, "null"], required: [id, reason]}
     EngineKind: {enum: [vllm, sglang, llama.cpp, chat, completions, null], description: Null until it is detected.}
+    SelfPlayRequest:
+      type: object
+      description: selfplay.md explains each key. It needs `games` or `chunks`, unless it has a `rival`.
+      required: [game, model]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        game: {enum: [chess, crazyhouse, connect4]}
+        model: {type: [string, array], items: {type: string}, description: "A file in the data directory, `uniform` or `simulated`; a list has one for each phase."}
+        rival: {type: [string, array], items: {type: string}}
+        games: {type: integer}
+        chunks: {type: integer}
+        parallel_games: {type: integer}
+        batch_size: {type: integer}
+        simulations: {type: integer}
+        threads: {type: integer}
+        seed: {type: integer}
+        temperature_plies: {type: integer}
+        quick_simulations: {type: integer}
+        max_opening_plies: {type: integer}
+        max_plies: {type: integer}
+        jitter: {type: number}
+        c_puct: {type: number}
+        noise: {type: number}
+        noise_alpha: {type: number}
+        temperature: {type: number}
+        temperature_decay: {type: number}
+        q_weight: {type: number}
+        policy_clip: {type: number}
+        resign_below: {type: number}
+        no_resign_share: {type: number}
+        quick_share: {type: number}
+        opening_plies: {type: number}
+        no_tree_reuse: {type: boolean}
+        cache: {type: [number, string]}
+        flush: {type: [number, string]}
+        phase_rule: {enum: [material, move-count]}
+    SelfPlay:
+      type: object
+      required: [id, state, problem, held_back, created, gpu, games, samples, progress, positions_per_second, seconds_left]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        state: {enum: [queued, running, done, failed, cancelled]}
+        problem: {type: [string, "null"], description: Why it failed.}
+        held_back: {type: [string, "null"], description: Why it is not playing.}
+        created: {type: number, description: Seconds since 1970.}
+        gpu: {type: [string, "null"], description: The granted device while it runs.}
+        games: {type: integer, description: On disk.}
+        samples: {type: integer}
+        progress: {type: number, minimum: 0, maximum: 1}
+        positions_per_second: {type: [number, "null"]}
+        seconds_left: {type: [number, "null"]}
+        settings: {type: object, description: With the defaults and the seed filled in.}
+    SelfPlaySummary:
+      type: object
+      description: selfplay.md explains each key. Those from `wins` on are a match's.
+      required: [version, game, settings, games, samples, plies, results, endings]
+      additionalProperties: false
+      properties:
+        version: {type: integer}
+        game: {type: string}
+        settings: {type: object}
+        results: {type: object}
+        endings: {type: object}
+        played_out: {type: object}
+        games: {type: integer}
+        samples: {type: integer}
+        plies: {type: integer}
+        moves: {type: integer}
+        simulations: {type: integer}
+        cache_hits: {type: integer}
+        positions: {type: integer}
+        batches: {type: integer}
+        batch_room: {type: integer}
+        seconds: {type: number}
+        play_seconds: {type: number}
+        network_seconds: {type: number}
+        batch_fill: {type: number}
+        positions_per_second: {type: number}
+        wins: {type: integer}
+        draws: {type: integer}
+        losses: {type: integer}
+        pairs: {type: array}
+        score: {type: number}
+        elo: {type: number}
+        elo_low: {type: number}
+        elo_high: {type: number}
+    Network:
+      type: object
+      required: [name, model]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        model: {type: [string, "null"], description: What a job calls it. Null while only its weights have come.}
     Engine:
       type: object
       required: [url, state]

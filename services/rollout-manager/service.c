@@ -1,9 +1,11 @@
 #include "rollout-manager/service.h"
 
+#include "common/host.h"
 #include "common/scoring/desk.h"
 #include "common/service/placement_routes.h"
 #include "rollout-manager/serving/workshop.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Samples in progress get a quarter of the memory quota, and at least this. */
@@ -43,6 +45,22 @@ static void *start(struct ry_service *service, struct ry_error *error)
     return manager;
 }
 
+/* An assignment without an ask is the service's own, from before the scheduler has answered. */
+static struct ry_selfplay_quota selfplay_quota(const struct ry_service *service,
+                                               const Ry__Assignment *assignment)
+{
+    const Ry__Quota *quota = assignment->quota;
+    const Ry__Ask *ask = assignment->ask;
+    bool is_capped = !ask || ry_is_explicit(ask->cpus);
+    bool asks_for_gpu = (ask ? ask->gpus : service->settings.ask.of[RY_GPUS]) > 0;
+
+    return (struct ry_selfplay_quota){
+        .threads = (unsigned)fmin(ry_host_usable_cpus(), is_capped ? ceil(quota->cpus) : INFINITY),
+        .memory = (double)quota->memory_bytes / 4,
+        .gpu = quota->n_devices ? quota->devices[0]->id : NULL,
+        .awaits_gpu = asks_for_gpu && !quota->n_devices};
+}
+
 static void assign(void *state, const Ry__Assignment *assignment)
 {
     struct manager *manager = state;
@@ -50,6 +68,8 @@ static void assign(void *state, const Ry__Assignment *assignment)
     ry_desk_resize(&manager->desk, assignment->quota);
     ry_generator_set_room(manager->workshop.generator,
                           ry_max(LEAST_ROOM, assignment->quota->memory_bytes / 4));
+    ry_selfplay_queue_assign(manager->workshop.selfplay,
+                             selfplay_quota(manager->desk.service, assignment));
     ry_placement_routes_aim(manager->placement, manager->desk.service->is_embedded
                                                     ? RY_INNER_PLACEMENT
                                                     : assignment->placement);
@@ -80,12 +100,14 @@ static void write_metrics(void *state, struct ry_buffer *out)
     ry_desk_write_metrics(&manager->desk, out);
     ry_dispatcher_write_metrics(manager->desk.dispatcher, out);
     ry_generator_write_metrics(manager->workshop.generator, out);
+    ry_selfplay_queue_write_metrics(manager->workshop.selfplay, out);
 }
 
 const struct ry_service_type ry_manager_service = {
     .kind = RY_MANAGER,
-    .summary = "A trainer's one URL. It runs rollouts on a pool of engines, and shares the rows\n"
-               "of POST /v1/score among every verifier.",
+    .summary =
+        "A trainer's one URL. It runs rollouts on a pool of engines, plays self-play games,\n"
+        "and shares the rows of POST /v1/score among every verifier.",
     .example = "--http 0.0.0.0:8080 --listen tcp://0.0.0.0:7020 --scheduler tcp://head:7000",
     .shows_cluster = true,
     .locks_data = true,

@@ -44,7 +44,7 @@ def check(operation, reply):
     kind = reply.headers.get_content_type()
     schema = described["content"][kind]["schema"] | {"components": SPEC["components"]}
     for text in reply.body.splitlines() if kind.endswith("ndjson") else [reply.body]:
-        jsonschema.validate(text.decode() if kind == "text/plain" else json.loads(text), schema)
+        jsonschema.validate(json.loads(text) if "json" in kind else text.decode("latin-1"), schema)
 
 
 def test_it_is_valid_openapi():
@@ -69,12 +69,15 @@ def test_each_service_answers_as_described(services, method, path, operation):
     path = path.replace("{scorer}", "math")
     for parameter in operation.get("parameters", []):
         path += f"?{parameter['name']}={parameter['example']}" if "example" in parameter else ""
-    for made in ("/v1/reservations", "/v1/engines", "/v1/rollouts"):
+    for made in ("/v1/reservations", "/v1/engines", "/v1/rollouts", "/v1/selfplay"):
         example = SPEC["paths"][made]["post"]["requestBody"]["content"]["application/json"][
             "example"
         ]
         services["rollout-manager"].request("POST", made, example)
     services["rollout-manager"].request("GET", "/v1/rollouts/run1?wait=10")
+    services["rollout-manager"].request("GET", "/v1/selfplay/run1?wait=10")
+    if "networks" in path:
+        services["rollout-manager"].request("PUT", "/v1/networks/run1", b"bytes")
     bodies = operation.get("requestBody", {"content": {"": {}}})["content"]
     for kind, service in services.items():
         for content_type, content in bodies.items():
@@ -114,6 +117,16 @@ def test_a_rollouts_keys_are_its_flags_and_are_documented():
     assert flags - {"option"} == keys - {"prompts", "id", "columns", "options", "engines"}
     documented = (ROOT / "docs/rollouts.md").read_text()
     assert all(f"`{flag}`" in documented for flag in flags - {"option"})
+
+
+def test_the_keys_of_self_play_are_its_flags_and_are_documented():
+    keys = set(SPEC["components"]["schemas"]["SelfPlayRequest"]["properties"])
+    helps = (run(command, "--help").stdout.decode() for command in ("selfplay", "arena"))
+    settings = "\n".join(text.split("\n\n")[3] for text in helps)
+    flags = {flag.replace("-", "_") for flag in re.findall(r"^  --([a-z-]+)", settings, re.M)}
+    assert flags - {"gpu"} == keys - {"id"}
+    documented = (ROOT / "docs/selfplay.md").read_text()
+    assert [flag for flag in flags if f"`{flag}`" not in documented] == []
 
 
 def test_metrics_are_in_prometheus_format(services):

@@ -12,7 +12,6 @@
 #include "rollout-manager/store/journal.h"
 
 #define RY_SAMPLES_FILE "samples.jsonl"
-#define RY_RUBBISH_SUFFIX "~deleted" /* Of a job's directory while it is being removed. */
 
 enum { RY_MOST_ROLLOUTS = 10000, RY_LONGEST_ROLLOUT_ID = 128 };
 

@@ -1,8 +1,13 @@
 #include "rollout-manager/serving/requests.h"
 
+#include "common/random.h"
 #include "common/rpc/message_json.h"
+#include "common/values.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+
+static const double LONGEST_WAIT = 10;
 
 struct ry_rollout_id ry_rollout_id_of(const struct ry_http_call *call)
 {
@@ -10,6 +15,29 @@ struct ry_rollout_id ry_rollout_id_of(const struct ry_http_call *call)
 
     snprintf(id.text, sizeof id.text, "%.*s", (int)strcspn(call->path_rest, "/"), call->path_rest);
     return id;
+}
+
+const char *ry_implied_job_id(const struct ry_http_call *call, struct ry_rollout_id *storage)
+{
+    const char *key = ry_http_header(call, "Idempotency-Key");
+
+    snprintf(storage->text, sizeof storage->text, "%016" PRIx64, ry_random());
+    return key ? key : storage->text;
+}
+
+static bool read_wait(void *wait, const char *key, struct ry_str value)
+{
+    if (strcmp(key, "wait") != 0 || !ry_read_duration(value.data, wait))
+        *(double *)wait = -1;
+    return *(double *)wait >= 0;
+}
+
+bool ry_read_wait(struct ry_http_call *call, double *wait)
+{
+    *wait = 0;
+    ry_http_query(call, read_wait, wait);
+    return (*wait >= 0 && *wait <= LONGEST_WAIT) ||
+           !ry_http_refuse(call, 400, "the only parameter is wait, of up to %g s", LONGEST_WAIT);
 }
 
 /* The parser's own message would quote the text at the fault, which may be a key. */

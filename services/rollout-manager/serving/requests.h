@@ -1,4 +1,4 @@
-/* requests.h: what the handlers of /v1/rollouts and /v1/engines share. */
+/* requests.h: what the handlers of jobs and engines share. */
 #ifndef RY_MANAGER_SERVING_REQUESTS_H
 #define RY_MANAGER_SERVING_REQUESTS_H
 
@@ -12,6 +12,12 @@ struct ry_rollout_id {
 
 /* From the path. */
 struct ry_rollout_id ry_rollout_id_of(const struct ry_http_call *call);
+
+/* For a body without an id: the Idempotency-Key, or else a new one, in `storage`. */
+const char *ry_implied_job_id(const struct ry_http_call *call, struct ry_rollout_id *storage);
+
+/* The query's `wait`, or 0. False after a refusal. */
+bool ry_read_wait(struct ry_http_call *call, double *wait);
 
 /* A new reference to an object, which is empty for an empty body. Unless `only_key` is NULL it may
  * have no other. NULL after a refusal. */

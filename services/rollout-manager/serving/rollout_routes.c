@@ -1,13 +1,7 @@
 /* /v1/rollouts: submitting jobs, and asking after them. */
-#include "common/random.h"
-#include "common/values.h"
 #include "rollout-manager/serving/job_request.h"
 #include "rollout-manager/serving/requests.h"
 #include "rollout-manager/serving/workshop.h"
-
-#include <inttypes.h>
-
-static const double LONGEST_WAIT = 10;
 
 static struct ry_generator *generator_of(const struct ry_http_call *call)
 {
@@ -45,16 +39,18 @@ static enum ry_code submit_request(struct ry_workshop *workshop,
                                    struct ry_error *error)
 {
     const struct ry_batch *next = &request->prompts;
-    char directory[PATH_MAX];
     struct ry_engine_spec spec;
 
     if (!ry_check_rollout_id(id, error))
         return RY_INVALID_ARGUMENT;
-    if (!ry_workshop_job_directory(workshop, id, directory, error))
+    const char *root = ry_workshop_root(workshop, error);
+
+    if (!root)
         return RY_INTERNAL;
+    struct ry_path directory = ry_path_in(ry_path_in(root, RY_ROLLOUTS_FOLDER).text, id);
     enum ry_code code = ry_generator_submit(
         workshop->generator,
-        &(struct ry_submission){id, directory, &request->settings, read_once, &next}, error);
+        &(struct ry_submission){id, directory.text, &request->settings, read_once, &next}, error);
 
     for (size_t i = 0; !code && i < json_array_size(request->engines); i++)
         if (ry_engine_spec_read(json_array_get(request->engines, i), &spec, error))
@@ -65,14 +61,12 @@ static enum ry_code submit_request(struct ry_workshop *workshop,
 static bool submit(struct ry_http_call *call)
 {
     struct ry_job_request request = {.prompts.text = call->body};
-    const char *key = ry_http_header(call, "Idempotency-Key");
-    char random_id[24];
+    struct ry_rollout_id random_id;
     struct ry_error error;
 
     call->body = (struct ry_buffer){0};
-    snprintf(random_id, sizeof random_id, "%016" PRIx64, ry_random());
     bool is_read = ry_job_request_read(&request, &error);
-    const char *id = request.id ? request.id : key ? key : random_id;
+    const char *id = request.id ? request.id : ry_implied_job_id(call, &random_id);
 
     answer(call, id, 0,
            is_read ? submit_request(call->context, &request, id, &error) : RY_INVALID_ARGUMENT,
@@ -87,22 +81,12 @@ static bool list(struct ry_http_call *call)
                               json_pack("{so}", "rollouts", ry_generator_list(generator_of(call))));
 }
 
-static bool read_wait(void *wait, const char *key, struct ry_str value)
-{
-    if (strcmp(key, "wait") != 0 || !ry_read_duration(value.data, wait))
-        *(double *)wait = -1;
-    return *(double *)wait >= 0;
-}
-
 static bool show(struct ry_http_call *call)
 {
     struct ry_error error;
-    double wait = 0;
+    double wait;
 
-    ry_http_query(call, read_wait, &wait);
-    if (wait < 0 || wait > LONGEST_WAIT)
-        return ry_http_refuse(call, 400, "the only parameter is wait, of up to %g s", LONGEST_WAIT);
-    return answer(call, call->path_rest, wait, RY_OK, &error);
+    return !ry_read_wait(call, &wait) || answer(call, call->path_rest, wait, RY_OK, &error);
 }
 
 static bool cancel(struct ry_http_call *call)

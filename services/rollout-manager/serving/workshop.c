@@ -1,12 +1,10 @@
 /* The workshop's start and end, and where its jobs live. */
 #include "rollout-manager/serving/workshop.h"
 
-#include "common/files.h"
 #include "rollout-manager/serving/cluster_scoring.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <stdlib.h>
 
 bool ry_check_rollout_id(const char *id, struct ry_error *error)
 {
@@ -17,63 +15,50 @@ bool ry_check_rollout_id(const char *id, struct ry_error *error)
                    RY_LONGEST_ROLLOUT_ID);
 }
 
-static bool make_temporary_directory(struct ry_workshop *workshop, struct ry_error *error)
+const char *ry_workshop_root(struct ry_workshop *workshop, struct ry_error *error)
 {
-    const char *parent = getenv("TMPDIR");
+    struct ry_error cause;
 
-    parent = parent && *parent ? parent : "/tmp";
-    snprintf(workshop->jobs_directory, sizeof workshop->jobs_directory, "%s/rollyard-XXXXXX",
-             parent);
-    if (!mkdtemp(workshop->jobs_directory)) {
-        *workshop->jobs_directory = '\0';
-        return ry_fail_errno(error, "the manager has no --data, and cannot keep jobs in %s",
-                             parent);
-    }
-    RY_LOG(&workshop->service->log, RY_WARNING, "without --data, jobs end with this process",
-           ry_log_text("directory", workshop->jobs_directory));
-    return true;
-}
-
-bool ry_workshop_job_directory(struct ry_workshop *workshop, const char *id, char path[PATH_MAX],
-                               struct ry_error *error)
-{
     pthread_mutex_lock(&workshop->lock);
-    bool is_found = (*workshop->jobs_directory || make_temporary_directory(workshop, error)) &&
-                    (snprintf(path, PATH_MAX, "%s/%s", workshop->jobs_directory, id) < PATH_MAX ||
-                     ry_fail(error, "the data directory's path is too long"));
+    if (!*workshop->root.text && ry_make_temporary_directory(&workshop->root, &cause))
+        RY_LOG(&workshop->service->log, RY_WARNING, "without --data, jobs end with this process",
+               ry_log_text("directory", workshop->root.text));
+    bool has_root =
+        *workshop->root.text || ry_fail(error, "the manager has no --data, and %s", cause.message);
 
     pthread_mutex_unlock(&workshop->lock);
-    return is_found;
+    return has_root ? workshop->root.text : NULL;
 }
 
 /* One job that cannot be opened must not keep the others, or scoring, from being served. */
-static void adopt(struct ry_workshop *workshop, const char *name)
+static void adopt(struct ry_workshop *workshop, const char *folder, const char *name)
 {
     bool is_rubbish = ry_str_ends_with(ry_str_of(name), RY_RUBBISH_SUFFIX);
-    char path[PATH_MAX];
+    struct ry_path path = ry_path_in(ry_path_in(workshop->root.text, folder).text, name);
     struct ry_error error;
 
-    if ((!is_rubbish && !ry_check_rollout_id(name, &error)) ||
-        !ry_workshop_job_directory(workshop, name, path, &error))
+    if (!is_rubbish && !ry_check_rollout_id(name, &error))
         return;
     enum ry_code code =
-        is_rubbish ? RY_ABSENT : ry_generator_adopt(workshop->generator, name, path, &error);
+        is_rubbish ? RY_ABSENT
+        : strcmp(folder, RY_SELFPLAY_FOLDER) == 0
+            ? ry_selfplay_queue_adopt(workshop->selfplay, workshop->root.text, name, &error)
+            : ry_generator_adopt(workshop->generator, name, path.text, &error);
 
-    if (is_rubbish ? !ry_remove_tree(path, &error) : code && code != RY_ABSENT)
+    if (is_rubbish ? !ry_remove_tree(path.text, &error) : code && code != RY_ABSENT)
         RY_LOG(&workshop->service->log, RY_FAILURE, "a job cannot be opened",
                ry_log_text("job", name), ry_log_text("reason", error.message));
 }
 
-static bool adopt_jobs(struct ry_workshop *workshop, struct ry_error *error)
+static bool adopt_jobs(struct ry_workshop *workshop, const char *folder, struct ry_error *error)
 {
-    snprintf(workshop->jobs_directory, sizeof workshop->jobs_directory, "%s/rollouts",
-             workshop->service->settings.data);
-    DIR *listing = opendir(workshop->jobs_directory);
+    struct ry_path path = ry_path_in(workshop->root.text, folder);
+    DIR *listing = opendir(path.text);
 
     if (!listing)
-        return errno == ENOENT || ry_fail_errno(error, "cannot read %s", workshop->jobs_directory);
+        return errno == ENOENT || ry_fail_errno(error, "cannot read %s", path.text);
     for (const struct dirent *entry; (entry = readdir(listing));)
-        adopt(workshop, entry->d_name);
+        adopt(workshop, folder, entry->d_name);
     closedir(listing);
     return true;
 }
@@ -105,20 +90,29 @@ bool ry_workshop_open(struct ry_workshop *workshop, struct ry_error *error)
                                          .governor = &service->governor};
 
     pthread_mutex_init(&workshop->lock, NULL);
+    if (service->settings.data)
+        snprintf(workshop->root.text, sizeof workshop->root.text, "%s", service->settings.data);
     ry_engine_routes_add(workshop);
     ry_rollout_routes_add(workshop);
     ry_result_routes_add(workshop);
+    ry_selfplay_routes_add(workshop);
+    ry_package_routes_add(workshop);
+    ry_network_routes_add(workshop);
     return (workshop->generator = ry_generator_start(&config, error)) &&
+           (workshop->selfplay =
+                ry_selfplay_queue_start(&service->log, &service->governor, error)) &&
            ry_workshop_load_pool(workshop, error) && add_configured_engines(workshop, error) &&
-           (!service->settings.data || adopt_jobs(workshop, error));
+           (!service->settings.data || (adopt_jobs(workshop, RY_ROLLOUTS_FOLDER, error) &&
+                                        adopt_jobs(workshop, RY_SELFPLAY_FOLDER, error)));
 }
 
 void ry_workshop_close(struct ry_workshop *workshop)
 {
     struct ry_error ignored;
 
+    ry_selfplay_queue_stop(workshop->selfplay);
     ry_generator_stop(workshop->generator);
     json_decref(workshop->saved_engines);
-    if (*workshop->jobs_directory && !workshop->service->settings.data)
-        ry_remove_tree(workshop->jobs_directory, &ignored);
+    if (*workshop->root.text && !workshop->service->settings.data)
+        ry_remove_tree(workshop->root.text, &ignored);
 }

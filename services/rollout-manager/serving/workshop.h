@@ -1,21 +1,24 @@
-/* workshop.h: the manager's generator, and what keeps its jobs and engines across a restart. */
+/* workshop.h: the manager's generator and self-play, and what keeps their jobs and engines across
+ * a restart. */
 #ifndef RY_MANAGER_SERVING_WORKSHOP_H
 #define RY_MANAGER_SERVING_WORKSHOP_H
 
+#include "common/files.h"
 #include "common/scoring/desk.h"
 #include "rollout-manager/generator/generator.h"
+#include "rollout-manager/selfplay/jobs/queue.h"
 
-#include <limits.h>
+#define RY_ROLLOUTS_FOLDER "rollouts"
 
 struct ry_workshop {
     struct ry_service *service;
     struct ry_desk *desk;
     struct ry_generator *generator;
+    struct ry_selfplay_queue *selfplay;
 
-    pthread_mutex_t lock; /* For the rest, and so that the pool's file is written in order. */
-    char jobs_directory[PATH_MAX]; /* Without --data it is empty until the first job, and temporary.
-                                    */
-    json_t *saved_engines;         /* By URL: those that callers added, and that need no key. */
+    pthread_mutex_t lock;  /* For the rest, and so that the pool's file is written in order. */
+    struct ry_path root;   /* The data directory. Without one, temporary and made on first use. */
+    json_t *saved_engines; /* By URL: those that callers added, and that need no key. */
 };
 
 /* The caller sets the first two members, with the desk open. Jobs that were running go on. The
@@ -26,8 +29,8 @@ void ry_workshop_close(struct ry_workshop *workshop);
 /* Letters, digits and ._:@- and not starting with a dot, so it is safe as a directory's name. */
 bool ry_check_rollout_id(const char *id, struct ry_error *error);
 
-bool ry_workshop_job_directory(struct ry_workshop *workshop, const char *id, char path[PATH_MAX],
-                               struct ry_error *error);
+/* `root`, made if need be, and valid until the close. NULL on failure. */
+const char *ry_workshop_root(struct ry_workshop *workshop, struct ry_error *error);
 
 /* As the generator's functions, and the change is on disk when they return. */
 enum ry_code ry_workshop_add_engine(struct ry_workshop *workshop, const struct ry_engine_spec *spec,
@@ -46,5 +49,8 @@ bool ry_workshop_load_pool(struct ry_workshop *workshop, struct ry_error *error)
 void ry_engine_routes_add(struct ry_workshop *workshop);
 void ry_rollout_routes_add(struct ry_workshop *workshop);
 void ry_result_routes_add(struct ry_workshop *workshop);
+void ry_selfplay_routes_add(struct ry_workshop *workshop);
+void ry_package_routes_add(struct ry_workshop *workshop);
+void ry_network_routes_add(struct ry_workshop *workshop);
 
 #endif

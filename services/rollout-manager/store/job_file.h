@@ -7,6 +7,7 @@
 
 #define RY_JOURNAL_FILE "job.sqlite"
 #define RY_SUMMARY_FILE "summary.json"
+#define RY_RUBBISH_SUFFIX "~deleted" /* Of a job's directory while it is being removed. */
 
 struct ry_database;
 

@@ -46,5 +46,6 @@ struct ry_selfplay_site {
 };
 
 extern const struct ry_selfplay_site ry_local_selfplay;
+extern const struct ry_selfplay_site ry_remote_selfplay;
 
 #endif

@@ -91,7 +91,7 @@ static int see_through(const struct ry_selfplay_command *command,
 
 static int run_job(const struct ry_selfplay_command *command, struct ry_terms *terms)
 {
-    const struct ry_selfplay_site *site = &ry_local_selfplay;
+    const struct ry_selfplay_site *site = command->url ? &ry_remote_selfplay : &ry_local_selfplay;
     double started = ry_now();
     struct ry_error error;
     void *state = NULL;

@@ -3,72 +3,25 @@
 #include "rollout-manager/selfplay/networks/network.h"
 #include "rollout-manager/selfplay/networks/onnx_file.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { LONGEST_QUOTED = 200 };
-
-/* One message for a file that is absent and one that is outside, so that neither can be probed. */
-static bool locate_under(const char *model, const char *root, struct ry_path *located,
-                         struct ry_error *error)
-{
-    char real_root[PATH_MAX];
-
-    if (realpath(root, real_root) &&
-        realpath(*model == '/' ? model : ry_path_in(root, model).text, located->text)) {
-        size_t size = strcmp(real_root, "/") == 0 ? 0 : strlen(real_root);
-
-        if (strncmp(located->text, real_root, size) == 0 && located->text[size] == '/')
-            return true;
-    }
-    return ry_fail(error,
-                   "the model \"%.*s\" is no file in the manager's data directory; upload it with "
-                   "PUT /v1/networks/NAME",
-                   RY_STR_ARG(ry_str_clip(ry_str_of(model), LONGEST_QUOTED)));
-}
 
 bool ry_model_locate(const char *model, const char *root, struct ry_path *located,
                      struct ry_error *error)
 {
     if (root && ry_model_is_piped(model))
         return ry_fail(error, "a manager cannot use a piped model, such as a Python callback");
+    /* One message for a file that is absent and one that is outside, so neither can be probed. */
     if (root && ry_model_is_file(model))
-        return locate_under(model, root, located, error);
+        return ry_resolve_under(root, model, located) ||
+               ry_fail(error,
+                       "the model \"%.*s\" is no file in the manager's data directory; upload it "
+                       "with PUT /v1/networks/NAME",
+                       RY_STR_ARG(ry_str_clip(ry_str_of(model), LONGEST_QUOTED)));
     snprintf(located->text, sizeof located->text, "%s", model);
     return true;
-}
-
-bool ry_model_map(const char *path, struct ry_str *bytes, struct ry_error *error)
-{
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    struct stat status;
-
-    *bytes = (struct ry_str){0};
-    if (fd < 0)
-        return ry_fail_errno(error, "cannot read %s", path);
-    bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
-    void *data =
-        is_file ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
-
-    if (data != MAP_FAILED)
-        *bytes = (struct ry_str){data, (size_t)status.st_size};
-    else if (is_file)
-        ry_fail_errno(error, "cannot read %s", path);
-    else
-        ry_fail(error, "%s is empty, or is not a file", path);
-    close(fd);
-    return data != MAP_FAILED;
-}
-
-void ry_model_unmap(struct ry_str bytes)
-{
-    if (bytes.size)
-        munmap((void *)bytes.data, bytes.size);
 }
 
 static bool add_weights(void *files, struct ry_str name, struct ry_error *error)
@@ -83,10 +36,10 @@ json_t *ry_model_weight_files(const char *path, struct ry_error *error)
     struct ry_error cause = {"out of memory"};
     struct ry_str bytes = {0};
     bool is_listed = files && ry_onnx_check_file(path, &cause) &&
-                     ry_model_map(path, &bytes, &cause) &&
+                     ry_map_file(path, &bytes, &cause) &&
                      ry_onnx_walk(bytes, (struct ry_onnx_visitor){add_weights, files}, &cause);
 
-    ry_model_unmap(bytes);
+    ry_unmap_file(bytes);
     if (is_listed)
         return files;
     ry_fail(error, "the model %s: %s", path, cause.message);
@@ -108,10 +61,10 @@ static bool hash_file(const char *path, uint64_t *hash, struct ry_error *error)
 {
     struct ry_str bytes;
 
-    if (!ry_model_map(path, &bytes, error))
+    if (!ry_map_file(path, &bytes, error))
         return false;
     *hash = ry_hash_text(*hash, bytes);
-    ry_model_unmap(bytes);
+    ry_unmap_file(bytes);
     return true;
 }
 

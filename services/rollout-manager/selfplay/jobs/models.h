@@ -23,8 +23,4 @@ bool ry_model_fingerprint(const char *located, struct ry_fingerprint *fingerprin
 json_t *ry_model_weight_files(const char *path, struct ry_error *error);
 struct ry_path ry_model_weights_path(const char *path, const char *name);
 
-/* A whole file, read-only, until it is unmapped. */
-bool ry_model_map(const char *path, struct ry_str *bytes, struct ry_error *error);
-void ry_model_unmap(struct ry_str bytes);
-
 #endif

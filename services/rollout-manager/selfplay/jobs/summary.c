@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 #include "rollout-manager/selfplay/jobs/elo.h"
+#include "rollout-manager/selfplay/store/game_store.h"
 #include "rollout-manager/store/job_file.h"
 
 enum { SUMMARY_VERSION = 1 };

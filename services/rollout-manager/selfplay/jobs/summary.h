@@ -3,7 +3,8 @@
 #define RY_MANAGER_SELFPLAY_JOBS_SUMMARY_H
 
 #include "rollout-manager/selfplay/jobs/settings.h"
-#include "rollout-manager/selfplay/store/game_store.h"
+
+struct ry_game_store;
 
 /* The work of all of a job's runs, with that for games that an interruption dropped. */
 struct ry_effort {

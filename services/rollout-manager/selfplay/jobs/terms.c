@@ -7,8 +7,8 @@ enum { TERMS_VERSION = 1, SEED_BITS = 53 /* As many as any JSON reader keeps. */
 
 static const char *const SIDES[] = {"model", "rival"};
 
-static bool take_fingerprints(struct ry_terms *terms, const char *side, const char *root,
-                              struct ry_error *error)
+static enum ry_code take_fingerprints(struct ry_terms *terms, const char *side, const char *root,
+                                      struct ry_error *error)
 {
     const json_t *models = json_object_get(terms->settings.json, side);
     json_t *list = json_array();
@@ -16,27 +16,28 @@ static bool take_fingerprints(struct ry_terms *terms, const char *side, const ch
     struct ry_path located;
 
     if (json_object_set_new(terms->fingerprints, side, list) != 0)
-        return ry_fail(error, "out of memory");
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
     for (size_t i = 0; i < json_array_size(models); i++) {
-        if (!ry_model_locate(json_string_value(json_array_get(models, i)), root, &located, error) ||
-            !ry_model_fingerprint(located.text, &fingerprint, error))
-            return false;
+        if (!ry_model_locate(json_string_value(json_array_get(models, i)), root, &located, error))
+            return RY_INVALID_ARGUMENT;
+        if (!ry_model_fingerprint(located.text, &fingerprint, error))
+            return RY_FAILED_PRECONDITION;
         if (json_array_append_new(list, json_string(fingerprint.text)) != 0)
-            return ry_fail(error, "`%s` names no model", side);
+            return ry_refuse(error, RY_INVALID_ARGUMENT, "`%s` names no model", side);
     }
-    return true;
+    return RY_OK;
 }
 
 enum ry_code ry_terms_make(json_t *given, const char *root, struct ry_terms *terms,
                            struct ry_error *error)
 {
     *terms = (struct ry_terms){.fingerprints = json_object()};
-    if (!ry_selfplay_settings_read(given, &terms->settings, error))
-        return RY_INVALID_ARGUMENT;
-    for (size_t i = 0; i < RY_COUNT(SIDES); i++)
-        if (!take_fingerprints(terms, SIDES[i], root, error))
-            return RY_FAILED_PRECONDITION;
-    return RY_OK;
+    enum ry_code code =
+        ry_selfplay_settings_read(given, &terms->settings, error) ? RY_OK : RY_INVALID_ARGUMENT;
+
+    for (size_t i = 0; !code && i < RY_COUNT(SIDES); i++)
+        code = take_fingerprints(terms, SIDES[i], root, error);
+    return code;
 }
 
 bool ry_terms_settle_seed(struct ry_terms *terms, const struct ry_terms *earlier,

@@ -1,0 +1,133 @@
+#include "clients/cli/cluster/selfplay/transfer.h"
+
+#include "clients/cli/cluster/connect.h"
+#include "common/files.h"
+#include "common/tar.h"
+#include "rollout-manager/selfplay/jobs/models.h"
+#include "rollout-manager/selfplay/jobs/runner.h"
+#include "rollout-manager/store/job_file.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <unistd.h>
+
+#define DRAFTS "download.tmp"
+
+/* `file` is NULL for the model itself. Returns the manager's answer, or NULL. */
+static json_t *put_file(const char *url, const char *network, const char *file, const char *path,
+                        struct ry_error *error)
+{
+    char route[3 * RY_LONGEST_NAME];
+    struct ry_http_request request = {"PUT", route, .timeout = 0};
+    unsigned status;
+
+    if (file && (!ry_is_plain_name(file) || *file == '.' || strcmp(file, "model.onnx") == 0)) {
+        ry_fail(error, "cannot send %s: weights must lie beside their model, under a plain name",
+                path);
+        return NULL;
+    }
+    snprintf(route, sizeof route, "%s%s%s", network, file ? "?file=" : "", file ? file : "");
+    json_t *answer = ry_map_file(path, &request.body, error)
+                         ? ry_fetch_json(url, &request, &status, error)
+                         : NULL;
+
+    ry_unmap_file(request.body);
+    return answer;
+}
+
+/* The model goes last, so that a manager which has it has its weights too. */
+static json_t *put_model(const char *url, const char *network, const char *path,
+                         struct ry_error *error)
+{
+    json_t *files = ry_model_weight_files(path, error);
+    bool is_sent = files != NULL;
+    const char *name;
+    json_t *unused;
+
+    json_object_foreach (files, name, unused) {
+        json_t *answer =
+            put_file(url, network, name, ry_model_weights_path(path, name).text, error);
+
+        is_sent = answer != NULL;
+        json_decref(answer);
+        if (!is_sent)
+            break;
+    }
+    json_decref(files);
+    return is_sent ? put_file(url, network, NULL, path, error) : NULL;
+}
+
+json_t *ry_upload_model(const char *url, const char *path, const char *fingerprint,
+                        struct ry_error *error)
+{
+    char network[RY_LONGEST_NAME];
+    unsigned status;
+
+    snprintf(network, sizeof network, "/v1/networks/%s", fingerprint);
+    json_t *answer = ry_send_json(url, "GET", network, NULL, &status, error);
+
+    if (status == 404 || json_is_null(json_object_get(answer, "model"))) {
+        json_decref(answer);
+        answer = put_model(url, network, path, error);
+    }
+    json_t *model = json_incref(json_object_get(answer, "model"));
+
+    if (answer && !model)
+        ry_fail(error, "the answer to %s names no model", network);
+    json_decref(answer);
+    return model;
+}
+
+/* Writes every member; or, the second time, waits until each is on disk. */
+static bool unpack(struct ry_str archive, const char *directory, bool is_written,
+                   struct ry_error *error)
+{
+    struct ry_tar_member member;
+
+    while (ry_tar_read(&archive, &member, error)) {
+        struct ry_path path = ry_path_in(directory, member.name), parent = path;
+
+        if (!*member.name)
+            return true;
+        if (is_written ? !ry_sync_file(path.text, error)
+                       : !ry_make_directories(dirname(parent.text), error) ||
+                             !ry_write_behind(path.text, 0, member.bytes, error))
+            return false;
+    }
+    return false;
+}
+
+/* What was there before ends up among the drafts. */
+static bool place(const char *drafts, const char *directory, struct ry_error *error)
+{
+    static const char *const names[] = {RY_SAMPLES_STORE, RY_GAMES_FILE, RY_SUMMARY_FILE};
+    struct ry_path results = ry_path_in(drafts, "results");
+
+    unlink(ry_path_in(directory, RY_SUMMARY_FILE).text);
+    for (size_t i = 0; i < RY_COUNT(names); i++) {
+        struct ry_path target = ry_path_in(directory, names[i]);
+
+        if ((rename(target.text, ry_path_in(drafts, names[i]).text) != 0 && errno != ENOENT) ||
+            (rename(ry_path_in(results.text, names[i]).text, target.text) != 0 && errno != ENOENT))
+            return ry_fail_errno(error, "cannot write %s", target.text);
+    }
+    ry_sync_directory(directory);
+    return true;
+}
+
+bool ry_download_results(struct ry_remote_job *job, struct ry_error *error)
+{
+    struct ry_path drafts = ry_path_in(job->directory, DRAFTS);
+    struct ry_path package = ry_path_in(drafts.text, "package.tar");
+    struct ry_path results = ry_path_in(drafts.text, "results");
+    struct ry_str archive = {0};
+    bool is_placed =
+        ry_remove_tree(drafts.text, error) && ry_make_directories(drafts.text, error) &&
+        ry_remote_job_download(job, "/package", package.text, error) &&
+        ry_map_file(package.text, &archive, error) && unpack(archive, results.text, false, error) &&
+        unpack(archive, results.text, true, error) && place(drafts.text, job->directory, error);
+
+    ry_unmap_file(archive);
+    ry_remove_tree(drafts.text, &(struct ry_error){""});
+    return is_placed;
+}

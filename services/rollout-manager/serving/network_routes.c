@@ -1,0 +1,188 @@
+/* /v1/networks: ONNX files for self-play. Each network is a folder, as its weights may be in
+ * further files beside the model. */
+#include "rollout-manager/serving/requests.h"
+#include "rollout-manager/serving/workshop.h"
+
+#include "common/output.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define FOLDER "networks"
+#define MODEL_FILE "model.onnx"
+
+struct upload {
+    char file[RY_LONGEST_NAME + 2];
+    struct ry_path path;
+    struct ry_output *output;
+};
+
+static bool is_name(const char *text)
+{
+    return ry_is_plain_name(text) && *text != '.';
+}
+
+/* The data directory, or NULL after a refusal. */
+static const char *find_root(struct ry_http_call *call)
+{
+    struct ry_error error;
+    const char *root = NULL;
+
+    if (*call->path_rest && !is_name(call->path_rest))
+        ry_http_refuse(call, 400,
+                       "a network's name must be 1 to %d letters, digits or ._:@- characters, and "
+                       "not start with a dot",
+                       RY_LONGEST_NAME);
+    else if (!(root = ry_workshop_root(call->context, &error)))
+        ry_refuse_with(call, RY_INTERNAL, &error);
+    return root;
+}
+
+/* `model` is what a job calls it, and null until that file has come. */
+static json_t *describe(const char *root, const char *name)
+{
+    struct ry_path model = ry_path_in(ry_path_in(FOLDER, name).text, MODEL_FILE);
+
+    return json_pack("{ss ss?}", "name", name, "model",
+                     ry_directory_has(root, model.text) ? model.text : NULL);
+}
+
+static bool read_parameter(void *opaque, const char *key, struct ry_str value)
+{
+    struct upload *upload = opaque;
+    bool is_good = strcmp(key, "file") == 0 && strlen(value.data) == value.size;
+
+    snprintf(upload->file, sizeof upload->file, "%s", is_good ? value.data : "");
+    return is_good;
+}
+
+static enum ry_code open_upload(struct upload *upload, const char *root, const char *name,
+                                struct ry_error *error)
+{
+    struct ry_path folder = ry_path_in(FOLDER, name);
+    struct ry_path real;
+    struct stat old;
+
+    if (!is_name(upload->file))
+        return ry_refuse(error, RY_INVALID_ARGUMENT,
+                         "the only parameter is file, a name of letters, digits or ._:@- that does "
+                         "not start with a dot");
+    if (!ry_make_directories(ry_path_in(root, FOLDER).text, error) ||
+        (ry_resolve_under(root, FOLDER, &real) &&
+         !ry_make_directories(ry_path_in(root, folder.text).text, error)))
+        return RY_INTERNAL;
+    upload->path = ry_path_in(ry_path_in(root, folder.text).text, upload->file);
+    if (!ry_resolve_under(root, folder.text, &real) ||
+        (lstat(upload->path.text, &old) == 0 && !S_ISREG(old.st_mode)))
+        return ry_refuse(error, RY_INVALID_ARGUMENT,
+                         "%s/%s is not a plain file in the data directory", folder.text,
+                         upload->file);
+    return (upload->output = ry_output_open(upload->path.text, error)) ? RY_OK : RY_INTERNAL;
+}
+
+static void begin_upload(struct ry_http_call *call)
+{
+    struct ry_error error;
+
+    call->max_body = (size_t)((struct ry_workshop *)call->context)->service->settings.max_body;
+    const char *root = call->announced_size <= call->max_body ? find_root(call) : NULL;
+
+    if (!root)
+        return;
+    struct upload *upload = call->state = ry_allocate(sizeof *upload, &error);
+    enum ry_code code = RY_INTERNAL;
+
+    if (upload) {
+        *upload = (struct upload){.file = MODEL_FILE};
+        ry_http_query(call, read_parameter, upload);
+        code = open_upload(upload, root, call->path_rest, &error);
+    }
+    if (code)
+        ry_refuse_with(call, code, &error);
+}
+
+static bool receive(struct ry_http_call *call, struct ry_str bytes)
+{
+    struct ry_error error;
+
+    return ry_output_write(((struct upload *)call->state)->output, bytes, &error) ||
+           ry_refuse_with(call, RY_INTERNAL, &error);
+}
+
+static bool show(struct ry_http_call *call)
+{
+    const char *root = find_root(call);
+
+    if (root && !ry_directory_has(root, ry_path_in(FOLDER, call->path_rest).text))
+        return ry_http_refuse(call, 404, "there is no network \"%s\"", call->path_rest);
+    return !root || ry_http_reply_json(call, 200, describe(root, call->path_rest));
+}
+
+static bool finish_upload(struct ry_http_call *call)
+{
+    struct ry_error error;
+
+    return ry_output_commit(((struct upload *)call->state)->output, &error)
+               ? show(call)
+               : ry_refuse_with(call, RY_INTERNAL, &error);
+}
+
+static void end_upload(struct ry_http_call *call)
+{
+    ry_output_close(((struct upload *)call->state)->output);
+    free(call->state);
+}
+
+static bool list(struct ry_http_call *call)
+{
+    const char *root = find_root(call);
+    struct dirent **entries = NULL;
+
+    if (!root)
+        return true;
+    int count = scandir(ry_path_in(root, FOLDER).text, &entries, NULL, alphasort);
+
+    if (count < 0 && errno != ENOENT)
+        return ry_http_refuse(call, 500, "the folder of networks cannot be read");
+    json_t *networks = json_array();
+
+    for (int i = 0; i < count; i++) {
+        if (is_name(entries[i]->d_name))
+            json_array_append_new(networks, describe(root, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return ry_http_reply_json(call, 200, json_pack("{so}", "networks", networks));
+}
+
+static bool delete_network(struct ry_http_call *call)
+{
+    const char *root = find_root(call);
+    struct ry_path folder;
+    struct ry_error error;
+
+    if (!root)
+        return true;
+    bool existed =
+        ry_resolve_under(root, FOLDER, &folder) && ry_directory_has(folder.text, call->path_rest);
+
+    if (existed && !ry_remove_tree(ry_path_in(folder.text, call->path_rest).text, &error))
+        return ry_refuse_with(call, RY_INTERNAL, &error);
+    return ry_http_reply_json(call, 200, json_pack("{sb}", "existed", existed));
+}
+
+void ry_network_routes_add(struct ry_workshop *workshop)
+{
+    static const struct ry_http_route routes[] = {
+        {"PUT", "/v1/networks/*", .may_block = true, .begin = begin_upload, .receive = receive,
+         .respond = finish_upload, .end = end_upload},
+        {"GET", "/v1/networks", .may_block = true, .respond = list},
+        {"GET", "/v1/networks/*", .may_block = true, .respond = show},
+        {"DELETE", "/v1/networks/*", .may_block = true, .respond = delete_network},
+        {0},
+    };
+
+    ry_http_server_add(workshop->service->http, routes, workshop);
+}

@@ -7,6 +7,7 @@ import re
 import struct
 import subprocess
 import sys
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -174,6 +175,22 @@ def rollout_seeds() -> list[bytes]:
     return [json.dumps(body).encode() for body in bodies]
 
 
+def selfplay_seeds() -> list[bytes]:
+    job = {"game": "Connect-Four", "model": "uniform", "games": 2}
+    bodies = [
+        job | {"seed": "7", "cache": "1MiB", "flush": "1ms", "no_tree_reuse": "on", "gpu": "0"},
+        job | {"game": "chess", "rival": ["simulated:1ms+0us", "a/../b.onnx"], "noise_alpha": 1},
+        job | {"games": None, "chunks": 3, "phase_rule": "move_count", "model": ["piped:3:0"]},
+    ]
+    return [json.dumps(body).encode() for body in bodies]
+
+
+def tar_seeds() -> list[bytes]:
+    header = tarfile.TarInfo("data.zarr/x/0.0")
+    header.size = 3
+    return [header.tobuf(tarfile.USTAR_FORMAT) + b"abc".ljust(1536, b"\0")]
+
+
 def judge_seeds() -> list[bytes]:
     templates = [
         "{{question?}} \\frac{{ab}}{c}\r\n{{ gold }}{{response}}{{extra_info}}",
@@ -277,6 +294,8 @@ def main() -> None:
         "messages": message_seeds(),
         "replies": reply_seeds(),
         "rollout": rollout_seeds(),
+        "selfplay": selfplay_seeds(),
+        "tar": tar_seeds(),
         "plan": plan_seeds(),
         "judge": judge_seeds(),
         "functions": function_seeds(),

@@ -283,7 +283,8 @@ static bool export_games(struct ry_runner *runner, struct ry_error *error)
                                    .has_samples = !settings->rivals,
                                    .player = player.data,
                                    .rival = settings->rivals ? rival.data : NULL,
-                                   .is_cancelled = &runner->is_stopped};
+                                   .is_cancelled = &runner->is_stopped,
+                                   .governor = runner->plan.means.governor};
     bool is_exported = player.failed || rival.failed
                            ? ry_fail(error, "out of memory")
                            : ry_game_store_export(runner->store, &plan, error);

@@ -4,6 +4,7 @@
 #define RY_MANAGER_SELFPLAY_GAME_STORE_H
 
 #include "common/buffer.h"
+#include "common/governor.h"
 #include "common/net/code.h"
 #include "rollout-manager/selfplay/search/played.h"
 
@@ -58,6 +59,7 @@ struct ry_package_plan {
     const char *player;
     const char *rival;               /* NULL, or who moves first in odd games. */
     const atomic_bool *is_cancelled; /* May be NULL. */
+    struct ry_governor *governor;    /* Likewise. */
 };
 
 /* Merges the shards into data.zarr and, where the game has one, games.pgn, in the order of the

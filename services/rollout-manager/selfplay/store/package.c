@@ -86,6 +86,8 @@ static bool export_game(void *context, const struct ry_game_entry *entry)
     const atomic_bool *is_cancelled = package->plan->is_cancelled;
     struct ry_error error = {"the export was stopped"};
 
+    if (package->plan->governor)
+        ry_governor_pace(package->plan->governor);
     if (!(is_cancelled && *is_cancelled) && read_game(package, entry, &error) &&
         write_game(package, &error))
         return true;

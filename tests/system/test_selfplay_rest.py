@@ -9,7 +9,7 @@ import tarfile
 import onnx
 import pytest
 
-from tests.cluster import ROOT, Cluster, eventually
+from tests.cluster import ROOT, Cluster, eventually, free_ports
 from tests.command import boxed, run
 from tests.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
 from tests.selfplay import SelfPlay, exported_bytes
@@ -203,6 +203,12 @@ def test_a_refused_command_leaves_no_directory(manager, tmp_path):
     assert not job.output.exists()
 
 
+def test_a_manager_that_is_not_there_leaves_no_directory(tmp_path):
+    job = SelfPlay(tmp_path / "out").run("--games=1", f"--url=127.0.0.1:{free_ports()}", status=1)
+    assert "cannot reach" in job.messages
+    assert not job.output.exists()
+
+
 def test_a_lost_shard_fails_the_job_until_it_is_replayed(manager, data, tmp_path):
     job = run_remotely(SelfPlay(tmp_path / "out"), manager, "--games=4", "--seed=1")
     next(data.glob("selfplay/*/shards/*")).unlink()
@@ -294,6 +300,17 @@ def test_a_job_keeps_to_the_quota_and_follows_the_granted_gpu(cluster):
     assert granted["gpu_ids"] == [gpu]
     set_quota(gpus=0)
     eventually(lambda: starts()[-1][0] == "")
+
+
+def test_generation_goes_on_beside_self_play_under_a_cap(cluster, engines):
+    manager = cluster.start("serve", "--engines", engines.start().url)
+    assert manager.request("PUT", "/v1/quotas/rollout-manager", {"cpus": 0.3}).status == 200
+    post(manager, "", QUICK | {"id": "a", "games": 10**6, "simulations": 800})
+    eventually(lambda: manager.metric("throttled_seconds_total"))
+    prompts = [{"prompt": f"What is {n}+0?", "ground_truth": str(n)} for n in range(8)]
+    manager.request("POST", "/v1/rollouts", {"id": "a", "prompts": prompts, "n": 4})
+    eventually(lambda: manager.request("GET", "/v1/rollouts/a").json["state"] == "done")
+    await_job(manager, "a", state="running")
 
 
 def test_no_job_starts_on_the_cpu_while_a_gpu_is_due(cluster):

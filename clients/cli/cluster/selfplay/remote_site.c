@@ -12,6 +12,15 @@ struct site {
     bool is_temporary;
 };
 
+/* Asked first, so that a mistyped URL leaves no mark in the directory. */
+static bool answers(const char *url, struct ry_error *error)
+{
+    unsigned status;
+    json_t *health = ry_send_json(url, "GET", "/health", NULL, &status, error);
+
+    return ry_code_of_answer(health, status) == RY_OK;
+}
+
 /* Each file's name in `body` becomes the one that the manager has for it. */
 static bool send_models(const char *url, const struct ry_terms *terms, const char *side,
                         json_t *body, struct ry_error *error)
@@ -65,7 +74,8 @@ static enum ry_code open_site(const struct ry_selfplay_command *command, struct 
     json_t *body = json_deep_copy(terms->settings.json);
     enum ry_code code = RY_INTERNAL;
 
-    if (site && send_models(command->url, terms, "model", body, error) &&
+    if (site && answers(command->url, error) &&
+        send_models(command->url, terms, "model", body, error) &&
         send_models(command->url, terms, "rival", body, error)) {
         site->job =
             (struct ry_remote_job){command->url, "/v1/selfplay", .directory = command->directory};

@@ -6,8 +6,9 @@
 void ry_describe_selfplay(struct ry_buffer *out, const json_t *status)
 {
     if (json_object_get(status, "games"))
-        ry_buffer_format(out, "%.0f games  %.0f samples", ry_number_at(status, "games"),
-                         ry_number_at(status, "samples"));
+        ry_buffer_format(out, "%.0f games", ry_number_at(status, "games"));
+    if (ry_number_at(status, "samples") > 0)
+        ry_buffer_format(out, "  %.0f samples", ry_number_at(status, "samples"));
     if (json_is_number(json_object_get(status, "positions_per_second")))
         ry_buffer_format(out, "  %.0f positions/s", ry_number_at(status, "positions_per_second"));
     ry_describe_outlook(out, status);

@@ -16,13 +16,16 @@ static void divide_samples(struct ry_rota *rota, struct ry_game_store *store)
     uint64_t boards = rota->settings->boards;
     uint64_t total = rota->settings->chunks * RY_CHUNK_ROWS;
 
-    for (unsigned board = 0; board < boards; board++)
-        rota->shares[board] =
+    for (unsigned board = 0; board < boards; board++) {
+        struct ry_board_share *share = &rota->shares[board];
+
+        *share =
             (struct ry_board_share){board, .samples = ry_game_store_shard_samples(store, board),
                                     .wanted = total / boards + (board < total % boards)};
-    for (uint64_t number = 0; number < rota->finished.size; number++)
-        if (is_finished(rota, number))
-            rota->shares[number % boards].end = number;
+        for (uint64_t number = board; number < rota->finished.size; number += boards)
+            if (is_finished(rota, number))
+                share->end = number;
+    }
 }
 
 bool ry_rota_open(struct ry_rota *rota, const struct ry_selfplay_settings *settings,

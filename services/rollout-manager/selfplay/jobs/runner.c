@@ -332,13 +332,14 @@ struct ry_selfplay_tally ry_runner_tally(struct ry_runner *runner)
     double gain =
         progress - ry_selfplay_progress(runner->settings, earlier->games, earlier->samples);
     double seconds = play_seconds(runner);
+    bool has_samples = !runner->settings->rivals;
 
     return (struct ry_selfplay_tally){
         .games = now.games,
-        .samples = now.samples,
+        .samples = has_samples ? now.samples : 0,
         .progress = progress,
         .new_games = now.games - earlier->games,
-        .new_samples = now.samples - earlier->samples,
+        .new_samples = has_samples ? now.samples - earlier->samples : 0,
         .counts = counts,
         .positions_per_second = seconds > 0 ? (double)counts.positions / seconds : NAN,
         .seconds_left = gain > 0 && progress < 1 ? seconds * (1 - progress) / gain : NAN,

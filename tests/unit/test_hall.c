@@ -123,6 +123,32 @@ static void test_fills_batches_and_repeats_no_position(void **state)
     assert_in_range(positions, rig->counts.positions, rig->counts.positions * 101 / 100);
 }
 
+static void take_long(struct stand_in *self, const float *planes, float *value, float *logits)
+{
+    (void)self;
+    (void)planes;
+    (void)value;
+    (void)logits;
+    ry_sleep(200e-6);
+}
+
+static void test_shares_a_slow_batch_among_idle_cores(void **state)
+{
+    struct rig *rig = new_rig("connect4", 8);
+
+    (void)state;
+    rig->plan.boards = 8;
+    rig->plan.rules.batch_size = 64;
+    rig->plan.rules.most_plies = 2;
+    rig->plan.flush_seconds = 100;
+    uint64_t digest = play_all(rig);
+
+    rig->plan.threads = rig->stand_in.network.concurrency = 4;
+    rig->stand_in.alter = take_long;
+    assert_int_equal(play_all(rig), digest);
+    assert_in_range(rig->stand_in.most_running, 3, 4);
+}
+
 static void check_phase(struct stand_in *self, const float *planes, float *value, float *logits)
 {
     struct ry_position position = {.ply = ply_of(self->game, planes)};
@@ -291,6 +317,7 @@ int main(void)
         cmocka_unit_test(test_plays_the_same_match_in_any_hall),
         cmocka_unit_test(test_plays_the_same_crazyhouse_in_any_hall),
         cmocka_unit_test(test_fills_batches_and_repeats_no_position),
+        cmocka_unit_test(test_shares_a_slow_batch_among_idle_cores),
         cmocka_unit_test(test_gives_each_leaf_to_the_network_of_its_phase),
         cmocka_unit_test(test_refuses_outputs_that_are_no_numbers),
         cmocka_unit_test(test_passes_on_a_failed_call),

@@ -146,7 +146,7 @@ void ry_hall_evaluate(struct ry_hall *hall, struct ry_leaf_batch *batch)
     double end = ry_now();
 
     pthread_mutex_lock(&hall->lock);
-    ry_leaf_queue_note_return(batch->queue, end);
+    ry_leaf_queue_note_return(batch, start, end);
     if (!is_evaluated) {
         ry_hall_end(hall, &error);
         return;

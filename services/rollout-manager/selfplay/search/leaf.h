@@ -23,7 +23,7 @@ struct ry_leaf {
 
     /* The hall's. */
     unsigned board;
-    struct ry_leaf_batch *batch; /* NULL if it takes no place in one. */
+    struct ry_leaf_batch *batch; /* These two hold until the planes are written. */
     float *planes;
     struct ry_leaf *next_in_bucket;
     struct ry_leaf *next_twin; /* Another leaf that waits for the same answer. */

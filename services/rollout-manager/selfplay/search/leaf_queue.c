@@ -1,7 +1,13 @@
 #include "rollout-manager/selfplay/search/leaf_queue.h"
 
+#include "common/text.h"
+
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* Less of a network's time is not worth waking a thread for. */
+static const double SHORTEST_PART = 250e-6;
 
 bool ry_leaf_queue_init(struct ry_leaf_queue *queue, struct ry_network *network,
                         const struct ry_game *game, size_t capacity, size_t most_leaves,
@@ -60,13 +66,19 @@ static struct ry_leaf_batch *batch_of(struct ry_link *link)
     return RY_OWNER(link, struct ry_leaf_batch, link);
 }
 
+static struct ry_leaf_batch *empty_batch(struct ry_leaf_queue *queue, struct ry_error *error)
+{
+    struct ry_link *spare = ry_list_take(&queue->spare);
+
+    return spare ? batch_of(spare) : new_batch(queue, error);
+}
+
 static struct ry_leaf_batch *batch_with_room(struct ry_leaf_queue *queue, struct ry_error *error)
 {
     if (!ry_link_is_alone(&queue->waiting) &&
         batch_of(queue->waiting.previous)->arrays.count < queue->capacity)
         return batch_of(queue->waiting.previous);
-    struct ry_link *spare = ry_list_take(&queue->spare);
-    struct ry_leaf_batch *batch = spare ? batch_of(spare) : new_batch(queue, error);
+    struct ry_leaf_batch *batch = empty_batch(queue, error);
 
     if (batch)
         ry_list_append(&queue->waiting, &batch->link);
@@ -86,6 +98,7 @@ bool ry_leaf_queue_add(struct ry_leaf_queue *queue, struct ry_leaf *leaf, struct
     leaf->next_in_bucket = *bucket;
     *bucket = leaf;
     batch->leaves[batch->arrays.count++] = leaf;
+    queue->waiting_leaves++;
     return true;
 }
 
@@ -105,22 +118,61 @@ double ry_leaf_queue_due(const struct ry_leaf_queue *queue, bool may_more_come,
 
     if (batch->encoded < batch->arrays.count)
         return INFINITY;
-    if (batch->encoded == queue->capacity || !may_more_come)
+    if (batch->encoded == queue->capacity || batch->link.next != &queue->waiting || !may_more_come)
         return 0;
     /* The answers that have just come will bring more leaves, however long these have waited. */
     return fmax(batch->first_asked, queue->last_return) + flush_seconds;
 }
 
-struct ry_leaf_batch *ry_leaf_queue_take(struct ry_leaf_queue *queue)
+/* NULL without memory. */
+static struct ry_leaf_batch *cut_off(struct ry_leaf_batch *batch, size_t count)
 {
-    queue->running++;
-    return batch_of(ry_list_take(&queue->waiting));
+    size_t input_size = ry_game_input_size(batch->queue->game);
+    struct ry_error ignored;
+    struct ry_leaf_batch *part = empty_batch(batch->queue, &ignored);
+
+    if (!part)
+        return NULL;
+    size_t left = batch->arrays.count - count;
+
+    batch->arrays.count = batch->encoded = left;
+    part->arrays.count = part->encoded = count;
+    memcpy(part->leaves, batch->leaves + left, count * sizeof(struct ry_leaf *));
+    memcpy(part->planes, batch->planes + left * input_size, count * input_size * sizeof(float));
+    return part;
 }
 
-void ry_leaf_queue_note_return(struct ry_leaf_queue *queue, double now)
+static bool is_worth_a_call(const struct ry_leaf_queue *queue, size_t count)
 {
+    return (double)count * queue->position_seconds >= SHORTEST_PART;
+}
+
+struct ry_leaf_batch *ry_leaf_queue_take(struct ry_leaf_queue *queue, unsigned idle_cores)
+{
+    struct ry_leaf_batch *first = batch_of(queue->waiting.next);
+    size_t count = first->arrays.count;
+    size_t calls = ry_min(1 + idle_cores, ry_max(1, queue->network->concurrency - queue->running));
+    size_t share = (queue->waiting_leaves + calls - 1) / calls;
+
+    while (share < count && !is_worth_a_call(queue, share))
+        share *= 2;
+    struct ry_leaf_batch *batch =
+        share < count && is_worth_a_call(queue, count - share) ? cut_off(first, share) : NULL;
+
+    if (!batch)
+        batch = batch_of(ry_list_take(&queue->waiting));
+    queue->waiting_leaves -= batch->arrays.count;
+    queue->running++;
+    return batch;
+}
+
+void ry_leaf_queue_note_return(const struct ry_leaf_batch *batch, double start, double end)
+{
+    struct ry_leaf_queue *queue = batch->queue;
+
     queue->running--;
-    queue->last_return = now;
+    queue->last_return = end;
+    queue->position_seconds = (end - start) / (double)batch->arrays.count;
 }
 
 void ry_leaf_queue_recycle(struct ry_leaf_batch *batch)

@@ -24,8 +24,10 @@ struct ry_leaf_queue {
     size_t capacity; /* Of a batch. */
     unsigned running;
     double last_return;
+    double position_seconds; /* In the last call. */
 
-    struct ry_link waiting; /* Only the last can have room. */
+    struct ry_link waiting; /* Only the last takes more leaves. */
+    size_t waiting_leaves;
     struct ry_link spare;
     struct ry_leaf_batch *newest;
 
@@ -50,9 +52,11 @@ void ry_leaf_queue_note_encoded(struct ry_leaf *leaf, double now);
 double ry_leaf_queue_due(const struct ry_leaf_queue *queue, bool may_more_come,
                          double flush_seconds);
 
-/* A batch's way: it is taken when due, returns from the network, and is recycled once read. */
-struct ry_leaf_batch *ry_leaf_queue_take(struct ry_leaf_queue *queue);
-void ry_leaf_queue_note_return(struct ry_leaf_queue *queue, double now);
+/* Takes the batch that is due; or a part, if that leaves a share for each of `idle_cores`. */
+struct ry_leaf_batch *ry_leaf_queue_take(struct ry_leaf_queue *queue, unsigned idle_cores);
+
+/* It then returns from the network, and is recycled once it has been read. */
+void ry_leaf_queue_note_return(const struct ry_leaf_batch *batch, double start, double end);
 void ry_leaf_queue_recycle(struct ry_leaf_batch *batch);
 
 /* Accepts one that is all zeros. */

@@ -29,7 +29,7 @@ static void expect_the_same_games_everywhere(struct rig *rig)
 {
     static const struct {
         unsigned boards, threads, concurrency;
-        size_t cache_bytes;
+        unsigned cache_bytes;
         bool takes_cpu, is_jittery;
         double flush_seconds;
     } halls[] = {

@@ -2,7 +2,8 @@
  * runs it answers its thinker's leaves.
  *
  * A player's tree has at most a move's simulations and RY_KEPT_SEARCHES times as many from earlier
- * moves, and is copied once a move. */
+ * moves, and is copied once a move. The game's own memory of answers takes 512 bytes for each of a
+ * move's simulations, up to 16 MiB. */
 #ifndef RY_MANAGER_SELFPLAY_BOARD_H
 #define RY_MANAGER_SELFPLAY_BOARD_H
 

@@ -1,4 +1,8 @@
-/* hall.h: many games at once, on a few threads, sharing their networks' batches. */
+/* hall.h: many games at once, on a few threads, sharing their networks' batches.
+ *
+ * A game depends only on the rules, its number and the networks' outputs. A network's batch is
+ * `boards` times the rules' `batch_size`. It goes with fewer when no more can come, when the flush
+ * time has passed, or when cores would be idle. board.h and tree.h state the memory. */
 #ifndef RY_MANAGER_SELFPLAY_HALL_H
 #define RY_MANAGER_SELFPLAY_HALL_H
 

@@ -87,7 +87,8 @@ static bool do_task(struct ry_hall *hall)
     if ((link = ry_list_take(&hall->returned)))
         ry_hall_read_batch(hall, RY_OWNER(link, struct ry_leaf_batch, link));
     else if ((queue = due_on_cpu(hall)))
-        ry_hall_evaluate(hall, ry_leaf_queue_take(queue, has_search_to_do(hall) ? 0 : hall->idle_workers));
+        ry_hall_evaluate(
+            hall, ry_leaf_queue_take(queue, has_search_to_do(hall) ? 0 : hall->idle_workers));
     else if ((link = ry_list_take(&hall->runnable)))
         ry_hall_run_board(hall, RY_OWNER(link, struct ry_seat, link));
     else

@@ -151,7 +151,7 @@ struct ry_leaf_batch *ry_leaf_queue_take(struct ry_leaf_queue *queue, unsigned i
 {
     struct ry_leaf_batch *first = batch_of(queue->waiting.next);
     size_t count = first->arrays.count;
-    size_t calls = ry_min(1 + idle_cores, ry_max(1, queue->network->concurrency - queue->running));
+    size_t calls = ry_max(1, ry_min(1 + idle_cores, queue->network->concurrency - queue->running));
     size_t share = (queue->waiting_leaves + calls - 1) / calls;
 
     while (share < count && !is_worth_a_call(queue, share))

@@ -8,14 +8,14 @@ struct ry_play_rules {
     const struct ry_game *game;
     uint64_t seed;
 
-    uint64_t simulations; /* New ones for each move. */
+    uint64_t simulations; /* New ones for each move; fewer once its result is proven. */
     double jitter;        /* By up to this share, either way. */
-    uint64_t batch_size;  /* Leaves in one request. */
+    uint64_t batch_size;  /* A game's share of a batch. */
     double c_puct;
     bool reuses_tree;
 
-    double noise; /* Its share of the root's priors. */
-    double noise_alpha;
+    double noise;       /* Its share of the root's priors. */
+    double noise_alpha; /* 0 for the game's own. */
 
     /* temperature * decay^ply, for so many plies; then the best move. */
     double temperature;

@@ -1,6 +1,7 @@
 /* tree.h: one player's PUCT tree, which also proves wins, draws and losses. It knows no network.
  *
- * A node takes 256 bytes and 6 for each legal move, and 16 more for each once it has a child. */
+ * A node takes about 200 bytes and 6 for each legal move, and 16 more for each once it has a child.
+ */
 #ifndef RY_MANAGER_SELFPLAY_TREE_H
 #define RY_MANAGER_SELFPLAY_TREE_H
 

@@ -265,9 +265,9 @@ static void test_a_lost_game_is_refused_until_it_is_played_again(void **state)
 static void test_samples_keep_their_real_plies(void **state)
 {
     static atomic_bool is_cancelled = true;
-    int32_t starts[RY_CHUNK_ROWS];
-    int16_t values[RY_CHUNK_ROWS];
-    int16_t to_end[RY_CHUNK_ROWS];
+    int32_t starts[RY_ZARR_ROWS];
+    int16_t values[RY_ZARR_ROWS];
+    int16_t to_end[RY_ZARR_ROWS];
     struct game game;
     size_t row = 0;
 

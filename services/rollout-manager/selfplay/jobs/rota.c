@@ -14,7 +14,7 @@ static bool is_finished(const struct ry_rota *rota, uint64_t number)
 static void divide_samples(struct ry_rota *rota, struct ry_game_store *store)
 {
     uint64_t boards = rota->settings->boards;
-    uint64_t total = rota->settings->chunks * RY_CHUNK_ROWS;
+    uint64_t total = rota->settings->chunks * RY_ZARR_ROWS;
 
     for (unsigned board = 0; board < boards; board++) {
         struct ry_board_share *share = &rota->shares[board];
@@ -97,7 +97,7 @@ void ry_rota_count(struct ry_rota *rota, unsigned board, const struct ry_played 
 double ry_selfplay_progress(const struct ry_selfplay_settings *settings, uint64_t games,
                             uint64_t samples)
 {
-    return fmin(1, settings->chunks ? (double)samples / (double)(settings->chunks * RY_CHUNK_ROWS)
+    return fmin(1, settings->chunks ? (double)samples / (double)(settings->chunks * RY_ZARR_ROWS)
                                     : (double)games / (double)settings->games);
 }
 

@@ -10,7 +10,7 @@
 
 #include <stdatomic.h>
 
-enum { RY_CHUNK_ROWS = 128, RY_MOST_SHARDS = 4096 };
+enum { RY_ZARR_ROWS = 128, RY_MOST_SHARDS = 4096 };
 
 struct ry_game_store;
 

@@ -17,15 +17,11 @@
 #define SAMPLES_FILE "data.zarr"
 #define PGN_FILE "games.pgn"
 
-struct path {
-    char text[PATH_MAX + 32];
-};
-
 struct package {
     struct ry_game_store *store;
     const struct ry_package_plan *plan;
-    struct path samples_draft;
-    struct path pgn_draft;
+    struct ry_path samples_draft;
+    struct ry_path pgn_draft;
     struct ry_sample_writer *samples; /* Either may be NULL. */
     struct ry_output *pgn;
 
@@ -34,12 +30,9 @@ struct package {
     struct ry_position positions[RY_MOST_PLIES + 1];
 };
 
-static struct path path_of(const struct package *package, const char *name)
+static struct ry_path path_of(const struct package *package, const char *name)
 {
-    struct path path;
-
-    snprintf(path.text, sizeof path.text, "%s/%s", package->store->paths.directory, name);
-    return path;
+    return ry_path_in(package->store->paths.directory, name);
 }
 
 static bool read_game(struct package *package, const struct ry_game_entry *entry,
@@ -118,8 +111,8 @@ static bool write_drafts(struct package *package, struct ry_error *error)
 static bool place_samples(const struct package *package, struct ry_error *error)
 {
     const char *draft = package->samples_draft.text;
-    struct path target = path_of(package, SAMPLES_FILE);
-    struct path earlier = path_of(package, RY_EXPORT_DRAFT "/earlier");
+    struct ry_path target = path_of(package, SAMPLES_FILE);
+    struct ry_path earlier = path_of(package, RY_EXPORT_DRAFT "/earlier");
 
     if (renameat2(AT_FDCWD, draft, AT_FDCWD, target.text, RENAME_EXCHANGE) == 0)
         return true;
@@ -133,7 +126,7 @@ static bool place_samples(const struct package *package, struct ry_error *error)
 
 static bool place_drafts(const struct package *package, struct ry_error *error)
 {
-    struct path pgn = path_of(package, PGN_FILE);
+    struct ry_path pgn = path_of(package, PGN_FILE);
 
     if (package->pgn && rename(package->pgn_draft.text, pgn.text) != 0)
         return ry_fail_errno(error, "cannot write %s", pgn.text);
@@ -155,7 +148,7 @@ bool ry_game_store_export(struct ry_game_store *store, const struct ry_package_p
     package->plan = plan;
     package->samples_draft = path_of(package, RY_EXPORT_DRAFT "/" SAMPLES_FILE);
     package->pgn_draft = path_of(package, RY_EXPORT_DRAFT "/" PGN_FILE);
-    struct path drafts = path_of(package, RY_EXPORT_DRAFT);
+    struct ry_path drafts = path_of(package, RY_EXPORT_DRAFT);
 
     pthread_mutex_lock(&store->disk_lock);
     bool is_exported = ry_remove_tree(drafts.text, error) &&

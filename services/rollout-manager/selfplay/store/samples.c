@@ -42,13 +42,13 @@ ry_sample_writer_open(const char *group, const struct ry_package_plan *plan, str
 {
     const struct ry_game *game = plan->game;
     const struct ry_zarr_layout layouts[ARRAY_COUNT] = {
-        [X] = {"x", 'i', 2, RY_CHUNK_ROWS, {game->planes, game->height, game->width}},
-        [Y_VALUE] = {"y_value", 'i', 2, RY_CHUNK_ROWS, {0}},
-        [Y_POLICY] = {"y_policy", 'f', 4, RY_CHUNK_ROWS, {game->policy_size}},
-        [Y_BEST_MOVE_Q] = {"y_best_move_q", 'f', 4, RY_CHUNK_ROWS, {0}},
-        [PLYS_TO_END] = {"plys_to_end", 'i', 2, RY_CHUNK_ROWS, {0}},
-        [PHASE_VECTOR] = {"phase_vector", 'i', 2, RY_CHUNK_ROWS, {0}},
-        [START_INDICES] = {"start_indices", 'i', 4, RY_CHUNK_ROWS, {0}},
+        [X] = {"x", 'i', 2, RY_ZARR_ROWS, {game->planes, game->height, game->width}},
+        [Y_VALUE] = {"y_value", 'i', 2, RY_ZARR_ROWS, {0}},
+        [Y_POLICY] = {"y_policy", 'f', 4, RY_ZARR_ROWS, {game->policy_size}},
+        [Y_BEST_MOVE_Q] = {"y_best_move_q", 'f', 4, RY_ZARR_ROWS, {0}},
+        [PLYS_TO_END] = {"plys_to_end", 'i', 2, RY_ZARR_ROWS, {0}},
+        [PHASE_VECTOR] = {"phase_vector", 'i', 2, RY_ZARR_ROWS, {0}},
+        [START_INDICES] = {"start_indices", 'i', 4, RY_ZARR_ROWS, {0}},
         [SAMPLE_GAME] = {"sample_game", 'i', 4, LONG_CHUNK_ROWS, {0}},
         [SAMPLE_PLY] = {"sample_ply", 'i', 2, LONG_CHUNK_ROWS, {0}},
         [GAME_NUMBER] = {"game_number", 'i', 8, LONG_CHUNK_ROWS, {0}},

@@ -108,7 +108,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
         test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
         bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
         c-library test-trainers wheel test-wheel bench-python bench-code bench-selfplay
-.PHONY: onnxruntime look-again beside
+.PHONY: test-learning onnxruntime look-again beside
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -212,6 +212,10 @@ test-engine: all ## Run rollouts on a real llama.cpp server, with a small real m
 	+@$(BUILD) $(ENGINE_MODEL) $(if $(shell command -v micromamba),$(LLAMA_SERVER))
 	LLAMA_SERVER=$(LLAMA_SERVER) ENGINE_MODEL=$(ENGINE_MODEL) $(PYTEST) -s tests/engine/$(ONLY)
 
+test-learning: native ## Train the self-play example on Connect Four, and see that it learns (6 GB)
+	+@$(BUILD) build/selfplay/installed.stamp
+	PYTHONPATH=$(abspath clients/python) build/selfplay/bin/pytest tests/learning
+
 test-asan: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	+@$(MAKE) --no-print-directory test VARIANT=asan
 
@@ -220,7 +224,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
-	        test-wheel test-engine fuzz; do \
+	        test-wheel test-engine test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 
 lint: ## Check format, run clang-tidy, ruff and mypy

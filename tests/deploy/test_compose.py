@@ -17,7 +17,9 @@ from tests.cluster import ENVIRONMENT, ROOT, Endpoint, eventually, free_ports
 from tests.command import json_lines, read_json_lines
 from tests.containment import LIMITS, check_containment, program_row
 from tests.deploy.load import steady_load
+from tests.onnx_models import CONNECT_FOUR, Linear
 from tests.plans import emit
+from tests.selfplay import SelfPlay
 
 BASE = "rollyard-test-base:trixie"
 IMAGE = "rollyard-test"
@@ -177,6 +179,18 @@ def test_the_stack_scales_under_load_and_survives_killed_containers(stack):
     stack.compose("stop")
     ended = json.loads(output("docker", "inspect", *(container["Id"] for container in containers)))
     assert {container["State"]["ExitCode"] for container in ended} == {0}
+
+
+def test_the_manager_plays_an_uploaded_network(stack, tmp_path):
+    model = tmp_path / "model.onnx"
+    model.write_bytes(Linear(*CONNECT_FOUR).model().SerializeToString())
+    stack.scale(1)
+    eventually(stack.verifiers)
+    job = SelfPlay(tmp_path / "games", models=[model])
+    token = {"ROLLYARD_TOKEN": stack.manager.token}
+    summary = job.run("--games=4", "--url", stack.manager.url, environment=token).summary()
+    assert summary["games"] == 4
+    assert "Schema error" not in stack.compose("logs", "rollout-manager")
 
 
 def test_programs_are_contained_and_a_mounted_function_scores(image, tmp_path):

@@ -2,48 +2,20 @@
 
 import json
 import os
-import shlex
-import shutil
 import signal
-import subprocess
-import tempfile
-import uuid
 from urllib.parse import urlencode
 
 import pytest
 import yaml
 
-from tests.cluster import ENVIRONMENT, ROOT, Endpoint, eventually, free_ports
+from tests.cluster import Endpoint, eventually
 from tests.command import json_lines, read_json_lines
 from tests.containment import LIMITS, check_containment, program_row
 from tests.deploy.load import steady_load
+from tests.deploy.stack import Stack, compose_commands, output
 from tests.onnx_models import CONNECT_FOUR, Linear
 from tests.plans import emit
 from tests.selfplay import SelfPlay
-
-BASE = "rollyard-test-base:trixie"
-IMAGE = "rollyard-test"
-
-
-def output(*command, **settings):
-    return subprocess.run(
-        command, check=True, stdout=subprocess.PIPE, text=True, timeout=1200, **settings
-    ).stdout
-
-
-def works(*command):
-    return shutil.which(command[0]) and subprocess.run(command, capture_output=True).returncode == 0
-
-
-def compose_commands():
-    """Each flavour of Compose that is installed. COMPOSE may name one more."""
-    known = [["docker", "compose"], ["docker-compose"], shlex.split(os.environ.get("COMPOSE", ""))]
-    found = {
-        " ".join(command): command for command in known if command and works(*command, "version")
-    }
-    return list(found.values()) or [
-        pytest.param(None, marks=pytest.mark.skip("Compose is not installed"))
-    ]
 
 
 @pytest.mark.parametrize("command", compose_commands(), ids=lambda words: "-".join(words or []))
@@ -62,72 +34,6 @@ def test_compose_reads_an_emitted_plan(command, tmp_path):
     assert engine["deploy"]["resources"]["reservations"]["devices"][0]["device_ids"] == ["0", "1"]
     assert engine["volumes"][0]["target"] == path.replace("$", "$$")
     assert "train.py" in str(services["trainer-0"]["entrypoint"])
-
-
-@pytest.fixture(scope="module")
-def image():
-    if not works("docker", "info"):
-        pytest.skip("there is no Docker engine to talk to")
-    if not works("docker", "image", "inspect", BASE):
-        if os.geteuid() != 0:
-            pytest.skip(f"making the image {BASE} with debootstrap needs root")
-        with tempfile.TemporaryDirectory() as scratch:
-            output("debootstrap", "--variant=minbase", "trixie", f"{scratch}/root")
-            output("tar", "-C", f"{scratch}/root", "-cf", f"{scratch}/root.tar", ".")
-            output("docker", "import", f"{scratch}/root.tar", BASE)
-    output(
-        "docker",
-        "build",
-        "--network=host",
-        f"--build-arg=BASE_IMAGE={BASE}",
-        "--file=deploy/Dockerfile",
-        f"--tag={IMAGE}",
-        ROOT,
-        cwd=ROOT,
-    )
-    return IMAGE
-
-
-class Stack:
-    def __init__(self, command, image):
-        port, token = free_ports(), uuid.uuid4().hex
-        self.manager = Endpoint(f"http://127.0.0.1:{port}", token)
-        self.command = [*command, f"--project-name=rollyard-test-{port}"]
-        self.environment = ENVIRONMENT | {
-            "ROLLYARD_IMAGE": image,
-            "ROLLYARD_PORT": str(port),
-            "ROLLYARD_TOKEN": token,
-        }
-
-    def compose(self, *arguments):
-        return output(*self.command, *arguments, cwd=ROOT, env=self.environment)
-
-    def scale(self, verifiers):
-        self.compose(
-            "up", "--detach", "--no-build", "--no-recreate", f"--scale=reward-verifier={verifiers}"
-        )
-
-    def inspect(self, *services):
-        return json.loads(output("docker", "inspect", *self.compose("ps", "-q", *services).split()))
-
-    def verifiers(self):
-        try:
-            members = self.manager.members().values()
-        except OSError:
-            return []
-        return [
-            member
-            for member in members
-            if (member["kind"], member["state"]) == ("reward-verifier", "up")
-        ]
-
-
-@pytest.fixture(params=compose_commands(), ids=lambda command: " ".join(command or []))
-def stack(request, image):
-    started = Stack(request.param, image)
-    yield started
-    print(started.compose("logs", "--tail=40"))
-    started.compose("down", "--volumes")
 
 
 def test_the_image_has_no_compiler_runs_unprivileged_and_insists_on_a_token(image):

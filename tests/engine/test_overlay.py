@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cluster import eventually
-from tests.deploy.test_compose import BASE, Stack, compose_commands, image, output  # noqa: F401
+from tests.deploy.stack import BASE, Stack, build_image, compose_commands, output
 from tests.engine.conftest import MODEL, SERVER
 from tests.engine.test_llama_cpp import EASY
 
@@ -11,7 +11,8 @@ ENGINE_IMAGE = "rollyard-test-engine"
 
 
 @pytest.mark.parametrize("command", compose_commands()[:1])
-def test_a_rollout_through_the_compose_cluster(image, command, rollout):  # noqa: F811
+def test_a_rollout_through_the_compose_cluster(command, rollout):
+    image = build_image()
     prefix = SERVER.parent.parent
     if not (prefix / "conda-meta").exists():
         pytest.skip("the engine's image is made from a conda environment, and there is none")

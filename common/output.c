@@ -94,6 +94,14 @@ static bool name_draft(struct ry_output *output)
     return output->draft_exists;
 }
 
+const char *ry_output_draft(struct ry_output *output, struct ry_error *error)
+{
+    if (name_draft(output))
+        return output->draft;
+    ry_fail_errno(error, "cannot write %s", output->name);
+    return NULL;
+}
+
 bool ry_output_commit(struct ry_output *output, struct ry_error *error)
 {
     if (!output->target[0])

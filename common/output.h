@@ -13,6 +13,9 @@ struct ry_output *ry_output_open(const char *path, struct ry_error *error);
 
 bool ry_output_write(struct ry_output *output, struct ry_str bytes, struct ry_error *error);
 
+/* Where a regular file can be read before its commit. The path is the output's. NULL on failure. */
+const char *ry_output_draft(struct ry_output *output, struct ry_error *error);
+
 /* Syncs what was written and puts it in place. */
 bool ry_output_commit(struct ry_output *output, struct ry_error *error);
 

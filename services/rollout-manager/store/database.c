@@ -1,6 +1,11 @@
 #include "rollout-manager/store/database.h"
 
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
 
 void ry_database_fail(struct ry_database *database, enum ry_code code, const struct ry_error *error)
 {
@@ -10,12 +15,32 @@ void ry_database_fail(struct ry_database *database, enum ry_code code, const str
     database->failure = *error;
 }
 
+/* An errno, or 0. SQLite hides it: what it cannot open to write, it tries to open to read. */
+static int why_unwritable(const char *path)
+{
+    char copy[PATH_MAX];
+
+    if (access(path, R_OK | W_OK) != 0 && errno != ENOENT)
+        return errno;
+    snprintf(copy, sizeof copy, "%s", path);
+    return access(dirname(copy), W_OK) == 0 ? 0 : errno;
+}
+
+static int system_cause(const struct ry_database *database, int code)
+{
+    bool may_lack_access =
+        code == SQLITE_CANTOPEN || code == SQLITE_READONLY || code == SQLITE_IOERR;
+    int cause = may_lack_access ? why_unwritable(database->path) : 0;
+
+    if (!cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
+        return sqlite3_system_errno(database->connection);
+    return cause;
+}
+
 static void fail(struct ry_database *database)
 {
     int code = sqlite3_errcode(database->connection);
-    int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN
-                    ? sqlite3_system_errno(database->connection)
-                    : 0;
+    int cause = system_cause(database, code);
     struct ry_error error;
 
     if (code == SQLITE_BUSY)

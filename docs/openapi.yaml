@@ -728,10 +728,10 @@ paths:
       - {name: name, in: path, required: true, schema: {type: string}}
     put:
       operationId: putNetwork
-      summary: Stores an ONNX file of up to --max-body, in place of any earlier one. A job checks it.
+      summary: Stores an ONNX file of up to --max-body, in place of any earlier one. What is no ONNX file is refused.
       tags: [rollout-manager]
       parameters:
-        - {name: file, in: query, description: For weights that the model keeps in a file of this name., schema: {type: string, default: model.onnx}}
+        - {name: file, in: query, description: For weights that the model keeps in a file of this name., example: weights.bin, schema: {type: string, default: model.onnx}}
       requestBody:
         content:
           application/octet-stream:
@@ -1432,6 +1432,7 @@ components:
         draws: {type: integer}
         losses: {type: integer}
         pairs: {type: array}
+        distinct_pairs: {type: integer}
         score: {type: number}
         elo: {type: number}
         elo_low: {type: number}

@@ -57,3 +57,9 @@ class Linear:
             ],
         )
         return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+    def softmaxed_model(self):
+        model = self.model()
+        model.graph.node[3].output[0] = "logits"
+        model.graph.node.append(helper.make_node("Softmax", ["logits"], ["policy_out"]))
+        return model

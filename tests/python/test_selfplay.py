@@ -129,9 +129,29 @@ def test_wrong_results_are_explained(tmp_path, spoil, kind, words):
         play(tmp_path, lambda planes: spoil(*NETWORK(planes)))
 
 
+def test_a_softmax_is_logged_once_as_a_warning(tmp_path, caplog):
+    def evaluator(planes):
+        values, logits = NETWORK(planes)
+        shares = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+        return values, shares.astype(np.float16)
+
+    play(tmp_path / "logits")
+    play(tmp_path / "shares", evaluator)
+    (warning,) = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert "remove the network's softmax" in warning
+
+
+def test_another_job_is_refused_in_pythons_words(tmp_path):
+    play(tmp_path)
+    with pytest.raises(rollyard.RollyardError, match=r"`seed` was 1.*another `output`"):
+        play(tmp_path, seed=2)
+
+
 def test_wrong_arguments_are_refused(tmp_path):
     for settings, words in [
-        ({"no_such_setting": 1}, "no.such.setting"),
+        ({"no_such_setting": 1}, "unknown keyword `no_such_setting`"),
+        ({"parallel_games": 0}, "^`parallel_games` must be"),
+        ({"phase_rule": "--a-b"}, 'not "--a-b"'),
         ({"model": "uniform"}, "either a model or an evaluator"),
         ({"simulations": [1]}, "simulations must be one value"),
         ({"simulations": False}, "simulations"),

@@ -77,7 +77,7 @@ def test_each_service_answers_as_described(services, method, path, operation):
     services["rollout-manager"].request("GET", "/v1/rollouts/run1?wait=10")
     services["rollout-manager"].request("GET", "/v1/selfplay/run1?wait=10")
     if "networks" in path:
-        services["rollout-manager"].request("PUT", "/v1/networks/run1", b"bytes")
+        services["rollout-manager"].request("PUT", "/v1/networks/run1?file=weights", b"bytes")
     bodies = operation.get("requestBody", {"content": {"": {}}})["content"]
     for kind, service in services.items():
         for content_type, content in bodies.items():

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import random
 import shutil
 import sqlite3
@@ -106,10 +107,57 @@ def test_a_damaged_shard_is_refused_and_then_made_good(tmp_path, damage):
     (job.output / "summary.json").unlink()
     assert str(shard) in job.run(*FLAGS, status=1).messages
     assert "--replay-lost" in job.messages
+    assert "goes on" not in job.messages
     assert exported_bytes(job.output) == whole
     shutil.rmtree(job.output / "data.zarr")
     assert exported_bytes(job.run(*FLAGS, "--replay-lost").output) == whole
     assert {game for game in games if game[1] != 1} < committed_games(job.output)
+
+
+@pytest.mark.parametrize("size", [None, 0, 20])
+def test_a_lost_shard_is_refused_before_more_play(tmp_path, size):
+    job = SelfPlay(tmp_path / "out").run(*FLAGS)
+    shard = job.shards()[1]
+    if size is None:
+        shard.unlink()
+    else:
+        os.truncate(shard, size)
+    files = file_bytes(job.output)
+    (message,) = job.run(*FLAGS, "--games=30", status=1).messages.splitlines()
+    assert f"{shard} is missing" in message
+    assert "--replay-lost" in message
+    assert file_bytes(job.output) == files
+    job.run(*FLAGS, "--games=30", "--replay-lost")
+    unbroken = SelfPlay(tmp_path / "unbroken").run(*FLAGS, "--games=30")
+    assert exported_bytes(job.output) == exported_bytes(unbroken.output)
+
+
+def run_unprivileged(arguments):
+    """Root could write anywhere."""
+    prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("root cannot give up its right to write anywhere here")
+    command = [*prefix, ROLLYARD, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT)
+
+
+@pytest.mark.parametrize(("has_job", "locked"), [(False, "."), (True, "."), (True, "job.sqlite")])
+def test_a_job_that_may_not_be_written_says_so(tmp_path, has_job, locked):
+    job = SelfPlay(tmp_path / "out")
+    job.output.mkdir()
+    if has_job:
+        job.run("--games=1")
+    (job.output / locked).chmod(0o555)
+    process = run_unprivileged(job.arguments(["--games=2"]))
+    assert process.returncode == 1
+    assert "job.sqlite: Permission denied" in process.stderr
+
+
+def test_a_rollout_that_may_not_be_written_says_so(engines, rollout):
+    rollout.output.mkdir(0o555)
+    process = run_unprivileged(rollout.arguments(sums(1), [engines.start()], []))
+    assert process.returncode == 1
+    assert "job.sqlite: Permission denied" in process.stderr
 
 
 @pytest.mark.parametrize("size", ["200k", "700k"])

@@ -52,6 +52,8 @@ def file_times(directory):
         ("selfplay", [*JOB, "--gpu=first"], "index or UUID"),
         ("selfplay", [*JOB, "--gpu=0", "--url=127.0.0.1:1"], "--gpu cannot go with --url"),
         ("selfplay", [*JOB, "--rival=uniform"], "rollyard arena"),
+        ("selfplay", [*JOB, "--model=simulated:2"], "as in simulated:2ms+10us"),
+        ("arena", [*JOB, "--rival=simulated:2"], "as in simulated:2ms+10us"),
         ("selfplay", [*JOB, "stray"], 'got "stray"'),
         ("selfplay", ["--describe"], "needs --game"),
         ("arena", JOB, "needs --rival"),
@@ -173,7 +175,9 @@ def test_a_model_is_known_by_its_weights_and_not_its_path(tmp_path):
     assert (tmp_path / "first/net.onnx").read_bytes() == (tmp_path / "other/net.onnx").read_bytes()
     job("first").run("--games=1")
     assert job("moved").run("--games=2").summary()["games"] == 2
-    assert "is not the network that the job" in job("other").run("--games=3", status=1).messages
+    assert "is not the network that was at" in job("other").run("--games=3", status=1).messages
+    (tmp_path / "other/net.data").replace(tmp_path / "moved/net.data")
+    assert "has changed since the job began. " in job("moved").run("--games=3", status=1).messages
 
 
 def test_a_job_without_games_takes_a_corrected_model(tmp_path):
@@ -217,10 +221,26 @@ def test_a_match_is_scored_as_its_pgn_says(tmp_path):
     assert result["score"] == pytest.approx(sum(halves) / 24)
     assert result["elo"] == pytest.approx(400 * math.log10(sum(halves) / (24 - sum(halves))))
     assert len({str(game.mainline_moves()) for game in games}) == 12
+    assert result["distinct_pairs"] == 6
     assert result["settings"]["noise"] == 0
     assert not (tmp_path / "data.zarr").exists()
     assert arena(*flags, game="crazyhouse") == result
     assert "is a match" in SelfPlay(tmp_path).run("--games=12", status=1).messages
+
+
+def test_repeated_pairs_count_once(tmp_path):
+    match = ["arena", "--game=connect4", f"--model={SIMULATED}", "--rival=uniform", "--seed=1"]
+    match += ["--simulations=4", "--jitter=0"]
+    assert b"warning" not in run(*match).stderr
+    match += ["--temperature=0", "-o", tmp_path]
+    once = json.loads(run(*match, "--games=2", "--json").stdout)
+    process = run(*match, "--games=100")
+    often = json.loads((tmp_path / "summary.json").read_text())
+    assert b"only 1 of the 50 pairs; raise --temperature" in process.stderr
+    assert b"Distinct pairs of games: 1 of 50" in process.stdout
+    assert b"neither is shown to be stronger" in process.stdout
+    assert often["distinct_pairs"] == once["distinct_pairs"] == 1
+    assert often["elo_low"] < -200 < 200 < often["elo_high"]
 
 
 def test_equal_players_are_even_and_nothing_is_left_behind(tmp_path):

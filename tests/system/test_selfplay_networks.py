@@ -110,6 +110,14 @@ def test_a_wrong_model_is_told_what_it_has_and_needs(runtime, tmp_path, words):
     assert str(path) in message
 
 
+def test_only_a_softmax_draws_a_warning_and_only_one(runtime, tmp_path):
+    (tmp_path / "soft.onnx").write_bytes(NETWORK.softmaxed_model().SerializeToString())
+    models = [saved(tmp_path, NETWORK.model()), tmp_path / "soft.onnx", "uniform"]
+    job = SelfPlay(tmp_path / "out", models=models).run("--games=8", "--seed=1", "--threads=3")
+    (warning,) = [line for line in job.messages.splitlines() if "warning: " in line]
+    assert "soft.onnx: policy_out is non-negative and sums to 1" in warning
+
+
 @pytest.mark.parametrize("head", ["value", "policy"])
 def test_nan_stops_the_job_and_names_the_model(runtime, tmp_path, head):
     network = Linear(*CONNECT_FOUR)
@@ -123,7 +131,7 @@ def test_nan_stops_the_job_and_names_the_model(runtime, tmp_path, head):
     ("content", "words"),
     [
         (b"", "is empty"),
-        (b"PK\3\4 a checkpoint", "not an ONNX model"),
+        (b"PK\3\4 a checkpoint", "PyTorch file (.pt) or other checkpoint must first be exported"),
         (NETWORK.model().SerializeToString()[:3000], "cut short"),
         (None, "No such file"),
     ],
@@ -209,10 +217,12 @@ def test_the_simulated_games_depend_on_the_planes_but_not_on_the_times(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "model", ["simulated:2ms", "simulated:1h+0", "simulated:-1+0", "piped:1:0"]
+    ("model", "status"),
+    [("simulated:2ms", 2), ("simulated:1h+0", 2), ("simulated:-1+0", 2), ("piped:1:0", 1)],
 )
-def test_a_malformed_name_is_refused(tmp_path, model):
-    assert f"the model {model} " in refusal(tmp_path, model)
+def test_a_malformed_name_is_refused(tmp_path, model, status):
+    job = SelfPlay(tmp_path / "out", models=[model]).run("--games=1", status=status)
+    assert f"the model {model} " in job.messages
 
 
 def test_a_fetch_that_fails_lets_the_build_go_on_and_is_not_repeated(tmp_path):

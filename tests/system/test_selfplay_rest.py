@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import signal
 import tarfile
@@ -136,7 +137,7 @@ def test_the_queue_is_bounded(manager):
         ({"model": "absent.onnx"}, 400, "no file in the manager's data directory"),
         ({"model": __file__}, 400, "no file in the manager's data directory"),
         ({"model": "junk.onnx"}, 422, "junk.onnx"),
-        ({"model": "simulated:soon"}, 422, "simulated"),
+        ({"model": "simulated:soon"}, 400, "simulated"),
         ({"cache": "1TiB"}, 422, "of memory"),
     ],
 )
@@ -155,10 +156,16 @@ def test_networks_are_stored_whole_and_only_in_their_folder(manager, data, tmp_p
         return manager.request("PUT", f"/v1/networks/{rest}", body)
 
     assert put("n?file=n.data").json == {"name": "n", "model": None}
-    stored = put("n", b"first").json
+    model = Linear(*CONNECT_FOUR).model().SerializeToString()
+    stored = put("n", model).json
+    for name, junk in [("n", b"PK\3\4"), ("n", model[:-1]), ("new", b""), ("new", b"junk")]:
+        reply = put(name, junk)
+        assert (reply.status, "not an ONNX model" in reply.message) == (400, True)
+    assert manager.request("GET", "/v1/networks/new").status == 404
+    assert sorted(path.name for path in (data / "networks/n").iterdir()) == ["model.onnx", "n.data"]
     assert stored in manager.request("GET", "/v1/networks").json["networks"]
     assert put("n", b"x" * (2**20 + 1)).status == 413
-    assert (data / stored["model"]).read_bytes() == b"first"
+    assert (data / stored["model"]).read_bytes() == model
     (tmp_path / "own").write_text("own")
     (data / "networks/away").symlink_to(tmp_path)
     (data / "networks/n/link").symlink_to(tmp_path / "own")
@@ -194,6 +201,34 @@ def test_the_command_sends_its_model_and_gets_the_same_bytes(manager, tmp_path, 
     assert "was run with --url" in remote.run("--chunks=2", status=1).messages
 
 
+@pytest.mark.parametrize(
+    ("file", "stem"),
+    [("gen-7.1.onnx", "gen-7.1"), (".my né&t.onnx", "_my_n_t"), ("x" * 200, "x" * 64)],
+    ids=["plain", "odd", "long"],
+)
+def test_the_manager_knows_a_model_by_its_name_and_logs_a_softmax(manager, tmp_path, file, stem):
+    require_onnx_runtime()
+    (tmp_path / file).write_bytes(Linear(*CONNECT_FOUR).softmaxed_model().SerializeToString())
+    job = run_remotely(SelfPlay(tmp_path / "out", models=[tmp_path / file]), manager, "--games=2")
+    [model] = job.summary()["settings"]["model"]
+    assert re.fullmatch(rf"networks/{stem}-[0-9a-f]{{16}}/model.onnx", model)
+    reasons = [event["reason"] for event in manager.events("self-play may be set up wrongly")]
+    assert sum(f"{model}: policy_out is non-negative" in reason for reason in reasons) == 1
+
+
+@pytest.mark.parametrize("location", ["w é&x.bin", "sub/w.bin", ".w", "model.onnx"])
+def test_weights_that_cannot_be_sent_are_told_what_can(manager, tmp_path, location):
+    model = Linear(*CONNECT_FOUR).model()
+    model.graph.initializer[0].external_data.add(key="location", value=location)
+    (tmp_path / "net.onnx").write_bytes(model.SerializeToString())
+    (tmp_path / "sub").mkdir()
+    (tmp_path / location).write_text("weights")
+    job = SelfPlay(tmp_path / "out", models=[tmp_path / "net.onnx"])
+    run_remotely(job, manager, "--games=1", status=1)
+    assert f'weights are in "{location}"' in job.messages
+    assert "own folder, named with up to 128 ASCII letters, digits or ._:@-" in job.messages
+
+
 def test_a_refused_command_leaves_no_directory(manager, tmp_path):
     job = SelfPlay(tmp_path / "out")
     assert (
@@ -212,7 +247,8 @@ def test_a_manager_that_is_not_there_leaves_no_directory(tmp_path):
 def test_a_lost_shard_fails_the_job_until_it_is_replayed(manager, data, tmp_path):
     job = run_remotely(SelfPlay(tmp_path / "out"), manager, "--games=4", "--seed=1")
     next(data.glob("selfplay/*/shards/*")).unlink()
-    assert "--replay-lost" in run_remotely(job, manager, "--games=5", status=1).messages
+    (message,) = run_remotely(job, manager, "--games=5", status=1).messages.splitlines()
+    assert ".games is missing; resuming with --replay-lost" in message
     run_remotely(job, manager, "--games=5", "--replay-lost")
     local = SelfPlay(tmp_path / "local").run("--games=5", "--seed=1")
     assert exported_bytes(job.output) == exported_bytes(local.output)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import selectors
 import signal
 import socket
@@ -14,6 +15,11 @@ from weakref import WeakSet
 from rollyard._command import BAD_USAGE, COMPLAINT, environment, program
 from rollyard._errors import RollyardError
 from rollyard._http import logger
+
+_WARNING = COMPLAINT + "warning: "
+
+# A word of its own, so that a path or a quoted value is left alone.
+_FLAG = re.compile(r"(?<!\S)--([A-Za-z][\w-]*)(?![^\s,;:])")
 
 # The child learns of our end when these close, so no fork, such as a data loader, may keep them.
 _our_ends: WeakSet[socket.socket] = WeakSet()
@@ -99,8 +105,10 @@ class Child(ExitStack):
     def _hear(self, data: bytes) -> None:
         *lines, self._line = (self._line + data).split(b"\n")
         for line in (line.decode(errors="replace") for line in lines):
-            if line.startswith(COMPLAINT):
-                self._complaints.append(line.removeprefix(COMPLAINT))
+            if line.startswith(_WARNING):
+                logger.warning("%s", _with_keywords(line.removeprefix(_WARNING)))
+            elif line.startswith(COMPLAINT):
+                self._complaints.append(_with_keywords(line.removeprefix(COMPLAINT)))
             elif line:
                 logger.info("%s", line)
 
@@ -113,6 +121,13 @@ class Child(ExitStack):
         finally:  # After a second Ctrl-C.
             process.kill()
             process.wait()
+
+
+def _with_keywords(message: str) -> str:
+    """The command's message, with each flag as the keyword that Python has for it."""
+    message = message.replace("unknown flag --", "unknown keyword --")
+    message = message.replace(" another -o", " another --output")
+    return _FLAG.sub(lambda flag: f"`{flag[1].replace('-', '_')}`", message)
 
 
 def _end_on_hangup(process: "subprocess.Popen[bytes]", its_end: socket.socket) -> None:

@@ -4,11 +4,14 @@
 #include "rollout-manager/serving/workshop.h"
 
 #include "common/output.h"
+#include "rollout-manager/selfplay/networks/onnx_file.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define FOLDER "networks"
 #define MODEL_FILE "model.onnx"
@@ -17,6 +20,7 @@ struct upload {
     char file[RY_LONGEST_NAME + 2];
     struct ry_path path;
     struct ry_output *output;
+    size_t size;
 };
 
 static bool is_name(const char *text)
@@ -105,9 +109,11 @@ static void begin_upload(struct ry_http_call *call)
 
 static bool receive(struct ry_http_call *call, struct ry_str bytes)
 {
+    struct upload *upload = call->state;
     struct ry_error error;
 
-    return ry_output_write(((struct upload *)call->state)->output, bytes, &error) ||
+    upload->size += bytes.size;
+    return ry_output_write(upload->output, bytes, &error) ||
            ry_refuse_with(call, RY_INTERNAL, &error);
 }
 
@@ -120,13 +126,33 @@ static bool show(struct ry_http_call *call)
     return !root || ry_http_reply_json(call, 200, describe(root, call->path_rest));
 }
 
+static enum ry_code check_model(struct upload *upload, struct ry_error *error)
+{
+    const char *draft = ry_output_draft(upload->output, error);
+    struct ry_str bytes = {0};
+    struct ry_error cause;
+
+    if (!draft || (upload->size > 0 && !ry_map_file(draft, &bytes, error)))
+        return RY_INTERNAL;
+    bool is_model = ry_onnx_check_bytes(bytes, &cause);
+
+    ry_unmap_file(bytes);
+    return is_model ? RY_OK
+                    : ry_refuse(error, RY_INVALID_ARGUMENT, "the uploaded file: %s", cause.message);
+}
+
 static bool finish_upload(struct ry_http_call *call)
 {
+    struct upload *upload = call->state;
     struct ry_error error;
+    enum ry_code code = strcmp(upload->file, MODEL_FILE) == 0 ? check_model(upload, &error) : RY_OK;
 
-    return ry_output_commit(((struct upload *)call->state)->output, &error)
-               ? show(call)
-               : ry_refuse_with(call, RY_INTERNAL, &error);
+    if (!code && ry_output_commit(upload->output, &error))
+        return show(call);
+    ry_output_close(upload->output);
+    upload->output = NULL;
+    rmdir(dirname(upload->path.text)); /* An empty folder would be listed as a network. */
+    return ry_refuse_with(call, code ? code : RY_INTERNAL, &error);
 }
 
 static void end_upload(struct ry_http_call *call)

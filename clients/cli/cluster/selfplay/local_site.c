@@ -1,5 +1,6 @@
 /* The job in this process, with its store in the user's directory. */
 #include "clients/cli/cluster/selfplay/job.h"
+#include "clients/cli/cluster/selfplay/report.h"
 #include "common/clock.h"
 #include "common/host.h"
 #include "common/thread.h"
@@ -27,6 +28,12 @@ static void *run(void *opaque)
     return NULL;
 }
 
+static void warn(void *context, const char *text)
+{
+    (void)context;
+    ry_print_selfplay_warning(text);
+}
+
 static double usable_memory(void)
 {
     double limit = ry_cgroup_memory_limit("");
@@ -47,9 +54,10 @@ static enum ry_code open_site(const struct ry_selfplay_command *command, struct 
     if (!site)
         return RY_INTERNAL;
     site->directory = command->directory;
-    enum ry_code code = ry_runner_open(
-        &(struct ry_runner_plan){command->directory, terms, means, command->replays_lost},
-        &site->runner, error);
+    enum ry_code code =
+        ry_runner_open(&(struct ry_runner_plan){command->directory, terms, means,
+                                                command->replays_lost, .warn = warn},
+                       &site->runner, error);
 
     if (code)
         return code;

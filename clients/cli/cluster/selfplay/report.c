@@ -1,7 +1,13 @@
 #include "clients/cli/cluster/selfplay/report.h"
 
+#include "clients/cli/cli.h"
+#include "clients/cli/cluster/selfplay/job.h"
 #include "clients/cli/cluster/table.h"
 #include "rollout-manager/selfplay/games/game.h"
+
+#include <unistd.h>
+
+static const double LEAST_DISTINCT_SHARE = 0.75;
 
 void ry_describe_selfplay(struct ry_buffer *out, const json_t *status)
 {
@@ -54,6 +60,27 @@ void ry_print_selfplay_summary(FILE *out, const json_t *summary)
             ry_number_at(summary, "cache_hits") + ry_number_at(summary, "positions"));
 }
 
+void ry_print_selfplay_warning(const char *text)
+{
+    fprintf(stderr, "%srollyard: warning: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "",
+            ry_with_flags(text, ry_is_selfplay_option).message);
+}
+
+void ry_warn_of_repeats(const json_t *summary)
+{
+    double pairs = ry_number_at(summary, "games") / 2;
+    double distinct = ry_number_at(summary, "distinct_pairs");
+    struct ry_error warning;
+
+    if (distinct >= LEAST_DISTINCT_SHARE * pairs)
+        return;
+    ry_fail(&warning,
+            "the games repeat, so the interval rests on only %.0f of the %.0f pairs; raise "
+            "`temperature`, `temperature_plies` or `opening_plies`",
+            distinct, pairs);
+    ry_print_selfplay_warning(warning.message);
+}
+
 void ry_print_match_result(const json_t *summary)
 {
     double low = ry_number_at(summary, "elo_low"), high = ry_number_at(summary, "elo_high");
@@ -61,6 +88,8 @@ void ry_print_match_result(const json_t *summary)
     printf("The model won %.0f, drew %.0f and lost %.0f: a score of %.1f%%.\n",
            ry_number_at(summary, "wins"), ry_number_at(summary, "draws"),
            ry_number_at(summary, "losses"), 100 * ry_number_at(summary, "score"));
+    printf("Distinct pairs of games: %.0f of %.0f.\n", ry_number_at(summary, "distinct_pairs"),
+           ry_number_at(summary, "games") / 2);
     printf("Elo %+.0f, with a 95%% interval from %+.0f to %+.0f: %s.\n",
            ry_number_at(summary, "elo"), low, high,
            low > 0    ? "the model is stronger"

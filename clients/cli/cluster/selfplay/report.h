@@ -8,6 +8,12 @@ ry_job_describer ry_describe_selfplay;
 
 void ry_print_selfplay_summary(FILE *out, const json_t *summary);
 
+/* On standard error, in place of any progress bar. Safe from any thread. */
+void ry_print_selfplay_warning(const char *text);
+
+/* If many of a match's pairs were alike. */
+void ry_warn_of_repeats(const json_t *summary);
+
 /* Who is stronger, on standard output. */
 void ry_print_match_result(const json_t *summary);
 

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "rollout-manager/selfplay/jobs/runner.h"
+#include "rollout-manager/selfplay/store/game_store.h"
 #include "rollout-manager/store/job_file.h"
 
 #include <signal.h>
@@ -41,6 +42,8 @@ static int report(const struct ry_selfplay_command *command, json_t *summary, do
     else
         fprintf(stderr, "Finished %s in %.1f s: ", command->directory, seconds);
     ry_print_selfplay_summary(stderr, summary);
+    if (command->is_match)
+        ry_warn_of_repeats(summary);
     if (command->prints_json)
         ry_print_json(summary, 0);
     else if (command->is_match)
@@ -60,10 +63,12 @@ static int report_early_end(const struct ry_selfplay_command *command, const jso
             : was_interrupted ? "interrupted"
                               : "the job was cancelled");
     refuse(command, RY_INTERNAL, &error);
-    if (!command->is_temporary && (!*problem || ry_number_at(status, "games") > 0))
+    if (command->is_temporary || strstr(problem, RY_LOST_GAMES_ADVICE))
+        return RY_EXIT_FAILED;
+    if (!*problem || ry_number_at(status, "games") > 0)
         fprintf(stderr,
-                "The %.0f finished games are kept, and the same command goes on from there.\n",
-                ry_number_at(status, "games"));
+                "The %.0f finished games are kept, and the same command goes on from there%s.\n",
+                ry_number_at(status, "games"), *problem ? " once that is put right" : "");
     return RY_EXIT_FAILED;
 }
 

@@ -13,6 +13,8 @@
 
 #define DRAFTS "download.tmp"
 
+enum { LONGEST_STEM = 64 };
+
 /* `file` is NULL for the model itself. Returns the manager's answer, or NULL. */
 static json_t *put_file(const char *url, const char *network, const char *file, const char *path,
                         struct ry_error *error)
@@ -21,11 +23,6 @@ static json_t *put_file(const char *url, const char *network, const char *file, 
     struct ry_http_request request = {"PUT", route, .timeout = 0};
     unsigned status;
 
-    if (file && (!ry_is_plain_name(file) || *file == '.' || strcmp(file, "model.onnx") == 0)) {
-        ry_fail(error, "cannot send %s: weights must lie beside their model, under a plain name",
-                path);
-        return NULL;
-    }
     snprintf(route, sizeof route, "%s%s%s", network, file ? "?file=" : "", file ? file : "");
     json_t *answer = ry_map_file(path, &request.body, error)
                          ? ry_fetch_json(url, &request, &status, error)
@@ -35,35 +32,74 @@ static json_t *put_file(const char *url, const char *network, const char *file, 
     return answer;
 }
 
+static bool check_weight_names(json_t *files, const char *path, struct ry_error *error)
+{
+    const char *name;
+    json_t *unused;
+
+    json_object_foreach (files, name, unused)
+        if (!ry_is_plain_name(name) || *name == '.' || strcmp(name, "model.onnx") == 0)
+            return ry_fail(
+                error,
+                "cannot send %s, whose weights are in \"%.*s\": a manager takes them only "
+                "from the model's own folder, named with up to %d ASCII letters, digits or "
+                "._:@- characters, without a leading dot, and not model.onnx; export the "
+                "model again with such a name, or as one file",
+                path, RY_STR_ARG(ry_str_clip(ry_str_of(name), LONGEST_STEM)), RY_LONGEST_NAME);
+    return true;
+}
+
 /* The model goes last, so that a manager which has it has its weights too. */
 static json_t *put_model(const char *url, const char *network, const char *path,
                          struct ry_error *error)
 {
     json_t *files = ry_model_weight_files(path, error);
-    bool is_sent = files != NULL;
+    bool is_sent = files && check_weight_names(files, path, error);
     const char *name;
     json_t *unused;
 
     json_object_foreach (files, name, unused) {
+        if (!is_sent)
+            break;
         json_t *answer =
             put_file(url, network, name, ry_model_weights_path(path, name).text, error);
 
         is_sent = answer != NULL;
         json_decref(answer);
-        if (!is_sent)
-            break;
     }
     json_decref(files);
     return is_sent ? put_file(url, network, NULL, path, error) : NULL;
+}
+
+/* The file's name without ".onnx". Each run of other than letters, digits, . or - is one "_". */
+static void write_stem(const char *path, char stem[LONGEST_STEM + 1])
+{
+    const char *slash = strrchr(path, '/');
+    struct ry_str name = ry_str_of(slash ? slash + 1 : path);
+    size_t size = 0;
+
+    if (ry_str_ends_with(name, ".onnx"))
+        name.size -= strlen(".onnx");
+    for (size_t i = 0; i < name.size && size < LONGEST_STEM; i++) {
+        char c = name.data[i];
+
+        if (ry_is_alnum(c) || (size > 0 && (c == '.' || c == '-')))
+            stem[size++] = c;
+        else if (size == 0 || stem[size - 1] != '_')
+            stem[size++] = '_';
+    }
+    stem[size] = '\0';
 }
 
 json_t *ry_upload_model(const char *url, const char *path, const char *fingerprint,
                         struct ry_error *error)
 {
     char network[RY_LONGEST_NAME];
+    char stem[LONGEST_STEM + 1];
     unsigned status;
 
-    snprintf(network, sizeof network, "/v1/networks/%s", fingerprint);
+    write_stem(path, stem);
+    snprintf(network, sizeof network, "/v1/networks/%s-%s", stem, fingerprint);
     json_t *answer = ry_send_json(url, "GET", network, NULL, &status, error);
 
     if (status == 404 || json_is_null(json_object_get(answer, "model"))) {

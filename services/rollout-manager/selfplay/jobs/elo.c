@@ -1,5 +1,6 @@
-/* The two games of a pair share an opening, so the pair is the trial. The interval is Wilson's,
- * with the number of trials raised by as much as the pairs vary less than coin tosses would. */
+/* The two games of a pair share an opening, so each distinct pair is a trial. The interval is
+ * Wilson's, with the number of trials raised by as much as the pairs vary less than coin tosses
+ * would. */
 #include "rollout-manager/selfplay/jobs/elo.h"
 
 #include <math.h>
@@ -11,7 +12,7 @@ static double elo_of(double score)
     return 400 * log10(score / (1 - score));
 }
 
-struct ry_elo ry_elo_of_pairs(const uint64_t pairs[RY_PAIR_OUTCOMES])
+struct ry_elo ry_elo_of_pairs(const uint64_t pairs[RY_PAIR_OUTCOMES], uint64_t distinct)
 {
     double count = 0, sum = 0, squares = 0;
 
@@ -22,10 +23,12 @@ struct ry_elo ry_elo_of_pairs(const uint64_t pairs[RY_PAIR_OUTCOMES])
         sum += (double)pairs[i] * share;
         squares += (double)pairs[i] * share * share;
     }
+    double kept = (double)distinct, weight = kept / count;
+
     /* With one more pair won and one lost, as a few pairs that are all alike prove little. */
-    double mean = (sum + 1) / (count + 2);
-    double variance = (squares + 1) / (count + 2) - mean * mean;
-    double trials = count * mean * (1 - mean) / variance;
+    double mean = (weight * sum + 1) / (kept + 2);
+    double variance = (weight * squares + 1) / (kept + 2) - mean * mean;
+    double trials = kept * mean * (1 - mean) / variance;
 
     /* A clean sweep has no finite Elo, and counts as a quarter of a point short. */
     double margin = 0.25 / (2 * count);

@@ -13,7 +13,8 @@ struct ry_elo {
     double low, high; /* A 95% interval. */
 };
 
-/* `pairs` counts those in which the player took 0, 1/2, 1, 3/2 and 2 points. There must be one. */
-struct ry_elo ry_elo_of_pairs(const uint64_t pairs[RY_PAIR_OUTCOMES]);
+/* `pairs` counts those in which the player took 0, 1/2, 1, 3/2 and 2 points. The interval rests on
+ * how many of them are `distinct`, which must be at least one. */
+struct ry_elo ry_elo_of_pairs(const uint64_t pairs[RY_PAIR_OUTCOMES], uint64_t distinct);
 
 #endif

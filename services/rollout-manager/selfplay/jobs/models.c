@@ -11,6 +11,8 @@ enum { LONGEST_QUOTED = 200 };
 bool ry_model_locate(const char *model, const char *root, struct ry_path *located,
                      struct ry_error *error)
 {
+    if (!ry_model_check_name(model, error))
+        return false;
     if (root && ry_model_is_piped(model))
         return ry_fail(error, "a manager cannot use a piped model, such as a Python callback");
     /* One message for a file that is absent and one that is outside, so neither can be probed. */
@@ -32,11 +34,12 @@ static bool add_weights(void *files, struct ry_str name, struct ry_error *error)
 
 json_t *ry_model_weight_files(const char *path, struct ry_error *error)
 {
+    if (!ry_onnx_check_file(path, error))
+        return NULL;
     json_t *files = json_object();
     struct ry_error cause = {"out of memory"};
     struct ry_str bytes = {0};
-    bool is_listed = files && ry_onnx_check_file(path, &cause) &&
-                     ry_map_file(path, &bytes, &cause) &&
+    bool is_listed = files && ry_map_file(path, &bytes, &cause) &&
                      ry_onnx_walk(bytes, (struct ry_onnx_visitor){add_weights, files}, &cause);
 
     ry_unmap_file(bytes);

@@ -58,13 +58,22 @@ void ry_queue_halt(struct ry_selfplay_queue *queue, const struct ry_queued_job *
     pthread_cond_broadcast(&queue->changed);
 }
 
+static void log_warning(void *opaque, const char *text)
+{
+    const struct run *run = opaque;
+
+    RY_LOG(run->queue->log, RY_WARNING, "self-play may be set up wrongly",
+           ry_log_text("job", run->job->id), ry_log_text("reason", text));
+}
+
 /* Without the lock. The models are read anew, as their files may have changed in the meantime. */
 static enum ry_selfplay_state play(struct run *run)
 {
     struct ry_selfplay_queue *queue = run->queue;
     const struct ry_queued_job *job = run->job;
     struct ry_path directory = ry_queued_job_directory(job);
-    struct ry_runner_plan plan = {directory.text, &run->terms, run->means, job->replays_lost};
+    struct ry_runner_plan plan = {directory.text,    &run->terms,         run->means,
+                                  job->replays_lost, .warn = log_warning, .context = run};
 
     if (ry_terms_make(job->terms.settings.json, job->root, &run->terms, &run->problem) ||
         !ry_terms_agree(&job->terms, &run->terms, &run->problem) ||

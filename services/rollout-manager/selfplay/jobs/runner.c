@@ -4,6 +4,7 @@
 #include "common/files.h"
 #include "common/json_dump.h"
 #include "common/thread.h"
+#include "rollout-manager/selfplay/jobs/repeats.h"
 #include "rollout-manager/selfplay/jobs/rota.h"
 #include "rollout-manager/selfplay/jobs/summary.h"
 #include "rollout-manager/store/job_file.h"
@@ -121,6 +122,13 @@ static void take_game(void *opaque, unsigned board, const struct ry_played *game
     ry_ticker_hurry(&runner->committer);
 }
 
+static void pass_warning(void *opaque, const char *text)
+{
+    const struct ry_runner_plan *plan = &((struct ry_runner *)opaque)->plan;
+
+    plan->warn(plan->context, text);
+}
+
 static bool open_players(struct ry_runner *runner, struct ry_error *error)
 {
     return runner->players.player.phases ||
@@ -183,7 +191,7 @@ static bool open_hall(struct ry_runner *runner, struct ry_error *error)
 {
     const struct ry_selfplay_settings *settings = runner->settings;
 
-    if (!open_players(runner, error))
+    if (!ry_game_store_check_shards(runner->store, error) || !open_players(runner, error))
         return false;
     runner->hall = ry_hall_open(&(struct ry_hall_plan){.rules = settings->rules,
                                                        .player = runner->players.player,
@@ -195,6 +203,7 @@ static bool open_hall(struct ry_runner *runner, struct ry_error *error)
                                                        .governor = runner->plan.means.governor,
                                                        .next_game = next_game,
                                                        .take_game = take_game,
+                                                       .warn = pass_warning,
                                                        .context = runner},
                                 error);
     return runner->hall != NULL;
@@ -251,9 +260,10 @@ static bool was_exported(const struct ry_runner *runner)
     const char *directory = runner->plan.directory;
     json_t *summary = ry_selfplay_read_summary(directory, &(struct ry_error){""});
     json_int_t games = json_integer_value(json_object_get(summary, "games"));
+    bool lacks_pairs = runner->settings->rivals && !json_object_get(summary, "distinct_pairs");
 
     json_decref(summary);
-    return (uint64_t)games == runner->earlier_counts.games &&
+    return (uint64_t)games == runner->earlier_counts.games && !lacks_pairs &&
            (runner->settings->rivals || ry_directory_has(directory, RY_SAMPLES_STORE)) &&
            (!runner->settings->rules.game->write_san || ry_directory_has(directory, RY_GAMES_FILE));
 }
@@ -270,7 +280,8 @@ static void name_player(const json_t *models, struct ry_buffer *name)
     ry_buffer_append_char(name, '\0');
 }
 
-static bool export_games(struct ry_runner *runner, struct ry_error *error)
+static bool export_games(struct ry_runner *runner, struct ry_repeats *repeats,
+                         struct ry_error *error)
 {
     const struct ry_selfplay_settings *settings = runner->settings;
     struct ry_buffer player = {0}, rival = {0};
@@ -284,7 +295,9 @@ static bool export_games(struct ry_runner *runner, struct ry_error *error)
                                    .player = player.data,
                                    .rival = settings->rivals ? rival.data : NULL,
                                    .is_cancelled = &runner->is_stopped,
-                                   .governor = runner->plan.means.governor};
+                                   .governor = runner->plan.means.governor,
+                                   .visit = repeats ? ry_repeats_add : NULL,
+                                   .context = repeats};
     bool is_exported = player.failed || rival.failed
                            ? ry_fail(error, "out of memory")
                            : ry_game_store_export(runner->store, &plan, error);
@@ -294,15 +307,32 @@ static bool export_games(struct ry_runner *runner, struct ry_error *error)
     return is_exported;
 }
 
-static bool save_summary(struct ry_runner *runner, struct ry_error *error)
+static bool save_summary(struct ry_runner *runner, struct ry_repeats *repeats,
+                         struct ry_error *error)
 {
     struct ry_effort effort = effort_so_far(runner);
-    json_t *summary = ry_selfplay_summary(runner->settings, runner->store, &effort);
+    json_t *summary = ry_selfplay_summary(runner->settings, runner->store, &effort,
+                                          repeats ? ry_repeats_count_distinct(repeats) : 0);
     bool is_saved =
         ry_json_save(ry_path_in(runner->plan.directory, RY_SUMMARY_FILE).text, summary, error);
 
     json_decref(summary);
     return is_saved;
+}
+
+static enum ry_selfplay_state write_results(struct ry_runner *runner, struct ry_error *error)
+{
+    struct ry_repeats *repeats = NULL;
+    enum ry_selfplay_state state = RY_SELFPLAY_FAILED;
+
+    if (runner->settings->rivals && !(repeats = ry_repeats_new(runner->settings->games / 2, error)))
+        return RY_SELFPLAY_FAILED;
+    if (!export_games(runner, repeats, error))
+        state = runner->is_stopped ? RY_SELFPLAY_CANCELLED : RY_SELFPLAY_FAILED;
+    else if (save_summary(runner, repeats, error))
+        state = RY_SELFPLAY_DONE;
+    free(repeats);
+    return state;
 }
 
 enum ry_selfplay_state ry_runner_run(struct ry_runner *runner, struct ry_error *error)
@@ -311,9 +341,7 @@ enum ry_selfplay_state ry_runner_run(struct ry_runner *runner, struct ry_error *
         return RY_SELFPLAY_DONE;
     if (!begin_work(runner, error) || (runner->hall && !play(runner, error)))
         return RY_SELFPLAY_FAILED;
-    if (runner->is_stopped || !export_games(runner, error))
-        return runner->is_stopped ? RY_SELFPLAY_CANCELLED : RY_SELFPLAY_FAILED;
-    return save_summary(runner, error) ? RY_SELFPLAY_DONE : RY_SELFPLAY_FAILED;
+    return runner->is_stopped ? RY_SELFPLAY_CANCELLED : write_results(runner, error);
 }
 
 void ry_runner_stop(struct ry_runner *runner)

@@ -18,6 +18,10 @@ struct ry_runner_plan {
     struct ry_terms *terms; /* Its seed is settled by the open. */
     struct ry_means means;
     bool replays_lost; /* The games of a missing or damaged shard. */
+
+    /* Is told, on any thread, of what looks wrong but does not stop the job. */
+    void (*warn)(void *context, const char *text);
+    void *context;
 };
 
 /* Creates nothing unless the networks can be opened. RY_ALREADY_EXISTS if the directory has games

@@ -69,7 +69,7 @@ static json_t *describe_endings(const struct ry_game_counts *counts)
 }
 
 /* The model moves first in the even game of each pair. */
-static json_t *describe_match(uint64_t games, struct ry_game_store *store)
+static json_t *describe_match(uint64_t games, uint64_t distinct_pairs, struct ry_game_store *store)
 {
     uint64_t pairs[RY_PAIR_OUTCOMES] = {0};
     json_int_t outcomes[3] = {0};
@@ -83,11 +83,12 @@ static json_t *describe_match(uint64_t games, struct ry_game_store *store)
         outcomes[1 - against]++;
         pairs[2 + as_first - against]++;
     }
-    struct ry_elo elo = ry_elo_of_pairs(pairs);
+    struct ry_elo elo = ry_elo_of_pairs(pairs, distinct_pairs);
 
-    return json_pack("{sI sI sI s[IIIII] sf sf sf sf}", "wins", outcomes[2], "draws", outcomes[1],
-                     "losses", outcomes[0], "pairs", (json_int_t)pairs[0], (json_int_t)pairs[1],
-                     (json_int_t)pairs[2], (json_int_t)pairs[3], (json_int_t)pairs[4], "score",
+    return json_pack("{sI sI sI s[IIIII] sI sf sf sf sf}", "wins", outcomes[2], "draws",
+                     outcomes[1], "losses", outcomes[0], "pairs", (json_int_t)pairs[0],
+                     (json_int_t)pairs[1], (json_int_t)pairs[2], (json_int_t)pairs[3],
+                     (json_int_t)pairs[4], "distinct_pairs", (json_int_t)distinct_pairs, "score",
                      elo.score, "elo", elo.elo, "elo_low", elo.low, "elo_high", elo.high);
 }
 
@@ -97,7 +98,8 @@ static double ratio(double amount, double total)
 }
 
 json_t *ry_selfplay_summary(const struct ry_selfplay_settings *settings,
-                            struct ry_game_store *store, const struct ry_effort *effort)
+                            struct ry_game_store *store, const struct ry_effort *effort,
+                            uint64_t distinct_pairs)
 {
     struct ry_game_counts counts = ry_game_store_counts(store);
     json_t *summary = json_pack(
@@ -110,7 +112,7 @@ json_t *ry_selfplay_summary(const struct ry_selfplay_settings *settings,
         "wrongly", (json_int_t)counts.would_resign_wrongly);
 
     if (settings->rivals)
-        summary = joined(summary, describe_match(settings->games, store));
+        summary = joined(summary, describe_match(settings->games, distinct_pairs, store));
     return joined(joined(summary, ry_effort_to_json(effort)),
                   json_pack("{sf sf}", "batch_fill", ratio(effort->positions, effort->batch_room),
                             "positions_per_second",

@@ -25,9 +25,10 @@ json_t *ry_effort_to_json(const struct ry_effort *effort);
 /* What is missing is 0. */
 struct ry_effort ry_effort_from_json(const json_t *stored);
 
-/* A new reference, or NULL. */
+/* A new reference, or NULL. Only a match has `distinct_pairs`. */
 json_t *ry_selfplay_summary(const struct ry_selfplay_settings *settings,
-                            struct ry_game_store *store, const struct ry_effort *effort);
+                            struct ry_game_store *store, const struct ry_effort *effort,
+                            uint64_t distinct_pairs);
 
 /* Of a job that is done: a new reference, or NULL. */
 json_t *ry_selfplay_read_summary(const char *directory, struct ry_error *error);

@@ -62,12 +62,19 @@ static bool check_side(const struct ry_terms *old, const struct ry_terms *new, c
     if (json_array_size(before) != json_array_size(now))
         return ry_fail(error, "`%s` named %zu networks, and now names %zu", side,
                        json_array_size(before), json_array_size(now));
-    for (size_t i = 0; i < json_array_size(now); i++)
-        if (!json_equal(json_array_get(before, i), json_array_get(now, i)))
-            return ry_fail(
-                error, "`%s` %s is not the network that the job began with, then at %s", side,
-                ry_show_setting(json_array_get(json_object_get(new->settings.json, side), i)).text,
-                ry_show_setting(json_array_get(json_object_get(old->settings.json, side), i)).text);
+    for (size_t i = 0; i < json_array_size(now); i++) {
+        const json_t *old_name = json_array_get(json_object_get(old->settings.json, side), i);
+        const json_t *name = json_array_get(json_object_get(new->settings.json, side), i);
+
+        if (json_equal(json_array_get(before, i), json_array_get(now, i)))
+            continue;
+        if (json_equal(old_name, name))
+            return ry_fail(error, "`%s` %s has changed since the job began", side,
+                           ry_show_setting(name).text);
+        return ry_fail(error,
+                       "`%s` has changed since the job began: %s is not the network that was at %s",
+                       side, ry_show_setting(name).text, ry_show_setting(old_name).text);
+    }
     return true;
 }
 

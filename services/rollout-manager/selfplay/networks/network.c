@@ -24,6 +24,14 @@ bool ry_model_is_piped(const char *model)
     return after(model, "piped:") != NULL;
 }
 
+bool ry_model_check_name(const char *model, struct ry_error *error)
+{
+    const char *times = simulated_times(model);
+    double call, position;
+
+    return !times || ry_simulated_read_times(times, &call, &position, error);
+}
+
 struct ry_network *ry_network_open(const char *model, const struct ry_network_needs *needs,
                                    struct ry_error *error)
 {

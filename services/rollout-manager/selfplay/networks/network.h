@@ -36,6 +36,9 @@ bool ry_model_is_file(const char *model);
 /* Whether it names a file descriptor of this process, which no request may. */
 bool ry_model_is_piped(const char *model);
 
+/* Refuses what is wrong by its spelling alone. */
+bool ry_model_check_name(const char *model, struct ry_error *error);
+
 /* Checks the model's shapes against the game. Borrows nothing. NULL on failure. */
 struct ry_network *ry_network_open(const char *model, const struct ry_network_needs *needs,
                                    struct ry_error *error);

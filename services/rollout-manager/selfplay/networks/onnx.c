@@ -234,8 +234,9 @@ static struct ry_network *open_checked(const char *path, const struct ry_network
 struct ry_network *ry_onnx_open(const char *path, const struct ry_network_needs *needs,
                                 struct ry_error *error)
 {
-    struct ry_network *network =
-        ry_onnx_check_file(path, error) ? open_checked(path, needs, error) : NULL;
+    if (!ry_onnx_check_file(path, error))
+        return NULL;
+    struct ry_network *network = open_checked(path, needs, error);
 
     if (!network)
         blame(path, error);

@@ -1,13 +1,11 @@
 #include "rollout-manager/selfplay/networks/onnx_file.h"
 
-#include <fcntl.h>
+#include "common/files.h"
+
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { DEEPEST = 100, MODEL_GRAPH = 7, ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { VARINT = 0, FIXED_64 = 1, DELIMITED = 2, FIXED_32 = 5 };
@@ -73,7 +71,9 @@ static bool take_field(struct ry_str *rest, struct field *field)
 
 static bool refuse(struct ry_error *error)
 {
-    return ry_fail(error, "it is not an ONNX model, or it is cut short");
+    return ry_fail(error,
+                   "it is not an ONNX model, or it is cut short. A PyTorch file (.pt) or other "
+                   "checkpoint must first be exported to ONNX, as by torch.onnx.export");
 }
 
 static bool walk(struct ry_str rest, enum message kind, unsigned depth,
@@ -107,25 +107,29 @@ bool ry_onnx_walk(struct ry_str model, struct ry_onnx_visitor visitor, struct ry
     return walk(model, MODEL, 0, visitor, error);
 }
 
+static bool accept_location(void *context, struct ry_str name, struct ry_error *error)
+{
+    (void)context, (void)name, (void)error;
+    return true;
+}
+
+bool ry_onnx_check_bytes(struct ry_str model, struct ry_error *error)
+{
+    return ry_onnx_walk(model, (struct ry_onnx_visitor){accept_location, NULL}, error);
+}
+
 /* Without links. They differ if the model is itself a link, as in a Hugging Face cache. */
 struct folders {
     char named[PATH_MAX];
     char real[PATH_MAX];
 };
 
-static bool is_inside(const char *path, const char *folder)
-{
-    size_t size = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-
-    return strncmp(path, folder, size) == 0 && path[size] == '/';
-}
-
 static bool check_location(void *context, struct ry_str name, struct ry_error *error)
 {
     const struct folders *folders = context;
     struct ry_str shown = ry_str_clip(name, 100);
     char path[2 * PATH_MAX];
-    char real[PATH_MAX];
+    struct ry_path real;
     struct stat status;
 
     if (name.size >= PATH_MAX || memchr(name.data, '\0', name.size))
@@ -133,9 +137,10 @@ static bool check_location(void *context, struct ry_str name, struct ry_error *e
     snprintf(path, sizeof path, "%s/%.*s/", folders->named, RY_STR_ARG(name));
     if (ry_str_at(name, 0) != '/' && !strstr(path, "/../")) {
         path[strlen(path) - 1] = '\0';
-        if (!realpath(path, real) || stat(real, &status) != 0)
+        if (stat(path, &status) != 0)
             return ry_fail_errno(error, "cannot find its weights, %.*s", RY_STR_ARG(shown));
-        if (is_inside(real, folders->named) || is_inside(real, folders->real))
+        if (ry_resolve_under(folders->named, path, &real) ||
+            ry_resolve_under(folders->real, path, &real))
             return S_ISREG(status.st_mode) ||
                    ry_fail(error, "its weights, %.*s, are not a file", RY_STR_ARG(shown));
     }
@@ -152,37 +157,18 @@ static bool find_folders(const char *path, struct folders *folders)
     return realpath(dirname(copy), folders->real) != NULL;
 }
 
-static bool check_open_file(int file, const char *path, struct ry_error *error)
-{
-    struct folders folders;
-    struct stat status;
-
-    if (fstat(file, &status) != 0 || !find_folders(path, &folders))
-        return ry_fail_errno(error, "cannot read it");
-    if (!S_ISREG(status.st_mode))
-        return ry_fail(error, "it is not a file");
-    if (status.st_size == 0)
-        return ry_fail(error, "it is empty");
-    size_t size = (size_t)status.st_size;
-    char *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-
-    if (bytes == MAP_FAILED)
-        return ry_fail_errno(error, "cannot read it");
-    bool is_sound = ry_onnx_walk((struct ry_str){bytes, size},
-                                 (struct ry_onnx_visitor){check_location, &folders}, error);
-
-    munmap(bytes, size);
-    return is_sound;
-}
-
 bool ry_onnx_check_file(const char *path, struct ry_error *error)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct folders folders;
+    struct ry_error cause;
+    struct ry_str bytes;
 
-    if (file < 0)
-        return ry_fail_errno(error, "cannot open it");
-    bool is_sound = check_open_file(file, path, error);
+    if (!find_folders(path, &folders))
+        return ry_fail_errno(error, "cannot read the model %s", path);
+    if (!ry_map_file(path, &bytes, error))
+        return false;
+    bool is_sound = ry_onnx_walk(bytes, (struct ry_onnx_visitor){check_location, &folders}, &cause);
 
-    close(file);
-    return is_sound;
+    ry_unmap_file(bytes);
+    return is_sound || ry_fail(error, "the model %s: %s", path, cause.message);
 }

@@ -15,7 +15,10 @@ struct ry_onnx_visitor {
 /* Visits the location of each tensor's external data, as the model gives it. */
 bool ry_onnx_walk(struct ry_str model, struct ry_onnx_visitor visitor, struct ry_error *error);
 
-/* Refuses what is no ONNX model, or keeps weights outside its own folder. */
+/* Refuses what is no ONNX model, wherever its weights are. */
+bool ry_onnx_check_bytes(struct ry_str model, struct ry_error *error);
+
+/* Also refuses one that keeps weights outside its own folder. The message names the file. */
 bool ry_onnx_check_file(const char *path, struct ry_error *error);
 
 #endif

@@ -106,22 +106,29 @@ static bool read_time(struct ry_str text, double *seconds)
     return *seconds >= 0 && *seconds <= LONGEST_SECONDS;
 }
 
-struct ry_network *ry_simulated_open(const char *times, const struct ry_network_needs *needs,
-                                     struct ry_error *error)
+bool ry_simulated_read_times(const char *times, double *call, double *position,
+                             struct ry_error *error)
 {
     struct ry_str text = ry_str_of(times);
     size_t plus = ry_str_find(text, 0, "+");
+
+    return (plus != RY_NOT_FOUND && read_time(ry_str_slice(text, 0, plus), call) &&
+            read_time(ry_str_from(text, plus + 1), position)) ||
+           ry_fail(
+               error,
+               "the model simulated:%.80s needs the time of a call and of a position, each up to "
+               "%d s, as in simulated:2ms+10us",
+               times, LONGEST_SECONDS);
+}
+
+struct ry_network *ry_simulated_open(const char *times, const struct ry_network_needs *needs,
+                                     struct ry_error *error)
+{
     double call = 0;
     double position = 0;
 
-    if (plus == RY_NOT_FOUND || !read_time(ry_str_slice(text, 0, plus), &call) ||
-        !read_time(ry_str_from(text, plus + 1), &position)) {
-        ry_fail(error,
-                "the model simulated:%.80s needs the time of a call and of a position, each up to "
-                "%d s, as in simulated:2ms+10us",
-                times, LONGEST_SECONDS);
+    if (!ry_simulated_read_times(times, &call, &position, error))
         return NULL;
-    }
     size_t draws = WINDOWS + needs->game->policy_size;
     struct simulated *gpu = ry_allocate(sizeof *gpu + draws * sizeof(float), error);
 

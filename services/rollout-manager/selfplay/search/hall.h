@@ -36,6 +36,9 @@ struct ry_hall_plan {
      * A board for which `next_game` is false stays empty. */
     bool (*next_game)(void *context, unsigned board, uint64_t *number);
     void (*take_game)(void *context, unsigned board, const struct ry_played *game);
+
+    /* May be NULL. Is told, once for each, of a network that gives probabilities for logits. */
+    void (*warn)(void *context, const char *text);
     void *context;
 };
 

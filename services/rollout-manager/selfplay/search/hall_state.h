@@ -22,7 +22,8 @@ struct ry_station {
     struct ry_hall *hall;
     struct ry_leaf_queue queue;
     pthread_cond_t changed;
-    double alarm; /* When a caller will look at the queue unasked. */
+    double alarm;            /* When a caller will look at the queue unasked. */
+    atomic_uint judged_rows; /* Of its first policies, for a softmax. Needs no lock. */
 };
 
 struct ry_hall {

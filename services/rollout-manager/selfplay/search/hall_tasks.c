@@ -3,7 +3,14 @@
 #include "rollout-manager/selfplay/search/hall_state.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
+
+/* One row of logits may look like probabilities by chance. */
+enum { ROWS_TO_JUDGE = 4 };
+
+/* Wide enough for half precision. */
+static const float SUM_TOLERANCE = 0.01F;
 
 static bool has_cache(const struct ry_hall *hall)
 {
@@ -134,6 +141,38 @@ void ry_hall_run_board(struct ry_hall *hall, struct ry_seat *seat)
         ry_hall_end(hall, NULL);
 }
 
+static bool is_distribution(const float *row, size_t size)
+{
+    float sum = 0;
+
+    for (size_t i = 0; i < size; i++) {
+        if (row[i] < 0)
+            return false;
+        sum += row[i];
+    }
+    return fabsf(sum - 1) < SUM_TOLERANCE;
+}
+
+/* Outside the lock. The first row that is no distribution clears the network for good. */
+static void look_for_softmax(const struct ry_hall_plan *plan, const struct ry_leaf_batch *batch)
+{
+    atomic_uint *judged = &RY_OWNER(batch->queue, struct ry_station, queue)->judged_rows;
+    size_t size = plan->rules.game->policy_size;
+    struct ry_error warning;
+
+    for (size_t i = 0; i < batch->arrays.count && *judged < ROWS_TO_JUDGE; i++) {
+        if (!is_distribution(batch->arrays.logits + i * size, size)) {
+            *judged = ROWS_TO_JUDGE;
+        } else if (++*judged == ROWS_TO_JUDGE) {
+            ry_fail(&warning,
+                    "network %.300s: policy_out is non-negative and sums to 1, but is read as "
+                    "logits, so the priors are almost flat; remove the network's softmax",
+                    batch->queue->network->name);
+            plan->warn(plan->context, warning.message);
+        }
+    }
+}
+
 void ry_hall_evaluate(struct ry_hall *hall, struct ry_leaf_batch *batch)
 {
     struct ry_network *network = batch->queue->network;
@@ -145,6 +184,8 @@ void ry_hall_evaluate(struct ry_hall *hall, struct ry_leaf_batch *batch)
     bool is_evaluated = network->evaluate(network, &batch->arrays, &error);
     double end = ry_now();
 
+    if (is_evaluated && hall->plan.warn)
+        look_for_softmax(&hall->plan, batch);
     pthread_mutex_lock(&hall->lock);
     ry_leaf_queue_note_return(batch, start, end);
     if (!is_evaluated) {

@@ -4,8 +4,10 @@
 #include "rollout-manager/selfplay/store/record.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 const struct ry_job_format RY_GAME_STORE_FORMAT = {
     RY_SELFPLAY_JOB, .version = 1,
@@ -154,6 +156,32 @@ enum ry_code ry_game_index_finish(struct ry_game_store *store, struct ry_error *
         ry_database_roll_back(database);
     }
     return code;
+}
+
+static bool check_shard(const struct ry_game_store *store, int64_t shard, struct ry_error *error)
+{
+    struct ry_shard_path path = ry_shard_path(&store->shards, shard);
+    int64_t end = store->tally->shards[shard].end;
+    struct stat file;
+
+    if (stat(path.text, &file) != 0)
+        return errno == ENOENT ? ry_fail(error, "%s is missing; " RY_LOST_GAMES_ADVICE, path.text)
+                               : ry_fail_errno(error, "cannot read %s", path.text);
+    return file.st_size >= end ||
+           ry_fail(error,
+                   "%s is missing %" PRId64 " of its %" PRId64 " bytes; " RY_LOST_GAMES_ADVICE,
+                   path.text, end - file.st_size, end);
+}
+
+bool ry_game_store_check_shards(struct ry_game_store *store, struct ry_error *error)
+{
+    bool are_whole = true;
+
+    pthread_mutex_lock(&store->disk_lock);
+    for (int64_t shard = 0; are_whole && shard < RY_MOST_SHARDS; shard++)
+        are_whole = store->tally->shards[shard].end == 0 || check_shard(store, shard, error);
+    pthread_mutex_unlock(&store->disk_lock);
+    return are_whole;
 }
 
 struct repair {

@@ -10,6 +10,9 @@
 
 #include <stdatomic.h>
 
+/* Ends the message of any failure that ry_game_store_repair would mend. */
+#define RY_LOST_GAMES_ADVICE "resuming with `replay_lost` plays the lost games again"
+
 enum { RY_ZARR_ROWS = 128, RY_MOST_SHARDS = 4096 };
 
 struct ry_game_store;
@@ -47,6 +50,9 @@ bool ry_game_store_has(struct ry_game_store *store, uint64_t number, int *result
 struct ry_game_counts ry_game_store_counts(struct ry_game_store *store);
 uint64_t ry_game_store_shard_samples(struct ry_game_store *store, unsigned shard);
 
+/* Fails, naming it, if a shard is missing or shorter than its games. It reads none. */
+bool ry_game_store_check_shards(struct ry_game_store *store, struct ry_error *error);
+
 /* Forgets the games whose records are missing or damaged, so that they are played again. It reads
  * every shard, and commits. */
 bool ry_game_store_repair(struct ry_game_store *store, uint64_t *forgotten, struct ry_error *error);
@@ -60,6 +66,10 @@ struct ry_package_plan {
     const char *rival;               /* NULL, or who moves first in odd games. */
     const atomic_bool *is_cancelled; /* May be NULL. */
     struct ry_governor *governor;    /* Likewise. */
+
+    /* May be NULL. Is shown each game, and must not use the store. */
+    void (*visit)(void *context, const struct ry_played *game);
+    void *context;
 };
 
 /* Merges the shards into data.zarr and, where the game has one, games.pgn, in the order of the

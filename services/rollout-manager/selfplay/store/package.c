@@ -46,8 +46,7 @@ static bool read_game(struct package *package, const struct ry_game_entry *entry
     enum ry_reading reading = ry_shards_read(shards, entry->place, &package->bytes, &cause);
 
     if (reading == RY_RECORD_DAMAGED)
-        return ry_fail(error, "%s; resuming with `replay_lost` plays the lost games again",
-                       cause.message);
+        return ry_fail(error, "%s; " RY_LOST_GAMES_ADVICE, cause.message);
     if (reading == RY_RECORD_UNREADABLE)
         return ry_fail(error, "%s", cause.message);
     return (ry_game_record_read(&package->record, ry_buffer_text(&package->bytes), &cause) &&
@@ -61,6 +60,8 @@ static bool write_game(struct package *package, struct ry_error *error)
 {
     const struct ry_played *game = &package->record.game;
 
+    if (package->plan->visit)
+        package->plan->visit(package->plan->context, game);
     if (package->samples &&
         !ry_sample_writer_add(package->samples, game, package->positions, error))
         return false;

@@ -94,6 +94,8 @@ WHEEL_FLINT := $(abspath $(or $(FLINT_PREFIX),build/flint))
 LAUNCHERS := build/launchers
 TRAINERS  := build/trainers
 
+KUBERNETES_BIN ?= build/kubernetes/bin
+
 LLAMA        := build/llama.cpp
 LLAMA_SERVER ?= $(LLAMA)/bin/llama-server
 ENGINE_MODEL := build/SmolLM2-135M-Instruct.gguf
@@ -109,6 +111,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
         bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
         c-library test-trainers wheel test-wheel bench-python bench-code bench-selfplay
 .PHONY: test-learning onnxruntime look-again beside
+.PHONY: test-kubernetes
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -190,6 +193,12 @@ test-deploy: ## That, and three network namespaces, and random kills under load
 	+@$(BUILD) programs $(VENV)/test.stamp
 	$(PYTEST) tests/deploy/$(ONLY)
 
+test-kubernetes: ## Apply deploy/kubernetes to a real API server, and run its pods in Docker
+	@scripts/install-packages build test cluster kubernetes
+	+@$(BUILD) programs $(STAND_INS) $(VENV)/test.stamp
+	+@$(if $(shell command -v micromamba),$(BUILD) $(KUBERNETES_BIN)/kube-apiserver)
+	KUBERNETES_BIN=$(KUBERNETES_BIN) $(PYTEST) tests/kubernetes/$(ONLY)
+
 test-launchers: ## Give plans and requests to the real torch, Ray, vLLM, SGLang, verl and Trinity-RFT (10 GB)
 	@scripts/install-packages build test cluster
 	+@$(BUILD) programs $(STAND_INS) $(LAUNCHERS)/installed.stamp
@@ -224,7 +233,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
-	        test-wheel test-engine test-learning fuzz; do \
+	        test-kubernetes test-wheel test-engine test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 
 lint: ## Check format, run clang-tidy, ruff and mypy
@@ -389,6 +398,10 @@ $(VENV)/%.stamp: tests/requirements/%.txt | $(VENV)/bin/pip
 
 $(LLAMA)/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(abspath $(LLAMA)) --channel conda-forge 'llama.cpp=9222=cpu*'
+
+build/kubernetes/bin/kube-apiserver:
+	micromamba create --yes --quiet --prefix $(abspath build/kubernetes) --channel conda-forge \
+	    kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
 
 build/flint/lib/libflint.so:
 	@command -v micromamba >/dev/null || \

@@ -68,4 +68,5 @@ def test_the_gpu_overlay_gives_the_manager_one_device_and_placement_a_view_of_al
     assert devices["placement"]["count"] in ("all", -1)
     assert "compute" not in devices["placement"]["capabilities"]
     environment = services["rollout-manager"]["environment"]
-    assert str(environment["ROLLYARD_NUM_GPUS"]) == "1" and environment["ROLLYARD_TOKEN"]
+    assert str(environment["ROLLYARD_NUM_GPUS"]) == "1"
+    assert environment["ROLLYARD_TOKEN"]

@@ -34,14 +34,16 @@ def amount(quantity):
 def security_flags(pod, container):
     pod, container = dict(pod), dict(container)
     assert pod.pop("seccompProfile") == {"type": "RuntimeDefault"}  # Docker's default, too.
-    assert pod.pop("runAsNonRoot") and pod.pop("fsGroupChangePolicy")
+    assert pod.pop("runAsNonRoot")
+    assert pod.pop("fsGroupChangePolicy")
     flags = [
         f"--user={pod.pop('runAsUser')}:{pod.pop('runAsGroup')}",
         f"--group-add={pod.pop('fsGroup')}",
         f"--read-only={container.pop('readOnlyRootFilesystem')}",
         f"--security-opt=no-new-privileges:{not container.pop('allowPrivilegeEscalation')}",
     ]
-    assert container == {"capabilities": {"drop": ["ALL"]}} and not pod
+    assert container == {"capabilities": {"drop": ["ALL"]}}
+    assert not pod
     return [*flags, "--cap-drop=ALL"]
 
 
@@ -108,8 +110,10 @@ class DockerPods:
         pod = self.release.place(pod, node, podIP=address, hostIP=f"{self.subnet}.1")
         name, spec = pod["metadata"]["name"], pod["spec"]
         [container] = spec["containers"]
-        assert set(spec) <= POD_FIELDS | CLUSTER_FIELDS and set(container) <= CONTAINER_FIELDS
-        assert not spec["enableServiceLinks"] and not spec["automountServiceAccountToken"]
+        assert set(spec) <= POD_FIELDS | CLUSTER_FIELDS
+        assert set(container) <= CONTAINER_FIELDS
+        assert not spec["enableServiceLinks"]
+        assert not spec["automountServiceAccountToken"]
         started = Pod(pod, f"{self.network}-{name}-{len(self.started)}")
         output(
             "docker",

@@ -1,10 +1,12 @@
 """What a real API server and its controllers make of deploy/kubernetes."""
 
 import json
+from pathlib import Path
 
 import pytest
+import yaml
 
-from tests.cluster import eventually
+from tests.cluster import ROOT, eventually
 from tests.kubernetes.control_plane import COMPONENTS, MANIFESTS, Release
 from tests.kubernetes.policy import Peer, allowed_flows, allows, peers_of
 
@@ -21,7 +23,18 @@ def test_the_base_applies_as_it_is_and_holds_no_secret(plane):
     applied = plane.attempt("apply", "--validate=strict", f"--kustomize={MANIFESTS}/base")
     assert applied.returncode == 0, applied.stderr
     for file in MANIFESTS.rglob("*.yaml"):
-        assert "kind: Secret" not in file.read_text() and "secretGen" not in file.read_text()
+        assert "kind: Secret" not in file.read_text()
+        assert "secretGen" not in file.read_text()
+
+
+def test_the_overlay_in_the_manual_names_every_image(plane):
+    manual = (ROOT / "docs/kubernetes.md").read_text()
+    overlay = yaml.safe_load(manual.split("```yaml")[1].split("```")[0])
+    release = Release(plane, [Path(folder).name for folder in overlay["components"]])
+    release.apply(images=overlay["images"], configMapGenerator=overlay["configMapGenerator"])
+    workloads = release.get("statefulsets,deployments")
+    images = [each["spec"]["template"]["spec"]["containers"][0]["image"] for each in workloads]
+    assert images == ["REGISTRY/rollyard:1"] * 4
 
 
 @pytest.mark.parametrize("components", [[], *([name] for name in COMPONENTS), COMPONENTS], ids=str)

@@ -77,7 +77,8 @@ def test_the_pods_start_in_the_worst_order_and_make_just_the_allowed_connections
     with steady_load(client):
         eventually(lambda: all(client.members()[pod.name]["items_done"] for pod in verifiers))
         quota = client.members()[verifiers[0].name]["quota"]  # It shares its node with the manager.
-        assert quota["cpu_limit"] <= 1 and quota["memory_bytes"] <= 2**30
+        assert quota["cpu_limit"] <= 1
+        assert quota["memory_bytes"] <= 2**30
     output("docker", "exec", manager.container, "rollyard", "status")
     eventually(lambda: client.request("GET", "/v1/reservations").status == 200)
     eventually(lambda: pods.flows() >= allowed(pods))

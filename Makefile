@@ -62,7 +62,8 @@ objects_of = $(patsubst %.c,$(OUT)/%.o,$(1))
 SERVICES   := $(notdir $(wildcard services/*))
 PROGRAMS   := $(addprefix $(BIN)/,rollyard rollyard-cluster $(SERVICES:%=rollyard-%))
 MESSAGES   := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
-EMBEDDED   := $(patsubst %,$(GENERATED)/%.inc,$(shell find services -name '*.py'))
+EMBEDDED   := $(patsubst %,$(GENERATED)/%.inc,$(shell find services -name '*.py') \
+                  $(wildcard $(addprefix common/service/page/*.,html css js)))
 BESIDE     := $(BIN)/.lib
 FOUND      := $(GENERATED)/onnxruntime_found.h
 LIBRARY    := $(OUT)/librollyard.a
@@ -321,8 +322,8 @@ $(MESSAGES) &: $(wildcard proto/*.proto)
 	@echo "  PROTO $^"
 	@protoc --c_out=$(GENERATED) $^
 
-# The Python that a service runs is part of its program: these bytes fill a C array.
-$(GENERATED)/%.py.inc: %.py
+# The Python that a service runs, and its page, are part of its program: these bytes fill a C array.
+$(EMBEDDED): $(GENERATED)/%.inc: %
 	@mkdir -p $(@D)
 	@od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 

@@ -9,6 +9,18 @@ servers:
 security:
   - token: []
 paths:
+  /:
+    get:
+      operationId: getStatusPage
+      summary: The status page. It holds no data, and asks for the token itself.
+      tags: [scheduler, rollout-manager]
+      security: [{}]
+      responses:
+        "200":
+          description: One document, which loads nothing else.
+          content:
+            text/html:
+              schema: {type: string}
   /health:
     get:
       operationId: getHealth
@@ -42,6 +54,48 @@ paths:
             text/plain:
               schema: {type: string}
         "401": {$ref: "#/components/responses/Refusal"}
+  /v1/overview:
+    get:
+      operationId: getOverview
+      summary: A manager's recent scoring, engines and latest jobs. The scheduler asks a manager for it.
+      tags: [scheduler, rollout-manager]
+      parameters:
+        - $ref: "#/components/parameters/Manager"
+      responses:
+        "200":
+          description: What the status page draws, besides /health.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Overview"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /v1/try:
+    post:
+      operationId: tryRow
+      summary: Has a manager score one row, for the scheduler's status page. It takes up to 1 MiB and 30 s.
+      tags: [scheduler]
+      parameters:
+        - $ref: "#/components/parameters/Manager"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ScoreRequest"}
+            example: {items: [{response: 'So it is $\boxed{0.5}$.', ground_truth: 1/2}]}
+      responses:
+        "200":
+          description: As from /v1/score.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [results]
+                properties:
+                  results: {type: array, items: {$ref: "#/components/schemas/Result"}}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
   /v1/score:
     post:
       operationId: score
@@ -844,6 +898,7 @@ components:
     tokenInQuery: {type: apiKey, in: query, name: token, description: The same. Clients may log it.}
   parameters:
     Scorer: {name: scorer, in: path, required: true, schema: {type: string}}
+    Manager: {name: manager, in: query, description: "On the scheduler, the id of the one to ask; by default the first.", schema: {type: string}}
     Option:
       name: option
       in: query
@@ -1055,6 +1110,40 @@ components:
         id: {type: string, description: The service that answers.}
         services: {type: array, items: {$ref: "#/components/schemas/Service"}}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+    Overview:
+      type: object
+      required: [manager, scoring, pool, rollouts, selfplay]
+      additionalProperties: false
+      properties:
+        manager: {type: string}
+        scoring:
+          type: object
+          required: [verifiers, waiting, verdicts, recent_verdicts, history]
+          additionalProperties: false
+          properties:
+            verifiers: {type: integer}
+            waiting: {type: object, description: Rows by lane., additionalProperties: {type: integer}}
+            verdicts: {type: object, description: Since the manager started., additionalProperties: {type: integer}}
+            recent_verdicts: {type: object, description: Within the history., additionalProperties: {type: integer}}
+            history:
+              type: array
+              description: >-
+                About 15 minutes, ending now. A moment is its age in seconds; the totals of rows,
+                errors, rows with a reward of 0 or less, and rewards; and the backlog.
+              items: {type: array, items: {type: number}, minItems: 6, maxItems: 6}
+        pool: {type: object, description: As from /v1/engines., required: [engines, paused, weight_version]}
+        rollouts:
+          type: object
+          description: The newest 20 and up to 20 older ones that run, newest first; and how many there are.
+          required: [count, jobs]
+          properties:
+            jobs: {type: array, items: {$ref: "#/components/schemas/Rollout"}}
+        selfplay:
+          type: object
+          description: Likewise.
+          required: [count, jobs]
+          properties:
+            jobs: {type: array, items: {$ref: "#/components/schemas/SelfPlay"}}
     Service:
       type: object
       required: [id, kind, node, state, version, quota, asked, use, backlog, items_done, starved]
@@ -1286,6 +1375,10 @@ components:
         samples: {type: object, required: [done, errors, stale, in_flight]}
         tokens: {type: integer}
         mean_reward: {type: [number, "null"]}
+        reward_curve:
+          type: object
+          description: Only in the overview. Up to 64 points, in the order of the prompts, without errors.
+          required: [prompts_per_point, samples, mean_rewards]
         progress: {type: number}
         tokens_per_second: {type: [number, "null"]}
         seconds_left: {type: [number, "null"]}

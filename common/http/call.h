@@ -27,7 +27,8 @@ struct ry_http_call {
     struct ry_buffer reply;
     unsigned status; /* 0 until there is a reply. */
     const char *content_type;
-    unsigned retry_after; /* Seconds; 0 for no such header. */
+    unsigned retry_after;    /* Seconds; 0 for no such header. */
+    const char *page_policy; /* For HTML: its Content-Security-Policy, valid until `end`. */
 };
 
 struct ry_http_route {

@@ -79,6 +79,11 @@ enum MHD_Result ry_http_send(struct ry_http_connection *connection, struct MHD_R
         snprintf(seconds, sizeof seconds, "%u", call->retry_after);
         MHD_add_response_header(response, "Retry-After", seconds);
     }
+    if (call->page_policy) {
+        MHD_add_response_header(response, "Content-Security-Policy", call->page_policy);
+        MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+        MHD_add_response_header(response, "Cache-Control", "no-store");
+    }
     if (call->status == 401)
         MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
     if (call->status == 405)

@@ -45,8 +45,10 @@ struct ry_dispatcher {
     size_t pull_count;
     struct worker workers[MOST_WORKERS];
     size_t worker_count;
-    uint64_t rows[RY_STATUS_COUNT];
+    struct ry_result_totals results;
     uint64_t abandoned_rows;
+    ry_question_taker *take_question;
+    void *question_context;
     bool is_closed;
 };
 
@@ -187,7 +189,10 @@ static void take_result(struct ry_dispatcher *dispatcher, const Ry__ChunkResult 
     if (!job)
         return;
     for (size_t i = 0; i < ry_min(result->n_status_counts, RY_STATUS_COUNT); i++)
-        dispatcher->rows[i] += result->status_counts[i];
+        dispatcher->results.rows[i] += result->status_counts[i];
+    dispatcher->results.unrewarded_rows += result->unrewarded_rows;
+    if (isfinite(dispatcher->results.reward_sum + result->reward_sum))
+        dispatcher->results.reward_sum += result->reward_sum;
     job->wake(job->owner);
 }
 
@@ -231,6 +236,27 @@ static void handle_renew(Ry__Dispatcher_Service *service, const Ry__Activity *ac
     ry_queue_renew(&dispatcher->queue, ry_rpc_peer(call), activity, ry_now());
     pthread_mutex_unlock(&dispatcher->lock);
     reply(&empty, call);
+}
+
+static void handle_try(Ry__Dispatcher_Service *service, const Ry__Document *trial,
+                       Ry__Document_Closure reply, void *call)
+{
+    struct ry_dispatcher *dispatcher = RY_OWNER(service, struct ry_dispatcher, service);
+
+    (void)reply;
+    pthread_mutex_lock(&dispatcher->lock);
+    if (dispatcher->take_question)
+        dispatcher->take_question(dispatcher->question_context, trial, call);
+    else
+        ry_rpc_refuse(call, RY_UNAVAILABLE, "no manager answers here now");
+    pthread_mutex_unlock(&dispatcher->lock);
+}
+
+static void handle_get_overview(Ry__Dispatcher_Service *service, const Ry__Empty *nothing,
+                                Ry__Document_Closure reply, void *call)
+{
+    (void)nothing;
+    handle_try(service, NULL, reply, call);
 }
 
 static void handle_disconnect(ProtobufCService *service, uint32_t worker)
@@ -305,6 +331,15 @@ unsigned ry_dispatcher_port(const struct ry_dispatcher *dispatcher)
     return ry_rpc_server_port(dispatcher->server);
 }
 
+void ry_dispatcher_pass_questions(struct ry_dispatcher *dispatcher, ry_question_taker *take,
+                                  void *context)
+{
+    pthread_mutex_lock(&dispatcher->lock);
+    dispatcher->take_question = take;
+    dispatcher->question_context = context;
+    pthread_mutex_unlock(&dispatcher->lock);
+}
+
 bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_job *job, struct ry_batch *batch)
 {
     pthread_mutex_lock(&dispatcher->lock);
@@ -338,8 +373,11 @@ void ry_dispatcher_remove(struct ry_dispatcher *dispatcher, struct ry_job *job)
 struct ry_dispatcher_load ry_dispatcher_load(struct ry_dispatcher *dispatcher)
 {
     pthread_mutex_lock(&dispatcher->lock);
-    struct ry_dispatcher_load load = {dispatcher->worker_count, dispatcher->queue.waiting_rows};
+    struct ry_dispatcher_load load = {dispatcher->worker_count, dispatcher->queue.waiting_rows,
+                                      .results = dispatcher->results};
 
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        load.waiting_by_lane[lane] = dispatcher->queue.lanes[lane].waiting_rows;
     pthread_mutex_unlock(&dispatcher->lock);
     return load;
 }
@@ -351,7 +389,12 @@ void ry_dispatcher_write_metrics(struct ry_dispatcher *dispatcher, struct ry_buf
     ry_metric_heading(out, "results_total", "Results that verifiers gave, each row once.");
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         ry_metric_sample(out, "results_total", "status", ry_status_name(status),
-                         (double)dispatcher->rows[status]);
+                         (double)dispatcher->results.rows[status]);
+    ry_metric(out, "unrewarded_rows_total",
+              "Results, other than errors, with a reward of 0 or less.",
+              (double)dispatcher->results.unrewarded_rows);
+    ry_metric(out, "summed_reward", "All results' rewards added up. Negative ones make it fall.",
+              dispatcher->results.reward_sum);
     ry_metric_heading(out, "waiting_rows", "Rows that wait for a verifier, by lane.");
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
         ry_metric_sample(out, "waiting_rows", "lane", ry_lane_name(lane),

@@ -16,16 +16,33 @@ struct ry_job_progress {
     enum ry_code code; /* Unless it is RY_OK, the job has ended, and its `refusal` may be read. */
 };
 
+/* The results that verifiers have given, each row once. */
+struct ry_result_totals {
+    uint64_t rows[RY_STATUS_COUNT];
+    uint64_t unrewarded_rows; /* With a reward of 0 or less. These two leave out errors. */
+    double reward_sum;
+};
+
 struct ry_dispatcher_load {
     size_t verifiers;
     size_t waiting_rows;
+    size_t waiting_by_lane[RY_LANE_COUNT];
+    struct ry_result_totals results;
 };
+
+/* Takes a call of Try, or of GetOverview if `trial` is NULL, to answer then or later. It must not
+ * wait, or call the dispatcher. */
+typedef void ry_question_taker(void *context, const Ry__Document *trial, struct ry_rpc_call *call);
 
 /* `rpc` need not have the service, the size limit or the threads. NULL on failure. */
 struct ry_dispatcher *ry_dispatcher_start(struct ry_rpc_server_config rpc, double lease_seconds,
                                           struct ry_error *error);
 
 unsigned ry_dispatcher_port(const struct ry_dispatcher *dispatcher);
+
+/* While `take` is NULL, as it is at first, those calls are refused. */
+void ry_dispatcher_pass_questions(struct ry_dispatcher *dispatcher, ry_question_taker *take,
+                                  void *context);
 
 /* As ry_queue_add. */
 bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_job *job,

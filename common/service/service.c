@@ -5,6 +5,7 @@
 #include "common/service/health.h"
 #include "common/service/member.h"
 #include "common/service/node.h"
+#include "common/service/page/page.h"
 #include "common/service/quota_routes.h"
 #include "common/version.h"
 
@@ -72,8 +73,10 @@ static bool start(struct ry_service *service, struct ry_error *error)
         !(service->member = ry_member_new(service, error)))
         return false;
     ry_health_add_routes(service);
-    if (type->shows_cluster)
+    if (type->shows_cluster) {
         ry_quota_add_routes(service);
+        ry_page_add_route(service->http);
+    }
     if ((service->serves_http && !ry_http_server_start(service->http, &settings->http, error)) ||
         !ry_member_start(service->member, error))
         return false;

@@ -18,7 +18,7 @@ struct ry_service_type {
     enum ry_kind kind;
     const char *summary;
     const char *example;
-    bool shows_cluster; /* Its /health describes every service, and it serves /v1/quotas. */
+    bool shows_cluster; /* Its /health describes every service, and it serves / and /v1/quotas. */
     bool locks_data;
 
     /* Adds its routes, and starts its own threads. Returns its state, or NULL. */

@@ -3,7 +3,7 @@
 #include "common/host.h"
 #include "common/scoring/desk.h"
 #include "common/service/placement_routes.h"
-#include "rollout-manager/serving/workshop.h"
+#include "rollout-manager/watching/lookout.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,6 +14,7 @@ enum { LEAST_ROOM = 4 * 1024 * 1024 };
 struct manager {
     struct ry_desk desk;
     struct ry_workshop workshop;
+    struct ry_lookout *lookout;
     struct ry_placement_routes *placement;
 };
 
@@ -21,6 +22,7 @@ static void stop(void *state)
 {
     struct manager *manager = state;
 
+    ry_lookout_stop(manager->lookout);
     ry_workshop_close(&manager->workshop);
     ry_desk_close(&manager->desk);
     ry_placement_routes_free(manager->placement);
@@ -37,6 +39,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
     manager->workshop.desk = &manager->desk;
     if (!ry_desk_open(&manager->desk, service->rpc_url.text, error) ||
         !ry_workshop_open(&manager->workshop, error) ||
+        !(manager->lookout = ry_lookout_start(&manager->workshop, error)) ||
         !(manager->placement = ry_placement_routes_new(service, error))) {
         stop(manager);
         return NULL;

@@ -7,6 +7,7 @@
 #include "common/rpc/client.h"
 #include "common/rpc/notices.h"
 #include "common/thread.h"
+#include "scheduler/relay.h"
 #include "scheduler/views.h"
 
 #include <math.h>
@@ -327,6 +328,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
     pthread_mutex_init(&scheduler->changing, NULL);
     pthread_mutex_init(&scheduler->lock, NULL);
     ry_ticker_init(&scheduler->ticker, tick, scheduler, TICK_PERIOD);
+    ry_relay_add_routes(service);
     if (service->settings.data)
         scheduler->overrides_path =
             ry_arena_format(&service->arena, "%s/quota-overrides.json", service->settings.data);

@@ -163,6 +163,7 @@ static void add_member(const struct ry_entry *entry, double now, Ry__Cluster *cl
                                     : report->is_draining ? "draining"
                                                           : "up");
     member->version = report->version;
+    member->address = report->address;
     member->ask = view_ask(entry->ask, arena);
     member->quota = view_quota(entry, arena);
     member->usage = report->usage;

@@ -138,6 +138,18 @@ static void count_rows(const struct ry_scored_batch *scored, uint64_t counts[RY_
             shop->rows[status] += counts[status];
 }
 
+static void count_rewards(const struct ry_scored_batch *scored, Ry__ChunkResult *result)
+{
+    for (size_t i = 0; i < scored->count; i++) {
+        const struct ry_scored_row *row = &scored->rows[i];
+
+        if (row->status == RY_ERROR)
+            continue;
+        result->reward_sum += row->reward;
+        result->unrewarded_rows += row->reward <= 0;
+    }
+}
+
 enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
                            struct ry_shop *shop, struct ry_str *json_lines, struct ry_error *error)
 {
@@ -188,6 +200,7 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_shift shift, s
     result->json_lines =
         ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&scored->json_lines)));
     count_rows(scored, counts, shop);
+    count_rewards(scored, result);
     if (bench->lanes.size > scored->count)
         result->lanes = ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&bench->lanes)));
     result->rows_left = chunk->n_records - ry_max(scored->count, bench->lanes.size);

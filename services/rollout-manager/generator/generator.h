@@ -94,6 +94,10 @@ json_t *ry_generator_status(struct ry_generator *generator, const char *id, doub
                             enum ry_code *code, struct ry_error *error);
 json_t *ry_generator_list(struct ry_generator *generator);
 
+/* A new reference to {"count", "jobs"}, or NULL. The jobs are the newest `most`, and as many older
+ * ones that run, newest first and each with its "reward_curve". */
+json_t *ry_generator_digest(struct ry_generator *generator, size_t most);
+
 void ry_generator_write_metrics(struct ry_generator *generator, struct ry_buffer *out);
 
 /* A reader's claim on a job. The caller sets the first two members. */

@@ -103,6 +103,27 @@ json_t *ry_generator_list(struct ry_generator *generator)
     return list;
 }
 
+json_t *ry_generator_digest(struct ry_generator *generator, size_t most)
+{
+    json_t *jobs = json_array();
+    size_t count = 0;
+
+    pthread_mutex_lock(&generator->lock);
+    for (struct ry_link *at = generator->rollouts.previous; at != &generator->rollouts;
+         at = at->previous, count++) {
+        const struct ry_rollout *rollout = RY_OWNER(at, struct ry_rollout, link);
+
+        if (count >= most && (!rollout->run || json_array_size(jobs) >= 2 * most))
+            continue;
+        json_t *status = status_of(rollout);
+
+        json_object_set_new(status, "reward_curve", ry_reward_curve_json(&rollout->counts.curve));
+        json_array_append_new(jobs, status);
+    }
+    pthread_mutex_unlock(&generator->lock);
+    return json_pack("{sI so}", "count", (json_int_t)count, "jobs", jobs);
+}
+
 static void write_engine_metrics(const struct ry_engine_pool *pool, struct ry_buffer *out)
 {
     static const char *const metrics[][2] = {
@@ -128,12 +149,16 @@ static void write_engine_metrics(const struct ry_engine_pool *pool, struct ry_bu
 
 void ry_generator_write_metrics(struct ry_generator *generator, struct ry_buffer *out)
 {
-    size_t running = 0;
+    size_t running = 0, failed = 0;
 
     pthread_mutex_lock(&generator->lock);
+    for (struct ry_link *at = generator->rollouts.next; at != &generator->rollouts; at = at->next)
+        failed += RY_OWNER(at, struct ry_rollout, link)->header.state == RY_ROLLOUT_FAILED;
     for (struct ry_rollout *job = NULL; (job = ry_generator_next_running(generator, job));)
         running++;
     ry_metric(out, "running_rollouts", "Jobs that are generating.", (double)running);
+    ry_metric(out, "failed_rollouts", "Jobs that have failed, until they are resumed or deleted.",
+              (double)failed);
     ry_metric(out, "rollouts_held_back", "1 while the manager's own limits slow generation.",
               running && *restraint_of(generator));
     ry_metric(out, "weight_version", "What the engines are said to serve.",

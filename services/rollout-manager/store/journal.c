@@ -188,6 +188,8 @@ void ry_journal_put_sample(struct ry_journal *journal, uint64_t prompt, size_t s
         journal->counts.samples[facts->status]++;
         journal->counts.reward_sum += facts->reward;
         journal->counts.tokens += facts->tokens;
+        if (facts->status != RY_ERROR)
+            ry_reward_curve_add(&journal->counts.curve, prompt, facts->reward);
     }
     pthread_mutex_unlock(&journal->lock);
 }
@@ -202,6 +204,8 @@ void ry_journal_forget_sample(struct ry_journal *journal, uint64_t prompt, size_
         journal->counts.samples[facts->status]--;
         journal->counts.reward_sum -= facts->reward;
         journal->counts.tokens -= facts->tokens;
+        if (facts->status != RY_ERROR)
+            ry_reward_curve_remove(&journal->counts.curve, prompt, facts->reward);
     }
     pthread_mutex_unlock(&journal->lock);
 }

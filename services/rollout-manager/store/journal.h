@@ -11,6 +11,7 @@
 #include "rollout-manager/jobs/prompt.h"
 #include "rollout-manager/jobs/rules.h"
 #include "rollout-manager/store/job_file.h"
+#include "rollout-manager/store/reward_curve.h"
 #include "rollout-manager/store/shards.h"
 
 struct ry_journal;
@@ -36,6 +37,7 @@ struct ry_job_counts {
     uint64_t groups[RY_FATE_COUNT];
     uint64_t samples[RY_STATUS_COUNT]; /* Scored, whatever became of their groups. */
     double reward_sum;
+    struct ry_reward_curve curve; /* Without errors. */
     uint64_t tokens;
     uint64_t stale_samples;
 };

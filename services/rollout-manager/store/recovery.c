@@ -80,11 +80,14 @@ static void count(struct ry_journal *journal)
          row = ry_database_next(database, row))
         counts->groups[(unsigned)sqlite3_column_int(row, 0) % RY_FATE_COUNT]++;
     for (sqlite3_stmt *row = ry_database_run(
-             database, "SELECT status, reward, tokens FROM samples WHERE status >= 0", "");
+             database, "SELECT status, reward, tokens, prompt FROM samples WHERE status >= 0", "");
          row; row = ry_database_next(database, row)) {
         counts->samples[sqlite3_column_int(row, 0) % RY_STATUS_COUNT]++;
         counts->reward_sum += sqlite3_column_double(row, 1);
         counts->tokens += (uint64_t)sqlite3_column_int64(row, 2);
+        if (sqlite3_column_int(row, 0) != RY_ERROR)
+            ry_reward_curve_add(&counts->curve, (uint64_t)sqlite3_column_int64(row, 3),
+                                sqlite3_column_double(row, 1));
     }
 }
 

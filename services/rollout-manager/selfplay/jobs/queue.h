@@ -56,6 +56,10 @@ json_t *ry_selfplay_queue_status(struct ry_selfplay_queue *queue, const char *id
                                  enum ry_code *code, struct ry_error *error);
 json_t *ry_selfplay_queue_list(struct ry_selfplay_queue *queue);
 
+/* A new reference to {"count", "jobs"}, or NULL. The jobs are the newest `most` and the one that
+ * plays, newest first. */
+json_t *ry_selfplay_queue_digest(struct ry_selfplay_queue *queue, size_t most);
+
 /* What was read from `directory` is of one export if `edition` is the same afterwards. */
 struct ry_selfplay_results {
     struct ry_path directory;

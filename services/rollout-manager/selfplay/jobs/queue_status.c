@@ -74,6 +74,23 @@ json_t *ry_selfplay_queue_list(struct ry_selfplay_queue *queue)
     return list;
 }
 
+json_t *ry_selfplay_queue_digest(struct ry_selfplay_queue *queue, size_t most)
+{
+    json_t *jobs = json_array();
+    size_t count = 0;
+
+    pthread_mutex_lock(&queue->lock);
+    for (struct ry_link *at = queue->jobs.previous; at != &queue->jobs;
+         at = at->previous, count++) {
+        const struct ry_queued_job *job = RY_OWNER(at, struct ry_queued_job, link);
+
+        if (count < most || job == queue->current)
+            json_array_append_new(jobs, status_of(queue, job));
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return json_pack("{sI so}", "count", (json_int_t)count, "jobs", jobs);
+}
+
 enum ry_code ry_selfplay_queue_results(struct ry_selfplay_queue *queue, const char *id,
                                        struct ry_selfplay_results *results, struct ry_error *error)
 {

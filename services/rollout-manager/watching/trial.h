@@ -1,0 +1,17 @@
+/* trial.h: one row that a call of Try wants scored. */
+#ifndef RY_MANAGER_WATCHING_TRIAL_H
+#define RY_MANAGER_WATCHING_TRIAL_H
+
+#include "common/scoring/desk.h"
+
+struct ry_trial;
+
+/* `wake` is as for ry_job_init. NULL if the call has been refused. */
+struct ry_trial *ry_trial_start(struct ry_desk *desk, const Ry__Document *body,
+                                struct ry_rpc_call *call, void (*wake)(void *owner), void *owner);
+
+/* Answers the call and frees the trial, if it is scored, out of time or `must_end`. Returns whether
+ * it did. */
+bool ry_trial_settle(struct ry_trial *trial, bool must_end);
+
+#endif

@@ -131,6 +131,21 @@ bool ry_address_facing(const struct ry_address *remote, struct ry_address *local
     return is_known;
 }
 
+bool ry_address_is_gone(const struct ry_address *local)
+{
+    struct sockaddr_storage found;
+    socklen_t size;
+    int fd =
+        resolve(local, &found, &size) ? -1 : socket(found.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return false;
+    bool is_gone = bind(fd, (struct sockaddr *)&found, size) != 0 && errno == EADDRNOTAVAIL;
+
+    close(fd);
+    return is_gone;
+}
+
 int ry_address_listen(struct ry_address *address, struct ry_error *error)
 {
     struct sockaddr_storage found;

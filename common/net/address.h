@@ -26,6 +26,9 @@ bool ry_address_is_loopback(const struct ry_address *address);
 /* Sets `local->host` to this machine's address on the route to `remote`. It sends nothing. */
 bool ry_address_facing(const struct ry_address *remote, struct ry_address *local);
 
+/* Whether none of this host's interfaces has the address. */
+bool ry_address_is_gone(const struct ry_address *local);
+
 /* A listening socket for the caller to close, or -1. Port 0 is replaced by a free one. */
 int ry_address_listen(struct ry_address *address, struct ry_error *error);
 

@@ -1,10 +1,10 @@
 #include "common/rpc/client.h"
 
 #include "common/clock.h"
-#include "common/net/address.h"
 #include "common/rpc/socket.h"
 #include "proto/rpc.pb-c.h"
 
+#include <arpa/inet.h>
 #include <math.h>
 #include <nng/protocol/reqrep0/req.h>
 #include <pthread.h>
@@ -110,20 +110,59 @@ static int exchange(struct ry_rpc_client *client, nng_msg **message, double dead
     return result;
 }
 
-static void redial_if_silent(struct ry_rpc_client *client)
+/* Needs `redialling`. */
+static void redial(struct ry_rpc_client *client)
 {
     struct ry_error ignored;
 
+    nng_dialer_close(client->dialer);
+    client->pipe = 0;
+    client->last_heard = INFINITY;
+    if (!ry_socket_dial(client->socket, client->url.text, RY_MAX_MESSAGE_SIZE, &client->dialer,
+                        &ignored))
+        client->last_heard = ry_now();
+}
+
+static void redial_if_silent(struct ry_rpc_client *client)
+{
     pthread_mutex_lock(&client->redialling);
-    if (ry_now() - client->last_heard > LONGEST_SILENCE) {
-        nng_dialer_close(client->dialer);
-        client->pipe = 0;
-        client->last_heard = INFINITY;
-        if (!ry_socket_dial(client->socket, client->url.text, RY_MAX_MESSAGE_SIZE, &client->dialer,
-                            &ignored))
-            client->last_heard = ry_now();
-    }
+    if (ry_now() - client->last_heard > LONGEST_SILENCE)
+        redial(client);
     pthread_mutex_unlock(&client->redialling);
+}
+
+void ry_rpc_client_hang_up(struct ry_rpc_client *client)
+{
+    pthread_mutex_lock(&client->redialling);
+    redial(client);
+    pthread_mutex_unlock(&client->redialling);
+}
+
+static bool read_own_end(const struct ry_rpc_client *client, struct ry_address *end)
+{
+    nng_sockaddr address;
+
+    if (nng_pipe_get_addr((nng_pipe){client->pipe}, NNG_OPT_LOCADDR, &address) != 0)
+        return false;
+    if (address.s_family == NNG_AF_INET)
+        return inet_ntop(AF_INET, &address.s_in.sa_addr, end->host, sizeof end->host);
+    return address.s_family == NNG_AF_INET6 &&
+           inet_ntop(AF_INET6, address.s_in6.sa_addr, end->host, sizeof end->host);
+}
+
+bool ry_rpc_client_follow_address(struct ry_rpc_client *client, struct ry_address *own)
+{
+    struct ry_address end = {0};
+
+    if (!read_own_end(client, &end))
+        return false;
+    if (ry_address_is_gone(&end)) {
+        ry_rpc_client_hang_up(client);
+        return false;
+    }
+    if (own)
+        *own = end;
+    return true;
 }
 
 static enum ry_code explain(struct ry_rpc_client *client, int result, double timeout,

@@ -3,6 +3,7 @@
 #define RY_RPC_CLIENT_H
 
 #include "common/error.h"
+#include "common/net/address.h"
 #include "common/net/code.h"
 #include "common/rpc/message.h"
 
@@ -23,6 +24,14 @@ struct ry_rpc_client *ry_rpc_client_new(const ProtobufCServiceDescriptor *servic
  * `code` and `error` set. */
 void *ry_rpc_call(struct ry_rpc_client *client, struct ry_rpc_request request,
                   struct ry_arena *arena, enum ry_code *code, struct ry_error *error);
+
+/* Fails the calls that await a reply, and dials anew. */
+void ry_rpc_client_hang_up(struct ry_rpc_client *client);
+
+/* To be called now and then. Hangs up if this host has lost the connection's address, as its calls
+ * could only time out. True if it has put an address that still holds in `own`, which may be NULL.
+ */
+bool ry_rpc_client_follow_address(struct ry_rpc_client *client, struct ry_address *own);
 
 bool ry_rpc_client_is_connected(const struct ry_rpc_client *client);
 const char *ry_rpc_client_url(const struct ry_rpc_client *client);

@@ -28,12 +28,13 @@ bool ry_identity_init(struct ry_identity *identity, struct ry_service *service)
     return report->node != NULL;
 }
 
-bool ry_identity_find_address(struct ry_identity *identity, const struct ry_service *service)
+bool ry_identity_find_address(struct ry_identity *identity, const struct ry_service *service,
+                              const struct ry_address *own)
 {
     const struct ry_settings *settings = &service->settings;
     struct ry_address address = settings->advertise;
 
-    if (*identity->address.text || service->type->kind == RY_VERIFIER)
+    if ((*identity->address.text && !own) || service->type->kind == RY_VERIFIER)
         return true;
     if (!*address.host && !ry_address_is_wildcard(&settings->listen))
         memcpy(address.host, settings->listen.host, sizeof address.host);
@@ -42,15 +43,20 @@ bool ry_identity_find_address(struct ry_identity *identity, const struct ry_serv
         return true;
     }
     if (!*address.host) {
-        if (!ry_address_facing(&settings->scheduler, &address))
+        if (own)
+            memcpy(address.host, own->host, sizeof address.host);
+        else if (!ry_address_facing(&settings->scheduler, &address))
             return false;
         /* Loopback means the scheduler's host, which other nodes know by another address. */
         if (ry_address_is_loopback(&address))
             snprintf(address.host, sizeof address.host, "0.0.0.0");
     }
     address.port = address.port ? address.port : service->rpc_port;
-    identity->address = ry_address_url("tcp", &address);
-    RY_LOG(&service->log, RY_INFO, "advertising", ry_log_text("address", identity->address.text));
+    struct ry_url url = ry_address_url("tcp", &address);
+
+    if (strcmp(url.text, identity->address.text) != 0)
+        RY_LOG(&service->log, RY_INFO, "advertising", ry_log_text("address", url.text));
+    identity->address = url;
     return true;
 }
 

@@ -14,8 +14,10 @@ struct ry_identity {
 /* `identity` must be zeroed. It borrows from `service`. False when out of memory. */
 bool ry_identity_init(struct ry_identity *identity, struct ry_service *service);
 
-/* Fills in the address, once. False while the scheduler's name does not resolve. */
-bool ry_identity_find_address(struct ry_identity *identity, const struct ry_service *service);
+/* Fills in the address, and keeps it current. `own` is this host's side towards the scheduler, or
+ * NULL if that is not known now. False until the scheduler's name has resolved. */
+bool ry_identity_find_address(struct ry_identity *identity, const struct ry_service *service,
+                              const struct ry_address *own);
 
 /* Rewrites, from `arena`, each address that stands for the scheduler's host. */
 void ry_locate_peers(Ry__Assignment *assignment, const struct ry_address *scheduler,

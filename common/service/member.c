@@ -226,7 +226,10 @@ static void beat(void *opaque)
     sample_usage(member);
     if (!member->scheduler)
         return;
-    if (!ry_identity_find_address(&member->identity, member->service)) {
+    struct ry_address own;
+    bool knows_own = ry_rpc_client_follow_address(member->scheduler, &own);
+
+    if (!ry_identity_find_address(&member->identity, member->service, knows_own ? &own : NULL)) {
         take_silence(member, "its name does not resolve");
         return;
     }

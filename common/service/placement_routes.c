@@ -17,16 +17,27 @@ struct ry_placement_routes {
     struct ry_rpc_client *client;
 };
 
-void ry_placement_routes_aim(struct ry_placement_routes *routes, const char *url)
-{
-    pthread_mutex_lock(&routes->lock);
-    snprintf(routes->url.text, sizeof routes->url.text, "%s", url);
-    pthread_mutex_unlock(&routes->lock);
-}
-
 static bool is_dialled(const struct ry_placement_routes *routes, const char *url)
 {
     return routes->client && strcmp(ry_rpc_client_url(routes->client), url) == 0;
+}
+
+void ry_placement_routes_aim(struct ry_placement_routes *routes, const char *url)
+{
+    pthread_mutex_lock(&routes->lock);
+    bool is_new = *url && strcmp(routes->url.text, url) != 0;
+
+    snprintf(routes->url.text, sizeof routes->url.text, "%s", url);
+    pthread_mutex_unlock(&routes->lock);
+    if (pthread_rwlock_tryrdlock(&routes->in_use) != 0)
+        return;
+
+    /* A call to the old address would hold up every later one until it timed out. */
+    if (routes->client && is_new && !is_dialled(routes, url))
+        ry_rpc_client_hang_up(routes->client);
+    else if (routes->client)
+        ry_rpc_client_follow_address(routes->client, NULL);
+    pthread_rwlock_unlock(&routes->in_use);
 }
 
 static void *call_placement(struct ry_placement_routes *routes, struct ry_rpc_request request,
@@ -48,6 +59,8 @@ static void *call_placement(struct ry_placement_routes *routes, struct ry_rpc_re
             routes->client =
                 ry_rpc_client_new(&ry__placement__descriptor, url.text, routes->token, error);
         }
+        pthread_rwlock_unlock(&routes->in_use);
+        pthread_rwlock_rdlock(&routes->in_use);
     }
     void *reply = routes->client ? ry_rpc_call(routes->client, request, arena, code, error) : NULL;
 

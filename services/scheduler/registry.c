@@ -237,6 +237,22 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
     return RY_OK;
 }
 
+/* Without the memory, the old address stands for one more beat. */
+static bool take_address(struct ry_entry *entry, const Ry__Report *report)
+{
+    Ry__Report moved = *entry->report;
+
+    moved.address = report->address;
+    Ry__Report *copy =
+        strcmp(entry->report->address, report->address) != 0 ? ry_message_copy(&moved.base) : NULL;
+
+    if (!copy)
+        return false;
+    ry_message_free(entry->report);
+    entry->report = copy;
+    return true;
+}
+
 /* Only these may change in a service's life, so the rest was checked when it was admitted. */
 static void refresh(struct ry_registry *registry, struct ry_entry *entry, const Ry__Report *report,
                     double now)
@@ -248,6 +264,7 @@ static void refresh(struct ry_registry *registry, struct ry_entry *entry, const 
         ry_message_free(entry->report->usage);
         entry->report->usage = usage;
     }
+    registry->version += take_address(entry, report);
     registry->version += entry->report->is_draining != report->is_draining;
     entry->report->is_draining = report->is_draining;
     ry_entry_measure(entry, now - entry->seen_at, now);

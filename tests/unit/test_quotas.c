@@ -21,6 +21,7 @@ struct beat {
     double used_cpus;
     uint64_t backlog;
     double own_limit;
+    const char *address; /* NULL for none. */
 };
 
 static int new_registry(void **state)
@@ -60,6 +61,7 @@ static const struct ry_entry *send_beat(struct ry_registry *registry, struct bea
     report.kind = (char *)ry_kind_name(beat.kind);
     report.version = (char *)"1";
     report.own_cpu_limit = beat.own_limit;
+    report.address = (char *)(beat.address ? beat.address : "");
     report.node = &node;
     report.usage = &usage;
     report.ask = &ask;
@@ -205,6 +207,19 @@ static void check_nodes(struct ry_registry *registry)
     }
 }
 
+static void test_a_manager_may_move_to_another_address(void **state)
+{
+    struct ry_registry *registry = *state;
+    struct beat manager = {.kind = RY_MANAGER, .node_cpus = 4, .address = "tcp://old:7020"};
+
+    send_beat(registry, manager, 0);
+    uint64_t version = registry->version;
+
+    manager.address = "tcp://new:7020";
+    assert_string_equal(send_beat(registry, manager, 0.5)->report->address, manager.address);
+    assert_true(registry->version > version);
+}
+
 static void test_no_history_oversubscribes_a_node(void **state)
 {
     struct ry_registry *registry = *state;
@@ -266,6 +281,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_a_cgroup_limit_caps_only_its_own_service, new_registry,
                                         free_registry),
         cmocka_unit_test_setup_teardown(test_the_silent_are_lost_and_then_forgotten, new_registry,
+                                        free_registry),
+        cmocka_unit_test_setup_teardown(test_a_manager_may_move_to_another_address, new_registry,
                                         free_registry),
         cmocka_unit_test_setup_teardown(test_no_history_oversubscribes_a_node, new_registry,
                                         free_registry),

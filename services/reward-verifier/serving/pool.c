@@ -366,6 +366,7 @@ void ry_pool_assign(struct ry_pool *pool, unsigned size, char *const *managers, 
         /* While the scheduler was away nothing was listed, so time alone proves nothing. */
         source->is_retired |= now - source->listed_at > LONGEST_UNLISTED &&
                               !ry_rpc_client_is_connected(source->client);
+        ry_rpc_client_follow_address(source->client, NULL);
         check_reach(source, now);
         staff(source);
         if (source->is_retired && !source->running) {

@@ -59,8 +59,13 @@ bool ry_http_refuse(struct ry_http_call *call, unsigned status, const char *form
 bool ry_http_refuse_for(struct ry_http_call *call, const char *service, enum ry_code code,
                         const char *message)
 {
+    bool may_pass = code == RY_UNAVAILABLE || code == RY_DEADLINE_EXCEEDED;
+
+    if (may_pass)
+        call->retry_after = 1;
+
     /* A 401 would blame the caller's token for a fault in this service's. */
-    if (code == RY_UNAVAILABLE || code == RY_DEADLINE_EXCEEDED || code == RY_UNAUTHENTICATED)
+    if (may_pass || code == RY_UNAUTHENTICATED)
         return ry_http_refuse(call, 503, "%s did not confirm this (%s); repeating it is safe",
                               service, message);
     return ry_http_refuse(call, ry_code_http_status(code), "%s", message);

@@ -121,7 +121,8 @@ def test_work_goes_on_without_the_scheduler_and_a_new_one_learns_the_cluster(clu
     assert health["status"] == "degraded"
     assert "scheduler" in health["reasons"][0]
     assert manager.request("GET", "/ready").status == 200
-    assert manager.request("GET", "/v1/quotas").status == 503
+    refusal = manager.request("GET", "/v1/quotas")
+    assert (refusal.status, refusal.headers["Retry-After"]) == (503, "1")
     scheduler = cluster.start("scheduler", "--id=s")
     eventually(
         lambda: (

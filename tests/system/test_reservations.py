@@ -98,7 +98,8 @@ def test_the_manager_follows_placement(cluster):
         )
         placement.stop()
         placement.must_end_cleanly = False
-    assert manager.request("POST", "/v1/plan", body).status == 503
+    refusal = manager.request("POST", "/v1/plan", body)
+    assert (refusal.status, refusal.headers["Retry-After"]) == (503, "1")
 
 
 def test_two_runs_share_a_node_without_a_gpu_or_a_port_in_common(start_alone):

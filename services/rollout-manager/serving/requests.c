@@ -63,5 +63,7 @@ json_t *ry_read_small_body(struct ry_http_call *call, const char *only_key)
 
 bool ry_refuse_with(struct ry_http_call *call, enum ry_code code, const struct ry_error *error)
 {
+    if (code == RY_UNAVAILABLE)
+        call->retry_after = 1;
     return ry_http_refuse(call, ry_code_http_status(code), "%s", error->message);
 }

@@ -3,6 +3,7 @@ x-service: &service
   image: ${ROLLYARD_IMAGE:-rollyard}
   restart: unless-stopped
   stop_grace_period: 40s # Longer than a drain may take.
+  dns_opt: ["timeout:1", "attempts:4"] # Or one lost query delays a reconnection by 5 s.
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

@@ -29,17 +29,20 @@ services:
       args:
         BASE_IMAGE: ${ROLLYARD_BASE_IMAGE:-debian:13-slim}
     command: [rollyard-scheduler]
+    labels: {rollyard.kind: scheduler}
     volumes: ["scheduler:/data"]
 
   placement:
     <<: *service
     command: [rollyard-placement]
+    labels: {rollyard.kind: placement}
     volumes: ["placement:/data"]
     depends_on: [scheduler]
 
   reward-verifier:
     <<: *service
     command: [rollyard-reward-verifier]
+    labels: {rollyard.kind: reward-verifier}
     environment:
       <<: *environment
       # Each is off, or at its default, unless you set it.
@@ -63,6 +66,7 @@ services:
   rollout-manager:
     <<: *service
     command: [rollyard-rollout-manager]
+    labels: {rollyard.kind: rollout-manager}
     ports: ["127.0.0.1:${ROLLYARD_PORT:-8080}:8080"]
     volumes: ["rollout-manager:/data"]
     depends_on: [reward-verifier]

@@ -1,5 +1,7 @@
 #include "common/host.h"
 
+#include "common/cap_mark.h"
+
 #include <limits.h>
 #include <math.h>
 #include <sched.h>
@@ -25,7 +27,7 @@ static void read_numbers(const char *directory, const char *name, long numbers[2
         char *rest;
 
         numbers[0] = strtol(line, &rest, 10);
-        numbers[1] = strtol(rest, NULL, 10);
+        numbers[1] = strtol(rest + strcspn(rest, " "), NULL, 10);
     }
     fclose(file);
 }
@@ -40,7 +42,7 @@ static double cpu_limit_of(const char *directory, bool is_v2)
         period[0] = quota[1];
     else
         read_numbers(directory, "cpu.cfs_period_us", period);
-    if (quota[0] <= 0 || period[0] <= 0)
+    if (quota[0] <= 0 || period[0] <= 0 || period[0] == RY_CAP_PERIOD)
         return INFINITY;
     return (double)quota[0] / fmax((double)period[0], 1);
 }
@@ -50,6 +52,8 @@ static double memory_limit_of(const char *directory, bool is_v2)
     long bytes[2];
 
     read_numbers(directory, is_v2 ? "memory.max" : "memory.limit_in_bytes", bytes);
+    if (ry_is_memory_cap(bytes[0]))
+        return INFINITY;
     /* Version 1 writes "no limit" as nearly LONG_MAX. */
     return bytes[0] > 0 && bytes[0] < LONG_MAX / 2 ? (double)bytes[0] : INFINITY;
 }
@@ -120,6 +124,38 @@ double ry_cgroup_cpu_limit(const char *root)
 double ry_cgroup_memory_limit(const char *root)
 {
     return cgroup_limit(root, (struct controller){"memory", memory_limit_of});
+}
+
+static double throttled_periods(const char *directory)
+{
+    static const char key[] = "nr_throttled ";
+    char line[2 * PATH_MAX];
+    double periods = 0;
+
+    snprintf(line, sizeof line, "%s/cpu.stat", directory);
+    FILE *file = fopen(line, "re");
+
+    if (!file)
+        return 0;
+    while (fgets(line, sizeof line, file))
+        if (strncmp(line, key, strlen(key)) == 0)
+            periods = strtod(line + strlen(key), NULL);
+    fclose(file);
+    return periods;
+}
+
+double ry_cgroup_capped_seconds(const char *root)
+{
+    for (int is_v2 = 0; is_v2 < 2; is_v2++) {
+        char directory[PATH_MAX];
+        long numbers[2];
+
+        snprintf(directory, sizeof directory, "%s/sys/fs/cgroup%s", root, is_v2 ? "" : "/cpu");
+        read_numbers(directory, is_v2 ? "cpu.max" : "cpu.cfs_period_us", numbers);
+        if (numbers[is_v2] == RY_CAP_PERIOD)
+            return throttled_periods(directory) * RY_CAP_PERIOD / 1e6;
+    }
+    return 0;
 }
 
 double ry_host_cpus(void)

@@ -15,8 +15,11 @@ unsigned ry_host_usable_cpus(void);
 double ry_process_memory(void);
 
 /* The tightest limit on this process's cgroup (v1 or v2) and its ancestors, or 0 for none. `root`
- * is put before /proc and /sys; it is "" outside tests. */
+ * is put before /proc and /sys; it is "" outside tests. The scheduler's caps do not count. */
 double ry_cgroup_cpu_limit(const char *root);
 double ry_cgroup_memory_limit(const char *root);
+
+/* The length of all the periods in which this container has run into the scheduler's CPU cap. */
+double ry_cgroup_capped_seconds(const char *root);
 
 #endif

@@ -16,6 +16,7 @@ bool ry_identity_init(struct ry_identity *identity, struct ry_service *service)
     report->kind = ry_message_text(ry_kind_name(service->type->kind));
     report->incarnation = ry_random();
     report->version = ry_message_text(RY_VERSION);
+    report->host_name = ry_message_text(ry_node_host_name(&service->arena));
     report->address = identity->address.text;
     report->node = ry_node_describe(settings, &service->arena);
     report->states_node_cpus = ry_is_explicit(settings->node_size.of[RY_CPUS]);

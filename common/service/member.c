@@ -65,7 +65,7 @@ static void sample_usage(struct ry_member *member)
     if (elapsed < SHORTEST_SAMPLE)
         return;
     double cpu = ry_governor_cpu_seconds(governor);
-    double throttling = ry_governor_throttled_seconds(governor);
+    double throttling = ry_governor_throttled_seconds(governor) + ry_cgroup_capped_seconds("");
 
     pthread_mutex_lock(&member->lock);
     member->usage.cpus = (cpu - member->sampled_cpu) / elapsed;
@@ -281,6 +281,7 @@ struct ry_member *ry_member_new(struct ry_service *service, struct ry_error *err
     member->service = service;
     member->sampled_at = ry_now();
     member->sampled_cpu = ry_governor_cpu_seconds(&service->governor);
+    member->sampled_throttling = ry_cgroup_capped_seconds("");
     ry__usage__init(&member->usage);
     pthread_mutex_init(&member->lock, NULL);
     ry_ticker_init(&member->ticker, beat, member, BEAT_PERIOD);

@@ -64,6 +64,26 @@ static bool read_memory(const char *text, void *value, struct ry_error *error)
     return ry_amount_read(RY_MEMORY, text, value, error);
 }
 
+static bool read_verifiers(const char *text, void *value, struct ry_error *error)
+{
+    double count = 0;
+
+    if (!ry_read_number(text, &count) || count < 1 || count > RY_MOST_SCALED_VERIFIERS ||
+        count != (unsigned)count)
+        return ry_fail(error, "must be a whole number from 1 to %d, not \"%s\"",
+                       RY_MOST_SCALED_VERIFIERS, text);
+    *(unsigned *)value = (unsigned)count;
+    return true;
+}
+
+static bool read_rows(const char *text, void *value, struct ry_error *error)
+{
+    double *rows = value;
+
+    return (ry_read_number(text, rows) && *rows >= 1 && *rows <= 1e9) ||
+           ry_fail(error, "must be a number from 1 to 1e9, not \"%s\"", text);
+}
+
 static bool read_level(const char *text, void *value, struct ry_error *error)
 {
     for (enum ry_level level = 0; level < RY_LEVEL_COUNT; level++) {
@@ -152,6 +172,16 @@ static const struct ry_setting table[] = {
      "for a client's headers, and each KiB of its body"},
     {"--drain-timeout", "TIME", ry_setting_duration, AT(drain_timeout), "30s",
      "for requests to finish after SIGTERM"},
+    {"--docker-socket", "PATH", ry_setting_text, AT(docker_socket), NULL,
+     "lets the scheduler cap and scale its compose stack"},
+    {"--docker-container", "NAME", read_name, AT(docker_container), NULL,
+     "the scheduler's own container (its host name)"},
+    {"--min-verifiers", "N", read_verifiers, AT(scaling.least), "1", "the fewest to scale to"},
+    {"--max-verifiers", "N", read_verifiers, AT(scaling.most), "4", "the most to scale to"},
+    {"--scale-backlog", "ROWS", read_rows, AT(scaling.backlog), "32",
+     "the waiting rows a verifier at which more start"},
+    {"--scale-calm", "TIME", ry_setting_duration, AT(scaling.calm), "2m",
+     "how long few rows wait before one is removed"},
     {"--log-level", "LEVEL", read_level, AT(log_level), "info", "debug, info, warning or error"},
     {"--log-format", "json|text", read_log_format, AT(logs_text), NULL, "(text on a terminal)"},
 };
@@ -274,6 +304,9 @@ bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arg
     if (settings->id && ry_names_another_kind(settings->id, kind))
         return ry_fail(error, "the id cannot be %s, which stands for every service of that kind",
                        settings->id);
+    if (settings->scaling.least > settings->scaling.most)
+        return ry_fail(error, "--min-verifiers is %u, which is above --max-verifiers, %u",
+                       settings->scaling.least, settings->scaling.most);
     if (settings->routes)
         settings->routes_option = ry_arena_format(arena, "routes=%s", settings->routes);
     return settle_token(settings, given, arena, error) &&

@@ -12,7 +12,14 @@
 
 #include <stdio.h>
 
-enum { RY_LONGEST_NAME = 128 };
+enum { RY_LONGEST_NAME = 128, RY_MOST_SCALED_VERIFIERS = 256 };
+
+struct ry_scaling_settings {
+    unsigned least;
+    unsigned most;
+    double backlog; /* Waiting rows for each verifier, above which there are too few. */
+    double calm;
+};
 
 /* Text is NULL where it was not given, and is borrowed from the arguments, the environment or the
  * arena. */
@@ -33,10 +40,13 @@ struct ry_settings {
     const char *token;
     const char *token_file;
     const char *config;
+    const char *docker_socket;
+    const char *docker_container;
 
     struct ry_ask node_size; /* Negative where it is to be detected. */
     struct ry_ask ask;
     struct ry_facility_settings facilities;
+    struct ry_scaling_settings scaling;
 
     double max_body;
     double max_queue;

@@ -164,6 +164,8 @@ static bool check_report(const Ry__Report *report, struct ry_error *error)
     if (!ry_is_plain_name(report->version) ||
         (*report->address && !ry_is_visible_word(report->address, LONGEST_ADDRESS)))
         return ry_fail(error, "the report has no valid version or address");
+    if (*report->host_name && !ry_is_plain_name(report->host_name))
+        return ry_fail(error, "the report has no valid host name");
     return ry_ask_from_message(report->ask, &ask, error);
 }
 

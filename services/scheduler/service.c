@@ -7,6 +7,7 @@
 #include "common/rpc/client.h"
 #include "common/rpc/notices.h"
 #include "common/thread.h"
+#include "scheduler/docker/steward.h"
 #include "scheduler/relay.h"
 #include "scheduler/views.h"
 
@@ -28,6 +29,7 @@ struct scheduler {
     struct ry_rpc_server *server;
     struct ry_publisher *publisher;
     struct ry_ticker ticker;
+    struct ry_steward *steward; /* NULL without --docker-socket. */
     const char *overrides_path; /* NULL without --data. */
     double started_at;
 
@@ -102,6 +104,7 @@ static void handle_get_cluster(Ry__Scheduler_Service *rpc, const Ry__Empty *noth
 
     (void)nothing;
     ry_view_cluster(&scheduler->registry, ry_now(), &cluster, ry_rpc_arena(call));
+    ry_steward_add_reasons(scheduler->steward, &cluster, ry_rpc_arena(call));
     cluster.saves_overrides = scheduler->overrides_path != NULL;
     reply(&cluster, call);
     publish_and_unlock(scheduler);
@@ -266,6 +269,8 @@ static void write_metrics(void *state, struct ry_buffer *out)
 
     lock(&scheduler->rpc);
     ry_view_cluster(&scheduler->registry, ry_now(), &cluster, &arena);
+    ry_steward_add_reasons(scheduler->steward, &cluster, &arena);
+    ry_steward_write_metrics(scheduler->steward, out);
     ry_metric(out, "cluster_degraded", "1 while /health has a reason.", cluster.n_reasons > 0);
     ry_metric_heading(out, "service_up",
                       "1 for a service that is up or draining, 0 if it is lost.");
@@ -286,10 +291,25 @@ static void stop(void *state)
 
     ry_ticker_stop(&scheduler->ticker);
     ry_rpc_server_stop(scheduler->server);
+    ry_steward_stop(scheduler->steward);
     ry_rpc_client_free(scheduler->placement);
     ry_publisher_free(scheduler->publisher);
     ry_registry_free(&scheduler->registry);
     free(scheduler);
+}
+
+/* It publishes nothing, as the steward starts before the publisher. */
+static const Ry__Cluster *copy_cluster(void *opaque, struct ry_arena *arena)
+{
+    struct scheduler *scheduler = opaque;
+    Ry__Cluster view;
+
+    pthread_mutex_lock(&scheduler->lock);
+    ry_view_cluster(&scheduler->registry, ry_now(), &view, arena);
+    const Ry__Cluster *copy = arena->failed ? NULL : ry_message_copy_to(&view.base, arena);
+
+    pthread_mutex_unlock(&scheduler->lock);
+    return copy;
 }
 
 static bool listen_for_services(struct scheduler *scheduler, struct ry_error *error)
@@ -334,6 +354,8 @@ static void *start(struct ry_service *service, struct ry_error *error)
             ry_arena_format(&service->arena, "%s/quota-overrides.json", service->settings.data);
     if ((!scheduler->overrides_path ||
          ry_overrides_load(&scheduler->registry.overrides, scheduler->overrides_path, error)) &&
+        (!service->settings.docker_socket ||
+         (scheduler->steward = ry_steward_start(service, copy_cluster, scheduler, error))) &&
         listen_for_services(scheduler, error) && ry_ticker_start(&scheduler->ticker, error))
         return scheduler;
     stop(scheduler);

@@ -158,6 +158,7 @@ static void add_member(const struct ry_entry *entry, double now, Ry__Cluster *cl
         return;
     member->id = report->id;
     member->kind = report->kind;
+    member->host_name = report->host_name;
     member->node = report->node->name;
     member->state = ry_message_text(entry->is_lost        ? "lost"
                                     : report->is_draining ? "draining"

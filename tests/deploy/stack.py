@@ -67,7 +67,8 @@ class Stack:
     def __init__(self, command, image):
         port, token = free_ports(), uuid.uuid4().hex
         self.manager = Endpoint(f"http://127.0.0.1:{port}", token)
-        self.command = [*command, f"--project-name=rollyard-test-{port}"]
+        self.project = f"rollyard-test-{port}"
+        self.command = [*command, f"--project-name={self.project}"]
         self.environment = ENVIRONMENT | {
             "ROLLYARD_IMAGE": image,
             "ROLLYARD_PORT": str(port),

@@ -16,6 +16,7 @@ from onnx import TensorProto, helper
 from tests.cases import read_sections
 from tests.mutations import mutated_rows
 from tests.simulated import dialects, judge, model
+from tests.simulated.docker import description
 from tests.wire import message
 
 VOCABULARY = Path("services/reward-verifier/math/lex/vocabulary.c")
@@ -247,6 +248,18 @@ def network_seeds() -> list[bytes]:
     return [b"2ms+10us", b"1e-3s+0", *(helper.make_model(g).SerializeToString() for g in graphs)]
 
 
+def docker_seeds() -> list[bytes]:
+    verifier = description("reward-verifier")
+    limits = {"NanoCpus": 0, "CpuPeriod": 100003, "CpuQuota": 50000, "Memory": 2**29 + 3 * 2**16}
+    replies = [
+        verifier,
+        verifier | {"Name": "/ours_reward-verifier_1", "HostConfig": limits},
+        {"ApiVersion": "1.52", "MinAPIVersion": "1.44"},
+        {"memory_stats": {"usage": 9, "stats": {"inactive_file": 2, "total_inactive_file": 3}}},
+    ]
+    return [json.dumps(reply).encode() for reply in replies]
+
+
 def write_dictionary(path: Path) -> None:
     words = {*re.findall(r"\\\\[A-Za-z]+", VOCABULARY.read_text(encoding="utf-8"))}
     words |= {"answer", "</think>", "<think>", "Problem:", "####", "response", "ground_truth"}
@@ -302,6 +315,7 @@ def main() -> None:
         "game_record": game_record_seeds(),
         "games": fen_seeds(),
         "networks": network_seeds(),
+        "docker": docker_seeds(),
     }
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [

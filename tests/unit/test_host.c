@@ -57,6 +57,9 @@ static void test_cgroup_quotas(void **state)
           {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"},
           {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}},
          0},
+        {"the scheduler's cap",
+         {{"proc/self/cgroup", "0::/\n"}, {"sys/fs/cgroup/cpu.max", "50002 100003\n"}},
+         0},
         {"nonsense", {{"proc/self/cgroup", "\nx\n0::\n"}, {"sys/fs/cgroup/cpu.max", "5 0"}}, 0},
     };
 
@@ -75,6 +78,23 @@ static void test_cgroup_quotas(void **state)
     }
 }
 
+static void test_only_time_at_the_schedulers_cap_counts(void **state)
+{
+    char root[] = "/tmp/rollyard-capped-XXXXXX";
+
+    (void)state;
+    assert_non_null(mkdtemp(root));
+    put_file(root, "sys/fs/cgroup/cpu.stat", "nr_periods 90\nnr_throttled 20\n");
+    put_file(root, "sys/fs/cgroup/cpu.max", "50000 100000\n");
+    assert_true(ry_cgroup_capped_seconds(root) == 0);
+    put_file(root, "sys/fs/cgroup/cpu.max", "max 100003\n");
+    assert_int_equal((int)ry_cgroup_capped_seconds(root), 2);
+    put_file(root, "sys/fs/cgroup/cpu/cpu.stat", "nr_throttled 50\n");
+    put_file(root, "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100003\n");
+    assert_int_equal((int)ry_cgroup_capped_seconds(root), 5);
+    nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
 static void test_cgroup_memory_limits(void **state)
 {
     char root[] = "/tmp/rollyard-memory-XXXXXX";
@@ -84,6 +104,8 @@ static void test_cgroup_memory_limits(void **state)
     put_file(root, "proc/self/cgroup", "4:memory:/docker/1f\n0::/pod\n");
     put_file(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
     put_file(root, "sys/fs/cgroup/pod/memory.max", "max\n");
+    assert_true(ry_cgroup_memory_limit(root) == 0);
+    put_file(root, "sys/fs/cgroup/pod/memory.max", "537067520\n"); /* The scheduler's cap. */
     assert_true(ry_cgroup_memory_limit(root) == 0);
     put_file(root, "sys/fs/cgroup/pod/memory.max", "4096000\n");
     assert_true(ry_cgroup_memory_limit(root) == 4096000);
@@ -108,6 +130,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_cgroup_quotas),
         cmocka_unit_test(test_cgroup_memory_limits),
+        cmocka_unit_test(test_only_time_at_the_schedulers_cap_counts),
         cmocka_unit_test(test_affinity_limits_the_count),
     };
 

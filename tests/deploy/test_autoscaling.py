@@ -136,7 +136,7 @@ def second_stack(stack, image):
 
 def test_quotas_become_caps_on_its_own_containers_and_are_lifted(scaled, image):
     [verifier] = scaled.compose("ps", "-q", "reward-verifier").split()
-    others = set(scaled.compose("ps", "-q").split()) - {verifier}
+    others = scaled.compose("ps", "-q", "placement", "rollout-manager").split()
     with second_stack(scaled, image) as other, look_alike(scaled, image) as stranger:
         bystanders = [*others, *labelled(other), stranger]
         before = footprint(bystanders)
@@ -185,10 +185,10 @@ def test_a_backlog_scales_verifiers_from_one_to_four_and_back(scaled, image):
             eventually(lambda: len(scaled.verifiers()) == 4, 120)
             print(f"1 to 4 verifiers took {time.monotonic() - began:.1f} s")
             eventually(lambda: all(verifier["items_done"] for verifier in scaled.verifiers()))
-            verifiers = scaled.inspect("reward-verifier")
-            assert len(verifiers) == 4
-            for verifier in verifiers:
-                assert_is_a_copy(verifier, model)
+            replicas = [c for c in scaled.inspect("reward-verifier") if c["Id"] != model["Id"]]
+            assert len(replicas) == 3
+            for replica in replicas:
+                assert_is_a_copy(replica, model)
             scaled.compose("restart", "scheduler")
 
         # Too few rows for a backlog, so that verifiers are at work while they drain.

@@ -91,6 +91,10 @@ def test_only_its_own_container_is_capped_and_never_below_its_use(cluster, docke
     await_reason(scheduler, "several services have the host name of ours-reward-verifier-1")
     assert len(docker.changes) == 2
 
+    ours["State"]["Status"] = "restarting"
+    eventually(lambda: scheduler.events("lifted a cap"))
+    assert ours["HostConfig"]["Memory"] > 2**50
+
 
 def start_short_of_verifiers(cluster, docker):
     docker.add(description("rollout-manager", host=HOST))

@@ -228,6 +228,10 @@ static void tend(struct ry_steward *steward, const Ry__Cluster *cluster,
 
         if (is_up(tenant))
             cap(steward, container, tenant, &trouble);
+        /* It may need more to start than to run, and would then never be up to be given more. */
+        if (container->state == RY_CONTAINER_RESTARTING &&
+            ry_memory_to_set(container->limits, RY_AUTOMATIC))
+            update(steward, container, RY_MEMORY, -1, RY_AUTOMATIC, &trouble);
         view.has_manager |= container->kind == RY_MANAGER && is_up(tenant);
         if (container->kind != RY_VERIFIER)
             continue;

@@ -16,6 +16,10 @@
  * open for a quarter of an hour, and nng 1.5 may never redial: see ry_socket_close. */
 static const double LONGEST_SILENCE = 5;
 
+/* TCP tries an unanswered dial ever more seldom, so after a long partition it could be a minute
+ * late. This leaves time for a name server that is slow. */
+static const double LONGEST_DIAL = 8;
+
 static const double WAIT_FOR_CONNECTION = 0.5;
 
 struct ry_rpc_client {
@@ -23,8 +27,8 @@ struct ry_rpc_client {
     struct ry_url url;
     const char *token;
     nng_socket socket;
-    atomic_uint pipe;          /* 0 while not connected. */
-    _Atomic double last_heard; /* Infinite until the dialer has connected. */
+    atomic_uint pipe;         /* 0 while not connected. */
+    _Atomic double redial_at; /* If nothing is heard until then. */
     nng_dialer dialer;
     pthread_mutex_t redialling;
 };
@@ -38,7 +42,7 @@ static void on_pipe(nng_pipe pipe, nng_pipe_ev event, void *opaque)
         atomic_compare_exchange_strong(&client->pipe, &id, 0);
         return;
     }
-    client->last_heard = ry_now();
+    client->redial_at = ry_now() + LONGEST_SILENCE;
     client->pipe = id;
 }
 
@@ -51,7 +55,7 @@ struct ry_rpc_client *ry_rpc_client_new(const ProtobufCServiceDescriptor *servic
         return NULL;
     client->service = service;
     client->token = token;
-    client->last_heard = INFINITY;
+    client->redial_at = ry_now() + LONGEST_DIAL;
     pthread_mutex_init(&client->redialling, NULL);
     snprintf(client->url.text, sizeof client->url.text, "%s", url);
     if (ry_socket_check(nng_req0_open(&client->socket), url, error)) {
@@ -99,7 +103,7 @@ static int exchange(struct ry_rpc_client *client, nng_msg **message, double dead
             result =
                 await(nng_ctx_send, context, aio, fmin(deadline, ry_now() + WAIT_FOR_CONNECTION));
         } while (result == NNG_ETIMEDOUT && client->pipe && ry_now() < deadline &&
-                 ry_now() - client->last_heard < LONGEST_SILENCE);
+                 ry_now() < client->redial_at);
     }
     if (result)
         nng_msg_free(*message);
@@ -117,16 +121,15 @@ static void redial(struct ry_rpc_client *client)
 
     nng_dialer_close(client->dialer);
     client->pipe = 0;
-    client->last_heard = INFINITY;
-    if (!ry_socket_dial(client->socket, client->url.text, RY_MAX_MESSAGE_SIZE, &client->dialer,
-                        &ignored))
-        client->last_heard = ry_now();
+    client->redial_at = ry_now() + LONGEST_DIAL;
+    ry_socket_dial(client->socket, client->url.text, RY_MAX_MESSAGE_SIZE, &client->dialer,
+                   &ignored);
 }
 
 static void redial_if_silent(struct ry_rpc_client *client)
 {
     pthread_mutex_lock(&client->redialling);
-    if (ry_now() - client->last_heard > LONGEST_SILENCE)
+    if (ry_now() > client->redial_at)
         redial(client);
     pthread_mutex_unlock(&client->redialling);
 }
@@ -196,7 +199,7 @@ static enum ry_code call(struct ry_rpc_client *client, struct ry_rpc_request req
 
     if (result)
         return explain(client, result, request.timeout, error);
-    client->last_heard = ry_now();
+    client->redial_at = ry_now() + LONGEST_SILENCE;
     const Ry__Response *response =
         ry_message_unpack(&ry__response__descriptor, ry_message_body(message), arena);
 

@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+import sys
+import time
 
 import pytest
 
-from tests.cluster import ROLLYARD, eventually
+from tests.cluster import ROLLYARD, ROOT, eventually
 from tests.deploy.load import steady_load
 
 NODES = ["a", "b", "c"]
@@ -41,26 +43,25 @@ def network():
             subprocess.run(["ip", "netns", "delete", name], check=False)
 
 
-def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster):
-    cluster.environment |= {
+def start(cluster, node, kind, *flags):
+    environment = {
         "ROLLYARD_TOKEN": "t",
         "ROLLYARD_HTTP": "0.0.0.0",
         "ROLLYARD_LISTEN": "0.0.0.0",
         "ROLLYARD_SCHEDULER": f"tcp://{SUBNET}.1:7000",
     }
+    inside = ["ip", "netns", "exec", PREFIX + node]
+    return cluster.launch([*inside, f"{ROLLYARD}-{kind}", f"--node={node}", *flags], environment)
 
-    def start(node, kind, *flags):
-        return cluster.launch(
-            ["ip", "netns", "exec", PREFIX + node, f"{ROLLYARD}-{kind}", f"--node={node}", *flags]
-        )
 
+def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster):
     for node in NODES:
-        start(node, "reward-verifier", f"--id=v-{node}")
-    manager = start("b", "rollout-manager")
-    beside_scheduler = start("a", "rollout-manager", "--scheduler=tcp://127.0.0.1:7000")
+        start(cluster, node, "reward-verifier", f"--id=v-{node}")
+    manager = start(cluster, "b", "rollout-manager")
+    beside_scheduler = start(cluster, "a", "rollout-manager", "--scheduler=tcp://127.0.0.1:7000")
     beside_scheduler.url = f"http://{SUBNET}.1:8080"
     manager.url = f"http://{SUBNET}.2:8080"
-    start("a", "scheduler")
+    start(cluster, "a", "scheduler")
     eventually(lambda: manager.metric("verifiers") == beside_scheduler.metric("verifiers") == 3)
 
     def done(node):
@@ -76,3 +77,51 @@ def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster):
         before = done("c")
         ip(f"-n {HUB} link set to-c up")
         eventually(lambda: done("c") > before + 50_000)
+
+
+def test_a_long_silent_partition_heals_without_waiting_for_tcp(network, cluster):
+    """A dial that gets no answer backs off: after 35 s, its next try is at least 28 s away."""
+    manager = start(cluster, "a", "rollout-manager")
+    manager.url = f"http://{SUBNET}.1:8080"
+    start(cluster, "a", "scheduler")
+    verifier = start(cluster, "b", "reward-verifier")
+    eventually(lambda: manager.metric("verifiers"))
+    ip(f"-n {PREFIX}a route add blackhole {SUBNET}.2")
+    time.sleep(47)
+    assert not manager.metric("verifiers")
+    joined = len(verifier.events("in touch with the scheduler"))
+    ip(f"-n {PREFIX}a route delete blackhole {SUBNET}.2")
+    eventually(
+        lambda: (
+            manager.metric("verifiers")
+            and len(verifier.events("in touch with the scheduler")) > joined
+        ),
+        seconds=18,
+    )
+
+
+def test_the_python_client_notices_that_a_manager_has_vanished(network, cluster):
+    """Its timeout is ten minutes, and the request would wait an hour for a verifier."""
+    manager = start(cluster, "a", "rollout-manager", "--max-wait=1h", "--drain-timeout=1s")
+    manager.url = f"http://{SUBNET}.1:8080"
+    script = f"import rollyard; rollyard.Client({manager.url!r}, token='t', patience=0)"
+    with subprocess.Popen(
+        [
+            "ip",
+            "netns",
+            "exec",
+            f"{PREFIX}b",
+            sys.executable,
+            "-c",
+            f"{script}.score(['1'], ['1'])",
+        ],
+        env={"PATH": os.environ["PATH"], "PYTHONPATH": ROOT / "clients/python"},
+        stderr=subprocess.PIPE,
+    ) as caller:
+        try:
+            eventually(lambda: manager.metric("backlog"))
+            time.sleep(1)  # For the request to be acknowledged.
+            ip(f"-n {HUB} link set to-a down")
+            assert b"ServiceError: no reply" in caller.communicate(timeout=60)[1]
+        finally:
+            caller.kill()

@@ -28,6 +28,14 @@ LONGEST_DELAY = 5.0
 MOST_IDLE_CONNECTIONS = 64
 PIECE_SIZE = 256 * 1024
 
+# A host that vanishes closes nothing, and a request may wait long. So it is probed, and given 30 s.
+KEEPALIVE = (
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 5),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 5),
+    (socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 5),
+)
+
 
 class Abort:
     """Ends, from another thread, the requests that are made while it is `current_abort`."""
@@ -148,6 +156,8 @@ class Transport:
             connection.close()
             raise
         connection.sock.settimeout(self.timeout)
+        for option in KEEPALIVE:
+            connection.sock.setsockopt(*option)
         return connection
 
     def _send(

@@ -7,6 +7,7 @@
 #include "common/service/node.h"
 #include "common/service/page/page.h"
 #include "common/service/quota_routes.h"
+#include "common/service/reaper.h"
 #include "common/version.h"
 
 #include <errno.h>
@@ -134,6 +135,7 @@ static sigset_t prepare_process(void)
     sigaddset(&endings, SIGTERM);
     sigaddset(&endings, SIGINT);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    ry_leave_a_reaper(endings);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 

@@ -21,6 +21,11 @@ FUZZ_SECONDS ?= 600
 # How far clang's analyzer explores each function. `make test-full` goes as far as clang's default.
 ANALYZER_NODES ?= 25000
 
+# For `make chaos` and `make soak`.
+FAULTS  ?= 200
+SEED    ?= 1
+MINUTES ?= 20
+
 VERIFIERS ?= 2
 COMPOSE   ?= $(if $(shell docker compose version 2>/dev/null),docker compose,docker-compose)
 
@@ -113,6 +118,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
         c-library test-trainers wheel test-wheel bench-python bench-code bench-selfplay
 .PHONY: test-learning onnxruntime look-again beside
 .PHONY: test-kubernetes
+.PHONY: chaos soak under-load bench-ceiling
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -200,6 +206,17 @@ test-kubernetes: ## Apply deploy/kubernetes to a real API server, and run its po
 	+@$(if $(shell command -v micromamba),$(BUILD) $(KUBERNETES_BIN)/kube-apiserver)
 	KUBERNETES_BIN=$(KUBERNETES_BIN) $(PYTEST) tests/kubernetes/$(ONLY)
 
+chaos: ## Kill, pause and disconnect the compose stack's containers FAULTS times, under load
+	+@FAULTS=$(FAULTS) SEED=$(SEED) $(MAKE) --no-print-directory under-load ONLY=test_chaos.py
+
+soak: ## Run that load for MINUTES, and see that memory, descriptors and threads stay flat
+	+@MINUTES=$(MINUTES) $(MAKE) --no-print-directory under-load ONLY=test_soak.py
+
+under-load:
+	@scripts/install-packages build python test cluster
+	+@$(BUILD) package $(VENV)/test.stamp
+	PYTHONPATH=$(abspath clients/python) $(PYTEST) -s tests/chaos/$(ONLY)
+
 test-launchers: ## Give plans and requests to the real torch, Ray, vLLM, SGLang, verl and Trinity-RFT (10 GB)
 	@scripts/install-packages build test cluster
 	+@$(BUILD) programs $(STAND_INS) $(LAUNCHERS)/installed.stamp
@@ -234,7 +251,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
-	        test-kubernetes test-wheel test-engine test-learning fuzz; do \
+	        test-kubernetes chaos soak test-wheel test-engine test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 
 lint: ## Check format, run clang-tidy, ruff and mypy
@@ -276,6 +293,11 @@ bench-cluster: all ## Time the services against Math-Verify on Ray, on ROWS
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
 	+@$(BUILD) $(VENV)/ray.stamp
 	$(ISOLATED) $(VENV)/bin/python -m tests.bench.cluster --aids $(OUT)/tests/bench '$(ROWS)'
+
+bench-ceiling: all ## Find a manager's CPU time for a request, a row and a byte
+	@scripts/install-packages test
+	+@$(BUILD) $(VENV)/test.stamp
+	$(VENV)/bin/python -m tests.bench.ceiling
 
 bench-rewards: all ## Time Python rewards against Ray, their scaling, and math beside a full code pool
 	@scripts/install-packages test bench

@@ -1,7 +1,9 @@
 """Runs `rollyard selfplay`, and reads what it leaves."""
 
+import io
 import json
 import subprocess
+import tarfile
 import warnings
 
 import chess.pgn
@@ -58,3 +60,9 @@ def exported_bytes(directory):
     """The files of data.zarr, and games.pgn, by their paths."""
     paths = [*directory.glob("data.zarr/**/*"), *directory.glob("games.pgn")]
     return {str(path.relative_to(directory)): path.read_bytes() for path in paths if path.is_file()}
+
+
+def unpack(package):
+    """The files of a manager's tar archive, by their paths."""
+    with tarfile.open(fileobj=io.BytesIO(package)) as archive:
+        return {member.name: archive.extractfile(member).read() for member in archive}

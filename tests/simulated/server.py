@@ -27,6 +27,7 @@ GARBAGE = [b"<html>oops</html>", b'{"choices": [{"text": "', b"{}", b"\xff\x00",
 class Settings:
     kind: str = "vllm"
     engines: int = 1
+    host: str = "127.0.0.1"
     port: int = 0
     model: str = "sim"
     adapter: str | None = None  # A second name that it takes, and does not list.
@@ -304,7 +305,7 @@ async def serve(settings: Settings) -> None:
         engine = Engine(dataclasses.replace(settings))
         engine.replies = replies
         server = await loop.create_server(
-            functools.partial(Connection, engine), "127.0.0.1", settings.port, backlog=4096
+            functools.partial(Connection, engine), settings.host, settings.port, backlog=4096
         )
         urls.append(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
     print(*urls, flush=True)

@@ -1,11 +1,9 @@
 """Self-play on a manager: /v1/selfplay, /v1/networks, and the commands with --url."""
 
-import io
 import json
 import re
 import shutil
 import signal
-import tarfile
 
 import onnx
 import pytest
@@ -13,7 +11,7 @@ import pytest
 from tests.cluster import ROOT, Cluster, eventually, free_ports
 from tests.command import boxed, run
 from tests.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
-from tests.selfplay import SelfPlay, exported_bytes
+from tests.selfplay import SelfPlay, exported_bytes, unpack
 
 QUICK = {"game": "connect4", "model": "uniform", "games": 4, "simulations": 8, "cache": "1MiB"}
 SLOW = QUICK | {"model": "simulated:1ms+0us", "games": 10**6}
@@ -64,9 +62,7 @@ def await_job(manager, name, **wanted):
 
 
 def package(manager, name):
-    reply = manager.request("GET", f"/v1/selfplay/{name}/package")
-    with tarfile.open(fileobj=io.BytesIO(reply.body)) as archive:
-        files = {member.name: archive.extractfile(member).read() for member in archive}
+    files = unpack(manager.request("GET", f"/v1/selfplay/{name}/package").body)
     summary = json.loads(files.pop("summary.json"))
     assert summary == manager.request("GET", f"/v1/selfplay/{name}/summary").json
     return files

@@ -27,7 +27,7 @@ function lineChart(points, { label, words, ends, floor = 0, ceiling = 1 }) {
   return tag("div", "chart",
     canvas({ class: "accent", role: "img", "aria-label": `${label}: ${course}` }, line && [
       shape("path", { class: "area", d: `M${across(points[0][0])} 100L${line}V100Z` }),
-      shape("path", { class: "line", d: `M${line}h0` }),
+      shape("path", { class: points.length > 1 ? "line" : "line lone", d: `M${line}h0` }),
     ]),
     axis("upright", [words(high), words(low)]),
     ends && axis("level", ends));

@@ -61,14 +61,17 @@ function gpuList(gpus, holdings) {
   const models = groupedBy(gpus, (gpu) => [gpu.name || "GPU", gpu.memory_bytes ? size(gpu.memory_bytes) : ""].join(" "));
   const byGpu = groupedBy(holdings, (holding) => holding.gpu);
   const owners = [...groupedBy(holdings, (holding) => holding.owner)];
+  // A UUID does not fit, so its place among the node's GPUs stands for it.
+  const labels = new Map(gpus.map(({ id }, index) => [id, id.length > 3 ? `#${index}` : id]));
+  const heldWords = (some) =>
+    (gpus.length > 2 && some.length === gpus.length ? "all" : some.map(({ gpu }) => labels.get(gpu) ?? gpu).join(", "));
   return [
     small(joined(...[...models].map(([model, some]) => `${some.length} \u00d7 ${model}`))),
     tag("ul", "gpus", gpus.map(({ id }) => {
       const holders = byGpu.get(id)?.map((holding) => holding.owner).join(", ");
-      return tag("li", { class: holders ? "held" : "", title: joined(`GPU ${id}`, holders) }, id);
+      return tag("li", { class: holders ? "held" : "", title: joined(`GPU ${id}`, holders) }, labels.get(id));
     })),
-    owners.length > 0 &&
-      small(joined(...owners.map(([owner, some]) => `${owner} holds ${some.map((holding) => holding.gpu).join(", ")}`))),
+    owners.length > 0 && small(joined(...owners.map(([owner, some]) => `${owner} holds ${heldWords(some)}`))),
   ];
 }
 
@@ -92,7 +95,7 @@ function showNodes({ health, reserved, isScheduler }) {
   const cards = shortList("nodes", matches, 8)
     .map((node) => nodeCard(node, services.get(node.name) ?? [], holdings.get(node.name) ?? []));
   const unknown = isScheduler ? "reserved GPUs are shown only on a manager's page" : "reservations are unknown without placement";
-  update(byId("nodes-note"), joined(counted(gpus, "GPU"), "use is that of Rollyard's services", gpus > 0 && !reserved && unknown));
+  update(byId("nodes-note"), joined(counted(gpus, "GPU"), "CPUs and memory count only Rollyard's services", gpus > 0 && !reserved && unknown));
   update(byId("nodes"), cards.length
     ? tag("div", "nodes", cards)
     : empty(health.nodes.length ? "No node matches." : "Only the scheduler knows the nodes, and it has not been reached."));

@@ -71,7 +71,7 @@ function showScoring({ overview, absence }) {
   const lanes = Object.entries(scoring.waiting).filter(([, rows]) => rows);
   update(byId("scoring"),
     tile("rate", "Rows per second", amount(lately(moments, RATE_SECONDS).rate),
-      joined(counted(scoring.verifiers, "verifier"), `${compact(now.rows)} rows in all`),
+      joined(counted(scoring.verifiers, "verifier"), `${counted(now.rows, "row", compact)} in all`),
       chart("Rows per second", "rate", amount)),
     tile("backlog", "Backlog", whole(now.backlog),
       joined(...lanes.map(([lane, rows]) => `${compact(rows)} ${lane}`)) || "no row waits for a verifier",

@@ -10,7 +10,7 @@ const hundredths = numberFormat({ maximumFractionDigits: 2 });
 
 const sum = (items, of = (item) => item) => items.reduce((total, item) => total + of(item), 0);
 const amount = (number) => (number == null ? NONE : number < 1 ? hundredths(number) : compact(number));
-const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+const counted = (count, noun, words = whole) => `${words(count)} ${noun}${count === 1 ? "" : "s"}`;
 const joined = (...parts) => parts.filter(Boolean).join(SEPARATOR);
 
 function rewardWords(reward) {

@@ -1,7 +1,7 @@
 // Jobs and engines.
 
 // A point of fewer samples is mostly noise, so it joins the next.
-const STEADY_SAMPLES = 32;
+const STEADY_SAMPLES = 100;
 
 function rewardChart({ reward_curve: curve }) {
   const wanted = Math.min(STEADY_SAMPLES, sum(curve.samples) / 8);
@@ -37,7 +37,7 @@ const rolloutRow = (job) => ({
   progressCell: progressCell(job, `${compact(job.groups.kept)} of ${compact(job.groups.wanted)} groups`),
   chart: rewardChart(job),
   result: [rewardWords(job.mean_reward),
-    job.samples.errors ? tag("small", "bad", counted(job.samples.errors, "error")) : small(`${compact(job.samples.done)} samples`)],
+    job.samples.errors ? tag("small", "bad", counted(job.samples.errors, "error")) : small(counted(job.samples.done, "sample", compact))],
   speed: speedCell(job.tokens_per_second, "tokens/s"),
 });
 
@@ -45,7 +45,8 @@ const selfPlayRow = (job) => ({
   ...job,
   kind: job.gpu ? `self-play on GPU ${job.gpu}` : "self-play",
   progressCell: progressCell(job, counted(job.games, "game")),
-  result: job.samples > 0 && [NONE, small(`${compact(job.samples)} samples`)],
+  chart: small("self-play has no reward"),
+  result: job.samples > 0 && [NONE, small(counted(job.samples, "sample", compact))],
   speed: speedCell(job.positions_per_second, "positions/s"),
 });
 

@@ -116,6 +116,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
         test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
         bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
         c-library test-trainers wheel test-wheel bench-python bench-code bench-selfplay
+.PHONY: test-browser test-alerts
 .PHONY: test-learning onnxruntime look-again beside
 .PHONY: test-kubernetes
 .PHONY: chaos soak under-load bench-ceiling
@@ -217,6 +218,18 @@ under-load:
 	+@$(BUILD) package $(VENV)/test.stamp
 	PYTHONPATH=$(abspath clients/python) $(PYTEST) -s tests/chaos/$(ONLY)
 
+# Isolated, as Chromium drops its requests whenever an interface comes or goes, as Docker's do.
+test-browser: all ## Test the status page in headless Chromium
+	@scripts/install-packages test browser
+	+@$(BUILD) $(VENV)/test.stamp
+	+@$(BUILD) $(VENV)/browser.stamp
+	$(ISOLATED) env $(PYTEST) tests/browser/$(ONLY)
+
+test-alerts: all ## Test the Prometheus rules, and /metrics, with promtool
+	@scripts/install-packages test
+	+@$(BUILD) $(VENV)/test.stamp $(if $(shell command -v promtool),,build/promtool/usr/bin/promtool)
+	PATH="$$PATH:$(abspath build/promtool/usr/bin)" $(PYTEST) tests/alerts
+
 test-launchers: ## Give plans and requests to the real torch, Ray, vLLM, SGLang, verl and Trinity-RFT (10 GB)
 	@scripts/install-packages build test cluster
 	+@$(BUILD) programs $(STAND_INS) $(LAUNCHERS)/installed.stamp
@@ -251,6 +264,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
+	        test-browser test-alerts \
 	        test-kubernetes chaos soak test-wheel test-engine test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 
@@ -425,6 +439,12 @@ $(LLAMA)/bin/llama-server:
 build/kubernetes/bin/kube-apiserver:
 	micromamba create --yes --quiet --prefix $(abspath build/kubernetes) --channel conda-forge \
 	    kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
+
+# Unpacked and not installed: Debian 12 has it only in the server's package, which starts a service.
+build/promtool/usr/bin/promtool:
+	@mkdir -p build/promtool
+	cd build/promtool && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && \
+	    dpkg-deb --extract *.deb . && rm *.deb && touch usr/bin/promtool
 
 build/flint/lib/libflint.so:
 	@command -v micromamba >/dev/null || \

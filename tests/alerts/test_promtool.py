@@ -89,5 +89,5 @@ def test_a_failed_job_without_rewards_shows(scrapes):
 
 
 def test_the_manual_names_only_real_metrics(scrapes):
-    """Docker's are there only with its socket, and tests/deploy reads those."""
+    """Docker's are there only with its socket, and tests/system/test_docker.py reads those."""
     assert set(re.findall(r"rollyard_(?!docker_)\w+", MANUAL)) <= set(re.findall(r"\w+", "".join(scrapes)))

@@ -50,8 +50,8 @@ def start_all(pods, *manager_devices):
     return manager
 
 
-def endpoint(manager):
-    return Endpoint(f"http://{manager.address}:8080", TOKEN)
+def endpoint(pod):
+    return Endpoint(f"http://{pod.address}:8080", TOKEN)
 
 
 def allowed(pods):
@@ -65,7 +65,7 @@ def test_the_pods_start_in_the_worst_order_and_make_just_the_allowed_connections
     start(pods, "placement", "b")
     assert all(pod.passes("liveness") for pod in pods.started)
     assert not manager.passes("readiness")
-    start(pods, "scheduler", "b")
+    scheduler = start(pods, "scheduler", "b")
     eventually(lambda: all(pod.passes("readiness") for pod in pods.started))
 
     client = endpoint(manager)
@@ -81,6 +81,7 @@ def test_the_pods_start_in_the_worst_order_and_make_just_the_allowed_connections
         assert quota["memory_bytes"] <= 2**30
     output("docker", "exec", manager.container, "rollyard", "status")
     eventually(lambda: client.request("GET", "/v1/reservations").status == 200)
+    assert endpoint(scheduler).request("GET", "/v1/overview").status == 200
     eventually(lambda: pods.flows() >= allowed(pods))
     assert pods.flows() == allowed(pods)
 

@@ -51,6 +51,10 @@ spec:
         - podSelector:
             matchLabels: {app.kubernetes.io/component: placement}
       ports: [{port: 7010}]
+    - to:  # For its status page.
+        - podSelector:
+            matchLabels: {app.kubernetes.io/component: rollout-manager}
+      ports: [{port: 7020}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -80,7 +84,10 @@ spec:
   ingress:
     - from:
         - podSelector:
-            matchLabels: {app.kubernetes.io/component: reward-verifier}
+            matchExpressions:
+              - key: app.kubernetes.io/component
+                operator: In
+                values: [reward-verifier, scheduler]
       ports: [{port: 7020}]
     - from:
         - namespaceSelector:

@@ -4,6 +4,7 @@
 #include "common/host.h"
 #include "common/rpc/notices.h"
 #include "common/service/identity.h"
+#include "common/service/standing.h"
 #include "common/thread.h"
 
 #include <math.h>
@@ -11,20 +12,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const double BEAT_PERIOD = 0.5;
-static const double SHORTEST_BEAT = 0.03;
 static const double SHORTEST_SAMPLE = 0.4;
-static const double CALL_TIMEOUT = 1;
-
-/* Longer than the scheduler takes to expire a predecessor that held this id or this quota. */
-static const double PATIENCE = 4;
 
 struct ry_member {
     struct ry_service *service;
     struct ry_rpc_client *scheduler; /* NULL for a service that runs alone. */
     struct ry_subscriber *notices;
     struct ry_ticker ticker;
-    atomic_uint_least64_t known_state; /* A hash of the scheduler's epoch and version. */
 
     /* The ticker's own. */
     struct ry_identity identity;
@@ -32,10 +26,9 @@ struct ry_member {
     double sampled_at;
     double sampled_cpu;
     double sampled_throttling;
-    double refused_since;
-    bool is_admitted;
 
     pthread_mutex_t lock;
+    struct ry_standing standing; /* Only the ticker writes it. */
     Ry__Assignment *assignment;
     Ry__Cluster *cluster;
     Ry__Usage usage;
@@ -43,16 +36,15 @@ struct ry_member {
     bool was_refused;
 };
 
-static uint64_t state_of(const Ry__Notice *notice)
-{
-    return notice ? ry_hash_mix(notice->epoch, notice->version) : 0;
-}
-
 static void hear(void *opaque, const void *notice)
 {
     struct ry_member *member = opaque;
 
-    if (state_of(notice) != member->known_state)
+    pthread_mutex_lock(&member->lock);
+    bool is_behind = ry_standing_is_behind(&member->standing, notice);
+
+    pthread_mutex_unlock(&member->lock);
+    if (is_behind)
         ry_ticker_hurry(&member->ticker);
 }
 
@@ -144,16 +136,25 @@ static void set_trouble(struct ry_member *member, const char *message)
         RY_LOG(&member->service->log, RY_INFO, "in touch with the scheduler");
 }
 
-/* A service that has worked goes on under its last quota; one that never did gives up. */
-static void take_refusal(struct ry_member *member, const char *reason)
+static void give_up_gpus(struct ry_member *member)
+{
+    Ry__Assignment assignment = *member->assignment;
+    Ry__Quota quota = *assignment.quota;
+
+    quota.n_devices = 0;
+    assignment.quota = &quota;
+    if (member->assignment->quota->n_devices)
+        apply(member, &assignment);
+}
+
+static void take_refusal(struct ry_member *member, const char *reason, bool is_hopeless)
 {
     struct ry_error refusal;
 
     ry_fail(&refusal, "the scheduler refused: %s", reason);
     set_trouble(member, refusal.message);
-    if (member->refused_since == 0)
-        member->refused_since = ry_now();
-    if (member->is_admitted || ry_now() - member->refused_since < PATIENCE)
+    give_up_gpus(member);
+    if (!is_hopeless)
         return;
     pthread_mutex_lock(&member->lock);
     if (!member->was_refused && !member->service->is_draining)
@@ -169,9 +170,8 @@ static void take_silence(struct ry_member *member, const char *reason)
 
     ry_fail(&silence,
             "the scheduler cannot be reached, so quotas and members stay as they were: %s", reason);
-    member->refused_since = 0;
     if (service->type->kind != RY_VERIFIER || service->settings.names_scheduler ||
-        member->is_admitted)
+        member->standing.is_admitted)
         set_trouble(member, silence.message);
 }
 
@@ -181,7 +181,7 @@ static void remember_cluster(struct ry_member *member, struct ry_arena *arena)
     struct ry_error ignored;
     enum ry_code code;
     const Ry__Cluster *cluster = ry_member_call(
-        member, (struct ry_rpc_request){"GetCluster", &nothing.base, CALL_TIMEOUT, NULL}, arena,
+        member, (struct ry_rpc_request){"GetCluster", &nothing.base, RY_BEAT_TIMEOUT, NULL}, arena,
         &code, &ignored);
 
     if (!cluster)
@@ -189,26 +189,29 @@ static void remember_cluster(struct ry_member *member, struct ry_arena *arena)
     pthread_mutex_lock(&member->lock);
     ry_message_free(member->cluster);
     member->cluster = ry_message_copy(&cluster->base);
+    ry_standing_take_members(&member->standing, cluster->n_members, ry_now());
     pthread_mutex_unlock(&member->lock);
 }
 
-static void take_assignment(struct ry_member *member, Ry__Assignment *assignment,
-                            struct ry_arena *arena)
+static void take_reply(struct ry_member *member, Ry__Assignment *assignment, enum ry_code code,
+                       struct ry_error *reason, struct ry_arena *arena)
 {
-    bool has_changed = member->known_state != state_of(assignment->as_of);
+    pthread_mutex_lock(&member->lock);
+    enum ry_beat_outcome outcome =
+        ry_standing_take(&member->standing, assignment, code, ry_now(), reason);
 
-    member->known_state = state_of(assignment->as_of);
-    ry_locate_peers(assignment, &member->service->settings.scheduler, arena);
-    if (!assignment->quota || !(assignment->quota->cpu_limit > 0)) {
-        take_silence(member, "its reply has no quota");
-    } else if (*assignment->gpu_refusal && !member->is_admitted) {
-        take_refusal(member, assignment->gpu_refusal);
-    } else if (apply(member, assignment)) {
-        member->is_admitted |= !assignment->awaits_gpus;
-        member->refused_since = 0;
-        set_trouble(member, "");
-        if (has_changed && member->service->type->shows_cluster)
+    pthread_mutex_unlock(&member->lock);
+    if (assignment && outcome == RY_BEAT_ASSIGNED) {
+        ry_locate_peers(assignment, &member->service->settings.scheduler, arena);
+        if (apply(member, assignment))
+            set_trouble(member, "");
+        if (member->service->type->shows_cluster &&
+            ry_standing_wants_members(&member->standing, ry_now()))
             remember_cluster(member, arena);
+    } else if (outcome == RY_BEAT_UNANSWERED) {
+        take_silence(member, reason->message);
+    } else {
+        take_refusal(member, reason->message, outcome == RY_BEAT_HOPELESS);
     }
 }
 
@@ -219,8 +222,7 @@ static void beat(void *opaque)
     struct ry_error error;
     enum ry_code code;
 
-    /* Anyone may send notices, and a busy cluster sends many. */
-    ry_sleep(fmax(0, member->beat_at + SHORTEST_BEAT - ry_now()));
+    ry_sleep(fmax(0, member->beat_at + RY_SHORTEST_BEAT - ry_now()));
     member->beat_at = ry_now();
     ry_governor_charge(&member->service->governor);
     sample_usage(member);
@@ -239,16 +241,11 @@ static void beat(void *opaque)
     member->identity.report.is_draining = member->service->is_draining;
     Ry__Assignment *assignment = ry_rpc_call(
         member->scheduler,
-        (struct ry_rpc_request){"Heartbeat", &member->identity.report.base, CALL_TIMEOUT, NULL},
+        (struct ry_rpc_request){"Heartbeat", &member->identity.report.base, RY_BEAT_TIMEOUT, NULL},
         &arena, &code, &error);
 
     member->identity.report.usage = NULL;
-    if (assignment)
-        take_assignment(member, assignment, &arena);
-    else if (code == RY_UNAVAILABLE || code == RY_DEADLINE_EXCEEDED || code == RY_INTERNAL)
-        take_silence(member, error.message);
-    else
-        take_refusal(member, error.message);
+    take_reply(member, assignment, code, &error, &arena);
     ry_arena_free(&arena);
 }
 
@@ -284,7 +281,7 @@ struct ry_member *ry_member_new(struct ry_service *service, struct ry_error *err
     member->sampled_throttling = ry_cgroup_capped_seconds("");
     ry__usage__init(&member->usage);
     pthread_mutex_init(&member->lock, NULL);
-    ry_ticker_init(&member->ticker, beat, member, BEAT_PERIOD);
+    ry_ticker_init(&member->ticker, beat, member, RY_BEAT_PERIOD);
     if (((ry_identity_init(&member->identity, service) && apply_own_ask(member)) ||
          ry_fail(error, "out of memory")) &&
         dial_scheduler(member, error))
@@ -373,7 +370,8 @@ void ry_member_leave(struct ry_member *member)
 
     ry_ticker_stop(&member->ticker);
     ry_member_call(
-        member, (struct ry_rpc_request){"Leave", &member->identity.report.base, CALL_TIMEOUT, NULL},
+        member,
+        (struct ry_rpc_request){"Leave", &member->identity.report.base, RY_BEAT_TIMEOUT, NULL},
         &arena, &code, &ignored);
     ry_arena_free(&arena);
 }

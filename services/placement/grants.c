@@ -79,7 +79,9 @@ static bool take_best(struct tally *tally, const Ry__GpuClaim *claim, int share,
 
     for (size_t i = 0; i < tally->node->n_gpus; i++) {
         const char *id = tally->node->gpus[i]->id;
-        int rank = tally->used[i] + WHOLE * is_among(claim->held, claim->n_held, id);
+        bool was_its_own = is_among(claim->held, claim->n_held, id) ||
+                           is_among(claim->former, claim->n_former, id);
+        int rank = tally->used[i] + WHOLE * was_its_own;
 
         if (tally->used[i] + share <= WHOLE && rank > best_rank &&
             find_gpu(claim->visible, claim->n_visible, id) != RY_NOT_FOUND) {
@@ -135,9 +137,10 @@ static void settle(struct tally *tally, const Ry__GpuClaim *claim, Ry__GpuGrant 
     keep_held(tally, claim, grant);
 }
 
-static void grant_on_node(const Ry__Node *node, const Ry__GpuClaims *claims,
-                          const struct ry_taken *reserved, Ry__GpuGrants *grants,
-                          struct ry_arena *arena)
+/* `first` and each of `next` are 1 more than the index of a claim on the node, or 0 at the end. */
+static void grant_on_node(const Ry__Node *node, const Ry__GpuClaims *claims, size_t first,
+                          const size_t *next, const struct ry_taken *reserved,
+                          Ry__GpuGrants *grants, struct ry_arena *arena)
 {
     struct tally tally = {node, ry_arena_alloc(arena, node->n_gpus * sizeof(int)), .arena = arena};
 
@@ -151,17 +154,15 @@ static void grant_on_node(const Ry__Node *node, const Ry__GpuClaims *claims,
     /* Holders first, so that nobody is moved to make room. Then those who ask for less than they
      * hold, whose room the rest may need. */
     for (int pass = 0; pass < 3; pass++) {
-        for (size_t i = 0; i < claims->n_claims; i++) {
-            const Ry__GpuClaim *claim = claims->claims[i];
-            Ry__GpuGrant *grant = grants->grants[i];
+        for (size_t at = first; at; at = next[at - 1]) {
+            const Ry__GpuClaim *claim = claims->claims[at - 1];
+            Ry__GpuGrant *grant = grants->grants[at - 1];
 
-            if (strcmp(claim->node, node->name) != 0)
-                continue;
             grant->refusal = ry_message_text("");
             if (pass == 0) {
                 grant->n_devices = 0;
                 keep_held(&tally, claim, grant);
-            } else if (pass == 2 || claim->n_held) {
+            } else if (pass == 2 || claim->n_held || claim->n_former) {
                 settle(&tally, claim, grant);
             }
         }
@@ -171,7 +172,12 @@ static void grant_on_node(const Ry__Node *node, const Ry__GpuClaims *claims,
 void ry_grant_gpus(const Ry__GpuClaims *claims, const struct ry_taken *reserved,
                    Ry__GpuGrants *grants, struct ry_arena *arena)
 {
+    struct ry_index first_on = {.arena = arena};
+    size_t *next = ry_arena_array(arena, claims->n_claims + 1, sizeof *next);
+
     ry__gpu_grants__init(grants);
+    if (!next)
+        return;
     for (size_t i = 0; i < claims->n_claims; i++) {
         Ry__GpuGrant *grant =
             ry_message_add(&ry__gpu_grant__descriptor, &grants->grants, &grants->n_grants, arena);
@@ -181,6 +187,14 @@ void ry_grant_gpus(const Ry__GpuClaims *claims, const struct ry_taken *reserved,
         grant->owner = claims->claims[i]->owner;
         grant->refusal = ry_message_text("its node is not in the inventory");
     }
-    for (size_t i = 0; i < claims->n_nodes; i++)
-        grant_on_node(claims->nodes[i], claims, reserved, grants, arena);
+    for (size_t i = claims->n_claims; i-- > 0;) {
+        next[i] = ry_index_get(&first_on, claims->claims[i]->node);
+        ry_index_put(&first_on, claims->claims[i]->node, i + 1);
+    }
+    for (size_t i = 0; i < claims->n_nodes; i++) {
+        size_t first = ry_index_get(&first_on, claims->nodes[i]->name);
+
+        if (first)
+            grant_on_node(claims->nodes[i], claims, first, next, reserved, grants, arena);
+    }
 }

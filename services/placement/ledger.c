@@ -10,6 +10,9 @@
 static const double USUAL_LEASE = 3600;
 static const double LONGEST_LEASE = 90 * 86400;
 
+/* Claims that seem older than this come from a scheduler whose clock was set back. */
+static const double LONGEST_DELAY = 60;
+
 static size_t index_of(const struct ry_ledger *ledger, const char *name)
 {
     size_t index = 0;
@@ -72,9 +75,13 @@ static struct ry_taken reserved_in(const struct ry_ledger *ledger, struct ry_are
     return taken;
 }
 
-void ry_ledger_grant(struct ry_ledger *ledger, const Ry__GpuClaims *claims, Ry__GpuGrants *grants,
-                     struct ry_arena *arena)
+enum ry_code ry_ledger_grant(struct ry_ledger *ledger, const Ry__GpuClaims *claims,
+                             Ry__GpuGrants *grants, struct ry_arena *arena, struct ry_error *error)
 {
+    double delay = ledger->claims ? ledger->claims->sent_at - claims->sent_at : 0;
+
+    if (delay > 0 && delay < LONGEST_DELAY)
+        return ry_refuse(error, RY_UNAVAILABLE, "placement has had later claims than these");
     struct ry_taken reserved =
         claims->n_claims ? reserved_in(ledger, arena) : (struct ry_taken){{0}};
 
@@ -84,13 +91,22 @@ void ry_ledger_grant(struct ry_ledger *ledger, const Ry__GpuClaims *claims, Ry__
 
     if (!kept_grants) {
         ry_message_free(kept_claims);
-        arena->failed = true;
-        return;
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
     }
     ry_message_free(ledger->claims);
     ry_message_free(ledger->grants);
     ledger->claims = kept_claims;
     ledger->grants = kept_grants;
+    return RY_OK;
+}
+
+enum ry_code ry_ledger_check_informed(const struct ry_ledger *ledger, struct ry_error *error)
+{
+    return ledger->is_alone || (ledger->claims && ledger->claims->n_nodes)
+               ? RY_OK
+               : ry_refuse(error, RY_UNAVAILABLE,
+                           "the scheduler has not yet told it which GPUs there are, and which "
+                           "services hold");
 }
 
 static void add_holding(Ry__Holding ***list, size_t *count, Ry__Holding holding,
@@ -170,6 +186,15 @@ static void warn_of_strays(const struct ry_ledger *ledger, const Ry__Inventory *
     }
 }
 
+/* The answer that moved a service may have been lost, so its old devices are not free before the
+ * next claims say so. */
+static void add_held(const Ry__GpuClaims *claims, struct ry_taken *taken)
+{
+    for (size_t i = 0; claims && i < claims->n_claims; i++)
+        for (size_t k = 0; k < claims->claims[i]->n_held; k++)
+            ry_taken_add_gpu(taken, claims->claims[i]->node, claims->claims[i]->held[k]->id);
+}
+
 enum ry_code ry_ledger_plan(const struct ry_ledger *ledger, const Ry__PlanRequest *request,
                             Ry__Plan *plan, struct ry_arena *arena, struct ry_error *error)
 {
@@ -179,6 +204,7 @@ enum ry_code ry_ledger_plan(const struct ry_ledger *ledger, const Ry__PlanReques
     list_nodes_and_grants(ledger, &inventory, arena);
     for (size_t i = 0; i < inventory.n_grants; i++)
         ry_taken_add_gpu(&taken, inventory.grants[i]->node, inventory.grants[i]->gpu);
+    add_held(ledger->claims, &taken);
     struct ry_stock stock = {inventory.nodes, inventory.n_nodes, .taken = &taken};
     enum ry_code code = ry_plan(request, &stock, plan, arena, error);
 
@@ -283,6 +309,8 @@ enum ry_code ry_ledger_draft(const struct ry_ledger *ledger, const Ry__Reservati
     Ry__Plan *plan = ry_arena_alloc(arena, sizeof *plan);
     enum ry_code code = check_request(request, error);
 
+    if (!code && !held)
+        code = ry_ledger_check_informed(ledger, error);
     if (code || !wanted || !plan)
         return code ? code : ry_refuse(error, RY_INTERNAL, "out of memory");
     *wanted = *request->plan;

@@ -14,13 +14,18 @@ struct ry_ledger {
     const struct ry_stock *stated; /* Borrowed; NULL to plan on the nodes that report. */
     Ry__GpuClaims *claims;         /* The last ones, with those nodes; NULL before the first. */
     Ry__GpuGrants *grants;
+    bool is_alone; /* No scheduler will send claims, so no service holds a GPU. */
     Ry__Reservation *reservations[RY_MOST_RESERVATIONS]; /* Each has a sound plan. */
     size_t count;
 };
 
-/* As ry_grant_gpus, on what is not reserved, and remembers the result. */
-void ry_ledger_grant(struct ry_ledger *ledger, const Ry__GpuClaims *claims, Ry__GpuGrants *grants,
-                     struct ry_arena *arena);
+/* As ry_grant_gpus, on what is not reserved, and remembers the result. Refuses claims that later
+ * ones have overtaken. */
+enum ry_code ry_ledger_grant(struct ry_ledger *ledger, const Ry__GpuClaims *claims,
+                             Ry__GpuGrants *grants, struct ry_arena *arena, struct ry_error *error);
+
+/* RY_OK once it knows the nodes, and what services hold. Until then nothing new is reserved. */
+enum ry_code ry_ledger_check_informed(const struct ry_ledger *ledger, struct ry_error *error);
 
 /* The results of the next four are in `arena`, and borrow from the ledger until it changes. */
 

@@ -24,7 +24,6 @@ struct placement {
     struct ry_stock stated;
     const char *data; /* NULL without --data. */
     double started_at;
-    atomic_bool knows_cluster; /* Its nodes, and what services hold. */
 
     pthread_mutex_t lock;
     struct ry_ledger ledger;
@@ -75,12 +74,13 @@ static void answer_and_unlock(struct placement *placement, struct ry_rpc_call *c
 
 static enum ry_code await_cluster(struct placement *placement, struct ry_error *error)
 {
-    while (!placement->knows_cluster && ry_now() < placement->started_at + TIME_TO_HEAR)
-        ry_sleep(0.01);
-    return placement->knows_cluster ? RY_OK
-                                    : ry_refuse(error, RY_UNAVAILABLE,
-                                                "the scheduler has not yet told it which GPUs "
-                                                "there are, and which services hold");
+    for (;; ry_sleep(0.01)) {
+        enum ry_code code = ry_ledger_check_informed(lock(placement), error);
+
+        pthread_mutex_unlock(&placement->lock);
+        if (!code || ry_now() >= placement->started_at + TIME_TO_HEAR)
+            return code;
+    }
 }
 
 static enum ry_code finish_plan(Ry__Plan *plan, const char *emit, const char *only_node,
@@ -100,13 +100,13 @@ static void handle_grant_gpus(Ry__Placement_Service *rpc, const Ry__GpuClaims *c
                               Ry__GpuGrants_Closure reply, void *call)
 {
     struct placement *placement = placement_of(rpc);
+    struct ry_error error;
     Ry__GpuGrants grants;
+    enum ry_code code =
+        ry_ledger_grant(lock(placement), claims, &grants, ry_rpc_arena(call), &error);
 
-    ry_ledger_grant(lock(placement), claims, &grants, ry_rpc_arena(call));
-    if (claims->n_nodes)
-        placement->knows_cluster = true;
-    pthread_mutex_unlock(&placement->lock);
-    reply(&grants, call);
+    (void)reply;
+    answer_and_unlock(placement, call, code, &grants, &error);
 }
 
 static void handle_get_inventory(Ry__Placement_Service *rpc, const Ry__Empty *nothing,
@@ -162,19 +162,15 @@ static void handle_reserve(Ry__Placement_Service *rpc, const Ry__ReservationRequ
                            Ry__Reservation_Closure reply, void *call)
 {
     struct placement *placement = placement_of(rpc);
-    struct ry_error unknown;
-    enum ry_code awaited = await_cluster(placement, &unknown);
-    struct ry_ledger *ledger = lock(placement);
     struct ry_error error;
+
+    await_cluster(placement, &error); /* What is already held can be renewed without it. */
+    struct ry_ledger *ledger = lock(placement);
     bool is_new = !ry_ledger_find(ledger, request->name, &error);
     Ry__Reservation *recorded = NULL;
     Ry__Reservation draft;
     Ry__Plan shown;
 
-    if (awaited && is_new) {
-        answer_and_unlock(placement, call, awaited, NULL, &unknown);
-        return;
-    }
     enum ry_code code =
         ry_ledger_draft(ledger, request, unix_time(), &draft, ry_rpc_arena(call), &error);
 
@@ -322,9 +318,7 @@ static bool read_inventory(struct placement *placement, struct ry_error *error)
 
     ry_buffer_free(&text);
     placement->ledger.stated = &placement->stated;
-
-    /* With no scheduler to wait for, no service holds a GPU. */
-    placement->knows_cluster =
+    placement->ledger.is_alone =
         !service->is_embedded && (!service->settings.names_scheduler ||
                                   strcmp(service->settings.scheduler.host, "none") == 0);
     return is_read;

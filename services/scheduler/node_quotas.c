@@ -39,10 +39,10 @@ const Ry__Node *ry_node_stated_gpus(struct ry_node_entries node)
     return least;
 }
 
-bool ry_node_first_lists_gpu(struct ry_node_entries node, size_t entry, size_t gpu)
+bool ry_node_first_lists_gpu(struct ry_node_entries node, const Ry__Node *stated, size_t entry,
+                             size_t gpu)
 {
     const char *id = node.entries[entry]->report->node->gpus[gpu]->id;
-    const Ry__Node *stated = ry_node_stated_gpus(node);
 
     if (stated)
         return stated == node.entries[entry]->report->node;
@@ -56,13 +56,27 @@ bool ry_node_first_lists_gpu(struct ry_node_entries node, size_t entry, size_t g
     return false;
 }
 
+bool ry_node_has_room_for(struct ry_node_entries node, const Ry__GpuShare *wanted)
+{
+    double used = wanted->share;
+
+    for (size_t i = 0; i < node.count; i++) {
+        const Ry__GpuGrant *grant = node.entries[i]->grant;
+
+        for (size_t k = 0; grant && k < grant->n_devices; k++)
+            used += strcmp(grant->devices[k]->id, wanted->id) == 0 ? grant->devices[k]->share : 0;
+    }
+    return used <= 1 + ROUNDING;
+}
+
 static double count_gpus(struct ry_node_entries node)
 {
+    const Ry__Node *stated = ry_node_stated_gpus(node);
     size_t count = 0;
 
     for (size_t i = 0; i < node.count; i++)
         for (size_t k = 0; k < node.entries[i]->report->node->n_gpus; k++)
-            count += ry_node_first_lists_gpu(node, i, k);
+            count += ry_node_first_lists_gpu(node, stated, i, k);
     return (double)count;
 }
 

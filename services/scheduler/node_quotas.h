@@ -37,8 +37,13 @@ double ry_node_capacity(struct ry_node_entries node, enum ry_resource resource);
 /* The description whose GPUs an operator stated, which then hold for all; NULL if there is none. */
 const Ry__Node *ry_node_stated_gpus(struct ry_node_entries node);
 
-/* Whether this is the first mention, on the node, of that GPU of that entry. */
-bool ry_node_first_lists_gpu(struct ry_node_entries node, size_t entry, size_t gpu);
+/* Whether this is the first mention, on the node, of that GPU of that entry. `stated` is the result
+ * of ry_node_stated_gpus. */
+bool ry_node_first_lists_gpu(struct ry_node_entries node, const Ry__Node *stated, size_t entry,
+                             size_t gpu);
+
+/* Whether the grants leave that much of that device. */
+bool ry_node_has_room_for(struct ry_node_entries node, const Ry__GpuShare *wanted);
 
 /* Whether the explicit asks can all be honoured. If not, `error` has the arithmetic. */
 bool ry_node_fits(struct ry_node_entries node, struct ry_error *error);

@@ -26,23 +26,6 @@ struct ry_node_entries ry_registry_node(struct ry_registry *registry, size_t fir
     return node;
 }
 
-static struct ry_node_entries node_named(struct ry_registry *registry, const char *name)
-{
-    size_t first = 0;
-
-    while (first < registry->count && strcmp(node_name(registry->entries[first]), name) != 0)
-        first++;
-    return ry_registry_node(registry, first);
-}
-
-static size_t find(const struct ry_registry *registry, const char *id)
-{
-    for (size_t i = 0; i < registry->count; i++)
-        if (strcmp(registry->entries[i]->report->id, id) == 0)
-            return i;
-    return RY_NOT_FOUND;
-}
-
 bool ry_entry_is(const struct ry_entry *entry, const char *service)
 {
     return strcmp(entry->report->id, service) == 0 || strcmp(entry->report->kind, service) == 0;
@@ -70,30 +53,23 @@ static void free_entry(struct ry_entry *entry)
     free(entry);
 }
 
-static void remove_at(struct ry_registry *registry, size_t index)
+static void forget(struct ry_registry *registry, struct ry_entry *entry)
 {
-    free_entry(registry->entries[index]);
-    for (registry->count--; index < registry->count; index++)
-        registry->entries[index] = registry->entries[index + 1];
+    ry_roster_remove(registry, entry);
+    free_entry(entry);
 }
 
-static bool comes_before(const struct ry_entry *a, const struct ry_entry *b)
+static void note_change(struct ry_registry *registry, bool may_concern_all)
 {
-    int order = strcmp(node_name(a), node_name(b));
-
-    return order                ? order < 0
-           : a->kind != b->kind ? a->kind < b->kind
-                                : strcmp(a->report->id, b->report->id) < 0;
+    registry->version++;
+    if (may_concern_all || registry->count <= RY_FEW_SERVICES)
+        registry->urgent_version = registry->version;
 }
 
-static size_t insert(struct ry_registry *registry, struct ry_entry *entry)
+/* Whether others are told its address. */
+static bool is_called(const struct ry_entry *entry)
 {
-    size_t index = registry->count++;
-
-    for (; index > 0 && comes_before(entry, registry->entries[index - 1]); index--)
-        registry->entries[index] = registry->entries[index - 1];
-    registry->entries[index] = entry;
-    return index;
+    return entry->kind == RY_MANAGER || entry->kind == RY_PLACEMENT;
 }
 
 /* An override for the id, then one for the kind, then the service's own flags. */
@@ -111,13 +87,11 @@ static void settle_ask(const struct ry_registry *registry, struct ry_entry *entr
     if (entry->grant && ask.of[RY_GPUS] != entry->ask.of[RY_GPUS] && *entry->grant->refusal)
         entry->grant->refusal[0] = '\0';
     entry->ask = ask;
-    if (ask.of[RY_GPUS] <= 0)
-        drop_grant(entry);
 }
 
-static void divide_all(struct ry_registry *registry, bool must_change)
+static bool divide_all(struct ry_registry *registry, bool must_change)
 {
-    bool has_changed = must_change;
+    bool has_changed = false;
 
     for (size_t first = 0; first < registry->count;) {
         struct ry_node_entries node = ry_registry_node(registry, first);
@@ -125,7 +99,17 @@ static void divide_all(struct ry_registry *registry, bool must_change)
         has_changed |= ry_node_divide(node, must_change);
         first += node.count;
     }
-    registry->version += has_changed;
+    return has_changed;
+}
+
+/* Only once they are known to fit, as a refused change must cost nobody a device. */
+static void enforce_asks(struct ry_registry *registry)
+{
+    for (size_t i = 0; i < registry->count; i++)
+        if (registry->entries[i]->ask.of[RY_GPUS] <= 0)
+            drop_grant(registry->entries[i]);
+    divide_all(registry, true);
+    note_change(registry, true);
 }
 
 static bool is_amount(double number)
@@ -169,25 +153,43 @@ static bool check_report(const Ry__Report *report, struct ry_error *error)
     return ry_ask_from_message(report->ask, &ask, error);
 }
 
-/* So that a restarted scheduler leaves devices where they are. */
-static Ry__GpuGrant *grant_of_held(const Ry__Report *report)
+/* So that a restarted scheduler leaves devices where they are. A service that comes later, or comes
+ * back, may name devices that are another's by now, and must wait for placement's word. */
+static void adopt_held(const struct ry_registry *registry, struct ry_node_entries node,
+                       struct ry_entry *entry)
 {
     Ry__GpuGrant grant = RY__GPU_GRANT__INIT;
 
-    grant.devices = report->held;
-    grant.n_devices = report->n_held;
-    return ry_message_copy(&grant.base);
+    grant.devices = entry->report->held;
+    grant.n_devices = entry->report->n_held;
+    if (registry->has_sent_claims || entry->ask.of[RY_GPUS] <= 0)
+        return;
+    for (size_t i = 0; i < grant.n_devices; i++)
+        if (!ry_node_has_room_for(node, grant.devices[i]))
+            return;
+    entry->grant = ry_message_copy(&grant.base);
 }
 
-/* Each newcomer stands in for one service of its kind that fell silent before it came. */
-static bool find_replacement(struct ry_registry *registry, const struct ry_entry *lost)
+/* Each newcomer stands in for one service of its kind that fell silent before it came. None that is
+ * free came after `latest`, which spares most searches when many are lost at once. */
+static bool find_replacement(struct ry_registry *registry, const struct ry_entry *lost,
+                             double *latest)
 {
-    for (size_t i = 0; i < registry->count; i++) {
-        struct ry_entry *entry = registry->entries[i];
+    if (lost->seen_at >= *latest)
+        return false;
+    struct ry_kind_entries peers = ry_roster_kind(registry, lost->kind);
 
-        if (entry->kind == lost->kind && !entry->is_lost && !entry->is_replacement &&
-            entry->joined_at > lost->seen_at)
+    *latest = -INFINITY;
+    for (size_t i = 0; i < peers.count; i++) {
+        struct ry_entry *entry = peers.entries[i];
+
+        if (entry->is_lost || entry->is_replacement)
+            continue;
+        if (entry->joined_at > lost->seen_at) {
+            *latest = INFINITY;
             return entry->is_replacement = true;
+        }
+        *latest = fmax(*latest, entry->joined_at);
     }
     return false;
 }
@@ -202,7 +204,7 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
                           bool is_returning, struct ry_error *error)
 {
     if (registry->count == RY_MAX_SERVICES ||
-        node_named(registry, report->node->name).count == RY_MOST_ON_A_NODE)
+        ry_roster_node(registry, report->node->name).count == RY_MOST_ON_A_NODE)
         return ry_refuse(error, RY_RESOURCE_EXHAUSTED, "there can be %d services, and %d on a node",
                          RY_MAX_SERVICES, RY_MOST_ON_A_NODE);
     struct ry_entry *entry = ry_allocate(sizeof *entry, error);
@@ -210,22 +212,19 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
 
     if (!entry)
         return RY_INTERNAL;
-    *entry = (struct ry_entry){ry_message_copy(&report->base),
-                               ry_kind_named(report->kind),
-                               .seen_at = now,
-                               .joined_at = now,
-                               .is_replacement = is_returning,
-                               .grant = grant_of_held(report)};
+    *entry = (struct ry_entry){ry_message_copy(&report->base), ry_kind_named(report->kind),
+                               .seen_at = now, .joined_at = now, .is_replacement = is_returning};
     if (!entry->report) {
         free_entry(entry);
         return ry_refuse(error, RY_INTERNAL, "out of memory");
     }
     settle_ask(registry, entry);
     ry_entry_measure(entry, 0, now);
-    size_t index = insert(registry, entry);
+    ry_roster_add(registry, entry);
+    struct ry_node_entries node = ry_roster_node(registry, report->node->name);
 
-    if (!ry_node_fits(node_named(registry, report->node->name), &excess)) {
-        remove_at(registry, index);
+    if (!ry_node_fits(node, &excess)) {
+        forget(registry, entry);
         return ry_refuse(
             error, RY_FAILED_PRECONDITION, "%s%s", excess.message,
             is_overridden(registry, report)
@@ -234,8 +233,9 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
     }
     RY_LOG(registry->log, RY_INFO, "registered", ry_log_text("id", report->id),
            ry_log_text("kind", report->kind), ry_log_text("node", report->node->name));
-    ry_node_divide(node_named(registry, report->node->name), true);
-    registry->version++;
+    adopt_held(registry, node, entry);
+    ry_node_divide(node, true);
+    note_change(registry, is_called(entry));
     return RY_OK;
 }
 
@@ -266,8 +266,8 @@ static void refresh(struct ry_registry *registry, struct ry_entry *entry, const 
         ry_message_free(entry->report->usage);
         entry->report->usage = usage;
     }
-    registry->version += take_address(entry, report);
-    registry->version += entry->report->is_draining != report->is_draining;
+    if (take_address(entry, report) || entry->report->is_draining != report->is_draining)
+        note_change(registry, is_called(entry));
     entry->report->is_draining = report->is_draining;
     ry_entry_measure(entry, now - entry->seen_at, now);
     entry->seen_at = now;
@@ -278,8 +278,7 @@ enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *
 {
     if (!check_report(report, error))
         return RY_INVALID_ARGUMENT;
-    size_t index = find(registry, report->id);
-    struct ry_entry *known = index == RY_NOT_FOUND ? NULL : registry->entries[index];
+    struct ry_entry *known = ry_roster_find(registry, report->id);
 
     if (known && !known->is_lost) {
         if (known->report->incarnation != report->incarnation)
@@ -289,9 +288,11 @@ enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *
         *entry = known;
         return RY_OK;
     }
+    bool is_returning = known != NULL;
+
     if (known)
-        remove_at(registry, index);
-    enum ry_code code = admit(registry, report, now, index != RY_NOT_FOUND, error);
+        forget(registry, known);
+    enum ry_code code = admit(registry, report, now, is_returning, error);
     struct ry_refusal *refusal = &registry->last_refusal;
 
     if (code) {
@@ -301,44 +302,54 @@ enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *
     }
     if (strcmp(refusal->id, report->id) == 0)
         refusal->id[0] = '\0';
-    *entry = registry->entries[find(registry, report->id)];
+    *entry = ry_roster_find(registry, report->id);
     return RY_OK;
 }
 
 void ry_registry_leave(struct ry_registry *registry, const Ry__Report *report)
 {
-    size_t index = find(registry, report->id);
+    struct ry_entry *entry = ry_roster_find(registry, report->id);
 
-    if (index == RY_NOT_FOUND ||
-        registry->entries[index]->report->incarnation != report->incarnation)
+    if (!entry || entry->report->incarnation != report->incarnation)
         return;
     RY_LOG(registry->log, RY_INFO, "left", ry_log_text("id", report->id));
-    remove_at(registry, index);
-    divide_all(registry, true);
+    ry_roster_remove(registry, entry);
+    ry_node_divide(ry_roster_node(registry, node_name(entry)), true);
+    note_change(registry, is_called(entry));
+    free_entry(entry);
+}
+
+static void lose(struct ry_registry *registry, struct ry_entry *entry)
+{
+    Ry__Usage *usage = entry->report->usage;
+
+    RY_LOG(registry->log, RY_WARNING, "lost", ry_log_text("id", entry->report->id));
+    entry->is_lost = true;
+    entry->short_since = 0;
+    usage->cpus = usage->throttled = 0;
+    usage->backlog = usage->memory_bytes = 0;
+    drop_grant(entry);
+    ry_node_divide(ry_roster_node(registry, node_name(entry)), true);
+    note_change(registry, is_called(entry));
 }
 
 void ry_registry_tick(struct ry_registry *registry, double now)
 {
-    bool has_lost_any = false;
+    double latest[RY_KIND_COUNT] = {INFINITY, INFINITY, INFINITY, INFINITY};
 
     for (size_t i = registry->count; i-- > 0;) {
         struct ry_entry *entry = registry->entries[i];
 
-        if (now - entry->seen_at > EXPIRY && !entry->is_lost) {
-            RY_LOG(registry->log, RY_WARNING, "lost", ry_log_text("id", entry->report->id));
-            has_lost_any = entry->is_lost = true;
-            entry->short_since = 0;
-            entry->report->usage->cpus = entry->report->usage->throttled = 0;
-            entry->report->usage->backlog = entry->report->usage->memory_bytes = 0;
-            drop_grant(entry);
-        }
-        if (entry->is_lost &&
-            (now - entry->seen_at > TIME_LISTED_AS_LOST || find_replacement(registry, entry))) {
-            remove_at(registry, i);
-            registry->version++;
+        if (now - entry->seen_at > EXPIRY && !entry->is_lost)
+            lose(registry, entry);
+        if (entry->is_lost && (now - entry->seen_at > TIME_LISTED_AS_LOST ||
+                               find_replacement(registry, entry, &latest[entry->kind]))) {
+            forget(registry, entry);
+            note_change(registry, false);
         }
     }
-    divide_all(registry, has_lost_any);
+    if (divide_all(registry, false))
+        note_change(registry, false);
 }
 
 /* So that a quota for a kind holds for every replica, whatever each was given before. */
@@ -371,7 +382,7 @@ enum ry_code ry_registry_override(struct ry_registry *registry, const char *serv
 {
     struct ry_ask old = ry_overrides_get(&registry->overrides, service);
 
-    if (ry_kind_named(service) == RY_KIND_COUNT && find(registry, service) == RY_NOT_FOUND &&
+    if (ry_kind_named(service) == RY_KIND_COUNT && !ry_roster_find(registry, service) &&
         ry_ask_is_empty(old))
         return ry_refuse(
             error, RY_ABSENT,
@@ -391,7 +402,7 @@ enum ry_code ry_registry_override(struct ry_registry *registry, const char *serv
             return RY_FAILED_PRECONDITION;
         first += node.count;
     }
-    divide_all(registry, true);
+    enforce_asks(registry);
     return RY_OK;
 }
 
@@ -400,7 +411,7 @@ void ry_registry_restore(struct ry_registry *registry, const struct ry_overrides
     registry->overrides = *snapshot;
     for (size_t i = 0; i < registry->count; i++)
         settle_ask(registry, registry->entries[i]);
-    divide_all(registry, true);
+    enforce_asks(registry);
 }
 
 static bool is_same_grant(const Ry__GpuGrant *a, const Ry__GpuGrant *b)
@@ -413,21 +424,38 @@ static bool is_same_grant(const Ry__GpuGrant *a, const Ry__GpuGrant *b)
     return is_same;
 }
 
-void ry_registry_grant(struct ry_registry *registry, const Ry__GpuGrant *grant, double gpus)
+void ry_registry_grant(struct ry_registry *registry, const Ry__GpuClaims *claims,
+                       const Ry__GpuGrants *grants)
 {
-    size_t index = find(registry, grant->owner);
-    struct ry_entry *entry = index == RY_NOT_FOUND ? NULL : registry->entries[index];
+    for (size_t i = 0; i < ry_min(grants->n_grants, claims->n_claims); i++) {
+        const Ry__GpuGrant *grant = grants->grants[i];
+        struct ry_entry *entry = ry_roster_find(registry, grant->owner);
 
-    if (!entry || entry->is_lost || entry->ask.of[RY_GPUS] != gpus ||
-        is_same_grant(entry->grant, grant))
-        return;
-    drop_grant(entry);
-    entry->grant = ry_message_copy(&grant->base);
-    registry->version++;
+        if (!entry || entry->is_lost || entry->ask.of[RY_GPUS] != claims->claims[i]->gpus ||
+            is_same_grant(entry->grant, grant))
+            continue;
+        drop_grant(entry);
+        entry->grant = ry_message_copy(&grant->base);
+        note_change(registry, false);
+    }
+}
+
+enum ry_code ry_registry_check_gpus(const struct ry_registry *registry, const char *service,
+                                    struct ry_error *error)
+{
+    for (size_t i = 0; i < registry->count; i++) {
+        const struct ry_entry *entry = registry->entries[i];
+
+        if (ry_entry_is(entry, service) && ry_entry_awaits_gpus(entry))
+            return ry_refuse(error, RY_FAILED_PRECONDITION, "%s",
+                             entry->grant && *entry->grant->refusal ? entry->grant->refusal
+                                                                    : "placement granted no GPUs");
+    }
+    return RY_OK;
 }
 
 void ry_registry_free(struct ry_registry *registry)
 {
     while (registry->count)
-        remove_at(registry, registry->count - 1);
+        free_entry(registry->entries[--registry->count]);
 }

@@ -5,23 +5,32 @@
 
 #include "common/log.h"
 #include "common/net/code.h"
-#include "scheduler/node_quotas.h"
 #include "scheduler/overrides.h"
+#include "scheduler/roster.h"
 
-enum { RY_MAX_SERVICES = 4096 };
+enum {
+    RY_MAX_SERVICES = 16384,
+
+    /* A notice makes every service call. Among more than these, it is sent only for a change that
+       may concern them all; the rest waits for the next beat. */
+    RY_FEW_SERVICES = 16,
+};
 
 /* Zero, with a log, is empty. */
 struct ry_registry {
     const struct ry_log *log;
     struct ry_entry *entries[RY_MAX_SERVICES]; /* By node, then kind, then id. */
+    struct ry_entry *by_kind[RY_MAX_SERVICES]; /* The same by kind, then id. */
     size_t count;
     struct ry_overrides overrides;
     struct ry_refusal {
         char id[RY_LONGEST_NAME + 1]; /* Empty for none. */
         struct ry_error why;
         double at;
-    } last_refusal;   /* A refused service is no member, but health must still tell of it. */
-    uint64_t version; /* Grows with every change that services should hear of. */
+    } last_refusal;          /* A refused service is no member, but health must still tell of it. */
+    uint64_t version;        /* Grows with every change that services should hear of. */
+    uint64_t urgent_version; /* As of the last change that is worth a notice. */
+    bool has_sent_claims;    /* Placement may since have given away what was not in them. */
 };
 
 /* Registers the service if it is new. Sets `entry` unless it is refused. */
@@ -39,8 +48,13 @@ enum ry_code ry_registry_override(struct ry_registry *registry, const char *serv
 
 void ry_registry_restore(struct ry_registry *registry, const struct ry_overrides *snapshot);
 
-/* Takes placement's answer for a claim of `gpus`, unless the owner has since gone or changed it. */
-void ry_registry_grant(struct ry_registry *registry, const Ry__GpuGrant *grant, double gpus);
+/* Takes placement's answer, but for owners that have since gone or changed their ask. */
+void ry_registry_grant(struct ry_registry *registry, const Ry__GpuClaims *claims,
+                       const Ry__GpuGrants *grants);
+
+/* RY_OK if each service of this id or kind has the GPUs that it asks for. */
+enum ry_code ry_registry_check_gpus(const struct ry_registry *registry, const char *service,
+                                    struct ry_error *error);
 
 /* The node whose entries start at index `first`. */
 struct ry_node_entries ry_registry_node(struct ry_registry *registry, size_t first);

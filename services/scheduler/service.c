@@ -7,6 +7,7 @@
 #include "common/rpc/client.h"
 #include "common/rpc/notices.h"
 #include "common/thread.h"
+#include "scheduler/cadence.h"
 #include "scheduler/docker/steward.h"
 #include "scheduler/relay.h"
 #include "scheduler/views.h"
@@ -16,13 +17,6 @@
 
 enum { LARGEST_REQUEST = 1024 * 1024, THREADS = 4 };
 
-static const double TICK_PERIOD = 0.25;
-static const double PLACEMENT_TIMEOUT = 1;
-static const double PLACEMENT_PERIOD = 2;
-
-/* After a restart, services must first have told it which GPUs they hold. */
-static const double TIME_TO_GATHER = 1.5;
-
 struct scheduler {
     Ry__Scheduler_Service rpc;
     struct ry_service *service;
@@ -31,20 +25,16 @@ struct scheduler {
     struct ry_ticker ticker;
     struct ry_steward *steward; /* NULL without --docker-socket. */
     const char *overrides_path; /* NULL without --data. */
-    double started_at;
 
     /* One dealing with placement or the disk at a time. Taken before `lock`, which is never held
      * for either, so that heartbeats do not wait for them. */
     pthread_mutex_t changing;
     struct ry_rpc_client *placement;
     struct ry_overrides snapshot;
-    uint64_t placed_version;
-    double placed_at;
 
     pthread_mutex_t lock;
     struct ry_registry registry;
-    Ry__Notice notice; /* The last one published. */
-    double ticked_at;
+    struct ry_cadence cadence;
 };
 
 static struct scheduler *lock(Ry__Scheduler_Service *rpc)
@@ -57,10 +47,11 @@ static struct scheduler *lock(Ry__Scheduler_Service *rpc)
 
 static void publish_and_unlock(struct scheduler *scheduler)
 {
-    if (scheduler->notice.version != scheduler->registry.version) {
-        scheduler->notice.version = scheduler->registry.version;
-        ry_publish(scheduler->publisher, &scheduler->notice.base);
-    }
+    const Ry__Notice *notice =
+        ry_cadence_take_notice(&scheduler->cadence, &scheduler->registry, ry_now());
+
+    if (notice)
+        ry_publish(scheduler->publisher, &notice->base);
     pthread_mutex_unlock(&scheduler->lock);
 }
 
@@ -71,7 +62,7 @@ static void handle_heartbeat(Ry__Scheduler_Service *rpc, const Ry__Report *repor
     const struct ry_entry *entry = NULL;
     struct ry_error error;
     enum ry_code code = ry_registry_report(&scheduler->registry, report, ry_now(), &entry, &error);
-    Ry__Notice as_of = scheduler->notice;
+    Ry__Notice as_of = scheduler->cadence.notice;
     Ry__Assignment assignment;
 
     if (code) {
@@ -112,8 +103,6 @@ static void handle_get_cluster(Ry__Scheduler_Service *rpc, const Ry__Empty *noth
 
 static bool dial_placement(struct scheduler *scheduler, const char *url, struct ry_error *error)
 {
-    if (!*url)
-        return ry_fail(error, "no placement service is up to grant GPUs");
     if (scheduler->placement && strcmp(ry_rpc_client_url(scheduler->placement), url) == 0)
         return true;
     ry_rpc_client_free(scheduler->placement);
@@ -126,50 +115,35 @@ static bool dial_placement(struct scheduler *scheduler, const char *url, struct 
 static bool consult_placement(struct scheduler *scheduler, struct ry_arena *arena,
                               struct ry_error *error)
 {
-    Ry__GpuClaims view;
+    const char *url = NULL;
     enum ry_code code;
 
     lock(&scheduler->rpc);
-    const struct ry_entry *placement = ry_view_first_up(&scheduler->registry, RY_PLACEMENT);
-    const char *url = ry_arena_format(arena, "%s", placement ? placement->report->address : "");
+    Ry__GpuClaims *claims = ry_cadence_take_claims(&scheduler->cadence, &scheduler->registry,
+                                                   ry_now(), &url, arena, error);
 
-    ry_view_gpu_claims(&scheduler->registry, &view, arena);
-    const Ry__GpuClaims *claims = arena->failed ? NULL : ry_message_copy_to(&view.base, arena);
-
-    scheduler->placed_version = scheduler->registry.version;
-    scheduler->placed_at = ry_now();
     publish_and_unlock(scheduler);
-    if (!claims)
-        return ry_fail(error, "out of memory");
-    if (!dial_placement(scheduler, url, error))
+    if (!claims || !dial_placement(scheduler, url, error))
         return false;
+    claims->sent_at = ry_clock_seconds(CLOCK_REALTIME);
     const Ry__GpuGrants *grants =
         ry_rpc_call(scheduler->placement,
-                    (struct ry_rpc_request){"GrantGpus", &claims->base, PLACEMENT_TIMEOUT, NULL},
+                    (struct ry_rpc_request){"GrantGpus", &claims->base, RY_PLACEMENT_TIMEOUT, NULL},
                     arena, &code, error);
 
     lock(&scheduler->rpc);
-    for (size_t i = 0; grants && i < ry_min(grants->n_grants, claims->n_claims); i++)
-        ry_registry_grant(&scheduler->registry, grants->grants[i], claims->claims[i]->gpus);
+    if (grants)
+        ry_registry_grant(&scheduler->registry, claims, grants);
     publish_and_unlock(scheduler);
     return grants != NULL;
 }
 
-/* RY_OK if each of the services has the GPUs that it asks for. */
 static enum ry_code check_gpus(struct scheduler *scheduler, const char *service,
                                struct ry_error *error)
 {
-    enum ry_code code = RY_OK;
-
     lock(&scheduler->rpc);
-    for (size_t i = 0; !code && i < scheduler->registry.count; i++) {
-        const struct ry_entry *entry = scheduler->registry.entries[i];
+    enum ry_code code = ry_registry_check_gpus(&scheduler->registry, service, error);
 
-        if (ry_entry_is(entry, service) && ry_entry_awaits_gpus(entry))
-            code = ry_refuse(error, RY_FAILED_PRECONDITION, "%s",
-                             entry->grant && *entry->grant->refusal ? entry->grant->refusal
-                                                                    : "placement granted no GPUs");
-    }
     publish_and_unlock(scheduler);
     return code;
 }
@@ -179,7 +153,11 @@ static enum ry_code secure_gpus(struct scheduler *scheduler, const char *service
 {
     if (check_gpus(scheduler, service, error) == RY_OK)
         return RY_OK;
-    ry_sleep(fmax(0, scheduler->started_at + TIME_TO_GATHER - ry_now()));
+    lock(&scheduler->rpc);
+    double gathered_at = scheduler->cadence.gathered_at;
+
+    publish_and_unlock(scheduler);
+    ry_sleep(fmax(0, gathered_at - ry_now()));
     return consult_placement(scheduler, arena, error) ? check_gpus(scheduler, service, error)
                                                       : RY_UNAVAILABLE;
 }
@@ -241,22 +219,13 @@ static void tick(void *opaque)
     double now = ry_now();
 
     lock(&scheduler->rpc);
-    /* If it was the scheduler that stood still, the others' silence proves nothing. */
-    for (size_t i = 0; now - scheduler->ticked_at > TIME_TO_GATHER && i < scheduler->registry.count;
-         i++)
-        if (!scheduler->registry.entries[i]->is_lost)
-            scheduler->registry.entries[i]->seen_at =
-                fmax(now, scheduler->registry.entries[i]->seen_at);
-    scheduler->ticked_at = now;
-    ry_registry_tick(&scheduler->registry, now);
-    uint64_t version = scheduler->registry.version;
+    ry_cadence_tick(&scheduler->cadence, &scheduler->registry, now);
+    bool owes_claims = ry_cadence_owes_claims(&scheduler->cadence, &scheduler->registry, now);
 
     publish_and_unlock(scheduler);
-    if (now - scheduler->started_at < TIME_TO_GATHER ||
-        pthread_mutex_trylock(&scheduler->changing) != 0)
+    if (!owes_claims || pthread_mutex_trylock(&scheduler->changing) != 0)
         return;
-    if (version != scheduler->placed_version || now - scheduler->placed_at > PLACEMENT_PERIOD)
-        consult_placement(scheduler, &arena, &ignored);
+    consult_placement(scheduler, &arena, &ignored);
     pthread_mutex_unlock(&scheduler->changing);
     ry_arena_free(&arena);
 }
@@ -341,13 +310,10 @@ static void *start(struct ry_service *service, struct ry_error *error)
     scheduler->rpc = (Ry__Scheduler_Service)RY__SCHEDULER__INIT(handle_);
     scheduler->service = service;
     scheduler->registry.log = &service->log;
-    scheduler->ticked_at = ry_now();
-    scheduler->started_at = service->is_embedded ? -INFINITY : ry_now();
-    ry__notice__init(&scheduler->notice);
-    scheduler->notice.epoch = ry_random();
+    ry_cadence_init(&scheduler->cadence, ry_random(), !service->is_embedded, ry_now());
     pthread_mutex_init(&scheduler->changing, NULL);
     pthread_mutex_init(&scheduler->lock, NULL);
-    ry_ticker_init(&scheduler->ticker, tick, scheduler, TICK_PERIOD);
+    ry_ticker_init(&scheduler->ticker, tick, scheduler, RY_TICK_PERIOD);
     ry_relay_add_routes(service);
     if (service->settings.data)
         scheduler->overrides_path =

@@ -14,9 +14,11 @@ static bool is_up(const struct ry_entry *entry)
 
 const struct ry_entry *ry_view_first_up(const struct ry_registry *registry, enum ry_kind kind)
 {
-    for (size_t i = 0; i < registry->count; i++)
-        if (registry->entries[i]->kind == kind && is_up(registry->entries[i]))
-            return registry->entries[i];
+    struct ry_kind_entries all = ry_roster_kind(registry, kind);
+
+    for (size_t i = 0; i < all.count; i++)
+        if (is_up(all.entries[i]))
+            return all.entries[i];
     return NULL;
 }
 
@@ -48,6 +50,7 @@ void ry_view_assignment(const struct ry_registry *registry, const struct ry_entr
 {
     const struct ry_entry *placement =
         entry->kind == RY_MANAGER ? ry_view_first_up(registry, RY_PLACEMENT) : NULL;
+    struct ry_kind_entries managers = ry_roster_kind(registry, RY_MANAGER);
 
     ry__assignment__init(assignment);
     if (placement)
@@ -59,10 +62,10 @@ void ry_view_assignment(const struct ry_registry *registry, const struct ry_entr
         assignment->gpu_refusal = entry->grant->refusal;
 
     /* A draining manager still needs its verifiers. */
-    for (size_t i = 0; entry->kind == RY_VERIFIER && i < registry->count; i++) {
-        const struct ry_entry *other = registry->entries[i];
+    for (size_t i = 0; entry->kind == RY_VERIFIER && i < managers.count; i++) {
+        const struct ry_entry *other = managers.entries[i];
 
-        if (other->kind == RY_MANAGER && !other->is_lost && *other->report->address)
+        if (!other->is_lost && *other->report->address)
             ry_message_add_text(other->report->address, &assignment->managers,
                                 &assignment->n_managers, arena);
     }
@@ -73,6 +76,7 @@ static void view_nodes(struct ry_registry *registry, Ry__Node ***nodes, size_t *
 {
     for (size_t first = 0; first < registry->count;) {
         struct ry_node_entries entries = ry_registry_node(registry, first);
+        const Ry__Node *stated = ry_node_stated_gpus(entries);
         double cpus = ry_node_capacity(entries, RY_CPUS);
         Ry__Node *node =
             cpus > 0 ? ry_message_add(&ry__node__descriptor, nodes, count, arena) : NULL;
@@ -90,7 +94,7 @@ static void view_nodes(struct ry_registry *registry, Ry__Node ***nodes, size_t *
                 node->address = listed->address;
             for (size_t k = 0; k < listed->n_gpus; k++) {
                 Ry__Gpu *gpu =
-                    ry_node_first_lists_gpu(entries, i, k)
+                    ry_node_first_lists_gpu(entries, stated, i, k)
                         ? ry_message_add(&ry__gpu__descriptor, &node->gpus, &node->n_gpus, arena)
                         : NULL;
 
@@ -233,6 +237,8 @@ static void add_claim(struct ry_node_entries node, const struct ry_entry *entry,
     claim->n_visible = seen->n_gpus;
     claim->held = entry->grant ? entry->grant->devices : NULL;
     claim->n_held = entry->grant ? entry->grant->n_devices : 0;
+    claim->former = entry->report->held;
+    claim->n_former = entry->grant ? 0 : entry->report->n_held;
 }
 
 void ry_view_gpu_claims(struct ry_registry *registry, Ry__GpuClaims *claims, struct ry_arena *arena)

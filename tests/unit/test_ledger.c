@@ -36,7 +36,8 @@ static void change_a_quota(struct ry_ledger *ledger, Ry__GpuClaims *claims, uint
     Ry__GpuGrants grants;
 
     claims->claims[random_below(seed, SERVICES)]->gpus = (double)random_below(seed, 5) / 2;
-    ry_ledger_grant(ledger, claims, &grants, lasting);
+    assert_int_equal(ry_ledger_grant(ledger, claims, &grants, lasting, &(struct ry_error){0}),
+                     RY_OK);
     for (size_t i = 0; i < SERVICES; i++) {
         claims->claims[i]->held = grants.grants[i]->devices;
         claims->claims[i]->n_held = grants.grants[i]->n_devices;

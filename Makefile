@@ -56,7 +56,7 @@ ARB_LIBS ?= -L$(FLINT_PREFIX)/lib -Wl,-rpath,$(FLINT_PREFIX)/lib -lflint
 else
 ARB_LIBS ?= $(if $(wildcard /usr/include/acb.h),-lflint-arb) -lflint
 endif
-NETWORK_LIBS := -lnng -lprotobuf-c -lmicrohttpd -lcurl -ljansson -lyaml -lsqlite3 -ldl
+NETWORK_LIBS := -lnng -lprotobuf-c -lmicrohttpd -lgnutls -lcurl -ljansson -lyaml -lsqlite3 -ldl
 
 # A program loads only the libraries that it calls.
 LIBS = -Wl,--as-needed $(NETWORK_LIBS) $(ARB_LIBS) -lgmp -lpcre2-8 -lunistring -lcsv -lz -lm $(LDLIBS)
@@ -72,7 +72,8 @@ EMBEDDED   := $(patsubst %,$(GENERATED)/%.inc,$(shell find services -name '*.py'
 BESIDE     := $(BIN)/.lib
 FOUND      := $(GENERATED)/onnxruntime_found.h
 LIBRARY    := $(OUT)/librollyard.a
-SHARED     := $(filter-out %/main.c,$(call sources_in,common services)) $(MESSAGES)
+OLD_NNG    := common/rpc/old_nng.c
+SHARED     := $(filter-out %/main.c $(OLD_NNG),$(call sources_in,common services)) $(MESSAGES)
 CLI        := $(filter-out %/hand_over.c,$(wildcard clients/cli/*.c))
 C_CLIENT   := $(wildcard clients/c/*.c)
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
@@ -119,7 +120,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 .PHONY: test-browser test-alerts
 .PHONY: test-learning onnxruntime look-again beside
 .PHONY: test-kubernetes
-.PHONY: chaos soak under-load bench-ceiling
+.PHONY: chaos soak under-load bench-ceiling bench-tls
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -168,7 +169,8 @@ wheel: ## Build a self-contained Python wheel, in dist/
 up: .env ## Build the image, and start the cluster with VERIFIERS replicas
 	$(COMPOSE) up --detach --build --scale reward-verifier=$(VERIFIERS)
 	@$(COMPOSE) exec -T rollout-manager rollyard status --ready 60s
-	@echo "The manager is at http://$$($(COMPOSE) port rollout-manager 8080). Its token is in .env."
+	@echo "The manager is at $$($(COMPOSE) exec -T rollout-manager printenv ROLLYARD_TLS_CERT >/dev/null \
+	    && echo https || echo http)://$$($(COMPOSE) port rollout-manager 8080). Its token is in .env."
 
 down: .env ## Stop the cluster, and keep its volumes
 	$(COMPOSE) down
@@ -313,6 +315,11 @@ bench-ceiling: all ## Find a manager's CPU time for a request, a row and a byte
 	+@$(BUILD) $(VENV)/test.stamp
 	$(VENV)/bin/python -m tests.bench.ceiling
 
+bench-tls: all ## Time the services in clear, and with TLS on nng, on REST and on both, on ROWS
+	@scripts/install-packages test
+	+@$(BUILD) $(BENCH_AIDS) $(VENV)/test.stamp
+	$(VENV)/bin/python -m tests.bench.tls --aids $(OUT)/tests/bench '$(ROWS)'
+
 bench-rewards: all ## Time Python rewards against Ray, their scaling, and math beside a full code pool
 	@scripts/install-packages test bench
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
@@ -388,10 +395,11 @@ endef
 $(BIN)/rollyard: $(call objects_of,$(CLI) clients/cli/hand_over.c) $(LIBRARY)
 	$(link)
 
-$(BIN)/rollyard-cluster: $(call objects_of,$(CLI) $(call sources_in,clients/cli/cluster)) $(LIBRARY)
+$(BIN)/rollyard-cluster: $(call objects_of,$(CLI) $(call sources_in,clients/cli/cluster) $(OLD_NNG)) \
+        $(LIBRARY)
 	$(link)
 
-$(BIN)/rollyard-%: $(OUT)/services/%/main.o $(LIBRARY)
+$(BIN)/rollyard-%: $(OUT)/services/%/main.o $(call objects_of,$(OLD_NNG)) $(LIBRARY)
 	$(link)
 
 # A fetched ONNX Runtime is found beside the programs that play. A pip install takes pip's instead.

@@ -30,6 +30,7 @@ HEADERS = {
     "curl/curl.h": "libcurl4-openssl-dev",
     "flint/flint.h": "libflint-dev",
     "gmp.h": "libgmp-dev",
+    "gnutls/gnutls.h": "libgnutls28-dev",
     "jansson.h": "libjansson-dev",
     "microhttpd.h": "libmicrohttpd-dev",
     "nng/nng.h": "libnng-dev",

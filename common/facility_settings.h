@@ -15,7 +15,7 @@ struct ry_facility_settings {
     unsigned code_workers;
     double code_max_time;
     double code_max_memory;
-    const char *private_paths[3]; /* The service's own, which programs must not be able to read. */
+    const char *private_paths[4]; /* The service's own, which programs must not be able to read. */
 
     const char *rewards;
     unsigned reward_workers;

@@ -6,6 +6,7 @@ info:
   license: {name: MIT, identifier: MIT}
 servers:
   - url: http://127.0.0.1:8080
+  - {url: "https://127.0.0.1:8080", description: With --tls-cert.}
 security:
   - token: []
 paths:

@@ -7,6 +7,7 @@ import os
 import random
 import signal
 import socket
+import ssl
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -71,13 +72,27 @@ class Reply:
         return str(self.json["error"]["message"])
 
 
+def tls_context(variables: Mapping[str, str]) -> ssl.SSLContext:
+    """A client with these ROLLYARD_TLS_* variables."""
+    context = ssl.create_default_context(cafile=variables["ROLLYARD_TLS_CA"])
+    if "ROLLYARD_TLS_CERT" in variables:
+        context.load_cert_chain(variables["ROLLYARD_TLS_CERT"], variables["ROLLYARD_TLS_KEY"])
+    return context
+
+
 class Endpoint:
-    def __init__(self, url: str, token: str | None = None) -> None:
+    def __init__(
+        self, url: str, token: str | None = None, tls: Mapping[str, str] | None = None
+    ) -> None:
         self.url = url
         self.token = token
+        self.tls = tls or {}
 
     def connect(self) -> http.client.HTTPConnection:
-        return http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=120)
+        scheme, _, address = self.url.partition("://")
+        if scheme == "https":
+            return http.client.HTTPSConnection(address, timeout=120, context=tls_context(self.tls))
+        return http.client.HTTPConnection(address, timeout=120)
 
     def request(
         self,
@@ -136,7 +151,7 @@ class ChildServer(Endpoint):
 
 class Service(ChildServer):
     def __init__(self, command: Sequence[str], log: Path, environment: Mapping[str, str]) -> None:
-        super().__init__("", environment.get("ROLLYARD_TOKEN"))
+        super().__init__("", environment.get("ROLLYARD_TOKEN"), environment)
         self.log = log
         self.must_end_cleanly = True
         with log.open("wb") as output:

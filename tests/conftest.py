@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+from tests.certificates import Authority
 from tests.cluster import Cluster
 from tests.rollouts import Command
 from tests.simulated.engines import Engines
@@ -15,6 +16,16 @@ def cluster(tmp_path):
     started = Cluster(tmp_path)
     yield started
     started.close()
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture(scope="session")
+def foreign_authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("foreign"))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import functools
 import socket
+import ssl
 import struct
 import subprocess
 import tempfile
@@ -37,11 +38,18 @@ def decode(name: str, data: bytes) -> Any:
 
 
 class Peer:
-    def __init__(self, port: int, role: int = REQUESTER) -> None:
+    def __init__(self, port: int, role: int = REQUESTER, tls: ssl.SSLContext | None = None) -> None:
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname="rollyard")
         self.input = self.socket.makefile("rb")
-        self.socket.sendall(b"\0SP\0" + struct.pack(">HH", role, 0))
-        assert self.input.read(8)[:4] == b"\0SP\0"
+        try:
+            self.socket.sendall(b"\0SP\0" + struct.pack(">HH", role, 0))
+            if self.input.read(8)[:4] != b"\0SP\0":
+                raise ConnectionRefusedError("it did not greet us")
+        except OSError:
+            self.close()
+            raise
 
     def close(self) -> None:
         self.input.close()

@@ -117,12 +117,17 @@ void ry_http_admit(struct ry_http_connection *connection)
     find_route(connection);
     const struct ry_http_route *route = connection->route;
     enum ry_http_token token = ry_http_check_token(connection);
+    struct ry_error problem;
+    bool is_certified = ry_https_check_caller(connection, &problem);
 
-    call->is_authorized = token == RY_TOKEN_RIGHT;
+    call->is_authorized = is_certified && token == RY_TOKEN_RIGHT;
 
     /* Counted before the check for draining, so that a drain cannot miss it. */
     server->open_work += route && route->is_work;
-    if (!call->is_authorized && !(route && route->is_public)) {
+    if (!is_certified && !(route && route->is_public)) {
+        ry_http_refuse(call, 403, "this client is refused, as %s; see ROLLYARD_TLS_CERT",
+                       problem.message);
+    } else if (!call->is_authorized && !(route && route->is_public)) {
         ry_http_refuse(call, 401,
                        "the token is %s; %ssend the header \"Authorization: Bearer TOKEN\"",
                        token == RY_TOKEN_WRONG ? "wrong" : "missing",

@@ -5,6 +5,7 @@
 
 #include "common/buffer.h"
 #include "common/error.h"
+#include "common/net/tls.h"
 #include "common/output.h"
 
 struct ry_http_client;
@@ -24,9 +25,12 @@ struct ry_http_answer {
     struct ry_str body;
 };
 
-/* `url` is [http[s]://]HOST[:PORT][/PREFIX]. It is borrowed. `token` may be NULL. NULL
- * on failure. */
+/* `url` is [http[s]://]HOST[:PORT][/PREFIX]; `prefers_https` settles a missing scheme. `token` may
+ * be NULL. With a CA in `tls`, an HTTPS server must have that CA's certificate for the cluster's
+ * name; without, a public one for HOST. `url` and the text in `tls` are borrowed. NULL on failure.
+ */
 struct ry_http_client *ry_http_client_new(const char *url, const char *token,
+                                          const struct ry_tls_settings *tls, bool prefers_https,
                                           struct ry_error *error);
 
 /* True for a status of 200. Otherwise `error` has the service's own message, if it gave one. */

@@ -28,6 +28,9 @@ struct ry_http_connection {
     struct ry_http_server *server;
     struct MHD_Connection *mhd;
     int fd;
+    gnutls_session_t session; /* NULL for plain HTTP. */
+    bool speaks_tls;
+    bool is_certified;
 
     /* Of the current call. */
     const struct ry_http_route *route;
@@ -90,13 +93,21 @@ void ry_http_check_size(struct ry_http_call *call, uint64_t size);
 enum ry_http_token { RY_TOKEN_MISSING, RY_TOKEN_WRONG, RY_TOKEN_RIGHT };
 enum ry_http_token ry_http_check_token(const struct ry_http_connection *connection);
 
+/* https.c */
+void ry_https_begin(struct ry_http_connection *connection);
+
+/* True, too, where no certificate is required. */
+bool ry_https_check_caller(struct ry_http_connection *connection, struct ry_error *error);
+
 /* reply.c */
 
 /* Takes `response`, which may be NULL. */
 enum MHD_Result ry_http_send(struct ry_http_connection *connection, struct MHD_Response *response);
 
-/* libmicrohttpd cannot reply in the middle of a request, so this writes to the socket itself. */
-void ry_http_send_raw(int fd, unsigned status, unsigned retry_after, struct ry_str body);
+/* libmicrohttpd cannot reply in the middle of a request, so this writes to the socket itself. With
+ * HTTPS, only the connection's own thread may. */
+void ry_http_send_raw(const struct ry_http_connection *connection, unsigned status,
+                      unsigned retry_after, struct ry_str body);
 
 /* watch.c: who waits for whom, and for how long. */
 void ry_http_track(void *server, struct MHD_Connection *mhd, void **connection,

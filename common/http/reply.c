@@ -101,7 +101,8 @@ enum MHD_Result ry_http_send(struct ry_http_connection *connection, struct MHD_R
     return result;
 }
 
-void ry_http_send_raw(int fd, unsigned status, unsigned retry_after, struct ry_str body)
+void ry_http_send_raw(const struct ry_http_connection *connection, unsigned status,
+                      unsigned retry_after, struct ry_str body)
 {
     struct ry_buffer text = {0};
 
@@ -111,7 +112,9 @@ void ry_http_send_raw(int fd, unsigned status, unsigned retry_after, struct ry_s
     ry_buffer_format(&text, "Connection: close\r\nContent-Type: " JSON "\r\n");
     ry_buffer_format(&text, "Content-Length: %zu\r\n\r\n", body.size);
     ry_buffer_append(&text, body);
-    if (!text.failed)
-        send(fd, text.data, text.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (!text.failed && connection->speaks_tls)
+        gnutls_record_send(connection->session, text.data, text.size);
+    else if (!text.failed)
+        send(connection->fd, text.data, text.size, MSG_DONTWAIT | MSG_NOSIGNAL);
     ry_buffer_free(&text);
 }

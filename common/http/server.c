@@ -16,6 +16,8 @@ enum {
     LEAST_PROGRESS = 1024,
 };
 
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA"
+
 static const double WATCH_PERIOD = 0.2;
 
 static enum MHD_Result send_whole(struct ry_http_connection *connection)
@@ -114,8 +116,7 @@ static enum MHD_Result receive(struct ry_http_connection *connection, struct ry_
         return MHD_YES;
     }
     if (ry_http_enter(connection, RY_IS_CUT)) {
-        ry_http_send_raw(connection->fd, call->status, call->retry_after,
-                         ry_buffer_text(&call->reply));
+        ry_http_send_raw(connection, call->status, call->retry_after, ry_buffer_text(&call->reply));
         ry_http_linger(connection);
     }
     return MHD_NO;
@@ -225,6 +226,16 @@ bool ry_http_server_start(struct ry_http_server *server, struct ry_address *addr
 
     if (fd < 0)
         return false;
+    const struct ry_tls *tls = server->config.tls;
+    struct MHD_OptionItem https[] = {
+        {tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, TLS_PRIORITIES},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? tls->certificate.data : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key.data : NULL},
+        /* This asks for a certificate, and leaves it to each route whether one is needed. */
+        {server->config.requires_certificate ? MHD_OPTION_HTTPS_MEM_TRUST : MHD_OPTION_END, 0,
+         tls ? tls->ca.data : NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
         {MHD_OPTION_THREAD_POOL_SIZE, (intptr_t)ry_min(ry_host_usable_cpus(), MOST_THREADS), NULL},
@@ -237,9 +248,10 @@ bool ry_http_server_start(struct ry_http_server *server, struct ry_address *addr
         {MHD_OPTION_END, 0, NULL},
     };
 
-    server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-                         on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME |
+                                          (tls ? MHD_USE_TLS : 0),
+                                      0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, options,
+                                      MHD_OPTION_ARRAY, https, MHD_OPTION_END);
     if (!server->daemon)
         return ry_fail_errno(error, "cannot start the HTTP server");
     return ry_ticker_start(&server->watcher, error);

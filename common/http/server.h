@@ -7,6 +7,7 @@
 #include "common/http/call.h"
 #include "common/log.h"
 #include "common/net/address.h"
+#include "common/net/tls.h"
 
 struct ry_http_server;
 
@@ -16,6 +17,8 @@ struct ry_http_config {
     double client_timeout;
     const struct ry_log *log;
     struct ry_governor *governor;
+    const struct ry_tls *tls;  /* NULL for plain HTTP. */
+    bool requires_certificate; /* Of callers, except on public routes. */
 };
 
 /* NULL on failure. */

@@ -25,6 +25,8 @@ void ry_http_track(void *server, struct MHD_Connection *mhd, void **connection,
         tracked->mhd = mhd;
         tracked->fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         tracked->phase_since = ry_now();
+        if (owner->config.tls)
+            ry_https_begin(tracked);
         ry_list_append(&owner->connections, &tracked->link);
     } else {
         ry_link_remove(&tracked->link);
@@ -179,7 +181,8 @@ static void cut_slow_client(struct ry_http_connection *connection)
     RY_LOG(server->config.log, connection->phase == RY_AWAITS_BODY ? RY_WARNING : RY_DEBUG,
            "cut off a client", ry_log_text("reason", error.message));
     ry_http_write_error(&body, 408, error.message);
-    ry_http_send_raw(connection->fd, 408, 0, ry_buffer_text(&body));
+    if (!connection->session)
+        ry_http_send_raw(connection, 408, 0, ry_buffer_text(&body));
     ry_buffer_free(&body);
     server->replies[408]++;
 }

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/rpc/socket.h"
+#include "common/rpc/tls_engine.h"
 #include "proto/rpc.pb-c.h"
 
 #include <arpa/inet.h>
@@ -172,10 +173,14 @@ static enum ry_code explain(struct ry_rpc_client *client, int result, double tim
                             struct ry_error *error)
 {
     bool was_connected = client->pipe != 0;
+    struct ry_error reason;
 
     redial_if_silent(client);
     if (result != NNG_ETIMEDOUT)
         return ry_refuse(error, RY_UNAVAILABLE, "%s: %s", client->url.text, nng_strerror(result));
+    if (!was_connected && ry_tls_engine_last_failure(client->url.text, &reason))
+        return ry_refuse(error, RY_UNAVAILABLE, "the TLS handshake with %s failed: %s",
+                         client->url.text, reason.message);
     if (!was_connected)
         return ry_refuse(error, RY_UNAVAILABLE, "nothing answers at %s", client->url.text);
     return ry_refuse(error, RY_DEADLINE_EXCEEDED, "%s did not answer within %g s", client->url.text,

@@ -1,4 +1,5 @@
-/* socket.h: nng sockets, with the options whose defaults are unsafe. */
+/* socket.h: nng sockets, with the options whose defaults are unsafe. Once the TLS engine has been
+ * started, tcp:// means mutual TLS, and no other transport leaves the process. */
 #ifndef RY_RPC_SOCKET_H
 #define RY_RPC_SOCKET_H
 

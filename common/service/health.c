@@ -120,6 +120,10 @@ static void write_own_metrics(struct ry_service *service, const Ry__Member *self
     ry_metric(out, "memory_bytes", "Resident memory.", (double)self->usage->memory_bytes);
     ry_metric(out, "backlog", "Rows that wait for a verifier's thread.",
               (double)self->usage->backlog);
+    if (service->tls)
+        ry_metric(out, "tls_certificate_seconds_left",
+                  "Until the certificate in use expires, or its CA's.",
+                  difftime(ry_tls_expiry(service->tls), time(NULL)));
 }
 
 static bool serve_metrics(struct ry_http_call *call)

@@ -8,6 +8,7 @@
 #include "common/service/page/page.h"
 #include "common/service/quota_routes.h"
 #include "common/service/reaper.h"
+#include "common/service/security.h"
 #include "common/version.h"
 
 #include <errno.h>
@@ -65,8 +66,14 @@ static bool start(struct ry_service *service, struct ry_error *error)
 {
     const struct ry_service_type *type = service->type;
     struct ry_settings *settings = &service->settings;
-    struct ry_http_config http = {settings->token, settings->client_timeout, &service->log,
-                                  &service->governor};
+    struct ry_http_config http = {
+        .token = settings->token,
+        .client_timeout = settings->client_timeout,
+        .log = &service->log,
+        .governor = &service->governor,
+        .tls = ry_uses_tls_on(settings, RY_TLS_ON_REST) ? service->tls : NULL,
+        .requires_certificate = settings->requires_client_certificates,
+    };
 
     if ((type->locks_data && settings->data && !lock_data(service, error)) ||
         !(service->http = ry_http_server_new(&http, error)) ||
@@ -82,9 +89,10 @@ static bool start(struct ry_service *service, struct ry_error *error)
         !ry_member_start(service->member, error))
         return false;
     if (service->serves_http)
-        RY_LOG(&service->log, RY_INFO, "listening",
-               ry_log_text("url", ry_address_url("http", &settings->http).text),
-               ry_log_text("version", RY_VERSION));
+        RY_LOG(
+            &service->log, RY_INFO, "listening",
+            ry_log_text("url", ry_address_url(http.tls ? "https" : "http", &settings->http).text),
+            ry_log_text("version", RY_VERSION));
     return true;
 }
 
@@ -115,16 +123,6 @@ static void stop(struct ry_service *service)
     if (service->data_lock >= 0)
         close(service->data_lock);
     ry_arena_free(&service->arena);
-}
-
-static bool check_exposure(const struct ry_settings *settings, const struct ry_address *address,
-                           struct ry_error *error)
-{
-    return settings->token || settings->is_insecure || ry_address_is_loopback(address) ||
-           ry_fail(error,
-                   "%s is not loopback, so others could use this service: set ROLLYARD_TOKEN, or "
-                   "pass --insecure",
-                   address->host);
 }
 
 static sigset_t prepare_process(void)
@@ -159,19 +157,19 @@ int ry_services_run(const struct ry_service_type *const *types, const struct ry_
     struct ry_error error;
     size_t first = count;
     bool is_well = true;
+    const struct ry_tls *tls;
+    sigset_t endings = prepare_process(); /* Before nng has threads. */
 
-    if (!check_exposure(settings, &settings->http, &error) ||
-        (count == 1 && types[0]->kind != RY_VERIFIER &&
-         !check_exposure(settings, &settings->listen, &error))) {
+    if (!ry_check_exposure(settings, count == 1 && types[0]->kind != RY_VERIFIER, &error) ||
+        !ry_start_tls(settings, types[0]->kind, &tls, &error)) {
         report(error.message);
         return RY_EXIT_USAGE;
     }
-    sigset_t endings = prepare_process();
-
     while (is_well && first > 0) {
         first--;
-        services[first] = (struct ry_service){types[first], settings[first],
-                                              .is_embedded = count > 1, .serves_http = first == 0};
+        services[first] =
+            (struct ry_service){types[first], settings[first], .is_embedded = count > 1,
+                                .serves_http = first == 0, .tls = tls};
         prepare(&services[first]);
         is_well = start(&services[first], &error);
     }

@@ -103,6 +103,15 @@ static bool read_log_format(const char *text, void *value, struct ry_error *erro
            ry_fail(error, "must be json or text, not \"%s\"", text);
 }
 
+static bool read_tls_scope(const char *text, void *value, struct ry_error *error)
+{
+    bool is_nng = strcmp(text, "nng") == 0;
+
+    *(enum ry_tls_scope *)value = is_nng ? RY_TLS_ON_NNG : RY_TLS_ON_REST;
+    return is_nng || strcmp(text, "rest") == 0 ||
+           ry_fail(error, "must be nng or rest, not \"%s\"", text);
+}
+
 /* Only a verifier knows the scorers, so their names are checked when they are used. */
 static bool read_routes(const char *text, void *value, struct ry_error *error)
 {
@@ -158,6 +167,15 @@ static const struct ry_setting table[] = {
     {"--token", "TOKEN", ry_setting_secret, AT(token), NULL,
      "the cluster's secret; prefer the variable to the flag"},
     {"--token-file", "FILE", ry_setting_text, AT(token_file), NULL, "a file that holds it"},
+    {"--tls-cert", "FILE", ry_setting_text, AT(tls.certificate), NULL,
+     "this service's certificate, for mutual TLS and HTTPS"},
+    {"--tls-key", "FILE", ry_setting_text, AT(tls.key), NULL, "its private key"},
+    {"--tls-ca", "FILE", ry_setting_text, AT(tls.ca), NULL, "the cluster's own CA"},
+    {"--tls-name", "NAME", read_name, AT(tls.name), RY_TLS_DEFAULT_NAME,
+     "the DNS name in every service's certificate"},
+    {"--tls-only", "nng|rest", read_tls_scope, AT(tls_scope), NULL, "leave the other in clear"},
+    {"--tls-verify-clients", NULL, ry_setting_switch, AT(requires_client_certificates), NULL,
+     "require a certificate on REST too, except of probes"},
     {"--insecure", NULL, ry_setting_switch, AT(is_insecure), NULL,
      "listen off loopback without a token"},
     {"--max-body", "SIZE", ry_setting_size, AT(max_body), "256MiB",
@@ -271,6 +289,20 @@ static bool settle_token(struct ry_settings *settings, const struct ry_given giv
     return ry_token_read_file(file->text, &settings->token, arena, error);
 }
 
+static bool check_tls(const struct ry_settings *settings, struct ry_error *error)
+{
+    const struct ry_tls_settings *tls = &settings->tls;
+    bool is_wanted = tls->certificate || tls->key || tls->ca || settings->tls_scope ||
+                     settings->requires_client_certificates;
+    const char *missing = !tls->certificate ? "cert" : !tls->key ? "key" : !tls->ca ? "ca" : NULL;
+
+    if (is_wanted && missing)
+        return ry_fail(error, "TLS needs --tls-cert, --tls-key and --tls-ca, but has no --tls-%s",
+                       missing);
+    return !settings->requires_client_certificates || ry_uses_tls_on(settings, RY_TLS_ON_REST) ||
+           ry_fail(error, "--tls-verify-clients needs HTTPS, which --tls-only nng turns off");
+}
+
 bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arguments,
                       struct ry_settings *settings, struct ry_arena *arena, struct ry_error *error)
 {
@@ -301,6 +333,7 @@ bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arg
     settings->facilities.private_paths[0] = settings->config;
     settings->facilities.private_paths[1] = settings->token_file;
     settings->facilities.private_paths[2] = settings->data;
+    settings->facilities.private_paths[3] = settings->tls.key;
     if (settings->id && ry_names_another_kind(settings->id, kind))
         return ry_fail(error, "the id cannot be %s, which stands for every service of that kind",
                        settings->id);
@@ -309,7 +342,7 @@ bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arg
                        settings->scaling.least, settings->scaling.most);
     if (settings->routes)
         settings->routes_option = ry_arena_format(arena, "routes=%s", settings->routes);
-    return settle_token(settings, given, arena, error) &&
+    return settle_token(settings, given, arena, error) && check_tls(settings, error) &&
            (!arena->failed || ry_fail(error, "out of memory"));
 }
 

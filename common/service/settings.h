@@ -7,6 +7,7 @@
 #include "common/facility_settings.h"
 #include "common/log.h"
 #include "common/net/address.h"
+#include "common/net/tls.h"
 #include "common/service/ask.h"
 #include "common/service/kinds.h"
 
@@ -20,6 +21,8 @@ struct ry_scaling_settings {
     double backlog; /* Waiting rows for each verifier, above which there are too few. */
     double calm;
 };
+
+enum ry_tls_scope { RY_TLS_ON_BOTH, RY_TLS_ON_NNG, RY_TLS_ON_REST };
 
 /* Text is NULL where it was not given, and is borrowed from the arguments, the environment or the
  * arena. */
@@ -42,6 +45,10 @@ struct ry_settings {
     const char *config;
     const char *docker_socket;
     const char *docker_container;
+
+    struct ry_tls_settings tls; /* With all of its files, or none. */
+    enum ry_tls_scope tls_scope;
+    bool requires_client_certificates;
 
     struct ry_ask node_size; /* Negative where it is to be detected. */
     struct ry_ask ask;
@@ -66,6 +73,12 @@ struct ry_settings {
  * is in another kind's own part of the file. */
 bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arguments,
                       struct ry_settings *settings, struct ry_arena *arena, struct ry_error *error);
+
+static inline bool ry_uses_tls_on(const struct ry_settings *settings, enum ry_tls_scope part)
+{
+    return settings->tls.certificate &&
+           (settings->tls_scope == RY_TLS_ON_BOTH || settings->tls_scope == part);
+}
 
 /* The token is in `arena`. */
 bool ry_token_read_file(const char *path, const char **token, struct ry_arena *arena,

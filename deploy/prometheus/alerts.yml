@@ -81,6 +81,12 @@ groups:
         annotations:
           summary: "The reservation {{ $labels.name }} is not being renewed, and ends within 5 minutes."
 
+      - alert: RollyardCertificateExpiring
+        expr: rollyard_tls_certificate_seconds_left < 7 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate that {{ $labels.instance }} started with, or its CA's, ends within a week."
+
   - name: rollyard-jobs
     rules:
       - alert: RollyardEngineDown

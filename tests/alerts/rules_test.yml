@@ -168,6 +168,20 @@ tests:
             exp_annotations:
               summary: The reservation run1 is not being renewed, and ends within 5 minutes.
 
+  - name: a certificate in its last week
+    interval: 1m
+    input_series:
+      - {series: 'rollyard_tls_certificate_seconds_left{instance="bad"}', values: 604980-60x6}
+      - {series: 'rollyard_tls_certificate_seconds_left{instance="good"}', values: 7776000-60x6}
+    alert_rule_test:
+      - {alertname: RollyardCertificateExpiring, eval_time: 2m}
+      - alertname: RollyardCertificateExpiring
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: The certificate that bad started with, or its CA's, ends within a week.
+
   - name: an engine that stays down
     interval: 1m
     input_series:

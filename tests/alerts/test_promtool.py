@@ -27,10 +27,10 @@ def promtool(*arguments, text=None):
 
 
 @pytest.fixture(scope="module")
-def scrapes(tmp_path_factory):
-    """/metrics of each kind of service, with an engine, a failed job and a reservation."""
+def scrapes(tmp_path_factory, authority):
+    """/metrics of each kind of service, with TLS, an engine, a failed job and a reservation."""
     cluster, engines = Cluster(tmp_path_factory.mktemp("logs")), Engines()
-    cluster.environment["ROLLYARD_NODE_GPUS"] = "4"
+    cluster.environment |= authority.service | {"ROLLYARD_NODE_GPUS": "4"}
     manager, _ = cluster.start_scoring(1)
     cluster.start("placement")
     manager.request("POST", "/v1/engines", {"url": engines.start().url})
@@ -90,4 +90,6 @@ def test_a_failed_job_without_rewards_shows(scrapes):
 
 def test_the_manual_names_only_real_metrics(scrapes):
     """Docker's are there only with its socket, and tests/system/test_docker.py reads those."""
-    assert set(re.findall(r"rollyard_(?!docker_)\w+", MANUAL)) <= set(re.findall(r"\w+", "".join(scrapes)))
+    assert set(re.findall(r"rollyard_(?!docker_)\w+", MANUAL)) <= set(
+        re.findall(r"\w+", "".join(scrapes))
+    )

@@ -78,6 +78,16 @@ class Stack:
     def compose(self, *arguments):
         return output(*self.command, *arguments, cwd=ROOT, env=self.environment)
 
+    def add_tls(self, authority):
+        files = self.environment.get("COMPOSE_FILE", "docker-compose.yml")
+        self.environment |= {
+            "COMPOSE_FILE": f"{files}:deploy/compose.tls.yml",
+            "TLS_FOLDER": str(authority.folder),
+            "TLS_GROUP": str((authority.folder / "service.key").stat().st_gid),
+        }
+        url = self.manager.url.replace("http:", "https:")
+        self.manager = Endpoint(url, self.manager.token, authority.client)
+
     def scale(self, verifiers):
         self.compose(
             "up", "--detach", "--no-build", "--no-recreate", f"--scale=reward-verifier={verifiers}"

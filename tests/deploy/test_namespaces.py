@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.certificates import Authority
 from tests.cluster import ROLLYARD, ROOT, eventually
 from tests.deploy.load import steady_load
 
@@ -43,6 +44,15 @@ def network():
             subprocess.run(["ip", "netns", "delete", name], check=False)
 
 
+@pytest.fixture(params=["http", "https"])
+def scheme(request, cluster, tmp_path):
+    """With HTTPS comes mutual TLS."""
+    if request.param == "https":
+        hosts = [f"{SUBNET}.{number}" for number in (1, 2, 12)]
+        cluster.environment |= Authority(tmp_path / "certificates", *hosts).service
+    return request.param
+
+
 def start(cluster, node, kind, *flags):
     environment = {
         "ROLLYARD_TOKEN": "t",
@@ -54,13 +64,13 @@ def start(cluster, node, kind, *flags):
     return cluster.launch([*inside, f"{ROLLYARD}-{kind}", f"--node={node}", *flags], environment)
 
 
-def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster):
+def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster, scheme):
     for node in NODES:
         start(cluster, node, "reward-verifier", f"--id=v-{node}")
     manager = start(cluster, "b", "rollout-manager")
     beside_scheduler = start(cluster, "a", "rollout-manager", "--scheduler=tcp://127.0.0.1:7000")
-    beside_scheduler.url = f"http://{SUBNET}.1:8080"
-    manager.url = f"http://{SUBNET}.2:8080"
+    beside_scheduler.url = f"{scheme}://{SUBNET}.1:8080"
+    manager.url = f"{scheme}://{SUBNET}.2:8080"
     start(cluster, "a", "scheduler")
     eventually(lambda: manager.metric("verifiers") == beside_scheduler.metric("verifiers") == 3)
 
@@ -79,10 +89,10 @@ def test_every_node_works_and_one_that_is_cut_off_comes_back(network, cluster):
         eventually(lambda: done("c") > before + 50_000)
 
 
-def test_a_long_silent_partition_heals_without_waiting_for_tcp(network, cluster):
+def test_a_long_silent_partition_heals_without_waiting_for_tcp(network, cluster, scheme):
     """A dial that gets no answer backs off: after 35 s, its next try is at least 28 s away."""
     manager = start(cluster, "a", "rollout-manager")
-    manager.url = f"http://{SUBNET}.1:8080"
+    manager.url = f"{scheme}://{SUBNET}.1:8080"
     start(cluster, "a", "scheduler")
     verifier = start(cluster, "b", "reward-verifier")
     eventually(lambda: manager.metric("verifiers"))
@@ -98,6 +108,20 @@ def test_a_long_silent_partition_heals_without_waiting_for_tcp(network, cluster)
         ),
         seconds=18,
     )
+
+
+def test_a_manager_is_followed_to_a_new_address(network, cluster, scheme):
+    start(cluster, "a", "scheduler")
+    start(cluster, "c", "reward-verifier")
+    manager = start(cluster, "b", "rollout-manager")
+    manager.url = f"{scheme}://{SUBNET}.2:8080"
+    eventually(lambda: manager.metric("verifiers"))
+    ip(f"-n {PREFIX}b address delete {SUBNET}.2/24 dev eth0")
+    ip(f"-n {PREFIX}b address add {SUBNET}.12/24 dev eth0")
+    manager.url = f"{scheme}://{SUBNET}.12:8080"
+    eventually(lambda: manager.events("advertising")[-1]["address"] == f"tcp://{SUBNET}.12:7020")
+    with steady_load(manager):
+        eventually(lambda: manager.health()["status"] == "ok")
 
 
 def test_the_python_client_notices_that_a_manager_has_vanished(network, cluster):

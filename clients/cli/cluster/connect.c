@@ -18,12 +18,19 @@ struct ry_http_client *ry_connect(const char *url, struct ry_error *error)
 {
     const char *token = variable("ROLLYARD_TOKEN");
     const char *token_file = token ? NULL : variable("ROLLYARD_TOKEN_FILE");
+    const char *name = variable("ROLLYARD_TLS_NAME");
+    const char *scope = variable("ROLLYARD_TLS_ONLY");
+    struct ry_tls_settings tls = {variable("ROLLYARD_TLS_CERT"), variable("ROLLYARD_TLS_KEY"),
+                                  variable("ROLLYARD_TLS_CA"), name ? name : RY_TLS_DEFAULT_NAME};
+    bool prefers_https = (tls.ca || tls.certificate) && !(scope && strcmp(scope, "nng") == 0);
     struct ry_http_client *client = NULL;
     struct ry_arena arena = {0};
 
     url = url ? url : variable("ROLLYARD_URL");
+    if (!url)
+        url = prefers_https ? "https://127.0.0.1:8080" : "http://127.0.0.1:8080";
     if (!token_file || ry_token_read_file(token_file, &token, &arena, error))
-        client = ry_http_client_new(url ? url : "http://127.0.0.1:8080", token, error);
+        client = ry_http_client_new(url, token, &tls, prefers_https, error);
     ry_arena_free(&arena);
     return client;
 }

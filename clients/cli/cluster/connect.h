@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 /* A NULL `url` is ROLLYARD_URL, or else the local manager. The token is ROLLYARD_TOKEN, or in
- * ROLLYARD_TOKEN_FILE. */
+ * ROLLYARD_TOKEN_FILE, and TLS goes by ROLLYARD_TLS_*. */
 struct ry_http_client *ry_connect(const char *url, struct ry_error *error);
 
 /* One call on a connection of its own. Returns a new reference, or NULL with `status` set. */

@@ -66,7 +66,9 @@ static int show(const char *url, bool as_json)
         ry_print_services(services, NULL);
     }
     if (!services)
-        fputs("It tells no more, as the token is missing or wrong; see ROLLYARD_TOKEN.\n", stderr);
+        fputs("It tells no more, as the token is missing or wrong, or a client certificate is; see "
+              "ROLLYARD_TOKEN and ROLLYARD_TLS_CERT.\n",
+              stderr);
     json_decref(health);
     return RY_EXIT_OK;
 }

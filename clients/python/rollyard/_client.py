@@ -63,6 +63,7 @@ class Client:
     `url` and `token` default to ROLLYARD_URL and ROLLYARD_TOKEN. A request has failed when the
     service has been silent for `timeout` seconds. Failures that may pass are tried again for
     `patience` seconds, and then raise ServiceError. What the service calls invalid is a ValueError.
+    HTTPS goes by ROLLYARD_TLS_CA, ROLLYARD_TLS_CERT, ROLLYARD_TLS_KEY and ROLLYARD_TLS_NAME.
     """
 
     def __init__(

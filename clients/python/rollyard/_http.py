@@ -17,6 +17,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from rollyard._errors import RollyardError, ServiceError
+from rollyard._tls import SecureConnection, Tls
 
 logger = logging.getLogger("rollyard")
 
@@ -50,7 +51,8 @@ class Abort:
             self._happened.set()
             if self._socket:
                 with contextlib.suppress(OSError):
-                    self._socket.shutdown(socket.SHUT_RDWR)
+                    # SSLSocket's own first turns TLS off, under a thread that may be sending.
+                    socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def sleep(self, seconds: float) -> None:
         if self._happened.wait(seconds):
@@ -110,7 +112,9 @@ class Transport:
     """It holds no lock, so a fork cannot catch one held. A copy starts without connections."""
 
     def __init__(self, url: str, token: str | None, timeout: float, patience: float) -> None:
-        parts = urllib.parse.urlsplit(url if "://" in url else f"http://{url}")
+        self._tls = Tls.of_environment()
+        url = url if "://" in url else f"{self._tls.default_scheme()}://{url}"
+        parts = urllib.parse.urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
             raise ValueError("the URL must be like http://HOST:PORT, without a query")
         if not timeout > 0 or not patience >= 0:
@@ -148,8 +152,12 @@ class Transport:
         return None
 
     def _connect(self) -> http.client.HTTPConnection:
-        kind = http.client.HTTPSConnection if self._is_secure else http.client.HTTPConnection
-        connection = kind(*self._address, timeout=min(self.timeout, LONGEST_CONNECT))
+        timeout = min(self.timeout, LONGEST_CONNECT)
+        connection = (
+            SecureConnection(*self._address, timeout, self._tls)
+            if self._is_secure
+            else http.client.HTTPConnection(*self._address, timeout)
+        )
         try:
             connection.connect()
         except OSError:
@@ -167,7 +175,7 @@ class Transport:
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
         # A service that refuses a large body may answer and hang up before it is all sent.
-        with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
             connection.request(method, self._prefix + path, body, headers)
         return connection.getresponse()
 
@@ -226,7 +234,8 @@ class Transport:
                     raise http.client.IncompleteRead(b"", response.length)
                 response.read()
         except ssl.SSLCertVerificationError as fault:
-            raise ServiceError(f"{self.url}: {fault}", status=None) from fault
+            advice = "see ROLLYARD_TLS_CA and ROLLYARD_TLS_NAME"
+            raise ServiceError(f"{self.url}: {fault}; {advice}", status=None) from fault
         except CONNECTION_FAULTS as fault:
             raise Setback(f"no reply from {self.url}: {fault}") from fault
 

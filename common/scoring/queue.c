@@ -170,11 +170,26 @@ static bool needs_idle_worker(const struct ry_chunk *chunk)
     return chunk->lane == RY_LANE_QUICK && ry_chunk_is_isolated(chunk);
 }
 
-static bool holds_quick_rows(struct ry_queue *queue, uint32_t worker, bool only_isolated)
+static bool is_quick(const struct ry_chunk *chunk)
+{
+    return chunk->lane == RY_LANE_QUICK;
+}
+
+static bool is_last_costly_try(const struct ry_chunk *chunk)
+{
+    return !is_quick(chunk) && chunk->losses == RY_LOSSES_TO_ABANDON - 1;
+}
+
+static bool bars_quick_rows(const struct ry_chunk *chunk)
+{
+    return needs_idle_worker(chunk) || is_last_costly_try(chunk);
+}
+
+static bool holds_any(struct ry_queue *queue, uint32_t worker,
+                      bool (*is_such)(const struct ry_chunk *chunk))
 {
     for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next)
-        if (leased_chunk(at)->lane == RY_LANE_QUICK && lease_of(leased_chunk(at), worker) &&
-            (!only_isolated || ry_chunk_is_isolated(leased_chunk(at))))
+        if (is_such(leased_chunk(at)) && lease_of(leased_chunk(at), worker))
             return true;
     return false;
 }
@@ -231,8 +246,9 @@ static struct ry_chunk *start_lease(struct ry_queue *queue, struct ry_chunk *chu
     chunk->id = queue->next_id++;
     chunk->expected_seconds = row_seconds * (double)chunk->count;
     chunk->leases[0] = lease;
+    chunk->has_alibi = false;
     ry_list_append(&queue->leased, &chunk->leased);
-    queue->isolated_leases += needs_idle_worker(chunk);
+    queue->isolated_leases += bars_quick_rows(chunk);
     take_waiting(queue, chunk->job, chunk->lane, chunk->count);
     return chunk;
 }
@@ -243,7 +259,8 @@ const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane,
     struct ry_link *turns = &queue->lanes[lane].turns;
 
     queue->lanes[lane].served_at = fmax(queue->lanes[lane].served_at, asked_at);
-    if (lane == RY_LANE_QUICK && queue->isolated_leases && holds_quick_rows(queue, worker, true))
+    if (lane == RY_LANE_QUICK && queue->isolated_leases &&
+        holds_any(queue, worker, bars_quick_rows))
         return NULL;
     struct ry_chunk *chunk =
         may_copy(queue, lane) ? copy_straggler(queue, lane, worker, now) : NULL;
@@ -255,7 +272,7 @@ const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane,
         if (ry_chunk_is_isolated(chunk) && asked_at < chunk->lost_at + PROOF_OF_LIFE)
             continue;
         /* A busy worker gets nothing, so that it becomes idle. */
-        if (needs_idle_worker(chunk) && holds_quick_rows(queue, worker, false))
+        if (needs_idle_worker(chunk) && holds_any(queue, worker, is_quick))
             return NULL;
         return start_lease(queue, chunk, (struct ry_lease){worker, now, now});
     }
@@ -266,7 +283,7 @@ static void end_leases(struct ry_queue *queue, struct ry_chunk *chunk)
 {
     ry_link_remove(&chunk->leased);
     memset(chunk->leases, 0, sizeof chunk->leases);
-    queue->isolated_leases -= needs_idle_worker(chunk);
+    queue->isolated_leases -= bars_quick_rows(chunk);
     chunk->state = RY_CHUNK_WAITING;
 }
 
@@ -444,7 +461,15 @@ double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_job *j
     return latest;
 }
 
-/* Ends the leases of `worker`, and those last renewed before `oldest`. */
+static void give_alibis(struct ry_queue *queue, uint32_t worker)
+{
+    for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next)
+        if (is_last_costly_try(leased_chunk(at)) && lease_of(leased_chunk(at), worker))
+            leased_chunk(at)->has_alibi = true;
+}
+
+/* Ends the leases of `worker`, and those last renewed before `oldest`. The list is oldest first, so
+ * a worker's quick rows come before a last try that barred further ones. */
 static void lose_leases(struct ry_queue *queue, uint32_t worker, double oldest, double now)
 {
     for (struct ry_link *at = queue->leased.next; at != &queue->leased;) {
@@ -455,6 +480,8 @@ static void lose_leases(struct ry_queue *queue, uint32_t worker, double oldest, 
         for (struct ry_lease *lease = chunk->leases; lease < chunk->leases + RY_CHUNK_COPIES;
              lease++) {
             if (lease->worker && (lease->worker == worker || lease->renewed_at < oldest)) {
+                if (is_quick(chunk) && queue->isolated_leases)
+                    give_alibis(queue, lease->worker);
                 lease->worker = 0;
                 queue->lost_leases++;
             }
@@ -463,7 +490,7 @@ static void lose_leases(struct ry_queue *queue, uint32_t worker, double oldest, 
         if (is_held)
             continue;
         end_leases(queue, chunk);
-        chunk->losses++;
+        chunk->losses += !chunk->has_alibi;
         chunk->lost_at = now;
         wait_again(queue, chunk);
         if (queue->on_loss)

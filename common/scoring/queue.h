@@ -20,7 +20,8 @@ enum {
     RY_CHUNK_COPIES = 2,
 
     /* After so many lost leases a chunk's rows go out one by one, each in the quick lane to an
-       otherwise idle verifier, so that the next losses can be blamed on a row. */
+       otherwise idle verifier, so that the next losses can be blamed on a row. A costly row's last
+       try keeps quick rows off its verifier, lest it be blamed for one of them. */
     RY_LOSSES_TO_ISOLATE = 2,
     RY_LOSSES_TO_ABANDON = 5,
 
@@ -54,6 +55,7 @@ struct ry_chunk {
     struct ry_link leased;
     unsigned losses;
     double lost_at;
+    bool has_alibi; /* Its worker was lost with quick rows too, during this last try. */
     struct ry_buffer results;
 };
 

@@ -294,6 +294,68 @@ static void test_a_costly_lane_cannot_pass_a_row_on(void **state)
     end_job(&queue, &job);
 }
 
+/* Leaves a row of code with one try to go. */
+static void bring_to_last_try(struct ry_queue *queue, struct ry_job *code)
+{
+    ry_queue_init(queue, LEASE_SECONDS, 1);
+    start_job(queue, code, 1, 10);
+    defer_all(queue, 0);
+    for (uint32_t worker = 1; worker < RY_LOSSES_TO_ABANDON; worker++) {
+        assert_int_equal(take_in(queue, RY_LANE_CODE, worker, worker).count, 1);
+        ry_queue_lose_worker(queue, worker, worker);
+    }
+}
+
+static void test_a_costly_row_is_not_abandoned_for_a_quick_one_that_kills(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job code;
+    struct ry_job poison;
+
+    (void)state;
+    bring_to_last_try(&queue, &code);
+    start_job(&queue, &poison, 1, 10);
+    assert_int_equal(take(&queue, 7, 7).count, 1);
+    assert_int_equal(take_in(&queue, RY_LANE_CODE, 7, 7).count, 1);
+    ry_queue_lose_worker(&queue, 7, 7);
+
+    /* The next one freezes instead, and its two leases run out at different times. */
+    assert_int_equal(take(&queue, 8, 8).count, 1);
+    assert_false(take_in(&queue, RY_LANE_CODE, 8, 9).is_abandoned);
+    ry_queue_expire(&queue, 8.5 + LEASE_SECONDS);
+    ry_queue_expire(&queue, 9.5 + LEASE_SECONDS);
+    struct task task = take_in(&queue, RY_LANE_CODE, 9, 30);
+
+    assert_true(task.count == 1 && !task.is_abandoned);
+    assert_int_equal(take(&queue, 9, 30).count, 0);
+    assert_true(hand_in(&queue, task, 1, 31));
+    assert_int_equal(take(&queue, 9, 31).count, 1);
+    end_job(&queue, &code);
+    end_job(&queue, &poison);
+    assert_int_equal(queue.isolated_leases, 0);
+}
+
+static void test_a_costly_row_that_kills_is_abandoned_however_much_math_waits(void **state)
+{
+    struct ry_queue queue;
+    struct ry_job code;
+    struct ry_job math;
+
+    (void)state;
+    bring_to_last_try(&queue, &code);
+    start_job(&queue, &math, 5000, 10);
+    struct task earlier = take(&queue, 7, 7);
+
+    assert_int_equal(take_in(&queue, RY_LANE_CODE, 7, 7).count, 1);
+    assert_true(hand_in(&queue, earlier, 0.001, 7));
+    assert_int_equal(take(&queue, 7, 7).count, 0);
+    assert_int_not_equal(take(&queue, 8, 7).count, 0);
+    ry_queue_lose_worker(&queue, 7, 8);
+    assert_true(take_in(&queue, RY_LANE_CODE, 8, 9).is_abandoned);
+    end_job(&queue, &code);
+    end_job(&queue, &math);
+}
+
 struct simulation {
     uint64_t seed;
     double now;
@@ -399,6 +461,8 @@ int main(void)
         cmocka_unit_test(test_a_costly_row_waits_in_its_lane_and_holds_up_no_quick_row),
         cmocka_unit_test(test_a_renewed_lease_lasts_and_waiting_behind_it_is_progress),
         cmocka_unit_test(test_a_costly_lane_cannot_pass_a_row_on),
+        cmocka_unit_test(test_a_costly_row_is_not_abandoned_for_a_quick_one_that_kills),
+        cmocka_unit_test(test_a_costly_row_that_kills_is_abandoned_however_much_math_waits),
         cmocka_unit_test(test_every_row_once_in_order_and_only_the_poison_abandoned),
     };
 

@@ -75,13 +75,22 @@ static struct ry_taken reserved_in(const struct ry_ledger *ledger, struct ry_are
     return taken;
 }
 
+/* A repeat too: a second answer may differ from the first, which is the one that the scheduler
+ * took. */
+static bool is_stale(const struct ry_ledger *ledger, const Ry__GpuClaims *claims)
+{
+    if (!ledger->claims || claims->sent_at == 0)
+        return false;
+    double delay = ledger->claims->sent_at - claims->sent_at;
+
+    return delay >= 0 && delay < LONGEST_DELAY;
+}
+
 enum ry_code ry_ledger_grant(struct ry_ledger *ledger, const Ry__GpuClaims *claims,
                              Ry__GpuGrants *grants, struct ry_arena *arena, struct ry_error *error)
 {
-    double delay = ledger->claims ? ledger->claims->sent_at - claims->sent_at : 0;
-
-    if (delay > 0 && delay < LONGEST_DELAY)
-        return ry_refuse(error, RY_UNAVAILABLE, "placement has had later claims than these");
+    if (is_stale(ledger, claims))
+        return ry_refuse(error, RY_UNAVAILABLE, "placement has had these claims, or later ones");
     struct ry_taken reserved =
         claims->n_claims ? reserved_in(ledger, arena) : (struct ry_taken){{0}};
 

@@ -19,8 +19,8 @@ struct ry_ledger {
     size_t count;
 };
 
-/* As ry_grant_gpus, on what is not reserved, and remembers the result. Refuses claims that later
- * ones have overtaken. */
+/* As ry_grant_gpus, on what is not reserved, and remembers the result. Refuses claims that it has
+ * had, or that later ones have overtaken. */
 enum ry_code ry_ledger_grant(struct ry_ledger *ledger, const Ry__GpuClaims *claims,
                              Ry__GpuGrants *grants, struct ry_arena *arena, struct ry_error *error);
 

@@ -259,6 +259,21 @@ def test_gpus_are_granted_by_placement_and_stay_put_across_restarts(cluster):
     assert {(grant["owner"], grant["gpu"]) for grant in grants} == held
 
 
+def test_a_service_that_comes_back_and_is_refused_gives_up_its_gpu(cluster):
+    cluster.environment |= {"ROLLYARD_NODE_GPUS": "1"}
+    scheduler = cluster.start("scheduler")
+    cluster.start("placement")
+    old = cluster.start("reward-verifier", "--id=old", "--num-gpus=1")
+    eventually(lambda: quota_of(old, "old")["gpu_ids"] == ["0"])
+    old.freeze()
+    eventually(lambda: scheduler.events("lost"))
+    new = cluster.start("reward-verifier", "--id=new", "--num-gpus=1")
+    eventually(lambda: quota_of(new, "new")["gpu_ids"] == ["0"])
+    old.thaw()
+    eventually(lambda: quota_of(old, "old")["gpus"] == 0)
+    assert quota_of(new, "new")["gpu_ids"] == ["0"]
+
+
 def test_stated_gpus_hold_for_the_whole_node(cluster):
     cluster.environment |= {
         "LD_LIBRARY_PATH": str(ROOT / "build/stand-ins"),

@@ -1,0 +1,292 @@
+/* The scheduler, placement and a service's standing together: who holds which GPU after a fault,
+ * and who is told what when. */
+#include "common/rpc/message.h"
+#include "common/service/gpus.h"
+#include "common/service/standing.h"
+#include "placement/ledger.h"
+#include "scheduler/cadence.h"
+#include "tests/unit/unit.h"
+
+#include <stdlib.h>
+
+/* One node with two CPUs and two GPUs. */
+struct rig {
+    struct ry_arena arena;
+    struct ry_registry registry;
+    struct ry_overrides snapshot;
+    struct ry_cadence cadence;
+    struct ry_ledger ledger;
+    struct ry_error error;
+    double now;
+};
+
+struct beat {
+    const char *id;
+    enum ry_kind kind;
+    double gpus;
+    const char *held; /* NULL for none. */
+};
+
+static const struct beat placement = {"p", RY_PLACEMENT, 0, NULL};
+
+static int set_up(void **state)
+{
+    static const struct ry_log quiet = {"test", RY_LEVEL_COUNT, false};
+    struct rig *rig = *state = calloc(1, sizeof *rig);
+
+    if (!rig)
+        return 1;
+    rig->registry.log = &quiet;
+    ry_cadence_init(&rig->cadence, 1, true, 0);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct rig *rig = *state;
+
+    ry_registry_free(&rig->registry);
+    ry_ledger_free(&rig->ledger);
+    ry_arena_free(&rig->arena);
+    free(rig);
+    return 0;
+}
+
+static const struct ry_entry *send_beat(struct rig *rig, struct beat beat)
+{
+    Ry__Report report = RY__REPORT__INIT;
+    Ry__Node node = RY__NODE__INIT;
+    Ry__Usage usage = RY__USAGE__INIT;
+    Ry__GpuShare share = RY__GPU_SHARE__INIT;
+    Ry__GpuShare *held = &share;
+    Ry__Ask ask = ry_ask_message(ry_ask_nothing());
+    const struct ry_entry *entry = NULL;
+
+    node.name = ry_message_text("n");
+    node.cpus = 2;
+    node.memory_bytes = 1 << 30;
+    ry_node_add_gpu(&node, "0", "", 0, &rig->arena);
+    ry_node_add_gpu(&node, "1", "", 0, &rig->arena);
+    share.id = ry_message_text(beat.held);
+    share.share = 1;
+    ask.gpus = beat.gpus;
+    report.id = report.address = ry_message_text(beat.id);
+    report.kind = ry_message_text(ry_kind_name(beat.kind));
+    report.version = ry_message_text("1");
+    report.node = &node;
+    report.usage = &usage;
+    report.ask = &ask;
+    report.held = &held;
+    report.n_held = beat.held != NULL;
+    assert_int_equal(ry_registry_report(&rig->registry, &report, rig->now, &entry, &rig->error),
+                     RY_OK);
+    return entry;
+}
+
+static Ry__GpuClaims *take_claims(struct rig *rig)
+{
+    const char *address = NULL;
+
+    send_beat(rig, placement);
+    Ry__GpuClaims *claims = ry_cadence_take_claims(&rig->cadence, &rig->registry, rig->now,
+                                                   &address, &rig->arena, &rig->error);
+
+    assert_non_null(claims);
+    claims->sent_at = rig->now += 0.001;
+    return claims;
+}
+
+static enum ry_code send_claims(struct rig *rig, const Ry__GpuClaims *claims, Ry__GpuGrants *grants)
+{
+    return ry_ledger_grant(&rig->ledger, claims, grants, &rig->arena, &rig->error);
+}
+
+static void consult_placement(struct rig *rig)
+{
+    const Ry__GpuClaims *claims = take_claims(rig);
+    Ry__GpuGrants grants;
+
+    assert_int_equal(send_claims(rig, claims, &grants), RY_OK);
+    ry_registry_grant(&rig->registry, claims, &grants);
+}
+
+static const char *device_of(const struct ry_entry *entry)
+{
+    return entry->grant && entry->grant->n_devices ? entry->grant->devices[0]->id : "none";
+}
+
+/* Tries to reserve both GPUs. */
+static enum ry_code try_to_reserve(struct rig *rig)
+{
+    Ry__ReservationRequest request = RY__RESERVATION_REQUEST__INIT;
+    Ry__PlanRequest plan = RY__PLAN_REQUEST__INIT;
+    Ry__Reservation draft;
+
+    plan.has_gpus_per_node = plan.has_batch_size = plan.has_repeat_times = true;
+    plan.gpus_per_node = plan.batch_size = plan.repeat_times = 2;
+    request.name = ry_message_text("run");
+    request.plan = &plan;
+    return ry_ledger_draft(&rig->ledger, &request, rig->now, &draft, &rig->arena, &rig->error);
+}
+
+static void lose_everyone(struct rig *rig)
+{
+    rig->now += 4;
+    ry_registry_tick(&rig->registry, rig->now);
+}
+
+static void test_a_restarted_scheduler_leaves_each_gpu_with_one_holder(void **state)
+{
+    const struct ry_entry *first = send_beat(*state, (struct beat){"b", RY_VERIFIER, 1, "1"});
+    const struct ry_entry *second = send_beat(*state, (struct beat){"a", RY_VERIFIER, 1, "1"});
+
+    assert_string_equal(device_of(first), "1");
+    assert_string_equal(device_of(second), "none");
+    consult_placement(*state);
+    assert_string_equal(device_of(first), "1");
+    assert_string_equal(device_of(second), "0");
+}
+
+static void test_one_that_was_lost_does_not_take_its_gpu_from_the_new_holder(void **state)
+{
+    send_beat(*state, (struct beat){"a", RY_VERIFIER, 1, "0"});
+    consult_placement(*state);
+    lose_everyone(*state);
+    const struct ry_entry *heir = send_beat(*state, (struct beat){"b", RY_MANAGER, 1, NULL});
+
+    consult_placement(*state);
+    assert_string_equal(device_of(heir), "0");
+    const struct ry_entry *back = send_beat(*state, (struct beat){"a", RY_VERIFIER, 1, "0"});
+
+    assert_string_equal(device_of(back), "none");
+    consult_placement(*state);
+    assert_string_equal(device_of(heir), "0");
+    assert_string_equal(device_of(back), "1");
+}
+
+static void test_one_that_was_lost_gets_its_gpu_back_once_placement_agrees(void **state)
+{
+    send_beat(*state, (struct beat){"a", RY_VERIFIER, 1, "1"});
+    consult_placement(*state);
+    lose_everyone(*state);
+    const struct ry_entry *back = send_beat(*state, (struct beat){"a", RY_VERIFIER, 1, "1"});
+
+    assert_string_equal(device_of(back), "none"); /* A reservation may have it. */
+    consult_placement(*state);
+    assert_string_equal(device_of(back), "1");
+}
+
+static void test_a_refused_quota_costs_no_gpu(void **state)
+{
+    struct rig *rig = *state;
+    const struct ry_entry *entry = send_beat(rig, (struct beat){"a", RY_VERIFIER, 1, "1"});
+    struct ry_ask too_much = {{[RY_CPUS] = 3, [RY_GPUS] = 0, [RY_MEMORY] = RY_UNSTATED}};
+
+    assert_int_equal(ry_registry_override(&rig->registry, "a", too_much, &rig->error),
+                     RY_FAILED_PRECONDITION);
+    ry_registry_restore(&rig->registry, &rig->snapshot);
+    assert_string_equal(device_of(entry), "1");
+}
+
+static void test_placement_refuses_overtaken_claims_but_follows_a_clock_set_back(void **state)
+{
+    struct rig *rig = *state;
+    Ry__GpuGrants grants;
+
+    assert_int_equal(try_to_reserve(rig), RY_UNAVAILABLE);
+    rig->now = 1000;
+    Ry__GpuClaims *early = take_claims(rig);
+
+    rig->now++;
+    send_beat(rig, (struct beat){"a", RY_VERIFIER, 1, NULL});
+    consult_placement(rig);
+    assert_int_equal(send_claims(rig, early, &grants), RY_UNAVAILABLE);
+    assert_int_equal(try_to_reserve(rig), RY_FAILED_PRECONDITION);
+    early->sent_at = 100;
+    assert_int_equal(send_claims(rig, early, &grants), RY_OK);
+    assert_int_equal(try_to_reserve(rig), RY_OK);
+}
+
+static void test_placement_answers_the_same_claims_once(void **state)
+{
+    struct rig *rig = *state;
+    Ry__GpuGrants grants;
+
+    rig->now = 1000;
+    const Ry__GpuClaims *claims = take_claims(rig);
+
+    assert_int_equal(send_claims(rig, claims, &grants), RY_OK);
+    assert_int_equal(send_claims(rig, claims, &grants), RY_UNAVAILABLE);
+}
+
+static void test_a_gpu_is_not_reserved_until_its_holder_is_known_to_have_left_it(void **state)
+{
+    struct rig *rig = *state;
+    Ry__GpuGrants unheard;
+
+    send_beat(rig, (struct beat){"a", RY_VERIFIER, 1, "1"});
+    Ry__GpuClaims *claims = take_claims(rig);
+
+    claims->claims[0]->gpus = 0;
+    assert_int_equal(send_claims(rig, claims, &unheard), RY_OK);
+    assert_int_equal(unheard.grants[0]->n_devices, 0);
+    assert_int_equal(try_to_reserve(rig), RY_FAILED_PRECONDITION);
+    claims->claims[0]->n_held = 0;
+    claims->sent_at++;
+    assert_int_equal(send_claims(rig, claims, &unheard), RY_OK);
+    assert_int_equal(try_to_reserve(rig), RY_OK);
+}
+
+static void test_a_scheduler_that_stood_still_loses_nobody_and_gathers_anew(void **state)
+{
+    struct rig *rig = *state;
+    const struct ry_entry *entry = send_beat(rig, (struct beat){"a", RY_VERIFIER, 0, NULL});
+
+    ry_cadence_tick(&rig->cadence, &rig->registry, 10);
+    assert_false(entry->is_lost);
+    assert_false(ry_cadence_owes_claims(&rig->cadence, &rig->registry, 11));
+    assert_true(ry_cadence_owes_claims(&rig->cadence, &rig->registry, 12));
+    for (int second = 11; second <= 14; second++)
+        ry_cadence_tick(&rig->cadence, &rig->registry, second);
+    assert_true(entry->is_lost);
+}
+
+static void test_a_large_cluster_is_told_only_what_may_concern_all(void **state)
+{
+    struct rig *rig = *state;
+    struct ry_standing standing = {.epoch = 1};
+
+    for (int count = 1; count <= 100; count++, rig->now += 0.01) {
+        send_beat(rig,
+                  (struct beat){ry_arena_format(&rig->arena, "v%d", count), RY_VERIFIER, 0, NULL});
+        assert_int_equal(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now) != NULL,
+                         count <= RY_FEW_SERVICES);
+    }
+    standing.version = rig->registry.version;
+    assert_false(ry_standing_is_behind(&standing, &rig->cadence.notice));
+    send_beat(rig, (struct beat){"m1", RY_MANAGER, 0, NULL});
+    assert_non_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now));
+    assert_true(ry_standing_is_behind(&standing, &rig->cadence.notice));
+    send_beat(rig, (struct beat){"m2", RY_MANAGER, 0, NULL});
+    assert_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now + 0.1));
+    assert_non_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now + 0.3));
+}
+
+#define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIGGED(test_a_restarted_scheduler_leaves_each_gpu_with_one_holder),
+        RIGGED(test_one_that_was_lost_does_not_take_its_gpu_from_the_new_holder),
+        RIGGED(test_one_that_was_lost_gets_its_gpu_back_once_placement_agrees),
+        RIGGED(test_a_refused_quota_costs_no_gpu),
+        RIGGED(test_placement_refuses_overtaken_claims_but_follows_a_clock_set_back),
+        RIGGED(test_placement_answers_the_same_claims_once),
+        RIGGED(test_a_gpu_is_not_reserved_until_its_holder_is_known_to_have_left_it),
+        RIGGED(test_a_scheduler_that_stood_still_loses_nobody_and_gathers_anew),
+        RIGGED(test_a_large_cluster_is_told_only_what_may_concern_all),
+    };
+
+    return cmocka_run_group_tests_name("cadence", tests, NULL, NULL);
+}

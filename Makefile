@@ -26,6 +26,9 @@ FAULTS  ?= 200
 SEED    ?= 1
 MINUTES ?= 20
 
+# For `make simulate`, and for `make test`, which runs this many too.
+SEEDS ?= 300
+
 VERIFIERS ?= 2
 COMPOSE   ?= $(if $(shell docker compose version 2>/dev/null),docker compose,docker-compose)
 
@@ -79,6 +82,7 @@ C_CLIENT   := $(wildcard clients/c/*.c)
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS    := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
 BENCH_AIDS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/bench/*.c))
+SIMULATION := $(OUT)/tests/simulation/simulate
 STAND_INS  := build/stand-ins/libnvidia-ml.so.1 build/stand-ins/libcuda.so.1
 C_FILES    := $(sort $(shell find $(wildcard common services clients tests) -name '*.[ch]'))
 
@@ -121,6 +125,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 .PHONY: test-learning onnxruntime look-again beside
 .PHONY: test-kubernetes
 .PHONY: chaos soak under-load bench-ceiling bench-tls
+.PHONY: simulate bench-scale
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -187,8 +192,14 @@ test: ## Run the unit, system and Python tests
 	@scripts/onnxruntime try
 	+@$(BUILD) test-programs $(VENV)/test.stamp $(if $(IS_RELEASE),package c-library)
 	@for test in $(UNIT_TESTS); do $$test || exit 1; done
-	$(PYTEST) $(SIDE_BY_SIDE) tests/system
+	$(SIMULATION) --seeds $(SEEDS)
+	SIMULATION=$(SIMULATION) $(PYTEST) $(SIDE_BY_SIDE) tests/system
 	$(if $(IS_RELEASE),PYTHONPATH=$(abspath clients/python) $(PYTEST) $(SIDE_BY_SIDE) tests/python)
+
+simulate: ## Simulate a cluster's faults for SEEDS seeds, or trace the seed REPLAY
+	@scripts/install-packages build
+	+@$(BUILD) $(SIMULATION)
+	@$(SIMULATION) $(if $(REPLAY),--replay $(REPLAY),--seeds $(SEEDS))
 
 test-data: all ## Check accuracy on the real data in DATA
 	@scripts/install-packages test
@@ -269,6 +280,7 @@ test-full: ## Run every check, with a minute of fuzzing for each parser
 	        test-browser test-alerts \
 	        test-kubernetes chaos soak test-wheel test-engine test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
+	+@$(MAKE) --no-print-directory simulate SEEDS=10000
 
 lint: ## Check format, run clang-tidy, ruff and mypy
 	@scripts/install-packages build python test lint
@@ -320,6 +332,11 @@ bench-tls: all ## Time the services in clear, and with TLS on nng, on REST and o
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/test.stamp
 	$(VENV)/bin/python -m tests.bench.tls --aids $(OUT)/tests/bench '$(ROWS)'
 
+bench-scale: all ## Find the scheduler's cost for 100 real verifiers, and for up to 1,000 simulated nodes
+	@scripts/install-packages test
+	+@$(BUILD) $(BENCH_AIDS) $(VENV)/test.stamp
+	$(VENV)/bin/python -m tests.bench.scale --aids $(OUT)/tests/bench
+
 bench-rewards: all ## Time Python rewards against Ray, their scaling, and math beside a full code pool
 	@scripts/install-packages test bench
 	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
@@ -350,7 +367,7 @@ clean: ## Remove everything that was built
 	rm -rf bin build dist $(PACKAGE)/bin $(EXTENSION)
 
 programs: $(PROGRAMS)
-test-programs: $(PROGRAMS) $(UNIT_TESTS) $(STAND_INS)
+test-programs: $(PROGRAMS) $(UNIT_TESTS) $(SIMULATION) $(STAND_INS)
 fuzzers: $(FUZZERS)
 messages: $(MESSAGES) $(EMBEDDED) $(FOUND)
 c-library: $(C_LIBRARY)
@@ -427,6 +444,9 @@ $(OUT)/tests/unit/test_pipeline: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wra
 $(OUT)/tests/unit/test_hall: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc
 $(FUZZERS): LDLIBS += -fsanitize=fuzzer
 $(UNIT_TESTS) $(FUZZERS) $(BENCH_AIDS): %: %.o $(LIBRARY)
+	$(link)
+
+$(SIMULATION): $(call objects_of,$(wildcard tests/simulation/*.c)) $(LIBRARY)
 	$(link)
 
 $(STAND_INS): build/stand-ins/%.so.1: tests/stand_ins/%.c

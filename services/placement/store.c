@@ -100,14 +100,19 @@ bool ry_store_load(const char *directory, struct ry_ledger *ledger, struct ry_er
     return is_loaded;
 }
 
+void ry_store_format(const Ry__Reservation *reservation, struct ry_buffer *out)
+{
+    ry_buffer_format(out, "{\"version\": %d, \"reservation\": ", FORMAT_VERSION);
+    ry_message_write_json(out, &reservation->base);
+    ry_buffer_append(out, RY_STR("}\n"));
+}
+
 bool ry_store_save(const char *directory, const Ry__Reservation *reservation,
                    struct ry_error *error)
 {
     struct ry_buffer text = {0};
 
-    ry_buffer_format(&text, "{\"version\": %d, \"reservation\": ", FORMAT_VERSION);
-    ry_message_write_json(&text, &reservation->base);
-    ry_buffer_append(&text, RY_STR("}\n"));
+    ry_store_format(reservation, &text);
     bool is_saved = text.failed ? ry_fail(error, "out of memory")
                                 : ry_output_save(path_of(directory, reservation->name).text,
                                                  ry_buffer_text(&text), error);

@@ -14,6 +14,9 @@ bool ry_store_save(const char *directory, const Ry__Reservation *reservation,
 /* Harmless if there is no such file. */
 bool ry_store_remove(const char *directory, const char *name, struct ry_error *error);
 
+/* Appends one file's text. */
+void ry_store_format(const Ry__Reservation *reservation, struct ry_buffer *out);
+
 /* One file's text, as a reservation with a sound plan, in `arena`. NULL on failure. */
 Ry__Reservation *ry_store_parse(struct ry_str text, struct ry_arena *arena, struct ry_error *error);
 

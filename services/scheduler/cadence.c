@@ -35,6 +35,7 @@ void ry_cadence_tick(struct ry_cadence *cadence, struct ry_registry *registry, d
             cadence->gathered_at = now + TIME_TO_GATHER;
     }
     cadence->ticked_at = now;
+    registry->has_gathered = now >= cadence->gathered_at;
     ry_registry_tick(registry, now);
 }
 

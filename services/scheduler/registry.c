@@ -225,6 +225,10 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
 
     if (!ry_node_fits(node, &excess)) {
         forget(registry, entry);
+
+        /* A refusal would cost it its GPUs, and whoever states the node's size may yet report. */
+        if (report->n_held && !registry->has_gathered)
+            return ry_refuse(error, RY_UNAVAILABLE, "it has only just started");
         return ry_refuse(
             error, RY_FAILED_PRECONDITION, "%s%s", excess.message,
             is_overridden(registry, report)
@@ -295,6 +299,8 @@ enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *
     enum ry_code code = admit(registry, report, now, is_returning, error);
     struct ry_refusal *refusal = &registry->last_refusal;
 
+    if (code == RY_UNAVAILABLE)
+        return code;
     if (code) {
         *refusal = (struct ry_refusal){.why = *error, .at = now};
         snprintf(refusal->id, sizeof refusal->id, "%s", report->id);

@@ -30,6 +30,7 @@ struct ry_registry {
     } last_refusal;          /* A refused service is no member, but health must still tell of it. */
     uint64_t version;        /* Grows with every change that services should hear of. */
     uint64_t urgent_version; /* As of the last change that is worth a notice. */
+    bool has_gathered;       /* Every service has had the time to report since it started. */
     bool has_sent_claims;    /* Placement may since have given away what was not in them. */
 };
 

@@ -52,7 +52,7 @@ static int tear_down(void **state)
     return 0;
 }
 
-static const struct ry_entry *send_beat(struct rig *rig, struct beat beat)
+static enum ry_code try_beat(struct rig *rig, struct beat beat)
 {
     Ry__Report report = RY__REPORT__INIT;
     Ry__Node node = RY__NODE__INIT;
@@ -78,9 +78,13 @@ static const struct ry_entry *send_beat(struct rig *rig, struct beat beat)
     report.ask = &ask;
     report.held = &held;
     report.n_held = beat.held != NULL;
-    assert_int_equal(ry_registry_report(&rig->registry, &report, rig->now, &entry, &rig->error),
-                     RY_OK);
-    return entry;
+    return ry_registry_report(&rig->registry, &report, rig->now, &entry, &rig->error);
+}
+
+static const struct ry_entry *send_beat(struct rig *rig, struct beat beat)
+{
+    assert_int_equal(try_beat(rig, beat), RY_OK);
+    return ry_roster_find(&rig->registry, beat.id);
 }
 
 static Ry__GpuClaims *take_claims(struct rig *rig)
@@ -145,6 +149,21 @@ static void test_a_restarted_scheduler_leaves_each_gpu_with_one_holder(void **st
     consult_placement(*state);
     assert_string_equal(device_of(first), "1");
     assert_string_equal(device_of(second), "0");
+}
+
+static void test_a_restarted_scheduler_refuses_no_holder_before_it_has_heard_from_all(void **state)
+{
+    struct rig *rig = *state;
+    struct beat too_large = {"a", RY_VERIFIER, 3, "0"};
+    struct ry_standing standing = {.is_admitted = true};
+
+    assert_int_equal(ry_standing_take(&standing, NULL, try_beat(rig, too_large), 1, &rig->error),
+                     RY_BEAT_UNANSWERED);
+    assert_string_equal(rig->registry.last_refusal.id, "");
+    ry_cadence_tick(&rig->cadence, &rig->registry, 1);
+    ry_cadence_tick(&rig->cadence, &rig->registry, 2);
+    assert_int_equal(ry_standing_take(&standing, NULL, try_beat(rig, too_large), 2, &rig->error),
+                     RY_BEAT_REFUSED);
 }
 
 static void test_one_that_was_lost_does_not_take_its_gpu_from_the_new_holder(void **state)
@@ -278,6 +297,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIGGED(test_a_restarted_scheduler_leaves_each_gpu_with_one_holder),
+        RIGGED(test_a_restarted_scheduler_refuses_no_holder_before_it_has_heard_from_all),
         RIGGED(test_one_that_was_lost_does_not_take_its_gpu_from_the_new_holder),
         RIGGED(test_one_that_was_lost_gets_its_gpu_back_once_placement_agrees),
         RIGGED(test_a_refused_quota_costs_no_gpu),

@@ -21,13 +21,17 @@ def with_overlay(command, image, overlay, **variables):
 
 
 @each_compose
-def test_a_second_host_scores_through_the_published_ports(command, image):
+@pytest.mark.parametrize("wire", ["clear", "tls"])
+def test_a_second_host_scores_through_the_published_ports(command, image, wire, authority):
     """Each host is a project with its own network. A third bridge gives the first its address."""
     with bridge() as (_, subnet):
         address = f"{subnet}.1"
         head = with_overlay(command, image, "head", HEAD_ADDRESS=address, NODE_NAME="first")
         worker = with_overlay(command, image, "worker", HEAD_ADDRESS=address, NODE_NAME="second")
         worker.environment["ROLLYARD_TOKEN"] = head.manager.token
+        if wire == "tls":
+            head.add_tls(authority)
+            worker.add_tls(authority)
 
         def done():
             return {member["node"]: member["items_done"] for member in head.verifiers()}
@@ -47,7 +51,7 @@ def test_a_second_host_scores_through_the_published_ports(command, image):
             head.scale(0)
             eventually(lambda: list(done()) == ["second"])
             with steady_load(head.manager):
-                assert head.manager.request("GET", "/health").status == 200
+                eventually(lambda: head.manager.metric("verifiers") == 1)
         finally:
             for stack in (worker, head):
                 print(stack.compose("logs", "--tail=40"))

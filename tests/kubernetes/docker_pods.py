@@ -15,7 +15,7 @@ from tests.deploy.stack import output
 from tests.kubernetes.policy import COMPONENT, selects
 
 POD_FIELDS = {"containers", "volumes", "securityContext", "terminationGracePeriodSeconds"}
-POD_FIELDS |= {"hostname", "enableServiceLinks", "automountServiceAccountToken"}
+POD_FIELDS |= {"hostname", "dnsConfig", "enableServiceLinks", "automountServiceAccountToken"}
 CLUSTER_FIELDS = {"nodeName", "nodeSelector", "tolerations", "topologySpreadConstraints"}
 CLUSTER_FIELDS |= {"serviceAccount", "serviceAccountName", "subdomain", "dnsPolicy"}
 CLUSTER_FIELDS |= {"schedulerName", "priority", "preemptionPolicy", "restartPolicy"}
@@ -123,6 +123,7 @@ class DockerPods:
             f"--network={self.network}",
             f"--ip={address}",
             "--no-healthcheck",
+            *(f"--dns-option={o['name']}:{o['value']}" for o in spec["dnsConfig"]["options"]),
             *(f"--network-alias={service}" for service in self.services_of(started)),
             *(f"--env={key}={value}" for key, value in self.environment(pod).items()),
             *security_flags(spec["securityContext"], container["securityContext"]),

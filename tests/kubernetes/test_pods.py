@@ -135,3 +135,20 @@ def test_the_manager_is_granted_the_device_that_it_is_given(pods):
     [device] = eventually(lambda: client.members()[manager.name]["quota"]["gpu_ids"])
     assert device.startswith("GPU-")
     assert pods.flows() <= allowed(pods)
+
+
+@pytest.mark.parametrize("pods", [["tls"]], indirect=True)
+def test_with_tls_the_probes_pass_and_rows_are_scored(pods, tmp_path):
+    folder = tmp_path / "certificates"
+    output(ROOT / "scripts/test-certificates", folder, f"{pods.subnet}.5")  # The fourth pod's.
+    files = {"tls.crt": "service.crt", "tls.key": "service.key", "ca.crt": "ca.crt"}
+    sources = [f"--from-file={key}={folder / name}" for key, name in files.items()]
+    pods.release.kubectl("create", "secret", "generic", "rollyard-tls", *sources)
+    manager = start_all(pods)
+    assert all(pod.passes("liveness") and pod.passes("readiness") for pod in pods.started)
+    client = Endpoint(
+        f"https://{manager.address}:8080", TOKEN, {"ROLLYARD_TLS_CA": str(folder / "ca.crt")}
+    )
+    with steady_load(client):
+        output("docker", "exec", manager.container, "rollyard", "status")
+    assert pods.flows() <= allowed(pods)

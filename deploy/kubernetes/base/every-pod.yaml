@@ -10,6 +10,10 @@ spec:
       # A Service called rollyard-something would otherwise set variables that begin ROLLYARD_.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 40 # Longer than ROLLYARD_DRAIN_TIMEOUT.
+      dnsConfig: # Or one lost query delays a reconnection by 5 s.
+        options:
+          - {name: timeout, value: "1"}
+          - {name: attempts, value: "4"}
       nodeSelector:
         kubernetes.io/os: linux
       securityContext:

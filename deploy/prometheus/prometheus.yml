@@ -12,8 +12,8 @@ scrape_configs:
     authorization:
       credentials_file: rollyard-token # Beside this file; it holds ROLLYARD_TOKEN's value.
     static_configs:
-      - targets: [rollout-manager:8080, scheduler:8081, placement:8082]
+      - targets: [rollout-manager:8080, scheduler:8080, placement:8080] # As the image sets it.
     dns_sd_configs:
       - names: [reward-verifier] # One address for each replica.
         type: A
-        port: 8083
+        port: 8080

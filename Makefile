@@ -328,8 +328,8 @@ bench-ceiling: all ## Find a manager's CPU time for a request, a row and a byte
 	$(VENV)/bin/python -m tests.bench.ceiling
 
 bench-tls: all ## Time the services in clear, and with TLS on nng, on REST and on both, on ROWS
-	@scripts/install-packages test
-	+@$(BUILD) $(BENCH_AIDS) $(VENV)/test.stamp
+	@scripts/install-packages test bench
+	+@$(BUILD) $(BENCH_AIDS) $(VENV)/bench.stamp
 	$(VENV)/bin/python -m tests.bench.tls --aids $(OUT)/tests/bench '$(ROWS)'
 
 bench-scale: all ## Find the scheduler's cost for 100 real verifiers, and for up to 1,000 simulated nodes

@@ -6,7 +6,8 @@ x-tls: &tls
     ROLLYARD_TLS_CA: /tls/ca.crt
     ROLLYARD_TLS_NAME: ${ROLLYARD_TLS_NAME:-}
     ROLLYARD_TLS_VERIFY_CLIENTS: ${ROLLYARD_TLS_VERIFY_CLIENTS:-}
-  group_add: ["${TLS_GROUP:?set it to the number of the group that can read service.key}"]
+  # Not group_add, with which docker-compose 1 would replace that of compose.docker.yml.
+  user: "10001:${TLS_GROUP:?set it to the number of the group that can read service.key}"
   volumes: # File by file, so that the CA's key stays outside.
     - ${TLS_FOLDER:?set it to the absolute path of the certificates}/service.crt:/tls/service.crt:ro
     - ${TLS_FOLDER}/service.key:/tls/service.key:ro

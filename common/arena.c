@@ -70,7 +70,11 @@ void *ry_arena_alloc(struct ry_arena *arena, size_t size)
 
 void *ry_arena_array(struct ry_arena *arena, size_t count, size_t element_size)
 {
-    size_t size = count > SIZE_MAX / element_size ? SIZE_MAX : count * element_size;
+    if (count > SIZE_MAX / 2 / element_size) {
+        arena->failed = true;
+        return NULL;
+    }
+    size_t size = count * element_size;
     void *array = ry_arena_alloc(arena, size);
 
     return array ? memset(array, 0, size) : NULL;

@@ -117,15 +117,14 @@ ISOLATED := unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"
 # Packages come first, so the compiling is left to a second, parallel make.
 BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all help demo install up down test test-data test-compose test-deploy test-asan test-tsan \
-        test-launchers test-engine test-full lint format fuzz bench bench-cluster bench-plan \
-        bench-rollouts bench-rewards clean programs test-programs fuzzers messages native package extension \
-        c-library test-trainers wheel test-wheel bench-python bench-code bench-selfplay
-.PHONY: test-browser test-alerts
-.PHONY: test-learning onnxruntime look-again beside
-.PHONY: test-kubernetes
-.PHONY: chaos soak under-load bench-ceiling bench-tls
-.PHONY: simulate bench-scale
+.PHONY: all help demo install native wheel onnxruntime up down upgrade backup restore clean
+.PHONY: test test-data test-compose test-deploy test-kubernetes test-browser test-alerts test-asan \
+        test-tsan test-launchers test-trainers test-wheel test-engine test-learning test-full \
+        simulate chaos soak fuzz lint format
+.PHONY: bench bench-python bench-cluster bench-ceiling bench-tls bench-scale bench-rewards \
+        bench-code bench-plan bench-rollouts bench-selfplay
+.PHONY: programs test-programs fuzzers messages package extension c-library look-again beside \
+        under-load
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -143,7 +142,7 @@ native: ## Build the Python package in place, for PYTHONPATH=clients/python
 	+@$(BUILD) package
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+	@sed -n 's/^\([a-z -]*\):.*## /\1\t/p' Makefile | expand -t 16
 
 demo: all ## Score the example file through the services, explain a verdict, and plan
 	@scripts/demo
@@ -173,12 +172,18 @@ wheel: ## Build a self-contained Python wheel, in dist/
 
 up: .env ## Build the image, and start the cluster with VERIFIERS replicas
 	$(COMPOSE) up --detach --build --scale reward-verifier=$(VERIFIERS)
-	@$(COMPOSE) exec -T rollout-manager rollyard status --ready 60s
+	@$(COMPOSE) exec -T rollout-manager rollyard status --healthy 60s
 	@echo "The manager is at $$($(COMPOSE) exec -T rollout-manager printenv ROLLYARD_TLS_CERT >/dev/null \
 	    && echo https || echo http)://$$($(COMPOSE) port rollout-manager 8080). Its token is in .env."
 
 down: .env ## Stop the cluster, and keep its volumes
 	$(COMPOSE) down
+
+upgrade: ## Move the running cluster to the image and settings in .env, a container at a time
+	@COMPOSE='$(COMPOSE)' deploy/upgrade
+
+backup restore: ## Copy the cluster's volumes to the folder BACKUP, or back from it
+	@COMPOSE='$(COMPOSE)' deploy/$@ "$$BACKUP"
 
 .env:
 	@umask 077; echo "ROLLYARD_TOKEN=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" > $@

@@ -6,7 +6,8 @@ WORKDIR /src
 COPY scripts/install-packages scripts/
 RUN scripts/install-packages build
 COPY . .
-RUN make install DESTDIR=/out CFLAGS=-O2 LDFLAGS=-s \
+ARG CFLAGS=-O2
+RUN make install DESTDIR=/out CFLAGS="$CFLAGS" LDFLAGS=-s \
     && scripts/runtime-packages /out/usr/local/bin/* > /packages
 
 # Python is for --allow-code and --rewards.

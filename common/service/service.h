@@ -48,6 +48,7 @@ struct ry_service {
     struct ry_settings settings; /* With the id filled in. */
     bool is_embedded;            /* It shares the process with the other kinds. */
     bool serves_http;
+    atomic_bool is_draining;
     const struct ry_tls *tls; /* NULL for none. */
     struct ry_url rpc_url;
     unsigned rpc_port; /* What `rpc_url` was bound to. */
@@ -56,7 +57,6 @@ struct ry_service {
     struct ry_http_server *http;
     struct ry_member *member;
     void *state;
-    atomic_bool is_draining;
     int data_lock;
     struct ry_arena arena;
 };

@@ -53,6 +53,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer, or refuses Prometheus's token."
 
+      - alert: RollyardNotScraped
+        expr: absent(up{job="rollyard"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No target has the job rollyard, so a service that is down would go unnoticed.
+
       - alert: RollyardServiceStarved
         expr: avg_over_time(rollyard_service_starved[5m]) > 0.5
         for: 5m

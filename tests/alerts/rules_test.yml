@@ -107,6 +107,19 @@ tests:
           - exp_labels: {instance: bad, severity: critical, job: rollyard}
             exp_annotations:
               summary: bad does not answer, or refuses Prometheus's token.
+      - {alertname: RollyardNotScraped, eval_time: 6m}
+
+  - name: our services under another job's name
+    interval: 1m
+    input_series:
+      - {series: 'up{instance="manager", job="pods"}', values: 1x10}
+    alert_rule_test:
+      - alertname: RollyardNotScraped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: rollyard}
+            exp_annotations:
+              summary: No target has the job rollyard, so a service that is down would go unnoticed.
 
   - name: starved most of the time, and not in bursts
     interval: 1m

@@ -55,6 +55,7 @@ def build_image():
         "build",
         "--network=host",
         f"--build-arg=BASE_IMAGE={BASE}",
+        f"--build-arg=CFLAGS={os.environ.get('IMAGE_CFLAGS', '-O2')}",
         "--file=deploy/Dockerfile",
         f"--tag={IMAGE}",
         ROOT,
@@ -87,6 +88,16 @@ class Stack:
         }
         url = self.manager.url.replace("http:", "https:")
         self.manager = Endpoint(url, self.manager.token, authority.client)
+
+    def run_script(self, name, *arguments):
+        return subprocess.run(
+            [ROOT / "deploy" / name, *arguments],
+            cwd=ROOT,
+            env=self.environment | {"COMPOSE": " ".join(self.command)},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
 
     def scale(self, verifiers):
         self.compose(

@@ -1,9 +1,6 @@
-"""The backup and the restore of docs/operations.md, with that page's own commands."""
-
-import re
+"""deploy/backup and deploy/restore."""
 
 from tests.cluster import ROOT, eventually
-from tests.deploy.stack import output
 from tests.onnx_models import CONNECT_FOUR, Linear
 from tests.rollouts import sums
 from tests.selfplay import SelfPlay, exported_bytes, unpack
@@ -16,13 +13,6 @@ services:
     environment: {{ROLLYARD_INVENTORY: /cluster.yaml}}
     volumes: ["{ROOT}/examples/cluster.yaml:/cluster.yaml:ro"]
 """
-
-
-def follow(stack, heading, folder):
-    page = (ROOT / "docs/operations.md").read_text()
-    script = re.search(rf"```sh\n# {heading}\n(.*?)```", page, re.DOTALL)[1]
-    script = script.replace("docker compose", " ".join(stack.command))
-    output("sh", "-ec", script, cwd=ROOT, env=stack.environment | {"BACKUP": str(folder)})
 
 
 def test_every_volume_is_restored_from_a_backup_taken_in_mid_job(stack, tmp_path):
@@ -53,9 +43,14 @@ def test_every_volume_is_restored_from_a_backup_taken_in_mid_job(stack, tmp_path
     ask("POST", "/v1/selfplay", GAMES | {"id": "busy", "games": 24, "parallel_games": 1})
     eventually(lambda: ask("GET", "/v1/selfplay/busy").json["games"])
 
-    follow(stack, "Back up", tmp_path / "backup")
+    folder = tmp_path / "back up"
+    assert stack.run_script("backup", folder).returncode == 0
+    assert "is not empty" in stack.run_script("restore", folder).stderr
     stack.compose("down", "--volumes")
-    follow(stack, "Restore", tmp_path / "backup")
+    assert "has no scheduler" in stack.run_script("backup", folder).stderr  # It spoils nothing.
+    restore = stack.run_script("restore", folder)
+    assert restore.returncode == 0, restore.stderr
+    stack.scale(1)
 
     eventually(stack.verifiers)
     assert kept_state() == before

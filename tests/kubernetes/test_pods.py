@@ -81,6 +81,7 @@ def test_the_pods_start_in_the_worst_order_and_make_just_the_allowed_connections
         assert quota["memory_bytes"] <= 2**30
     output("docker", "exec", manager.container, "rollyard", "status")
     eventually(lambda: client.request("GET", "/v1/reservations").status == 200)
+    output("docker", "exec", verifiers[0].container, "mktemp")
     assert endpoint(scheduler).request("GET", "/v1/overview").status == 200
     eventually(lambda: pods.flows() >= allowed(pods))
     assert pods.flows() == allowed(pods)

@@ -149,6 +149,15 @@ def test_the_address_and_token_may_come_in_several_ways(manager, monkeypatch):
         Client(manager.url.replace("http", "tcp"))
 
 
+def test_the_token_may_be_in_a_file(manager, monkeypatch, tmp_path):
+    monkeypatch.delenv("ROLLYARD_TOKEN", raising=False)
+    monkeypatch.setenv("ROLLYARD_TOKEN_FILE", str(tmp_path / "token"))
+    with pytest.raises(ValueError, match=r"ROLLYARD_TOKEN_FILE.*No such file"):
+        Client(manager.url)
+    (tmp_path / "token").write_text(f"{TOKEN}\n", encoding="utf-8-sig", newline="\r\n")
+    assert Client(manager.url).health()["services"]
+
+
 def test_a_connection_is_kept_and_quietly_replaced(client, relay, caplog):
     check_scores(client, 0)
     assert relay.connections == 1

@@ -166,6 +166,27 @@ def test_with_no_verifier_a_request_waits_and_then_says_so(cluster):
     assert run("status", "--url", manager.url, "--ready=0").returncode == 1
 
 
+def test_a_cluster_without_its_scheduler_is_ready_but_not_healthy(cluster):
+    cluster.environment |= {"ROLLYARD_TOKEN": "right"}
+    scheduler = cluster.start("scheduler")
+    cluster.start("placement")
+    cluster.start("reward-verifier")
+    url = cluster.start("rollout-manager").url
+
+    def status(flag, token="right"):
+        return run("status", "--url", url, flag, environment={"ROLLYARD_TOKEN": token})
+
+    assert status("--healthy=60s").returncode == 0
+    refused = status("--healthy=0", token="wrong")
+    assert refused.returncode == 1
+    assert b"ROLLYARD_TOKEN" in refused.stderr
+    scheduler.kill()
+    assert status("--ready=60s").returncode == 0
+    degraded = status("--healthy=0")
+    assert degraded.returncode == 1
+    assert b"scheduler" in degraded.stderr
+
+
 @pytest.mark.parametrize("is_stream", [False, True])
 def test_at_the_deadline_finished_rows_are_kept_and_the_rest_are_errors(
     cluster, background, is_stream

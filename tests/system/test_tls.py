@@ -1,16 +1,19 @@
 """Mutual TLS between services, and HTTPS. See docs/security.md."""
 
 import contextlib
+import re
 import socket
 import ssl
 import struct
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from tests.certificates import Authority
-from tests.cluster import Endpoint, eventually, free_ports, tls_context
+from tests.cluster import ROOT, Endpoint, eventually, free_ports, tls_context
 from tests.command import boxed, json_lines, local_results, numbered_rows, run
 from tests.wire import REQUESTER, SUBSCRIBER, Peer, decode, message
 
@@ -139,6 +142,22 @@ def test_files_saved_on_windows_work(cluster, authority):
     manager, _ = cluster.start_scoring(1, "--tls-verify-clients")
     client = authority.saved_on_windows(authority.client)
     scored = run("score", "-", "--url", manager.url, stdin=ROWS, environment=client)
+    assert scored.stdout == local_results(ROWS), scored.stderr
+
+
+def test_the_manuals_certificates_work(cluster, authority, tmp_path):
+    manual = (ROOT / "docs/security.md").read_text()
+    recipe = re.search(r"```sh\n(new\(\).*?)```", manual, re.DOTALL)[1]
+    subprocess.run(["sh", "-ec", recipe], cwd=tmp_path, check=True, capture_output=True)
+    as_python_3_13 = "openssl verify -x509_strict -CAfile ca.crt service.crt client.crt"
+    subprocess.run(as_python_3_13.split(), cwd=tmp_path, check=True)
+
+    def made(holder):
+        return {name: str(tmp_path / Path(path).name) for name, path in holder.items()}
+
+    cluster.environment |= made(authority.service)
+    manager, _ = cluster.start_scoring(1, "--tls-verify-clients")
+    scored = run("score", "-", "--url", manager.url, stdin=ROWS, environment=made(authority.client))
     assert scored.stdout == local_results(ROWS), scored.stderr
 
 

@@ -5,42 +5,68 @@
 #include "common/clock.h"
 #include "common/values.h"
 
+#define NOT_LET_IN                                                                                 \
+    "the token is missing or wrong, or a client certificate is; see ROLLYARD_TOKEN and "           \
+    "ROLLYARD_TLS_CERT"
+
 static const double TIMEOUT = 10;
 
 static void print_help(void)
 {
-    fputs("Usage: rollyard status [--url URL] [--json] [--ready TIME]\n\n"
-          "Shows each service's state, quota, use and backlog, and says what is wrong. The exit "
-          "status\n"
-          "is 0 whenever the cluster answers, degraded or not. A token is read from "
-          "ROLLYARD_TOKEN.\n\n"
-          "  --url URL     " RY_URL_HELP "\n"
-          "  --json        print /health as it is\n"
-          "  --ready TIME  print nothing, but wait up to TIME until work can be served; else exit "
-          "1\n\n"
-          "Examples:\n"
-          "  rollyard status --url http://head:8080\n"
-          "  rollyard status --ready 60s && python train.py\n",
-          stdout);
+    fputs(
+        "Usage: rollyard status [--url URL] [--json] [--ready TIME | --healthy TIME]\n\n"
+        "Shows each service's state, quota, use and backlog, and says what is wrong. The exit "
+        "status\n"
+        "is 0 whenever the cluster answers, degraded or not. A token is read from "
+        "ROLLYARD_TOKEN.\n\n"
+        "  --url URL       " RY_URL_HELP "\n"
+        "  --json          print /health as it is\n"
+        "  --ready TIME    wait up to TIME until work can be served, or exit 1. It needs no token\n"
+        "  --healthy TIME  wait up to TIME until nothing is wrong, or say what is and exit 1\n\n"
+        "Examples:\n"
+        "  rollyard status --url http://head:8080\n"
+        "  rollyard status --ready 60s && python train.py\n",
+        stdout);
 }
 
-static int await_ready(const char *url, double seconds)
+static bool is_ready(const char *url, struct ry_error *error)
+{
+    unsigned status;
+
+    json_decref(ry_fetch_json(url, &(struct ry_http_request){"GET", "/ready", .timeout = TIMEOUT},
+                              &status, error));
+    return status == 200;
+}
+
+static bool is_healthy(const char *url, struct ry_error *error)
+{
+    unsigned status;
+    json_t *health = ry_fetch_json(
+        url, &(struct ry_http_request){"GET", "/health", .timeout = TIMEOUT}, &status, error);
+    const json_t *reasons = json_object_get(health, "reasons");
+    const char *first = json_string_value(json_array_get(reasons, 0));
+    bool is_well = reasons && !first;
+
+    if (first)
+        ry_fail(error, "%s", first);
+    else if (health && !reasons)
+        ry_fail(error, NOT_LET_IN);
+    json_decref(health);
+    return is_well;
+}
+
+static int await(bool (*condition)(const char *url, struct ry_error *error), const char *url,
+                 double seconds)
 {
     double deadline = ry_now() + seconds;
+    struct ry_error error;
 
-    for (;;) {
-        struct ry_error error;
-        unsigned status;
-        json_t *answer = ry_fetch_json(
-            url, &(struct ry_http_request){"GET", "/ready", .timeout = TIMEOUT}, &status, &error);
-
-        json_decref(answer);
-        if (status == 200)
-            return RY_EXIT_OK;
+    while (!condition(url, &error)) {
         if (ry_now() >= deadline)
             return ry_report_failure(&error);
         ry_sleep(0.05);
     }
+    return RY_EXIT_OK;
 }
 
 static int show(const char *url, bool as_json)
@@ -66,9 +92,7 @@ static int show(const char *url, bool as_json)
         ry_print_services(services, NULL);
     }
     if (!services)
-        fputs("It tells no more, as the token is missing or wrong, or a client certificate is; see "
-              "ROLLYARD_TOKEN and ROLLYARD_TLS_CERT.\n",
-              stderr);
+        fputs("It tells no more, as " NOT_LET_IN ".\n", stderr);
     json_decref(health);
     return RY_EXIT_OK;
 }
@@ -78,10 +102,12 @@ int ry_command_status(int count, char **arguments)
     const char *url = NULL;
     const char *json = NULL;
     const char *ready = NULL;
+    const char *healthy = NULL;
     const struct ry_flag flags[] = {
         {"--url", .value = &url},
         {"--json", .value = &json, .is_switch = true},
         {"--ready", .value = &ready},
+        {"--healthy", .value = &healthy},
         {0},
     };
     struct ry_arguments given;
@@ -95,13 +121,18 @@ int ry_command_status(int count, char **arguments)
         print_help();
         return RY_EXIT_OK;
     }
+    const char *patience = healthy ? healthy : ready;
+
     if (given.operands.count)
         ry_fail(&error, "unexpected argument \"%s\"", given.operands.items[0]);
     else if (json && !ry_read_switch(json, &as_json))
         ry_fail(&error, "--json takes no value");
-    else if (ready && !(ry_read_duration(ready, &seconds) && seconds >= 0))
-        ry_fail(&error, "--ready must be a time such as 30s, not \"%s\"", ready);
+    else if (ready && healthy)
+        ry_fail(&error, "give --ready or --healthy, not both");
+    else if (patience && !(ry_read_duration(patience, &seconds) && seconds >= 0))
+        ry_fail(&error, "--%s must be a time such as 30s, not \"%s\"",
+                healthy ? "healthy" : "ready", patience);
     else
-        return ready ? await_ready(url, seconds) : show(url, as_json);
+        return patience ? await(healthy ? is_healthy : is_ready, url, seconds) : show(url, as_json);
     return ry_report_usage("status", &error);
 }

@@ -60,9 +60,10 @@ def _job_path(job: str, rest: str = "") -> str:
 class Client:
     """A manager or a verifier, over REST. It may be shared by threads, forked and pickled.
 
-    `url` and `token` default to ROLLYARD_URL and ROLLYARD_TOKEN. A request has failed when the
-    service has been silent for `timeout` seconds. Failures that may pass are tried again for
-    `patience` seconds, and then raise ServiceError. What the service calls invalid is a ValueError.
+    `url` and `token` default to ROLLYARD_URL and ROLLYARD_TOKEN, or ROLLYARD_TOKEN_FILE's text.
+    A request has failed when the service has been silent for `timeout` seconds. Failures that may
+    pass are tried again for `patience` seconds, and then raise ServiceError. What the service calls
+    invalid is a ValueError.
     HTTPS goes by ROLLYARD_TLS_CA, ROLLYARD_TLS_CERT, ROLLYARD_TLS_KEY and ROLLYARD_TLS_NAME.
     """
 

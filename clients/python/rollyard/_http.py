@@ -14,6 +14,7 @@ import urllib.parse
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 from rollyard._errors import RollyardError, ServiceError
@@ -108,6 +109,16 @@ class Retries:
         self._delay = min(self._delay * 2, LONGEST_DELAY)
 
 
+def _token_of_environment() -> str:
+    token, path = os.environ.get("ROLLYARD_TOKEN", ""), os.environ.get("ROLLYARD_TOKEN_FILE")
+    if token or not path:
+        return token
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as fault:
+        raise ValueError(f"cannot read ROLLYARD_TOKEN_FILE ({path}): {fault}") from fault
+
+
 class Transport:
     """It holds no lock, so a fork cannot catch one held. A copy starts without connections."""
 
@@ -120,7 +131,7 @@ class Transport:
         if not timeout > 0 or not patience >= 0:
             raise ValueError("timeout must be above 0, and patience at least 0")
         token = token or urllib.parse.unquote(parts.password or "")
-        self._token = (token or os.environ.get("ROLLYARD_TOKEN", "")).strip()
+        self._token = (token or _token_of_environment()).strip()
         if not (self._token.isascii() and self._token.isprintable()):
             raise ValueError("the token must be printable ASCII")
         self._is_secure = parts.scheme == "https"

@@ -35,6 +35,11 @@ spec:
           resources:
             requests: {cpu: 1, memory: 1Gi}
             limits: {cpu: 1, memory: 1Gi}
+          volumeMounts:
+            - {name: scratch, mountPath: /tmp} # For programs and reward functions.
+      volumes:
+        - name: scratch # On disk, as a tmpfs would count towards the memory limit.
+          emptyDir: {sizeLimit: 2Gi}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

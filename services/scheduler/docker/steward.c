@@ -137,10 +137,11 @@ static void cap(struct ry_steward *steward, const struct ry_container *container
         ry_memory_cap_is_safe(limits, memory, ry_stack_memory_use(&steward->stack, container)))
         update(steward, container, RY_MEMORY, memory, tenant->ask->memory_bytes, trouble);
     else
-        ry_fail(trouble,
-                "%s is not yet capped at %s, as Docker does not show its use to be well below "
-                "that. Raise it: rollyard quota %s --memory SIZE",
-                container->name, ry_size_words(tenant->ask->memory_bytes).text, tenant->id);
+        ry_fail(
+            trouble,
+            "%s is not yet capped at %s, as Docker does not show its use to be well below "
+            "that. Raise the quota where it was set, such as by: rollyard quota %s --memory SIZE",
+            container->name, ry_size_words(tenant->ask->memory_bytes).text, tenant->kind);
 }
 
 static bool is_up(const Ry__Member *member)

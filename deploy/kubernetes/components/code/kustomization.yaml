@@ -1,4 +1,4 @@
-# Lets verifiers run responses' programs. The sandbox needs a folder and room, and no privilege.
+# Lets verifiers run responses' programs. The sandbox needs room, and no privilege.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 

@@ -14,8 +14,3 @@ spec:
           resources:
             requests: {cpu: 2, memory: 4Gi, ephemeral-storage: 2Gi}
             limits: {cpu: 2, memory: 4Gi}
-          volumeMounts:
-            - {name: scratch, mountPath: /tmp}
-      volumes:
-        - name: scratch # On disk, as a tmpfs would count towards the memory limit.
-          emptyDir: {sizeLimit: 2Gi}

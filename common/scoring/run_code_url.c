@@ -30,7 +30,7 @@ static enum ry_code check_body(struct ry_score_request *request, struct ry_str b
     bool is_read = ry_code_run_read(body, &arena, &run, error);
     enum ry_code code = is_read ? RY_OK : arena.failed ? RY_INTERNAL : RY_INVALID_ARGUMENT;
 
-    if (!request->timeout)
+    if (request->timeout == 0)
         request->timeout =
             run.compile_seconds + run.run_seconds + CALLERS_SLACK - TIME_FOR_THE_REPLY;
     ry_arena_free(&arena);

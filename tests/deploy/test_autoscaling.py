@@ -227,6 +227,19 @@ def test_compose_takes_replicas_for_its_own(scaled):
     assert labelled(scaled) == labelled(scaled, "network") == []
 
 
+def test_an_upgrade_leaves_replicas_to_the_scheduler(scaled):
+    scaled.environment |= {"ROLLYARD_MIN_VERIFIERS": "2"}
+    scaled.compose("up", "--detach", "--no-build")
+    eventually(lambda: len(scaled.verifiers()) == 2)
+    scaled.environment |= {"ROLLYARD_REWARD_WORKERS": "2"}
+    upgrade = scaled.run_script("upgrade")
+    assert upgrade.returncode == 0, upgrade.stderr
+    eventually(lambda: len(scaled.verifiers()) == 2 and len(labelled(scaled)) == 5)
+    configs = [verifier["Config"] for verifier in scaled.inspect("reward-verifier")]
+    assert all("ROLLYARD_REWARD_WORKERS=2" in config["Env"] for config in configs)
+    assert sum("rollyard.replica" in config["Labels"] for config in configs) == 1
+
+
 def test_the_wrong_group_is_told_with_the_right_one(scaled):
     if SOCKET.stat().st_mode & 0o002:
         pytest.skip("anyone may use Docker's socket here")

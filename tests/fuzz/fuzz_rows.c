@@ -13,9 +13,10 @@ static void check_record(const struct ry_batch *batch, size_t index)
     struct ry_row row;
     struct ry_error error;
     json_error_t refusal;
-    struct ry_result result = ry_batch_row(batch, index, &arena, &row, &error)
-                                  ? (struct ry_result){RY_CORRECT, 1, row.response, "read"}
-                                  : ry_result_error(error.message);
+    struct ry_result result =
+        ry_batch_row(batch, index, &arena, &row, &error)
+            ? (struct ry_result){RY_CORRECT, 1, row.response, .reason = "read"}
+            : ry_result_error(error.message);
 
     require(result.status == RY_ERROR || row.gold_count > 0, "a row has a gold");
     ry_result_write(&line, row.id, index, &result);

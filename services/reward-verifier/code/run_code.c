@@ -42,7 +42,7 @@ static struct ry_sandbox_job job_of(const struct ry_code_run *run,
         .fetched_count = run->fetched_count,
         .cpu_seconds = fmin(run->run_seconds, most->code_max_time),
         .memory_bytes =
-            fmin(run->memory_bytes ? run->memory_bytes : INFINITY, most->code_max_memory),
+            fmin(run->memory_bytes != 0 ? run->memory_bytes : INFINITY, most->code_max_memory),
         .output_bytes = MOST_OUTPUT,
     };
 }

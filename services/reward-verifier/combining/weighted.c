@@ -138,9 +138,9 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
         whole.extras = merged_extras(whole.extras, result.extras, arena);
         whole.reason = ry_arena_format(arena, "%s%s%.*s: %s", whole.reason, i ? "; " : "",
                                        RY_STR_ARG(part->name), result.reason);
-        is_best &=
-            !part->weight || reward == (part->weight < 0 ? ry_scorer_lowest(part->scorer, row) : 1);
-        is_worst &= !part->weight || reward == worst_reward(part, row);
+        is_best &= part->weight == 0 ||
+                   reward == (part->weight < 0 ? ry_scorer_lowest(part->scorer, row) : 1);
+        is_worst &= part->weight == 0 || reward == worst_reward(part, row);
         ry_buffer_append(&parts, i ? RY_STR(", ") : RY_STR("{"));
         ry_json_write_string(&parts, part->name);
         ry_buffer_append(&parts, RY_STR(": "));

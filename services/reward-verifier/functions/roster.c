@@ -111,7 +111,8 @@ static struct ry_reward_worker *choose_to_end(const struct ry_reward_workers *wo
         if (!largest || at->usage.resident_bytes > largest->usage.resident_bytes)
             largest = at;
     }
-    if (!largest || !workers->allowance.memory_bytes || bytes <= workers->allowance.memory_bytes)
+    if (!largest || workers->allowance.memory_bytes == 0 ||
+        bytes <= workers->allowance.memory_bytes)
         return NULL;
 
     /* When the allowance has shrunk, workers of the usual size may finish their rows. */

@@ -71,7 +71,8 @@ static double f1_of(struct ry_str answer, struct ry_str gold, struct ry_arena *a
 {
     double shared = (double)count_shared(answer, gold, arena);
 
-    if (!shared || ((is_yes_or_no(answer) || is_yes_or_no(gold)) && !ry_str_equal(answer, gold)))
+    if (shared == 0 ||
+        ((is_yes_or_no(answer) || is_yes_or_no(gold)) && !ry_str_equal(answer, gold)))
         return 0;
     double precision = shared / (double)count_words(answer);
     double recall = shared / (double)count_words(gold);
@@ -94,9 +95,9 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
         return ry_result_no_answer("there are no words to compare");
     for (size_t i = 0; i < row->gold_count; i++)
         best = fmax(best, f1_of(answer, ry_qa_words(row->golds[i], arena), arena));
-    return (struct ry_result){.status = best == 1 ? RY_CORRECT
-                                        : best    ? RY_PARTIAL
-                                                  : RY_INCORRECT,
+    return (struct ry_result){.status = best == 1   ? RY_CORRECT
+                                        : best != 0 ? RY_PARTIAL
+                                                    : RY_INCORRECT,
                               .reward = best,
                               .extracted = answer,
                               .reason = "the F1 of the words"};

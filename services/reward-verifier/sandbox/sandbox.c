@@ -34,7 +34,7 @@ struct ry_sandbox {
 static bool has_room(const struct ry_sandbox *sandbox, double memory)
 {
     return !sandbox->running || (sandbox->running < RY_COUNT(sandbox->slots) &&
-                                 (!sandbox->memory_allowed ||
+                                 (sandbox->memory_allowed == 0 ||
                                   sandbox->memory_taken + memory <= sandbox->memory_allowed));
 }
 

@@ -125,7 +125,7 @@ static struct ry_scaling_step clear_away(struct ry_scaler *scaler, struct ry_sca
         watched->is_on_trial = false;
         return (struct ry_scaling_step){RY_SCALE_REMOVE, .id = view.verifiers[i].id, .why = fault};
     }
-    return (struct ry_scaling_step){RY_SCALE_WAIT};
+    return (struct ry_scaling_step){.move = RY_SCALE_WAIT};
 }
 
 static struct ry_scaling_step grow(const struct ry_scaler *scaler, struct tally tally,
@@ -136,14 +136,14 @@ static struct ry_scaling_step grow(const struct ry_scaler *scaler, struct tally 
     size_t wanted = ry_min(needed, settings->most);
 
     if (tally.on_trial || now < scaler->retry_at)
-        return (struct ry_scaling_step){RY_SCALE_WAIT};
+        return (struct ry_scaling_step){.move = RY_SCALE_WAIT};
     if (tally.alive < settings->least && now - scaler->changed_at >= TIME_TO_SETTLE)
         return (struct ry_scaling_step){RY_SCALE_ADD, settings->least - tally.alive,
                                         .why = "there are fewer than the minimum"};
     if (wanted > tally.alive &&
         now - fmax(scaler->not_busy_at, scaler->changed_at) >= SHORTEST_BUSY)
         return (struct ry_scaling_step){RY_SCALE_ADD, wanted - tally.alive, .why = "rows wait"};
-    return (struct ry_scaling_step){RY_SCALE_WAIT};
+    return (struct ry_scaling_step){.move = RY_SCALE_WAIT};
 }
 
 static double calm_needed(const struct ry_scaler *scaler)
@@ -169,7 +169,7 @@ static struct ry_scaling_step shrink(struct ry_scaler *scaler, struct ry_scaling
             last = verifier;
     }
     if (!last)
-        return (struct ry_scaling_step){RY_SCALE_WAIT};
+        return (struct ry_scaling_step){.move = RY_SCALE_WAIT};
     return (struct ry_scaling_step){RY_SCALE_DRAIN, .id = last->id,
                                     .why = is_over ? "there are more than the maximum"
                                                    : "few rows have waited"};
@@ -200,7 +200,7 @@ struct ry_scaling_step ry_scaler_decide(struct ry_scaler *scaler, struct ry_scal
     scaler->has_looked = true;
     scaler->looked_at = now;
     if (!is_at_work)
-        return (struct ry_scaling_step){RY_SCALE_WAIT};
+        return (struct ry_scaling_step){.move = RY_SCALE_WAIT};
     struct ry_scaling_step step = grow(scaler, tally, view.backlog, now);
 
     if (step.move == RY_SCALE_WAIT)

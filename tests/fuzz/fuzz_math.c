@@ -11,7 +11,9 @@ static enum ry_status score(struct ry_verifier *verifier, struct ry_str gold,
     struct ry_result result = ry_verifier_score(verifier, &row, &arena, &explanation);
 
     require(result.reason && *result.reason, "every verdict has a reason");
-    require(result.reward == (result.status == RY_CORRECT), "only a correct answer is rewarded");
+    require(result.status == RY_ERROR ? isnan(result.reward)
+                                      : result.reward == (result.status == RY_CORRECT),
+            "only a correct answer is rewarded, and an error has no number");
     ry_buffer_free(&explanation);
     ry_arena_free(&arena);
     return result.status;

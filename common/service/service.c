@@ -150,6 +150,16 @@ static void report(const char *message)
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
 }
 
+/* Each of malloc's arenas would otherwise keep the most that it ever held, so that resident memory
+ * crept up with every larger burst. */
+static void await_ending(const sigset_t *endings)
+{
+    static const struct timespec trim_period = {.tv_sec = 2};
+
+    while (sigtimedwait(endings, NULL, &trim_period) < 0)
+        malloc_trim(0);
+}
+
 int ry_services_run(const struct ry_service_type *const *types, const struct ry_settings *settings,
                     size_t count)
 {
@@ -176,7 +186,7 @@ int ry_services_run(const struct ry_service_type *const *types, const struct ry_
     bool has_started = is_well;
 
     if (has_started)
-        sigwait(&endings, &(int){0});
+        await_ending(&endings);
     pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* A second signal ends the process at once. */
     for (size_t i = first; i < count; i++) {
         if (has_started) {

@@ -2,10 +2,9 @@
 
 #include "common/metrics.h"
 #include "common/service/cluster_json.h"
+#include "common/service/heap.h"
 #include "common/service/member.h"
 #include "common/version.h"
-
-#include <malloc.h>
 
 /* A health check must not hang on a frozen scheduler. */
 static const double CLUSTER_TIMEOUT = 0.5;
@@ -104,13 +103,6 @@ static bool serve_ready(struct ry_http_call *call)
                                         ry_code_name_for_http(503), "message", obstacle));
 }
 
-static double allocated_bytes(void)
-{
-    struct mallinfo2 heap = mallinfo2();
-
-    return (double)(heap.uordblks + heap.hblkhd);
-}
-
 static void write_own_metrics(struct ry_service *service, const Ry__Member *self,
                               struct ry_buffer *out)
 {
@@ -128,7 +120,7 @@ static void write_own_metrics(struct ry_service *service, const Ry__Member *self
               ry_governor_throttled_seconds(&service->governor));
     ry_metric(out, "memory_bytes", "Resident memory.", (double)self->usage->memory_bytes);
     ry_metric(out, "allocated_bytes", "Memory in use from malloc. A leak shows here first.",
-              allocated_bytes());
+              (double)ry_heap_allocated_bytes());
     ry_metric(out, "backlog", "Rows that wait for a verifier's thread.",
               (double)self->usage->backlog);
     if (service->tls)

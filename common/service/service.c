@@ -3,6 +3,7 @@
 #include "common/arguments.h"
 #include "common/files.h"
 #include "common/service/health.h"
+#include "common/service/heap.h"
 #include "common/service/member.h"
 #include "common/service/node.h"
 #include "common/service/page/page.h"
@@ -13,7 +14,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -136,11 +136,7 @@ static sigset_t prepare_process(void)
     ry_leave_a_reaper(endings);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-
-    /* Otherwise each chunk's memory goes back to the kernel, and is faulted in again for the next.
-     */
-    mallopt(M_MMAP_THRESHOLD, 4 * 1024 * 1024);
-    mallopt(M_TRIM_THRESHOLD, 16 * 1024 * 1024);
+    ry_heap_tune();
     ry_raise_file_limit();
     return endings;
 }
@@ -150,14 +146,12 @@ static void report(const char *message)
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
 }
 
-/* Each of malloc's arenas would otherwise keep the most that it ever held, so that resident memory
- * crept up with every larger burst. */
 static void await_ending(const sigset_t *endings)
 {
     static const struct timespec trim_period = {.tv_sec = 2};
 
     while (sigtimedwait(endings, NULL, &trim_period) < 0)
-        malloc_trim(0);
+        ry_heap_trim();
 }
 
 int ry_services_run(const struct ry_service_type *const *types, const struct ry_settings *settings,

@@ -49,15 +49,15 @@ struct ry_service {
     bool is_embedded;            /* It shares the process with the other kinds. */
     bool serves_http;
     atomic_bool is_draining;
-    const struct ry_tls *tls; /* NULL for none. */
     struct ry_url rpc_url;
     unsigned rpc_port; /* What `rpc_url` was bound to. */
+    int data_lock;
+    const struct ry_tls *tls; /* NULL for none. */
     struct ry_log log;
     struct ry_governor governor;
     struct ry_http_server *http;
     struct ry_member *member;
     void *state;
-    int data_lock;
     struct ry_arena arena;
 };
 

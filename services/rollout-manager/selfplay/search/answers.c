@@ -2,7 +2,6 @@
 
 #include "common/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -15,29 +14,32 @@ struct ry_answer_place {
     uint64_t start_and_count; /* `written` before the answer; its moves, or 0 for no answer. */
 };
 
-/* Lookups land anywhere, so small pages would make each a miss in the TLB too. */
-static void *allocate_table(size_t bytes, struct ry_error *error)
+/* Lookups land anywhere, so small pages would make each a miss in the TLB too. The table is a
+ * mapping of its own, as on the heap that advice would outlast it, and keep free pages resident. */
+static void *map_table(size_t bytes, struct ry_error *error)
 {
-    char *table = ry_allocate(bytes, error);
-    size_t skipped = -(uintptr_t)table % HUGE_PAGE;
+    void *table = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    if (table && bytes >= skipped + HUGE_PAGE)
-        madvise(table + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    if (table == MAP_FAILED) {
+        ry_fail(error, "out of memory");
+        return NULL;
+    }
+    if (bytes >= HUGE_PAGE)
+        madvise(table, bytes, MADV_HUGEPAGE);
     return table;
 }
 
 bool ry_answers_init(struct ry_answers *answers, size_t bytes, struct ry_error *error)
 {
     bytes = ry_max(bytes, FEWEST_BYTES);
-    *answers = (struct ry_answers){.place_count = 1};
+    *answers = (struct ry_answers){.bytes = bytes, .place_count = 1};
     while (answers->place_count * 2 * sizeof *answers->places <= bytes / 4)
         answers->place_count *= 2;
-    size_t index_bytes = answers->place_count * sizeof *answers->places;
-
-    answers->ring_size = (bytes - index_bytes) / sizeof(float);
-    answers->places = allocate_table(index_bytes, error);
-    answers->ring = allocate_table(answers->ring_size * sizeof(float), error);
-    return answers->places && answers->ring;
+    answers->ring_size = (bytes - answers->place_count * sizeof *answers->places) / sizeof(float);
+    if (!(answers->places = map_table(bytes, error)))
+        return false;
+    answers->ring = (float *)(answers->places + answers->place_count);
+    return true;
 }
 
 static uint64_t key_of(unsigned network, const struct ry_leaf *leaf)
@@ -100,6 +102,6 @@ void ry_answers_clear(struct ry_answers *answers)
 
 void ry_answers_free(struct ry_answers *answers)
 {
-    free(answers->places);
-    free(answers->ring);
+    if (answers->places)
+        munmap(answers->places, answers->bytes);
 }

@@ -6,7 +6,8 @@
 
 /* An index into a ring, to which each answer adds its value and its priors. */
 struct ry_answers {
-    struct ry_answer_place *places;
+    struct ry_answer_place *places; /* The start of one mapping of `bytes`, with the ring. */
+    size_t bytes;
     size_t place_count; /* A power of two. */
     float *ring;
     size_t ring_size;

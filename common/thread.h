@@ -17,7 +17,7 @@ bool ry_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
 struct ry_ticker {
     void (*step)(void *context);
     void *context;
-    double period;
+    double period; /* `step` may change it. */
 
     pthread_t thread;
     pthread_mutex_t lock;

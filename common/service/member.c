@@ -246,6 +246,7 @@ static void beat(void *opaque)
 
     member->identity.report.usage = NULL;
     take_reply(member, assignment, code, &error, &arena);
+    member->ticker.period = ry_standing_pause(&member->standing);
     ry_arena_free(&arena);
 }
 
@@ -281,7 +282,7 @@ struct ry_member *ry_member_new(struct ry_service *service, struct ry_error *err
     member->sampled_throttling = ry_cgroup_capped_seconds("");
     ry__usage__init(&member->usage);
     pthread_mutex_init(&member->lock, NULL);
-    ry_ticker_init(&member->ticker, beat, member, RY_BEAT_PERIOD);
+    ry_ticker_init(&member->ticker, beat, member, ry_standing_pause(&member->standing));
     if (((ry_identity_init(&member->identity, service) && apply_own_ask(member)) ||
          ry_fail(error, "out of memory")) &&
         dial_scheduler(member, error))

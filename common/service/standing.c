@@ -5,6 +5,11 @@
 /* Longer than the scheduler takes to expire a predecessor that held this id or this quota. */
 static const double PATIENCE = 4;
 
+/* Only a good reply earns the slow one, so one lost beat never adds up to the scheduler's expiry.
+ */
+static const double BEAT_PAUSE = 0.5;
+static const double SLOW_BEAT_PAUSE = 1;
+
 /* For each member, so that the list costs as much a second in any cluster. */
 static const double LISTING_PAUSE = 0.005;
 
@@ -26,6 +31,7 @@ enum ry_beat_outcome ry_standing_take(struct ry_standing *standing,
                                       const Ry__Assignment *assignment, enum ry_code code,
                                       double now, struct ry_error *reason)
 {
+    standing->beats_slowly = false;
     if (!assignment)
         return code == RY_UNAVAILABLE || code == RY_DEADLINE_EXCEEDED || code == RY_INTERNAL
                    ? take_silence(standing)
@@ -42,7 +48,13 @@ enum ry_beat_outcome ry_standing_take(struct ry_standing *standing,
     }
     standing->is_admitted |= !assignment->awaits_gpus;
     standing->refused_since = 0;
+    standing->beats_slowly = assignment->beats_slowly;
     return RY_BEAT_ASSIGNED;
+}
+
+double ry_standing_pause(const struct ry_standing *standing)
+{
+    return standing->beats_slowly ? SLOW_BEAT_PAUSE : BEAT_PAUSE;
 }
 
 bool ry_standing_is_behind(const struct ry_standing *standing, const Ry__Notice *notice)

@@ -6,7 +6,6 @@
 #include "common/net/code.h"
 #include "proto/scheduler.pb-c.h"
 
-static const double RY_BEAT_PERIOD = 0.5;
 static const double RY_SHORTEST_BEAT = 0.03; /* Anyone may send notices. */
 static const double RY_BEAT_TIMEOUT = 1;
 
@@ -16,6 +15,7 @@ struct ry_standing {
     uint64_t version;
     double refused_since; /* 0 unless the last reply was a refusal. */
     bool is_admitted;
+    bool beats_slowly;
     uint64_t listed_state; /* Of the last list of members that it fetched. */
     double may_list_at;
 };
@@ -32,6 +32,9 @@ enum ry_beat_outcome {
 enum ry_beat_outcome ry_standing_take(struct ry_standing *standing,
                                       const Ry__Assignment *assignment, enum ry_code code,
                                       double now, struct ry_error *reason);
+
+/* Seconds until the next heartbeat. */
+double ry_standing_pause(const struct ry_standing *standing);
 
 /* Whether the notice calls for an early heartbeat. */
 bool ry_standing_is_behind(const struct ry_standing *standing, const Ry__Notice *notice);

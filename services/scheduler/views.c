@@ -58,6 +58,8 @@ void ry_view_assignment(const struct ry_registry *registry, const struct ry_entr
     assignment->quota = view_quota(entry, arena);
     assignment->ask = view_ask(entry->ask, arena);
     assignment->awaits_gpus = ry_entry_awaits_gpus(entry);
+    assignment->beats_slowly =
+        entry->kind == RY_VERIFIER && registry->count > RY_FEW_SERVICES && !assignment->awaits_gpus;
     if (entry->grant)
         assignment->gpu_refusal = entry->grant->refusal;
 

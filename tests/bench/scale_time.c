@@ -288,7 +288,7 @@ static void beat(struct cluster *cluster, struct service *service)
         service->report.n_held = kept->n_devices;
     }
     service->beat_at = cluster->now;
-    service->next_beat_at = cluster->now + RY_BEAT_PERIOD;
+    service->next_beat_at = cluster->now + ry_standing_pause(&service->standing);
     if ((kind == RY_SCHEDULER || kind == RY_MANAGER) &&
         ry_standing_wants_members(&service->standing, cluster->now))
         list_members(cluster, service);

@@ -41,7 +41,7 @@ static void take_beat_reply(struct world *world, struct process *self, const str
         leave(world, self, 1);
         return;
     }
-    plan_beat(world, self, self->is_hurried ? 0 : RY_BEAT_PERIOD);
+    plan_beat(world, self, self->is_hurried ? 0 : ry_standing_pause(&self->standing));
 }
 
 static const Ry__Report *current_report(struct world *world, struct process *self)

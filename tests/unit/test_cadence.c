@@ -5,6 +5,7 @@
 #include "common/service/standing.h"
 #include "placement/ledger.h"
 #include "scheduler/cadence.h"
+#include "scheduler/views.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>
@@ -291,6 +292,31 @@ static void test_a_large_cluster_is_told_only_what_may_concern_all(void **state)
     assert_non_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now + 0.3));
 }
 
+static double pause_after_beat(struct rig *rig, struct ry_standing *standing, struct beat beat)
+{
+    Ry__Assignment assignment;
+
+    ry_view_assignment(&rig->registry, send_beat(rig, beat), &assignment, &rig->arena);
+    ry_standing_take(standing, &assignment, RY_OK, rig->now, &rig->error);
+    return ry_standing_pause(standing);
+}
+
+static void test_verifiers_of_a_large_cluster_beat_slowly_while_all_is_well(void **state)
+{
+    struct rig *rig = *state;
+    struct ry_standing standing = {0};
+
+    for (int count = 1; count <= RY_FEW_SERVICES + 1; count++) {
+        struct beat beat = {ry_arena_format(&rig->arena, "v%d", count), RY_VERIFIER, 0, NULL};
+
+        assert_true(pause_after_beat(rig, &standing, beat) == (count > RY_FEW_SERVICES ? 1 : 0.5));
+    }
+    ry_standing_take(&standing, NULL, RY_DEADLINE_EXCEEDED, rig->now, &rig->error);
+    assert_true(ry_standing_pause(&standing) == 0.5);
+    assert_true(pause_after_beat(rig, &standing, (struct beat){"m", RY_MANAGER, 0, NULL}) == 0.5);
+    assert_true(pause_after_beat(rig, &standing, (struct beat){"g", RY_VERIFIER, 1, NULL}) == 0.5);
+}
+
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -306,6 +332,7 @@ int main(void)
         RIGGED(test_a_gpu_is_not_reserved_until_its_holder_is_known_to_have_left_it),
         RIGGED(test_a_scheduler_that_stood_still_loses_nobody_and_gathers_anew),
         RIGGED(test_a_large_cluster_is_told_only_what_may_concern_all),
+        RIGGED(test_verifiers_of_a_large_cluster_beat_slowly_while_all_is_well),
     };
 
     return cmocka_run_group_tests_name("cadence", tests, NULL, NULL);

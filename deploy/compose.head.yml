@@ -1,4 +1,4 @@
-# Lets in verifiers from other hosts, which use compose.worker.yml. See docs/deployment.md.
+# Lets in verifiers from other hosts, which use compose.worker.yml. See docs/machines.md.
 x-node: &node
   ROLLYARD_NODE: ${NODE_NAME:?set it to a name for this host}
 

@@ -1,4 +1,4 @@
-# Runs only verifiers, for the cluster of a host that uses compose.head.yml. See docs/deployment.md.
+# Runs only verifiers, for the cluster of a host that uses compose.head.yml. See docs/machines.md.
 services:
   reward-verifier:
     environment:

@@ -1,4 +1,4 @@
-"""`make chaos`: seeded faults under the mixed load. The method is in docs/operations.md."""
+"""`make chaos`: seeded faults under the mixed load. The method is in docs/simulation.md."""
 
 import os
 import statistics

@@ -1,4 +1,4 @@
-"""`make soak`: the mixed load without faults. The method is in docs/operations.md."""
+"""`make soak`: the mixed load without faults. The method is in docs/simulation.md."""
 
 import itertools
 import os

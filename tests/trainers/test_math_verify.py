@@ -127,7 +127,7 @@ def test_it_stands_in_within_trl_and_verl(trl_grade, verl_grade):
 
 
 def check_agreement(name, mine, others, capsys):
-    """It prints the figures of docs/python.md, which also says why we accept more."""
+    """It prints the figures of docs/math-verify.md, which also says why we accept more."""
     counts = Counter(zip(map(bool, mine), map(bool, others), strict=True))
     only_ours, only_theirs = counts[True, False], counts[False, True]
     with capsys.disabled():

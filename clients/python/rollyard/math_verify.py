@@ -1,4 +1,4 @@
-"""Math-Verify's functions, answered by Rollyard's math scorers. docs/python.md says what differs.
+"""Math-Verify's functions, answered by Rollyard's math scorers. See docs/math-verify.md.
 
 Timeouts are accepted and ignored: a row's work is bounded, in any thread, without signals.
 """

@@ -31,7 +31,11 @@ static void print_help(FILE *out)
           out);
     for (size_t i = 0; i < RY_COUNT(commands); i++)
         fprintf(out, "  %-14s%s\n", commands[i].name, commands[i].summary);
-    fputs("\nSee `rollyard COMMAND --help`, and `rollyard --version`.\n", out);
+    fputs("\nSee `rollyard COMMAND --help`, and `rollyard --version`.\n\n"
+          "Examples:\n"
+          "  rollyard check 1/2 'The answer is 0.5.'\n"
+          "  rollyard score generations.jsonl -o rewards.jsonl\n",
+          out);
 }
 
 static int run(int count, char **arguments)
@@ -41,6 +45,10 @@ static int run(int count, char **arguments)
     if (count == 0) {
         print_help(stderr);
         return RY_EXIT_USAGE;
+    }
+    if (count == 2 && strcmp(arguments[0], "help") == 0) {
+        arguments[0] = arguments[1];
+        arguments[1] = (char *)"--help";
     }
     struct ry_str name = ry_str_of(arguments[0]);
 

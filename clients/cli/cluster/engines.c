@@ -32,7 +32,11 @@ static void print_help(void)
           "  resume [--weight-version N]\n\n" RY_ENGINE_FLAGS_HELP
           "  --json                    print the manager's answer\n"
           "  --url URL                 " RY_URL_HELP "\n\n"
-          "Example:\n  rollyard engines add http://gpu7:8000 --max-in-flight 512\n",
+          "Examples:\n"
+          "  rollyard engines add http://gpu7:8000 --max-in-flight 512\n"
+          "  rollyard engines remove http://gpu3:8000\n"
+          "  rollyard engines pause && ./load-weights && rollyard engines resume --weight-version "
+          "7\n",
           stdout);
 }
 

@@ -11,7 +11,8 @@ static void print_help(void)
           "Prints this machine's CPUs, memory, GPUs and their links, in the form that --inventory "
           "reads.\n"
           "With a manager's or placement's URL it prints every node, and who holds which GPU.\n\n"
-          "Example:\n"
+          "Examples:\n"
+          "  rollyard inventory\n"
           "  rollyard inventory --url http://head:8080 > cluster.json\n",
           stdout);
 }

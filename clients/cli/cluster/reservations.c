@@ -33,12 +33,15 @@ static void print_help(void)
           "  show NAME          print its plan again; takes --emit and --only-node, as plan does\n"
           "  renew NAME         start its lease afresh\n"
           "  hold NAME          keep renewing it, and release it on SIGINT or SIGTERM\n"
-          "  release NAME\n\n"
+          "  release NAME       free its GPUs\n\n"
           "  --lease TIME       a new length, for renew and hold\n"
           "  --json             for the list, and show\n"
           "  --url URL          " RY_URL_HELP "\n\n"
-          "Example:\n"
-          "  rollyard reservations hold run1 --lease 5m & trap \"kill $!\" EXIT\n",
+          "Examples:\n"
+          "  rollyard reservations show run1 --emit torchrun\n"
+          "  rollyard reservations renew run1 --lease 12h\n"
+          "  rollyard reservations hold run1 --lease 5m & trap \"kill $!\" EXIT\n"
+          "  rollyard reservations release run1\n",
           stdout);
 }
 

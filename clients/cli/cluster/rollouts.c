@@ -25,7 +25,12 @@ static void print_help(void)
           "  delete ID          stop it, and remove all of it\n\n"
           "  --json             print the manager's answer\n"
           "  --url URL          " RY_URL_HELP "\n\n"
-          "Example:\n  rollyard rollouts cancel step-12\n",
+          "Examples:\n"
+          "  rollyard rollouts show run1 --json\n"
+          "  rollyard rollouts summary run1 --url http://head:8080\n"
+          "  rollyard rollouts cancel run1\n"
+          "  rollyard rollouts resume run1\n"
+          "  rollyard rollouts delete run1\n",
           stdout);
 }
 

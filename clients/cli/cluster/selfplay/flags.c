@@ -27,7 +27,7 @@ static const char ARENA_HELP[] =
     "  -o, --output DIR          keep the games, so that the same command can go on\n";
 
 static const char SELFPLAY_EXAMPLES[] =
-    "  rollyard selfplay --game connect4 --model net.onnx --games 500 --simulations 200 -o out\n"
+    "  rollyard selfplay --game connect4 --model uniform --games 100 --simulations 200 -o out\n"
     "  rollyard selfplay --game chess --model net.onnx --chunks 640 --parallel-games 64 --gpu 0 "
     "-o out\n";
 

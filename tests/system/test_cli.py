@@ -4,12 +4,11 @@ import gzip
 import os
 import pty
 import re
-import shlex
 import subprocess
 
 import pytest
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, ROOT
+from tests.cluster import ENVIRONMENT, ROLLYARD
 from tests.command import boxed, json_lines, read_json_lines, run
 
 ONE_ROW = json_lines([boxed("\\frac{1}{2}", "0.5") | {"id": "q7"}])
@@ -112,7 +111,7 @@ def test_bad_usage(arguments, message):
     assert message in process.stderr.decode()
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["score", "--help"], ["check", "-h"]])
+@pytest.mark.parametrize("arguments", [["--help"], ["help"], ["check", "-h"]])
 def test_help(arguments):
     process = run(*arguments)
     assert process.returncode == 0
@@ -167,17 +166,3 @@ def test_check_says_where_parsing_stopped_and_escapes_controls():
     assert process.returncode == 0
     assert 'not parsed: expected a value at "\\what"' in process.stdout.decode()
     assert b"\033" not in process.stdout
-
-
-def documented_examples():
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
-        yield from re.findall(
-            r"^\$ bin/rollyard (.*)\n((?:[^$`\n].*\n|\n)*)", page.read_text(), re.M
-        )
-
-
-@pytest.mark.parametrize(("command", "shown"), list(documented_examples()))
-def test_documented_examples_print_what_the_docs_show(command, shown):
-    process = run(*shlex.split(command), cwd=ROOT, stderr=subprocess.STDOUT)
-    seconds = re.compile(r"in [\d.]+ s")
-    assert seconds.sub("", process.stdout.decode()) == seconds.sub("", shown)

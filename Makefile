@@ -124,14 +124,15 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 .PHONY: bench bench-python bench-cluster bench-ceiling bench-tls bench-scale bench-rewards \
         bench-code bench-plan bench-rollouts bench-selfplay
 .PHONY: programs test-programs fuzzers messages package extension c-library look-again beside \
-        under-load
+        under-load token
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+# With the C library, so that `sudo make install` leaves no file of root's in build/.
 all: ## Build the command and the four services, in bin/
 	@scripts/install-packages build
 	@scripts/onnxruntime try
-	+@$(BUILD) programs
+	+@$(BUILD) programs $(if $(IS_RELEASE),c-library)
 
 onnxruntime: ## Fetch ONNX Runtime from conda-forge, for self-play, if the system has none
 	@scripts/onnxruntime fetch
@@ -152,15 +153,15 @@ demo: all ## Score the example file through the services, explain a verdict, and
 	bin/rollyard plan --hosts a,b,c,d --gpus-per-node 8 --batch-size 96 --repeat-times 8 --tp 2
 
 install: all ## Copy the programs, the C library and the manual to DESTDIR/PREFIX
-	+@$(BUILD) c-library
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
 	$(if $(wildcard $(BESIDE)/*),install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib/rollyard' $(BESIDE)/*)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(C_LIBRARY)
 	ln -sf $(notdir $(C_LIBRARY)) '$(DESTDIR)$(PREFIX)/lib/librollyard.so'
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' clients/c/rollyard.h
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' clients/c/rollyard.pc.in > $(OUT)/rollyard.pc
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib/pkgconfig' $(OUT)/rollyard.pc
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/rollyard' LICENSE README.md docs/*
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' clients/c/rollyard.pc.in | \
+	    install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/lib/pkgconfig/rollyard.pc'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/rollyard' LICENSE README.md
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/rollyard/docs' docs/*
 
 wheel: ## Build a self-contained Python wheel, in dist/
 	@scripts/install-packages build python test
@@ -170,13 +171,13 @@ wheel: ## Build a self-contained Python wheel, in dist/
 	    --wheel-dir build/setuptools/wheel .
 	$(VENV)/bin/python scripts/bundle_wheel.py build/setuptools/wheel/*.whl $(WHEEL_FLINT) dist
 
-up: .env ## Build the image, and start the cluster with VERIFIERS replicas
+up: token ## Build the image, and start the cluster with VERIFIERS replicas
 	$(COMPOSE) up --detach --build --scale reward-verifier=$(VERIFIERS)
 	@$(COMPOSE) exec -T rollout-manager rollyard status --healthy 60s
 	@echo "The manager is at $$($(COMPOSE) exec -T rollout-manager printenv ROLLYARD_TLS_CERT >/dev/null \
 	    && echo https || echo http)://$$($(COMPOSE) port rollout-manager 8080). Its token is in .env."
 
-down: .env ## Stop the cluster, and keep its volumes
+down: token ## Stop the cluster, and keep its volumes
 	$(COMPOSE) down
 
 upgrade: ## Move the running cluster to the image and settings in .env, a container at a time
@@ -185,9 +186,8 @@ upgrade: ## Move the running cluster to the image and settings in .env, a contai
 backup restore: ## Copy the cluster's volumes to the folder BACKUP, or back from it
 	@COMPOSE='$(COMPOSE)' deploy/$@ "$$BACKUP"
 
-.env:
-	@umask 077; echo "ROLLYARD_TOKEN=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" > $@
-	@echo "Wrote a new token to $@"
+token:
+	@scripts/ensure-token .env
 
 # Python cannot load a library that was built with a sanitizer.
 IS_RELEASE := $(filter release,$(VARIANT))

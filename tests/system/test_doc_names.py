@@ -95,16 +95,6 @@ def test_help_takes_a_command():
     assert b'unknown command "scor"' in run("help", "scor").stderr
 
 
-@pytest.mark.parametrize("script", ["backup", "restore", "upgrade"])
-def test_a_script_asked_for_help_does_nothing_else(script, tmp_path):
-    process = run(
-        "--help", program=ROOT / "deploy" / script, cwd=tmp_path, environment={"COMPOSE": "false"}
-    )
-    assert process.returncode == 2
-    assert f"make {script}" in process.stderr.decode()
-    assert list(tmp_path.iterdir()) == []
-
-
 def test_every_target_is_in_the_docs():
     manual = (ROOT / "docs/development.md").read_text()
     targets = [target for target in TARGETS if target != "all" and not target.startswith("bench-")]

@@ -1,0 +1,32 @@
+"""The scripts behind `make up`, `backup`, `restore` and `upgrade`, without Docker."""
+
+import re
+
+import pytest
+
+from tests.cluster import ROOT
+from tests.command import run
+
+
+@pytest.mark.parametrize(
+    ("before", "kept"),
+    [(None, ""), ("A=1\n", "A=1\n"), ("# ROLLYARD_TOKEN=", "# ROLLYARD_TOKEN=\n")],
+)
+def test_a_token_is_added_once_and_kept_private(before, kept, tmp_path):
+    file = tmp_path / ".env"
+    if before:
+        file.write_text(before)
+    for said in b"Wrote a new token to .env\n", b"":
+        assert run(".env", program=ROOT / "scripts/ensure-token", cwd=tmp_path).stdout == said
+        assert re.fullmatch(kept + "ROLLYARD_TOKEN=[0-9a-f]{48}\n", file.read_text())
+        assert file.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("script", ["backup", "restore", "upgrade"])
+def test_a_script_asked_for_help_does_nothing_else(script, tmp_path):
+    process = run(
+        "--help", program=ROOT / "deploy" / script, cwd=tmp_path, environment={"COMPOSE": "false"}
+    )
+    assert process.returncode == 2
+    assert f"make {script}" in process.stderr.decode()
+    assert list(tmp_path.iterdir()) == []

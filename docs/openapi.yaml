@@ -783,7 +783,7 @@ paths:
       - {name: name, in: path, required: true, schema: {type: string}}
     put:
       operationId: putNetwork
-      summary: Stores an ONNX file of up to --max-body, in place of any earlier one. What is no ONNX file is refused.
+      summary: Stores an ONNX file of up to --max-body, in place of any earlier one. What is no ONNX file is refused, and with 422 what would exceed --network-space.
       tags: [rollout-manager]
       parameters:
         - {name: file, in: query, description: For weights that the model keeps in a file of this name., example: weights.bin, schema: {type: string, default: model.onnx}}
@@ -797,6 +797,7 @@ paths:
         "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
         "413": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
     get:
       operationId: getNetwork
       summary: Whether it is there.

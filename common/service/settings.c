@@ -180,6 +180,8 @@ static const struct ry_setting table[] = {
      "listen off loopback without a token"},
     {"--max-body", "SIZE", ry_setting_size, AT(max_body), "256MiB",
      "the largest JSON request, or file of a network"},
+    {"--network-space", "SIZE", ry_setting_size, AT(network_space), "20GiB",
+     "for a manager: the most disk for uploaded networks"},
     {"--max-queue", "SIZE", ry_setting_size, AT(max_queue), "1GiB",
      "the most memory for requests in progress"},
     {"--max-wait", "TIME", ry_setting_duration, AT(max_wait), "30s",

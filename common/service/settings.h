@@ -56,6 +56,7 @@ struct ry_settings {
     struct ry_scaling_settings scaling;
 
     double max_body;
+    double network_space;
     double max_queue;
     double max_wait;
     double lease;

@@ -2,7 +2,7 @@
 #include "common/rows/json_scan.h"
 #include "rollout-manager/engines/engine_spec.h"
 #include "rollout-manager/jobs/prompt.h"
-#include "rollout-manager/serving/job_request.h"
+#include "rollout-manager/serving/rollout_request.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_json(struct ry_buffer *text)
@@ -41,7 +41,7 @@ static void check_prompt(struct ry_prompt *prompt, const struct ry_rollout_setti
     ry_buffer_free(&messages);
 }
 
-static void check_job(const struct ry_job_request *request)
+static void check_job(const struct ry_rollout_request *request)
 {
     struct ry_request_parts parts = {0};
     struct ry_rollout_settings stored;
@@ -65,18 +65,18 @@ static void check_job(const struct ry_job_request *request)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct ry_job_request request = {0};
+    struct ry_rollout_request request = {0};
     json_t *description = json_loadb((const char *)data, size, JSON_DECODE_ANY, NULL);
     struct ry_engine_spec spec;
     struct ry_error error;
 
     ry_buffer_append(&request.prompts.text, (struct ry_str){(const char *)data, size});
-    if (ry_job_request_read(&request, &error))
+    if (ry_rollout_request_read(&request, &error))
         check_job(&request);
     if (ry_engine_spec_read(description, &spec, &error))
         require(ry_str_has_at(ry_str_of(spec.url), 0, "http") && !strpbrk(spec.url, "@? \r\n"),
                 "the URL is plain");
-    ry_job_request_free(&request);
+    ry_rollout_request_free(&request);
     json_decref(description);
     return 0;
 }

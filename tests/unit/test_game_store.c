@@ -379,6 +379,8 @@ static void test_other_jobs_are_left_alone(void **state)
     assert_true(ry_make_directories("other/shards", &error));
     assert_int_equal(ry_game_store_open("other", false, &other, &error), RY_ABSENT);
     assert_refused(!ry_game_store_open("other", true, &other, &error), "belongs to no job");
+    assert_refused(!ry_journal_open("other", true, &journal, &error), "but the job has shards");
+    assert_int_equal(rmdir("other/shards"), 0);
     assert_int_equal(ry_journal_open("other", true, &journal, &error), RY_OK);
     ry_journal_close(journal);
     assert_refused(!ry_game_store_open("other", true, &other, &error), "is a generation job");

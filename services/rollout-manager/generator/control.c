@@ -4,8 +4,6 @@
 #include "rollout-manager/generator/state.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 
 static const double LONGEST_WAIT_FOR_READERS = 2;
 
@@ -109,8 +107,7 @@ enum ry_code ry_generator_extend(struct ry_generator *generator, const char *id,
     return code;
 }
 
-/* The new name marks the directory as rubbish at once, however far its removal gets. */
-static enum ry_code withdraw(struct ry_rollout *rollout, char rubbish[PATH_MAX],
+static enum ry_code withdraw(struct ry_rollout *rollout, struct ry_path *rubbish,
                              struct ry_error *error)
 {
     double deadline = ry_now() + LONGEST_WAIT_FOR_READERS;
@@ -124,10 +121,7 @@ static enum ry_code withdraw(struct ry_rollout *rollout, char rubbish[PATH_MAX],
         return ry_refuse(error, RY_FAILED_PRECONDITION, "the job %s is being read; try again",
                          rollout->id);
     ry_rollout_close(rollout);
-    snprintf(rubbish, PATH_MAX, "%s" RY_RUBBISH_SUFFIX, rollout->directory);
-    if (!ry_remove_tree(rubbish, error) ||
-        (rename(rollout->directory, rubbish) != 0 && errno != ENOENT &&
-         !ry_fail_errno(error, "cannot remove %s", rollout->directory)))
+    if (!ry_discard_job_directory(rollout->directory, rubbish, error))
         return RY_INTERNAL;
     ry_link_remove(&rollout->link);
     rollout->generator->rollout_count--;
@@ -138,15 +132,15 @@ static enum ry_code withdraw(struct ry_rollout *rollout, char rubbish[PATH_MAX],
 enum ry_code ry_generator_delete(struct ry_generator *generator, const char *id,
                                  struct ry_error *error)
 {
-    char rubbish[PATH_MAX];
+    struct ry_path rubbish;
 
     pthread_mutex_lock(&generator->submit_lock);
     ry_generator_enter(generator);
     struct ry_rollout *rollout = ry_generator_find(generator, id, error);
-    enum ry_code code = rollout ? withdraw(rollout, rubbish, error) : RY_ABSENT;
+    enum ry_code code = rollout ? withdraw(rollout, &rubbish, error) : RY_ABSENT;
 
     ry_generator_leave(generator);
-    if (!code && !ry_remove_tree(rubbish, error))
+    if (!code && !ry_remove_tree(rubbish.text, error))
         code = RY_INTERNAL;
     pthread_mutex_unlock(&generator->submit_lock);
     return code;

@@ -13,7 +13,7 @@
 
 #define RY_SAMPLES_FILE "samples.jsonl"
 
-enum { RY_MOST_ROLLOUTS = 10000, RY_LONGEST_ROLLOUT_ID = 128 };
+enum { RY_MOST_ROLLOUTS = 10000 };
 
 struct ry_generator;
 struct ry_rollout;

@@ -3,6 +3,7 @@
 #ifndef RY_MANAGER_GENERATOR_STATE_H
 #define RY_MANAGER_GENERATOR_STATE_H
 
+#include "common/service/settings.h"
 #include "rollout-manager/generator/generator.h"
 #include "rollout-manager/running/run.h"
 
@@ -21,7 +22,7 @@ struct ry_rollout {
     struct ry_link link;      /* In the generator's `rollouts`. */
     struct ry_link open_link; /* In its `open`, while the journal is. */
     struct ry_generator *generator;
-    char id[RY_LONGEST_ROLLOUT_ID + 1];
+    char id[RY_LONGEST_NAME + 1];
     char *directory;
     char *samples_path;
     struct ry_rollout_settings settings;

@@ -4,8 +4,6 @@
 #include "rollout-manager/generator/state.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 struct intake {
@@ -91,11 +89,8 @@ static enum ry_code compare(const struct ry_rollout *rollout,
 /* Leaves no trace of a submission that was refused. */
 static void abandon(struct ry_rollout *rollout)
 {
-    char path[PATH_MAX];
-
     ry_rollout_close(rollout);
-    snprintf(path, sizeof path, "%s/" RY_JOURNAL_FILE, rollout->directory);
-    unlink(path);
+    unlink(ry_path_in(rollout->directory, RY_JOURNAL_FILE).text);
     rmdir(rollout->directory);
 }
 

@@ -8,7 +8,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,7 +17,10 @@
 
 struct upload {
     char file[RY_LONGEST_NAME + 2];
+    struct ry_path networks;
+    struct ry_path folder;
     struct ry_path path;
+    struct ry_space_claim claim;
     struct ry_output *output;
     size_t size;
 };
@@ -63,7 +65,7 @@ static bool read_parameter(void *opaque, const char *key, struct ry_str value)
 }
 
 static enum ry_code open_upload(struct upload *upload, const char *root, const char *name,
-                                struct ry_error *error)
+                                uint64_t announced_size, struct ry_error *error)
 {
     struct ry_path folder = ry_path_in(FOLDER, name);
     struct ry_path real;
@@ -73,11 +75,13 @@ static enum ry_code open_upload(struct upload *upload, const char *root, const c
         return ry_refuse(error, RY_INVALID_ARGUMENT,
                          "the only parameter is file, a name of letters, digits or ._:@- that does "
                          "not start with a dot");
-    if (!ry_make_directories(ry_path_in(root, FOLDER).text, error) ||
-        (ry_resolve_under(root, FOLDER, &real) &&
-         !ry_make_directories(ry_path_in(root, folder.text).text, error)))
+    if (!ry_space_claim_grow(&upload->claim, announced_size, error))
+        return RY_FAILED_PRECONDITION;
+    upload->folder = ry_path_in(root, folder.text);
+    upload->path = ry_path_in(upload->folder.text, upload->file);
+    if (!ry_make_directories(upload->networks.text, error) ||
+        (ry_resolve_under(root, FOLDER, &real) && !ry_make_directories(upload->folder.text, error)))
         return RY_INTERNAL;
-    upload->path = ry_path_in(ry_path_in(root, folder.text).text, upload->file);
     if (!ry_resolve_under(root, folder.text, &real) ||
         (lstat(upload->path.text, &old) == 0 && !S_ISREG(old.st_mode)))
         return ry_refuse(error, RY_INVALID_ARGUMENT,
@@ -88,9 +92,10 @@ static enum ry_code open_upload(struct upload *upload, const char *root, const c
 
 static void begin_upload(struct ry_http_call *call)
 {
+    struct ry_workshop *workshop = call->context;
     struct ry_error error;
 
-    call->max_body = (size_t)((struct ry_workshop *)call->context)->service->settings.max_body;
+    call->max_body = (size_t)workshop->service->settings.max_body;
     const char *root = call->announced_size <= call->max_body ? find_root(call) : NULL;
 
     if (!root)
@@ -99,9 +104,11 @@ static void begin_upload(struct ry_http_call *call)
     enum ry_code code = RY_INTERNAL;
 
     if (upload) {
-        *upload = (struct upload){.file = MODEL_FILE};
+        *upload =
+            (struct upload){MODEL_FILE, ry_path_in(root, FOLDER),
+                            .claim = {&workshop->network_space, .folder = upload->networks.text}};
         ry_http_query(call, read_parameter, upload);
-        code = open_upload(upload, root, call->path_rest, &error);
+        code = open_upload(upload, root, call->path_rest, call->announced_size, &error);
     }
     if (code)
         ry_refuse_with(call, code, &error);
@@ -113,6 +120,8 @@ static bool receive(struct ry_http_call *call, struct ry_str bytes)
     struct ry_error error;
 
     upload->size += bytes.size;
+    if (!ry_space_claim_grow(&upload->claim, upload->size, &error))
+        return ry_refuse_with(call, RY_FAILED_PRECONDITION, &error);
     return ry_output_write(upload->output, bytes, &error) ||
            ry_refuse_with(call, RY_INTERNAL, &error);
 }
@@ -141,23 +150,32 @@ static enum ry_code check_model(struct upload *upload, struct ry_error *error)
                     : ry_refuse(error, RY_INVALID_ARGUMENT, "the uploaded file: %s", cause.message);
 }
 
+/* Harmless when repeated. */
+static void close_upload(struct upload *upload)
+{
+    if (upload->output) {
+        ry_output_close(upload->output);
+        upload->output = NULL;
+        rmdir(upload->folder.text); /* An empty folder would be listed as a network. */
+    }
+    ry_space_claim_end(&upload->claim);
+}
+
 static bool finish_upload(struct ry_http_call *call)
 {
     struct upload *upload = call->state;
     struct ry_error error;
     enum ry_code code = strcmp(upload->file, MODEL_FILE) == 0 ? check_model(upload, &error) : RY_OK;
 
-    if (!code && ry_output_commit(upload->output, &error))
-        return show(call);
-    ry_output_close(upload->output);
-    upload->output = NULL;
-    rmdir(dirname(upload->path.text)); /* An empty folder would be listed as a network. */
-    return ry_refuse_with(call, code ? code : RY_INTERNAL, &error);
+    if (!code && !ry_output_commit(upload->output, &error))
+        code = RY_INTERNAL;
+    close_upload(upload);
+    return code ? ry_refuse_with(call, code, &error) : show(call);
 }
 
 static void end_upload(struct ry_http_call *call)
 {
-    ry_output_close(((struct upload *)call->state)->output);
+    close_upload(call->state);
     free(call->state);
 }
 

@@ -1,6 +1,6 @@
 /* /v1/selfplay/ID/package: a job's results as one tar stream, since a Zarr store is many files. */
 #include "common/tar.h"
-#include "rollout-manager/selfplay/jobs/runner.h"
+#include "rollout-manager/selfplay/jobs/outputs.h"
 #include "rollout-manager/serving/requests.h"
 #include "rollout-manager/serving/workshop.h"
 
@@ -26,19 +26,18 @@ static enum ry_code find_results(const struct ry_http_call *call,
                                  struct ry_selfplay_results *results, struct ry_error *error)
 {
     return ry_selfplay_queue_results(((struct ry_workshop *)call->context)->selfplay,
-                                     ry_rollout_id_of(call).text, results, error);
+                                     ry_job_id_of(call).text, results, error);
 }
 
 static enum ry_code start_walk(struct stream *stream, struct ry_error *error)
 {
-    static const char *const names[] = {RY_SAMPLES_STORE, RY_GAMES_FILE, RY_SUMMARY_FILE};
     const char *directory = stream->results.directory.text;
-    struct ry_path paths[RY_COUNT(names)];
-    char *roots[RY_COUNT(names) + 1] = {0};
+    struct ry_path paths[RY_MOST_OUTPUTS];
+    char *roots[RY_MOST_OUTPUTS + 1] = {0};
 
-    for (size_t i = 0, count = 0; i < RY_COUNT(names); i++) {
-        paths[i] = ry_path_in(directory, names[i]);
-        if (i + 1 == RY_COUNT(names) || ry_directory_has(directory, names[i]))
+    for (size_t i = 0, count = 0; i < RY_MOST_OUTPUTS; i++) {
+        paths[i] = ry_path_in(directory, ry_selfplay_outputs[i]);
+        if (i + 1 == RY_MOST_OUTPUTS || ry_directory_has(directory, ry_selfplay_outputs[i]))
             roots[count++] = paths[i].text;
     }
     stream->walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, NULL);

@@ -6,23 +6,17 @@
 #include "rollout-manager/serving/workshop.h"
 
 #include <stdlib.h>
-#include <unistd.h>
+
+#define POOL_FILE "engines.json"
 
 enum { FORMAT_VERSION = 1, LARGEST_FILE = 16 * 1024 * 1024 };
-
-static bool find_path(const struct ry_workshop *workshop, char path[PATH_MAX])
-{
-    const char *data = workshop->service->settings.data;
-
-    return data && snprintf(path, PATH_MAX, "%s/engines.json", data) < PATH_MAX;
-}
 
 /* Gives the lock back. */
 static enum ry_code save(struct ry_workshop *workshop, enum ry_code code, struct ry_error *error)
 {
-    char path[PATH_MAX];
+    const char *data = workshop->service->settings.data;
 
-    if (!code && find_path(workshop, path)) {
+    if (!code && data) {
         json_t *pool = ry_generator_pool_json(workshop->generator);
         json_t *document =
             json_pack("{si sO sO sO}", "version", FORMAT_VERSION, "engines",
@@ -30,7 +24,7 @@ static enum ry_code save(struct ry_workshop *workshop, enum ry_code code, struct
                       "weight_version", json_object_get(pool, "weight_version"));
         char *text = document ? json_dumps(document, JSON_INDENT(2)) : NULL;
 
-        if (!(text ? ry_output_save(path, ry_str_of(text), error)
+        if (!(text ? ry_output_save(ry_path_in(data, POOL_FILE).text, ry_str_of(text), error)
                    : ry_fail(error, "out of memory")))
             code = RY_INTERNAL;
         free(text);
@@ -110,15 +104,16 @@ static bool restore(struct ry_workshop *workshop, json_t *document, struct ry_er
 
 bool ry_workshop_load_pool(struct ry_workshop *workshop, struct ry_error *error)
 {
-    char path[PATH_MAX];
+    const char *data = workshop->service->settings.data;
     struct ry_buffer text = {0};
     struct ry_error problem;
 
     if (!(workshop->saved_engines = json_object()))
         return ry_fail(error, "out of memory");
-    if (!find_path(workshop, path) || access(path, F_OK) != 0)
+    if (!data || !ry_directory_has(data, POOL_FILE))
         return true;
-    json_t *document = ry_input_read_file(path, LARGEST_FILE, &text, &problem)
+    struct ry_path path = ry_path_in(data, POOL_FILE);
+    json_t *document = ry_input_read_file(path.text, LARGEST_FILE, &text, &problem)
                            ? ry_json_parse(ry_buffer_text(&text), &problem)
                            : NULL;
     bool is_restored = document && restore(workshop, document, &problem);
@@ -126,5 +121,5 @@ bool ry_workshop_load_pool(struct ry_workshop *workshop, struct ry_error *error)
     json_decref(document);
     ry_buffer_free(&text);
     return is_restored || ry_fail(error, "%s: %s. Mend it, or remove it to start with no engines",
-                                  path, problem.message);
+                                  path.text, problem.message);
 }

@@ -9,15 +9,15 @@
 
 static const double LONGEST_WAIT = 10;
 
-struct ry_rollout_id ry_rollout_id_of(const struct ry_http_call *call)
+struct ry_job_id ry_job_id_of(const struct ry_http_call *call)
 {
-    struct ry_rollout_id id;
+    struct ry_job_id id;
 
     snprintf(id.text, sizeof id.text, "%.*s", (int)strcspn(call->path_rest, "/"), call->path_rest);
     return id;
 }
 
-const char *ry_implied_job_id(const struct ry_http_call *call, struct ry_rollout_id *storage)
+const char *ry_implied_job_id(const struct ry_http_call *call, struct ry_job_id *storage)
 {
     const char *key = ry_http_header(call, "Idempotency-Key");
 

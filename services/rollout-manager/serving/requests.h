@@ -4,17 +4,17 @@
 
 #include "common/http/call.h"
 #include "common/net/code.h"
-#include "rollout-manager/generator/generator.h"
+#include "common/service/settings.h"
 
-struct ry_rollout_id {
-    char text[RY_LONGEST_ROLLOUT_ID + 2];
+struct ry_job_id {
+    char text[RY_LONGEST_NAME + 2];
 };
 
 /* From the path. */
-struct ry_rollout_id ry_rollout_id_of(const struct ry_http_call *call);
+struct ry_job_id ry_job_id_of(const struct ry_http_call *call);
 
 /* For a body without an id: the Idempotency-Key, or else a new one, in `storage`. */
-const char *ry_implied_job_id(const struct ry_http_call *call, struct ry_rollout_id *storage);
+const char *ry_implied_job_id(const struct ry_http_call *call, struct ry_job_id *storage);
 
 /* The query's `wait`, or 0. False after a refusal. */
 bool ry_read_wait(struct ry_http_call *call, double *wait);

@@ -74,8 +74,8 @@ static void begin(struct ry_http_call *call, enum ry_export_form form)
         ry_http_query(call, read_parameter, stream);
         if (call->status)
             return;
-        code = ry_generator_hold(workshop->generator, ry_rollout_id_of(call).text, &stream->hold,
-                                 &error);
+        code =
+            ry_generator_hold(workshop->generator, ry_job_id_of(call).text, &stream->hold, &error);
     }
     if (!code &&
         !ry_export_open(&stream->export, stream->hold.journal, stream->hold.settings, &error))
@@ -160,7 +160,7 @@ static bool summarise(struct ry_http_call *call)
     struct ry_rollout_hold hold = {0};
     struct ry_error error;
     enum ry_code code =
-        ry_generator_hold(workshop->generator, ry_rollout_id_of(call).text, &hold, &error);
+        ry_generator_hold(workshop->generator, ry_job_id_of(call).text, &hold, &error);
     json_t *summary = code ? NULL : ry_rollout_summary(hold.journal, hold.settings, &error);
 
     ry_generator_release(workshop->generator, &hold);

@@ -6,13 +6,13 @@
 #include <dirent.h>
 #include <errno.h>
 
-bool ry_check_rollout_id(const char *id, struct ry_error *error)
+bool ry_check_job_id(const char *id, struct ry_error *error)
 {
-    return (id && ry_is_plain_name(id) && *id != '.') ||
+    return (id && ry_is_job_id(id)) ||
            ry_fail(error,
                    "a job's id must be 1 to %d letters, digits or ._:@- characters, and not start "
                    "with a dot",
-                   RY_LONGEST_ROLLOUT_ID);
+                   RY_LONGEST_NAME);
 }
 
 const char *ry_workshop_root(struct ry_workshop *workshop, struct ry_error *error)
@@ -37,7 +37,7 @@ static void adopt(struct ry_workshop *workshop, const char *folder, const char *
     struct ry_path path = ry_path_in(ry_path_in(workshop->root.text, folder).text, name);
     struct ry_error error;
 
-    if (!is_rubbish && !ry_check_rollout_id(name, &error))
+    if (!is_rubbish && !ry_is_job_id(name))
         return;
     enum ry_code code =
         is_rubbish ? RY_ABSENT
@@ -90,18 +90,23 @@ bool ry_workshop_open(struct ry_workshop *workshop, struct ry_error *error)
                                          .governor = &service->governor};
 
     pthread_mutex_init(&workshop->lock, NULL);
+    pthread_mutex_init(&workshop->network_space.lock, NULL);
+    workshop->network_space.limit = service->settings.network_space;
     if (service->settings.data)
         snprintf(workshop->root.text, sizeof workshop->root.text, "%s", service->settings.data);
     ry_engine_routes_add(workshop);
+    ry_job_routes_add(workshop);
     ry_rollout_routes_add(workshop);
     ry_result_routes_add(workshop);
     ry_selfplay_routes_add(workshop);
     ry_package_routes_add(workshop);
     ry_network_routes_add(workshop);
-    return (workshop->generator = ry_generator_start(&config, error)) &&
-           (workshop->selfplay =
-                ry_selfplay_queue_start(&service->log, &service->governor, error)) &&
-           ry_workshop_load_pool(workshop, error) && add_configured_engines(workshop, error) &&
+    if (!(workshop->generator = ry_generator_start(&config, error)) ||
+        !(workshop->selfplay = ry_selfplay_queue_start(&service->log, &service->governor, error)))
+        return false;
+    workshop->rollout_jobs.generator = workshop->generator;
+    workshop->selfplay_jobs.queue = workshop->selfplay;
+    return ry_workshop_load_pool(workshop, error) && add_configured_engines(workshop, error) &&
            (!service->settings.data || (adopt_jobs(workshop, RY_ROLLOUTS_FOLDER, error) &&
                                         adopt_jobs(workshop, RY_SELFPLAY_FOLDER, error)));
 }

@@ -6,15 +6,24 @@
 #include "common/files.h"
 #include "common/scoring/desk.h"
 #include "rollout-manager/generator/generator.h"
-#include "rollout-manager/selfplay/jobs/queue.h"
+#include "rollout-manager/selfplay/queue/queue.h"
+#include "rollout-manager/serving/network_space.h"
 
 #define RY_ROLLOUTS_FOLDER "rollouts"
+
+/* The jobs of one kind, for the routes that both kinds have. One member is NULL. */
+struct ry_jobs {
+    struct ry_generator *generator;
+    struct ry_selfplay_queue *queue;
+};
 
 struct ry_workshop {
     struct ry_service *service;
     struct ry_desk *desk;
     struct ry_generator *generator;
     struct ry_selfplay_queue *selfplay;
+    struct ry_jobs rollout_jobs, selfplay_jobs;
+    struct ry_network_space network_space;
 
     pthread_mutex_t lock;  /* For the rest, and so that the pool's file is written in order. */
     struct ry_path root;   /* The data directory. Without one, temporary and made on first use. */
@@ -26,8 +35,8 @@ struct ry_workshop {
 bool ry_workshop_open(struct ry_workshop *workshop, struct ry_error *error);
 void ry_workshop_close(struct ry_workshop *workshop);
 
-/* Letters, digits and ._:@- and not starting with a dot, so it is safe as a directory's name. */
-bool ry_check_rollout_id(const char *id, struct ry_error *error);
+/* As ry_is_job_id, and `id` may be NULL. */
+bool ry_check_job_id(const char *id, struct ry_error *error);
 
 /* `root`, made if need be, and valid until the close. NULL on failure. */
 const char *ry_workshop_root(struct ry_workshop *workshop, struct ry_error *error);
@@ -45,8 +54,13 @@ enum ry_code ry_workshop_resume(struct ry_workshop *workshop, const int64_t *wei
 /* For pool_file.c. */
 bool ry_workshop_load_pool(struct ry_workshop *workshop, struct ry_error *error);
 
+/* Replies with the job's status, or refuses unless `code` is RY_OK. Returns true. */
+bool ry_answer_with_job(struct ry_http_call *call, const struct ry_jobs *jobs, const char *id,
+                        enum ry_code code, const struct ry_error *error);
+
 /* Each adds its routes to the service. */
 void ry_engine_routes_add(struct ry_workshop *workshop);
+void ry_job_routes_add(struct ry_workshop *workshop);
 void ry_rollout_routes_add(struct ry_workshop *workshop);
 void ry_result_routes_add(struct ry_workshop *workshop);
 void ry_selfplay_routes_add(struct ry_workshop *workshop);

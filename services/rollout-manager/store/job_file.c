@@ -1,7 +1,9 @@
 #include "rollout-manager/store/job_file.h"
 
+#include "common/service/settings.h"
 #include "rollout-manager/store/database.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -54,14 +56,41 @@ static bool check(struct ry_database *database, const struct ry_job_format *form
                    database->path, version);
 }
 
+/* An empty index would have the shards cut off, and the results replaced. */
+static bool check_unused(const struct ry_job_paths *paths, struct ry_error *error)
+{
+    return !ry_directory_has(paths->directory, RY_SHARDS_FOLDER) ||
+           ry_fail(error,
+                   "%s is empty, but the job has shards; restore it, with any " RY_JOURNAL_FILE
+                   "-wal, or use another directory",
+                   paths->file);
+}
+
 void ry_job_file_open(struct ry_database *database, const struct ry_job_paths *paths,
                       const struct ry_job_format *format, bool may_create)
 {
     struct ry_error error;
 
     ry_database_open(database, paths->file, may_create);
-    if (!ry_database_number(ry_database_run(database, "SELECT count(*) FROM sqlite_master", "")))
-        create(database, format);
-    else if (!check(database, format, &error))
+    bool is_empty =
+        !ry_database_number(ry_database_run(database, "SELECT count(*) FROM sqlite_master", ""));
+
+    if (!(is_empty ? check_unused(paths, &error) : check(database, format, &error)))
         ry_database_fail(database, RY_FAILED_PRECONDITION, &error);
+    else if (is_empty)
+        create(database, format);
+}
+
+bool ry_is_job_id(const char *text)
+{
+    return ry_is_plain_name(text) && *text != '.';
+}
+
+bool ry_discard_job_directory(const char *directory, struct ry_path *rubbish,
+                              struct ry_error *error)
+{
+    snprintf(rubbish->text, sizeof rubbish->text, "%s" RY_RUBBISH_SUFFIX, directory);
+    return ry_remove_tree(rubbish->text, error) &&
+           (rename(directory, rubbish->text) == 0 || errno == ENOENT ||
+            ry_fail_errno(error, "cannot remove %s", directory));
 }

@@ -1,6 +1,6 @@
 #include "rollout-manager/store/shards.h"
 
-#include "common/files.h"
+#include "rollout-manager/store/job_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,21 +12,18 @@
 
 enum { WRITE_SIZE = 256 * 1024 };
 
-struct ry_shard_path ry_shard_path(const struct ry_shards *shards, int64_t shard)
+struct ry_path ry_shard_path(const struct ry_shards *shards, int64_t shard)
 {
-    struct ry_shard_path path;
+    struct ry_path path;
 
-    snprintf(path.text, sizeof path.text, "%s/shards/%06" PRId64 ".%s", shards->directory, shard,
-             shards->extension);
+    snprintf(path.text, sizeof path.text, "%s/" RY_SHARDS_FOLDER "/%06" PRId64 ".%s",
+             shards->directory, shard, shards->extension);
     return path;
 }
 
-struct ry_shard_path ry_shard_folder(const struct ry_shards *shards)
+struct ry_path ry_shard_folder(const struct ry_shards *shards)
 {
-    struct ry_shard_path path;
-
-    snprintf(path.text, sizeof path.text, "%s/shards", shards->directory);
-    return path;
+    return ry_path_in(shards->directory, RY_SHARDS_FOLDER);
 }
 
 int64_t ry_shard_checksum(struct ry_str record)
@@ -43,8 +40,8 @@ void ry_shards_init(struct ry_shards *shards, const char *directory, const char 
 
 static bool create(struct ry_shards *shards, struct ry_error *error)
 {
-    struct ry_shard_path path = ry_shard_path(shards, shards->last.shard);
-    struct ry_shard_path folder = ry_shard_folder(shards);
+    struct ry_path path = ry_shard_path(shards, shards->last.shard);
+    struct ry_path folder = ry_shard_folder(shards);
 
     if (!ry_make_directories(folder.text, error))
         return false;
@@ -123,7 +120,7 @@ enum ry_reading ry_shards_read(struct ry_shards *shards, struct ry_place place,
 
 void ry_shards_cut(const struct ry_shards *shards, int64_t shard, int64_t size)
 {
-    struct ry_shard_path path = ry_shard_path(shards, shard);
+    struct ry_path path = ry_shard_path(shards, shard);
     struct stat file;
 
     /* A tail that stays does no harm, as nothing points into it. */

@@ -4,9 +4,8 @@
 #define RY_MANAGER_STORE_SHARDS_H
 
 #include "common/buffer.h"
-#include "common/error.h"
+#include "common/files.h"
 
-#include <limits.h>
 #include <sqlite3.h>
 
 struct ry_place {
@@ -35,17 +34,13 @@ struct ry_shards {
     int64_t read_shard;
 };
 
-struct ry_shard_path {
-    char text[PATH_MAX];
-};
-
 /* Borrows the job's directory and the files' extension. Appended records will go to `shard`, whose
  * file is emptied if it exists. */
 void ry_shards_init(struct ry_shards *shards, const char *directory, const char *extension,
                     int64_t shard);
 
-struct ry_shard_path ry_shard_path(const struct ry_shards *shards, int64_t shard);
-struct ry_shard_path ry_shard_folder(const struct ry_shards *shards);
+struct ry_path ry_shard_path(const struct ry_shards *shards, int64_t shard);
+struct ry_path ry_shard_folder(const struct ry_shards *shards);
 int64_t ry_shard_checksum(struct ry_str record);
 
 /* The record's place is then `last`. */

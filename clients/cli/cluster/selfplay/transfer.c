@@ -4,7 +4,7 @@
 #include "common/files.h"
 #include "common/tar.h"
 #include "rollout-manager/selfplay/jobs/models.h"
-#include "rollout-manager/selfplay/jobs/runner.h"
+#include "rollout-manager/selfplay/store/game_store.h"
 #include "rollout-manager/store/job_file.h"
 
 #include <errno.h>

@@ -2,16 +2,13 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "common/json_dump.h"
 #include "common/thread.h"
-#include "rollout-manager/selfplay/jobs/repeats.h"
+#include "rollout-manager/selfplay/jobs/outputs.h"
 #include "rollout-manager/selfplay/jobs/rota.h"
-#include "rollout-manager/selfplay/jobs/summary.h"
 #include "rollout-manager/store/job_file.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define TERMS_NOTE "terms"
 #define EFFORT_NOTE "effort"
@@ -228,18 +225,6 @@ enum ry_code ry_runner_open(const struct ry_runner_plan *plan, struct ry_runner 
                                                                           : RY_FAILED_PRECONDITION;
 }
 
-/* The summary is written last and removed first, so it vouches for the other results. */
-static bool begin_work(struct ry_runner *runner, struct ry_error *error)
-{
-    struct ry_path summary = ry_path_in(runner->plan.directory, RY_SUMMARY_FILE);
-
-    if (unlink(summary.text) == 0)
-        ry_sync_directory(runner->plan.directory);
-    else if (errno != ENOENT)
-        return ry_fail_errno(error, "cannot replace %s", summary.text);
-    return commit_note(runner->store, TERMS_NOTE, ry_terms_to_json(runner->plan.terms), error);
-}
-
 static bool play(struct ry_runner *runner, struct ry_error *error)
 {
     if (!ry_ticker_start(&runner->committer, error))
@@ -255,93 +240,21 @@ static bool play(struct ry_runner *runner, struct ry_error *error)
     return is_played && !runner->has_failed;
 }
 
-static bool was_exported(const struct ry_runner *runner)
-{
-    const char *directory = runner->plan.directory;
-    json_t *summary = ry_selfplay_read_summary(directory, &(struct ry_error){""});
-    json_int_t games = json_integer_value(json_object_get(summary, "games"));
-    bool lacks_pairs = runner->settings->rivals && !json_object_get(summary, "distinct_pairs");
-
-    json_decref(summary);
-    return (uint64_t)games == runner->earlier_counts.games && !lacks_pairs &&
-           (runner->settings->rivals || ry_directory_has(directory, RY_SAMPLES_STORE)) &&
-           (!runner->settings->rules.game->write_san || ry_directory_has(directory, RY_GAMES_FILE));
-}
-
-/* For PGN. A callback's descriptor is left out, as it differs from run to run. */
-static void name_player(const json_t *models, struct ry_buffer *name)
-{
-    for (size_t i = 0; i < json_array_size(models); i++) {
-        const char *model = json_string_value(json_array_get(models, i));
-
-        ry_buffer_format(name, "%s%s", i ? " + " : "",
-                         ry_model_is_piped(model) ? "callback" : model);
-    }
-    ry_buffer_append_char(name, '\0');
-}
-
-static bool export_games(struct ry_runner *runner, struct ry_repeats *repeats,
-                         struct ry_error *error)
-{
-    const struct ry_selfplay_settings *settings = runner->settings;
-    struct ry_buffer player = {0}, rival = {0};
-
-    name_player(settings->models, &player);
-    name_player(settings->rivals, &rival);
-    struct ry_package_plan plan = {.game = settings->rules.game,
-                                   .phase_rule = settings->rules.phase_rule,
-                                   .phases = (unsigned)json_array_size(settings->models),
-                                   .has_samples = !settings->rivals,
-                                   .player = player.data,
-                                   .rival = settings->rivals ? rival.data : NULL,
-                                   .is_cancelled = &runner->is_stopped,
-                                   .governor = runner->plan.means.governor,
-                                   .visit = repeats ? ry_repeats_add : NULL,
-                                   .context = repeats};
-    bool is_exported = player.failed || rival.failed
-                           ? ry_fail(error, "out of memory")
-                           : ry_game_store_export(runner->store, &plan, error);
-
-    ry_buffer_free(&player);
-    ry_buffer_free(&rival);
-    return is_exported;
-}
-
-static bool save_summary(struct ry_runner *runner, struct ry_repeats *repeats,
-                         struct ry_error *error)
-{
-    struct ry_effort effort = effort_so_far(runner);
-    json_t *summary = ry_selfplay_summary(runner->settings, runner->store, &effort,
-                                          repeats ? ry_repeats_count_distinct(repeats) : 0);
-    bool is_saved =
-        ry_json_save(ry_path_in(runner->plan.directory, RY_SUMMARY_FILE).text, summary, error);
-
-    json_decref(summary);
-    return is_saved;
-}
-
-static enum ry_selfplay_state write_results(struct ry_runner *runner, struct ry_error *error)
-{
-    struct ry_repeats *repeats = NULL;
-    enum ry_selfplay_state state = RY_SELFPLAY_FAILED;
-
-    if (runner->settings->rivals && !(repeats = ry_repeats_new(runner->settings->games / 2, error)))
-        return RY_SELFPLAY_FAILED;
-    if (!export_games(runner, repeats, error))
-        state = runner->is_stopped ? RY_SELFPLAY_CANCELLED : RY_SELFPLAY_FAILED;
-    else if (save_summary(runner, repeats, error))
-        state = RY_SELFPLAY_DONE;
-    free(repeats);
-    return state;
-}
-
 enum ry_selfplay_state ry_runner_run(struct ry_runner *runner, struct ry_error *error)
 {
-    if (!runner->hall && was_exported(runner))
+    const struct ry_runner_plan *plan = &runner->plan;
+    struct ry_finished_job job = {plan->directory, runner->settings, runner->store,
+                                  &runner->is_stopped, plan->means.governor};
+
+    if (!runner->hall && ry_outputs_are_current(&job))
         return RY_SELFPLAY_DONE;
-    if (!begin_work(runner, error) || (runner->hall && !play(runner, error)))
+    if (!ry_outputs_revoke(plan->directory, error) ||
+        !commit_note(runner->store, TERMS_NOTE, ry_terms_to_json(plan->terms), error) ||
+        (runner->hall && !play(runner, error)))
         return RY_SELFPLAY_FAILED;
-    return runner->is_stopped ? RY_SELFPLAY_CANCELLED : write_results(runner, error);
+    if (!runner->is_stopped && ry_outputs_write(&job, effort_so_far(runner), error))
+        return RY_SELFPLAY_DONE;
+    return runner->is_stopped ? RY_SELFPLAY_CANCELLED : RY_SELFPLAY_FAILED;
 }
 
 void ry_runner_stop(struct ry_runner *runner)

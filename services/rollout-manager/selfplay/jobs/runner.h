@@ -7,9 +7,6 @@
 #include "rollout-manager/selfplay/jobs/status.h"
 #include "rollout-manager/selfplay/jobs/terms.h"
 
-#define RY_SAMPLES_STORE "data.zarr"
-#define RY_GAMES_FILE "games.pgn"
-
 struct ry_runner;
 
 /* Everything is borrowed until the close. */

@@ -103,7 +103,7 @@ static bool write_shards(const struct commit *commit, struct ry_error *error)
 static bool save_shards(const struct commit *commit, struct ry_error *error)
 {
     struct ry_game_store *store = commit->store;
-    struct ry_shard_path folder = ry_shard_folder(&store->shards);
+    struct ry_path folder = ry_shard_folder(&store->shards);
     bool has_new_file = false;
 
     if (!ry_make_directories(folder.text, error) || !write_shards(commit, error))

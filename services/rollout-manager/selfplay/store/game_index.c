@@ -107,7 +107,7 @@ static bool count(void *context, const struct ry_game_entry *entry)
 
 static void cut_shards(struct ry_game_store *store)
 {
-    struct ry_shard_path folder = ry_shard_folder(&store->shards);
+    struct ry_path folder = ry_shard_folder(&store->shards);
     DIR *listing = opendir(folder.text);
 
     if (!listing)
@@ -160,7 +160,7 @@ enum ry_code ry_game_index_finish(struct ry_game_store *store, struct ry_error *
 
 static bool check_shard(const struct ry_game_store *store, int64_t shard, struct ry_error *error)
 {
-    struct ry_shard_path path = ry_shard_path(&store->shards, shard);
+    struct ry_path path = ry_shard_path(&store->shards, shard);
     int64_t end = store->tally->shards[shard].end;
     struct stat file;
 

@@ -5,14 +5,13 @@
 #include "rollout-manager/selfplay/store/record.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static enum ry_code check_directory(const struct ry_game_store *store, bool may_create,
                                     struct ry_error *error)
 {
-    struct ry_shard_path shards = ry_shard_folder(&store->shards);
+    struct ry_path shards = ry_shard_folder(&store->shards);
 
     if (access(store->paths.file, F_OK) == 0 || errno != ENOENT)
         return RY_OK;
@@ -34,7 +33,6 @@ static bool set_note(struct ry_game_store *store, const char *key, struct ry_str
 static enum ry_code load(struct ry_game_store *store, bool may_create, struct ry_error *error)
 {
     struct ry_database *database = &store->database;
-    char draft[sizeof store->paths.directory + sizeof RY_EXPORT_DRAFT];
 
     ry_job_file_open(database, &store->paths, &RY_GAME_STORE_FORMAT, may_create);
     for (sqlite3_stmt *row = ry_database_run(database, "SELECT key, text FROM notes", ""); row;
@@ -46,8 +44,9 @@ static enum ry_code load(struct ry_game_store *store, bool may_create, struct ry
         *error = database->failure;
         return database->code;
     }
-    snprintf(draft, sizeof draft, "%s/" RY_EXPORT_DRAFT, store->paths.directory);
-    return ry_remove_tree(draft, error) ? RY_OK : RY_INTERNAL;
+    return ry_remove_tree(ry_path_in(store->paths.directory, RY_EXPORT_DRAFT).text, error)
+               ? RY_OK
+               : RY_INTERNAL;
 }
 
 enum ry_code ry_game_store_open(const char *directory, bool may_create,

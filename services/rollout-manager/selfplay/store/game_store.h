@@ -10,6 +10,9 @@
 
 #include <stdatomic.h>
 
+#define RY_SAMPLES_STORE "data.zarr"
+#define RY_GAMES_FILE "games.pgn"
+
 /* Ends the message of any failure that ry_game_store_repair would mend. */
 #define RY_LOST_GAMES_ADVICE "resuming with `replay_lost` plays the lost games again"
 

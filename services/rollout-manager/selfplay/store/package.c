@@ -14,9 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SAMPLES_FILE "data.zarr"
-#define PGN_FILE "games.pgn"
-
 struct package {
     struct ry_game_store *store;
     const struct ry_package_plan *plan;
@@ -112,7 +109,7 @@ static bool write_drafts(struct package *package, struct ry_error *error)
 static bool place_samples(const struct package *package, struct ry_error *error)
 {
     const char *draft = package->samples_draft.text;
-    struct ry_path target = path_of(package, SAMPLES_FILE);
+    struct ry_path target = path_of(package, RY_SAMPLES_STORE);
     struct ry_path earlier = path_of(package, RY_EXPORT_DRAFT "/earlier");
 
     if (renameat2(AT_FDCWD, draft, AT_FDCWD, target.text, RENAME_EXCHANGE) == 0)
@@ -127,7 +124,7 @@ static bool place_samples(const struct package *package, struct ry_error *error)
 
 static bool place_drafts(const struct package *package, struct ry_error *error)
 {
-    struct ry_path pgn = path_of(package, PGN_FILE);
+    struct ry_path pgn = path_of(package, RY_GAMES_FILE);
 
     if (package->pgn && rename(package->pgn_draft.text, pgn.text) != 0)
         return ry_fail_errno(error, "cannot write %s", pgn.text);
@@ -147,8 +144,8 @@ bool ry_game_store_export(struct ry_game_store *store, const struct ry_package_p
         return false;
     package->store = store;
     package->plan = plan;
-    package->samples_draft = path_of(package, RY_EXPORT_DRAFT "/" SAMPLES_FILE);
-    package->pgn_draft = path_of(package, RY_EXPORT_DRAFT "/" PGN_FILE);
+    package->samples_draft = path_of(package, RY_EXPORT_DRAFT "/" RY_SAMPLES_STORE);
+    package->pgn_draft = path_of(package, RY_EXPORT_DRAFT "/" RY_GAMES_FILE);
     struct ry_path drafts = path_of(package, RY_EXPORT_DRAFT);
 
     pthread_mutex_lock(&store->disk_lock);

@@ -1,5 +1,5 @@
 /* The thread that plays the queue's jobs. */
-#include "rollout-manager/selfplay/jobs/queue_state.h"
+#include "rollout-manager/selfplay/queue/state.h"
 
 #include "common/thread.h"
 

@@ -1,12 +1,12 @@
-/* queue_state.h: what the queue's own files share. */
-#ifndef RY_MANAGER_SELFPLAY_JOBS_QUEUE_STATE_H
-#define RY_MANAGER_SELFPLAY_JOBS_QUEUE_STATE_H
+/* state.h: what the queue's own files share. */
+#ifndef RY_MANAGER_SELFPLAY_QUEUE_STATE_H
+#define RY_MANAGER_SELFPLAY_QUEUE_STATE_H
 
 #include "common/list.h"
 #include "common/service/gpus.h"
 #include "common/service/settings.h"
-#include "rollout-manager/selfplay/jobs/queue.h"
 #include "rollout-manager/selfplay/jobs/runner.h"
+#include "rollout-manager/selfplay/queue/queue.h"
 
 /* The one that is being played is still RY_SELFPLAY_QUEUED here and on disk, so an interruption has
  * nothing to undo. Only the worker changes that one. */

@@ -1,7 +1,7 @@
 /* queue.h: a manager's self-play jobs, which run one at a time in the order that they were queued.
  * Safe from any thread. `root` is the data directory, which is borrowed until the stop. */
-#ifndef RY_MANAGER_SELFPLAY_JOBS_QUEUE_H
-#define RY_MANAGER_SELFPLAY_JOBS_QUEUE_H
+#ifndef RY_MANAGER_SELFPLAY_QUEUE_QUEUE_H
+#define RY_MANAGER_SELFPLAY_QUEUE_QUEUE_H
 
 #include "common/files.h"
 #include "common/governor.h"

@@ -1,4 +1,4 @@
-#include "rollout-manager/serving/job_request.h"
+#include "rollout-manager/serving/rollout_request.h"
 
 #include "common/rows/json_scan.h"
 
@@ -23,7 +23,7 @@ static bool read_prompts(struct ry_batch *batch, struct ry_json_cursor *cursor,
     return !batch->text.failed || ry_fail(error, "out of memory");
 }
 
-static bool read_member(struct ry_job_request *request, struct ry_json_cursor *cursor,
+static bool read_member(struct ry_rollout_request *request, struct ry_json_cursor *cursor,
                         struct ry_json_value key, struct ry_error *error)
 {
     struct ry_str name = ry_json_string_body(key);
@@ -55,7 +55,7 @@ static bool read_columns(json_t *columns, struct ry_column_names *names, struct 
            ry_fail(error, "`columns` may name the prompt, ground_truth, id and scorer");
 }
 
-static bool read_settings(struct ry_job_request *request, struct ry_error *error)
+static bool read_settings(struct ry_rollout_request *request, struct ry_error *error)
 {
     json_t *settings = json_copy(request->members);
     json_t *id = json_object_get(request->members, "id");
@@ -76,7 +76,7 @@ static bool read_settings(struct ry_job_request *request, struct ry_error *error
     return is_read;
 }
 
-bool ry_job_request_read(struct ry_job_request *request, struct ry_error *error)
+bool ry_rollout_request_read(struct ry_rollout_request *request, struct ry_error *error)
 {
     struct ry_str body = ry_buffer_text(&request->prompts.text);
     struct ry_json_cursor cursor = ry_json_cursor(body);
@@ -98,7 +98,7 @@ bool ry_job_request_read(struct ry_job_request *request, struct ry_error *error)
            read_settings(request, error);
 }
 
-void ry_job_request_free(struct ry_job_request *request)
+void ry_rollout_request_free(struct ry_rollout_request *request)
 {
     ry_batch_free(&request->prompts);
     ry_rollout_settings_free(&request->settings);

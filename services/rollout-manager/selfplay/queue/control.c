@@ -1,5 +1,5 @@
 /* Adding jobs to the queue, and what can be asked of one that is there. */
-#include "rollout-manager/selfplay/jobs/queue_state.h"
+#include "rollout-manager/selfplay/queue/state.h"
 
 #include "common/clock.h"
 #include "rollout-manager/store/job_file.h"
@@ -245,23 +245,17 @@ enum ry_code ry_selfplay_queue_delete(struct ry_selfplay_queue *queue, const cha
                                       struct ry_error *error)
 {
     struct ry_queued_job *job = enter(queue, id, error);
-    char rubbish[sizeof(struct ry_path) + sizeof RY_RUBBISH_SUFFIX];
+    struct ry_path rubbish;
 
     if (!job)
         return leave(queue, RY_ABSENT);
     ry_queue_halt(queue, job);
-    struct ry_path directory = ry_queued_job_directory(job);
-
-    /* The new name marks the directory as rubbish at once, however far its removal gets. */
-    snprintf(rubbish, sizeof rubbish, "%s" RY_RUBBISH_SUFFIX, directory.text);
-    if (!ry_remove_tree(rubbish, error) ||
-        (rename(directory.text, rubbish) != 0 && errno != ENOENT &&
-         !ry_fail_errno(error, "cannot remove %s", directory.text)))
+    if (!ry_discard_job_directory(ry_queued_job_directory(job).text, &rubbish, error))
         return leave(queue, RY_INTERNAL);
     ry_link_remove(&job->link);
     ry_queued_job_free(job);
     pthread_mutex_unlock(&queue->lock);
-    bool is_removed = ry_remove_tree(rubbish, error);
+    bool is_removed = ry_remove_tree(rubbish.text, error);
 
     pthread_mutex_lock(&queue->lock);
     return leave(queue, is_removed ? RY_OK : RY_INTERNAL);

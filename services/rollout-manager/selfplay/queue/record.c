@@ -1,5 +1,5 @@
 /* What a manager knows of a job without opening its store. */
-#include "rollout-manager/selfplay/jobs/queue_state.h"
+#include "rollout-manager/selfplay/queue/state.h"
 
 #include "common/json_dump.h"
 #include "common/output.h"

@@ -1,13 +1,13 @@
-/* job_request.h: the body of POST /v1/rollouts. */
-#ifndef RY_MANAGER_SERVING_JOB_REQUEST_H
-#define RY_MANAGER_SERVING_JOB_REQUEST_H
+/* rollout_request.h: the body of POST /v1/rollouts. */
+#ifndef RY_MANAGER_SERVING_ROLLOUT_REQUEST_H
+#define RY_MANAGER_SERVING_ROLLOUT_REQUEST_H
 
 #include "common/rows/batch.h"
 #include "rollout-manager/jobs/settings.h"
 
 /* The batch's text is the body, which the caller puts there. Item N of "prompts" counts as line N.
  */
-struct ry_job_request {
+struct ry_rollout_request {
     struct ry_batch prompts;
     struct ry_rollout_settings settings;
     const char *id;  /* NULL for none. */
@@ -16,7 +16,7 @@ struct ry_job_request {
 };
 
 /* The free is due after a failure too. */
-bool ry_job_request_read(struct ry_job_request *request, struct ry_error *error);
-void ry_job_request_free(struct ry_job_request *request);
+bool ry_rollout_request_read(struct ry_rollout_request *request, struct ry_error *error);
+void ry_rollout_request_free(struct ry_rollout_request *request);
 
 #endif

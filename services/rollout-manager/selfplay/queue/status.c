@@ -1,5 +1,5 @@
 /* The queue's jobs as others see them. */
-#include "rollout-manager/selfplay/jobs/queue_state.h"
+#include "rollout-manager/selfplay/queue/state.h"
 
 #include "common/clock.h"
 #include "common/json_dump.h"

@@ -17,7 +17,7 @@ int ry_command_audit(int count, char **arguments);
 int ry_command_plan(int count, char **arguments);
 
 /* Loading the network libraries takes a tenth as long as scoring 16,384 rows. So `rollyard` is
- * built without them, and with hand_over.c, where each of the next twelve runs the same command
+ * built without them, and with hand_over.c, where each of the next ones runs the same command
  * line in `rollyard-cluster`. That is built with cluster/ instead. */
 int ry_command_serve(int count, char **arguments);
 int ry_command_status(int count, char **arguments);
@@ -26,6 +26,7 @@ int ry_command_quota(int count, char **arguments);
 int ry_command_rollout(int count, char **arguments);
 int ry_command_rollouts(int count, char **arguments);
 int ry_command_selfplay(int count, char **arguments);
+int ry_command_selfplays(int count, char **arguments);
 int ry_command_arena(int count, char **arguments);
 int ry_command_engines(int count, char **arguments);
 int ry_command_inventory(int count, char **arguments);

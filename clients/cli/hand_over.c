@@ -57,6 +57,11 @@ int ry_command_selfplay(int count, char **arguments)
     hand_over("selfplay", count, arguments);
 }
 
+int ry_command_selfplays(int count, char **arguments)
+{
+    hand_over("selfplays", count, arguments);
+}
+
 int ry_command_arena(int count, char **arguments)
 {
     hand_over("arena", count, arguments);

@@ -77,7 +77,9 @@ def test_an_interrupt_keeps_even_unfinished_samples(engines, rollout):
     )
     process.send_signal(signal.SIGINT)
     rollout.finish(process, status=1)
-    assert "interrupted; the same command goes on" in rollout.messages
+    assert (
+        "interrupted\nWhat was finished is kept, and the same command goes on" in rollout.messages
+    )
     engine.set(stalls_after=None)
     check_exactly_once(rollout.run(None, [engine], "--partial"), prompts, 1)
     assert engine.seen()["tokens"] == 3 * 9 + 80

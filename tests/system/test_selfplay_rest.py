@@ -1,9 +1,9 @@
 """Self-play on a manager: /v1/selfplay, /v1/networks, and the commands with --url."""
 
+import contextlib
 import json
 import re
 import shutil
-import signal
 
 import onnx
 import pytest
@@ -259,22 +259,57 @@ def test_a_match_is_the_same_on_a_manager_and_leaves_no_job(manager):
     assert jobs(manager) == []
 
 
-def test_ctrl_c_cancels_and_the_same_command_resumes(cluster, tmp_path):
-    manager = cluster.start("rollout-manager", "--scheduler=none")
-    job = SelfPlay(tmp_path / "out", models=[SLOW["model"]])
-    games = 0
-    for _ in range(2):
-        process = job.start("--games=1000000", "--url", manager.url)
-        try:
-            name = eventually(lambda: jobs(manager))[0]["id"]
-            await_job(manager, name, games=games.__lt__)
-            process.send_signal(signal.SIGINT)
-            assert b"the same command goes on" in process.communicate(timeout=60)[1]
-        finally:
-            process.kill()
-        [status] = jobs(manager)
-        assert (process.returncode, status["state"]) == (1, "cancelled")
-        games = status["games"]
+def test_selfplays_lists_cancels_resumes_and_deletes(manager):
+    def manage(*words):
+        process = run(
+            "selfplays", *words, "--url", manager.url, environment={"ROLLYARD_TOKEN": "t"}
+        )
+        return (process.stdout + process.stderr).decode()
+
+    assert manage() == "There are no jobs.\n"
+    post(manager, "", SLOW | {"id": "long"})
+    post(manager, "", QUICK | {"id": "match", "rival": "uniform"})
+    assert manage("list").splitlines()[1] == "match  queued  0 games  waiting for its turn"
+    assert "has results only when it is done" in manage("summary", "match")
+    assert manage("cancel", "long").startswith("long  cancelled")
+    await_job(manager, "match", state="done")
+    assert manage("show", "match") == "match  done  4 games\n"
+    assert re.match(r"4 games.*\nElo ", manage("summary", "match"), re.DOTALL)
+    assert json.loads(manage("resume", "long", "--json"))["state"] in ("queued", "running")
+    assert manage("delete", "long") == "Deleted.\n"
+    assert [job["id"] for job in jobs(manager)] == ["match"]
+    assert 'no self-play job "long"' in manage("cancel", "long")
+    assert '"../a" is not a job\'s id\nSee `rollyard selfplays --help`' in manage("show", "../a")
+    for words in (["cancel"], ["stop", "match"], ["list", "match"]):
+        assert "and then one id" in manage(*words)
+
+
+def test_networks_keep_within_their_space(cluster, tmp_path):
+    flags = ["--scheduler=none", "--data", tmp_path, "--network-space=4MiB"]
+    manager = cluster.start("rollout-manager", *flags)
+
+    def put(name, body):
+        return manager.request("PUT", f"/v1/networks/{name}?file=weights", body)
+
+    def names():
+        return [each["name"] for each in manager.request("GET", "/v1/networks").json["networks"]]
+
+    assert put("a", bytes(2 * 2**20)).status == put("b", b"small").status == 200
+    for body in (bytes(2**20 + 1), iter([bytes(2**20), b"without a Content-Length"])):
+        reply = put("c", body)
+        assert reply.status == 422
+        assert "take 3 MiB of the manager's --network-space of 4 MiB" in reply.message
+        eventually(lambda: names() == ["a", "b"])
+    with contextlib.closing(manager.connect()) as unfinished:
+        unfinished.request("PUT", "/v1/networks/c", b"half", {"Content-Length": "8"})
+        eventually(lambda: "c" in names())
+        assert put("d", b"small").status == 422
+    eventually(lambda: names() == ["a", "b"])
+    eventually(lambda: put("d", b"small").status == 200)
+    assert put("d", b"other").status == 422
+    assert (tmp_path / "networks/d/weights").read_bytes() == b"small"
+    manager.request("DELETE", "/v1/networks/a")
+    assert put("d", bytes(2 * 2**20)).status == 200
 
 
 def test_jobs_outlive_their_manager(cluster, tmp_path):

@@ -78,7 +78,8 @@ static bool check_operands(const struct ry_arguments *rest, struct ry_rollout_co
     if (rest->operands.count != 1)
         return ry_fail(error, "rollout needs one file of PROMPTS, or - for standard input");
     command->prompts = rest->operands.items[0];
-    if (!command->directory || !*command->directory || strcmp(command->directory, "-") == 0)
+    if (!command->job.directory || !*command->job.directory ||
+        strcmp(command->job.directory, "-") == 0)
         return ry_fail(error, "rollout needs -o DIR, a directory for the job");
     return !command->sft_path || !ry_is_same_file(command->prompts, command->sft_path) ||
            ry_fail(error, "--sft is the file of prompts, which would be lost");
@@ -91,8 +92,8 @@ static bool read_flags(int count, char **arguments, struct ry_setting_flags *giv
     const char *retry = NULL;
     struct ry_engine_flags engine_flags = {0};
     struct ry_flag flags[RY_MOST_JOB_SETTINGS + OTHER_FLAGS + RY_FACILITY_SETTING_COUNT] = {
-        {"--output", "-o", .value = &command->directory},
-        {"--url", .value = &command->url},
+        {"--output", "-o", .value = &command->job.directory},
+        {"--url", .value = &command->job.url},
         {"--sft", .value = &command->sft_path},
         {"--retry-errors", .value = &retry, .is_switch = true},
         {"--prompt-column", .value = &columns[RY_FIELD_PROMPT]},
@@ -109,11 +110,11 @@ static bool read_flags(int count, char **arguments, struct ry_setting_flags *giv
         return false;
     return (command->wants_help = rest.wants_help) ||
            (check_operands(&rest, command, error) &&
-            ry_facility_flags_read(&command->facility_flags, command->url, error) &&
+            ry_facility_flags_read(&command->facility_flags, command->job.url, error) &&
             read_settings(given, &engine_flags, command, error) &&
             (!retry || ry_read_switch(retry, &command->retries_errors) ||
              ry_fail(error, "--retry-errors takes no value")) &&
-            (command->url || command->settings.engines ||
+            (command->job.url || command->settings.engines ||
              ry_fail(error, "rollout needs --engine URL, an inference server")));
 }
 
@@ -122,7 +123,7 @@ bool ry_rollout_command_read(int count, char **arguments, struct ry_rollout_comm
 {
     struct ry_setting_flags given = {.table = &ry_rollout_setting_table};
 
-    *command = (struct ry_rollout_command){.reader.names.needs = RY_NEEDS_PROMPTS};
+    command->reader.names.needs = RY_NEEDS_PROMPTS;
     return read_flags(count, arguments, &given, command, error);
 }
 

@@ -57,9 +57,10 @@ static enum ry_code add_engines(struct site *site, struct ry_error *error)
     return code;
 }
 
-static enum ry_code open_site(const struct ry_rollout_command *command, void **state,
+static enum ry_code open_site(const struct ry_job_command *job, void **state,
                               struct ry_error *error)
 {
+    const struct ry_rollout_command *command = ry_rollout_command_of(job);
     struct site *site = *state = ry_allocate(sizeof *site, error);
 
     if (!site)
@@ -75,7 +76,7 @@ static enum ry_code open_site(const struct ry_rollout_command *command, void **s
         return RY_INTERNAL;
     enum ry_code code = ry_generator_submit(
         site->generator,
-        &(struct ry_submission){ID, command->directory, &command->settings, read_batch, site},
+        &(struct ry_submission){ID, command->job.directory, &command->settings, read_batch, site},
         error);
 
     ry_batch_free(&site->batch);
@@ -127,5 +128,5 @@ static void close_site(void *state)
     free(site);
 }
 
-const struct ry_job_site ry_local_site = {open_site, status, collect, close_site,
-                                          "the same command goes on from here"};
+/* An interrupt needs no more than the close, which saves even unfinished samples. */
+const struct ry_job_site ry_local_rollout = {open_site, status, status, collect, close_site};

@@ -3,16 +3,10 @@
 #include "clients/cli/cluster/jobs/remote_job.h"
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/cluster/table.h"
+#include "common/files.h"
+#include "common/json_dump.h"
 #include "common/rows/json_write.h"
 #include "rollout-manager/generator/generator.h"
-
-#include <limits.h>
-#include <stdlib.h>
-
-struct site {
-    const struct ry_rollout_command *command;
-    struct ry_remote_job job;
-};
 
 /* A row that cannot be used goes without its prompt, and comes back as errors. */
 static void write_prompt(struct ry_buffer *body, const struct ry_prompt *prompt)
@@ -54,29 +48,21 @@ static bool write_prompts(const struct ry_rollout_command *command, struct ry_bu
     return is_read;
 }
 
-static enum ry_code submit(struct site *site, struct ry_error *error)
+static enum ry_code submit(const struct ry_rollout_command *command, struct ry_remote_job *job,
+                           struct ry_error *error)
 {
-    char *settings = json_dumps(site->command->settings.json, JSON_EMBED);
     struct ry_buffer body = {0};
-    enum ry_code code = RY_INTERNAL;
-    unsigned status = 0;
 
-    ry_buffer_format(&body, "{\"id\": \"%s\", %s, \"prompts\": [", site->job.id,
-                     settings ? settings : "");
-    bool is_read = write_prompts(site->command, &body, error);
+    ry_buffer_format(&body, "{\"id\": \"%s\", ", job->id);
+    ry_json_dump(&body, command->settings.json, JSON_EMBED);
+    ry_buffer_append(&body, RY_STR(", \"prompts\": ["));
+    bool is_read = write_prompts(command, &body, error);
 
     ry_buffer_append(&body, RY_STR("]}"));
-    if (is_read && ((settings && !body.failed) || ry_fail(error, "out of memory"))) {
-        json_t *answer = ry_fetch_json(
-            site->command->url,
-            &(struct ry_http_request){"POST", "/v1/rollouts", ry_buffer_text(&body), .timeout = 0},
-            &status, error);
+    enum ry_code code =
+        is_read ? ry_remote_job_submit(job, &body, "retry_errors", command->retries_errors, error)
+                : RY_INTERNAL;
 
-        code = ry_code_of_answer(answer, status);
-    }
-    if (code && (status || !is_read))
-        ry_remote_job_forget(&site->job);
-    free(settings);
     ry_buffer_free(&body);
     return code;
 }
@@ -97,11 +83,12 @@ static bool is_at_work(const json_t *pool, const char *url)
 }
 
 /* The job adds plain URLs by itself. An engine that works for others is not changed under them. */
-static enum ry_code describe_engines(struct site *site, struct ry_error *error)
+static enum ry_code describe_engines(const struct ry_rollout_command *command,
+                                     struct ry_error *error)
 {
-    const json_t *engines = site->command->engines;
+    const json_t *engines = command->engines;
     unsigned status;
-    json_t *pool = ry_send_json(site->command->url, "GET", "/v1/engines", NULL, &status, error);
+    json_t *pool = ry_send_json(command->job.url, "GET", "/v1/engines", NULL, &status, error);
     enum ry_code code = pool ? RY_OK : RY_INTERNAL;
     struct ry_engine_spec spec;
 
@@ -117,54 +104,33 @@ static enum ry_code describe_engines(struct site *site, struct ry_error *error)
                     "`rollyard engines add` changes them\n",
                     spec.url);
         else
-            code = ry_remote_job_post(&site->job, "/v1/engines", engine, error);
+            code = ry_post_to_manager(command->job.url, "/v1/engines", engine, error);
     }
     json_decref(pool);
     return code;
 }
 
-static enum ry_code open_site(const struct ry_rollout_command *command, void **state,
+static enum ry_code open_site(const struct ry_job_command *job, void **state,
                               struct ry_error *error)
 {
-    struct site *site = *state = ry_allocate(sizeof *site, error);
+    const struct ry_rollout_command *command = ry_rollout_command_of(job);
+    enum ry_code code =
+        ry_remote_job_open(job, state, error) ? describe_engines(command, error) : RY_INTERNAL;
 
-    if (!site)
-        return RY_INTERNAL;
-    *site = (struct site){command, {command->url, "/v1/rollouts", .directory = command->directory}};
-    enum ry_code code = describe_engines(site, error);
-
-    if (code || (code = ry_remote_job_name(&site->job, error) ? submit(site, error) : RY_INTERNAL))
-        return code;
-    json_t *body = json_pack("{sb}", "retry_errors", command->retries_errors);
-
-    code = ry_remote_job_post(&site->job, ry_remote_job_route(&site->job, "/resume"), body, error);
-    json_decref(body);
-    return code;
-}
-
-static json_t *status(void *state, struct ry_error *error)
-{
-    return ry_remote_job_status(&((struct site *)state)->job, error);
+    return code ? code : submit(command, *state, error);
 }
 
 static json_t *collect(void *state, struct ry_error *error)
 {
-    struct site *site = state;
-    const struct ry_rollout_command *command = site->command;
-    char path[PATH_MAX];
-    unsigned http_status;
+    const struct ry_remote_job *job = state;
+    const char *sft_path = ry_rollout_command_of(job->command)->sft_path;
+    struct ry_path samples = ry_path_in(job->command->directory, RY_SAMPLES_FILE);
 
-    snprintf(path, sizeof path, "%s/" RY_SAMPLES_FILE, command->directory);
-    if (!ry_remote_job_download(&site->job, "/samples", path, error) ||
-        (command->sft_path &&
-         !ry_remote_job_download(&site->job, "/sft", command->sft_path, error)))
+    if (!ry_remote_job_download(job, "/samples", samples.text, error) ||
+        (sft_path && !ry_remote_job_download(job, "/sft", sft_path, error)))
         return NULL;
-    return ry_fetch_json(
-        command->url,
-        &(struct ry_http_request){"GET", ry_remote_job_route(&site->job, "/summary"), .timeout = 0},
-        &http_status, error);
+    return ry_remote_job_summary(job, error);
 }
 
-const struct ry_job_site ry_remote_site = {open_site, status, collect, free,
-                                           "the job goes on at the manager; run the same command "
-                                           "to follow it, or see `rollyard rollouts`"};
+const struct ry_job_site ry_remote_rollout = {
+    open_site, ry_remote_job_status, ry_remote_job_interrupt, collect, ry_remote_job_close};

@@ -1,12 +1,12 @@
 #include "clients/cli/cluster/rollout/report.h"
 
-#include "clients/cli/cluster/jobs/follow.h"
+#include "clients/cli/cluster/jobs/words.h"
 #include "clients/cli/cluster/table.h"
 #include "common/rows/row.h"
 
 static const double NOTABLE_SHARE = 0.2;
 
-void ry_describe_job(struct ry_buffer *out, const json_t *status)
+void ry_describe_rollout(struct ry_buffer *out, const json_t *status)
 {
     const json_t *groups = json_object_get(status, "groups");
     const json_t *samples = json_object_get(status, "samples");
@@ -78,7 +78,7 @@ static void print_notes(FILE *out, const json_t *summary)
     fputc('\n', out);
 }
 
-void ry_print_job_summary(FILE *out, const json_t *summary)
+void ry_print_rollout_summary(FILE *out, const json_t *summary)
 {
     const json_t *tokens = json_object_get(summary, "tokens");
     double samples = ry_number_at(summary, "samples");

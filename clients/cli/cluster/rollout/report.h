@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 /* One line, without its end, and safe for a terminal. */
-void ry_describe_job(struct ry_buffer *out, const json_t *status);
+void ry_describe_rollout(struct ry_buffer *out, const json_t *status);
 
-void ry_print_job_summary(FILE *out, const json_t *summary);
+void ry_print_rollout_summary(FILE *out, const json_t *summary);
 
 #endif

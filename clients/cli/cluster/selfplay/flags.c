@@ -63,7 +63,7 @@ static bool read_switch(const char *flag, const char *text, bool *value, struct 
 
 static bool check(const struct ry_selfplay_command *command, struct ry_error *error)
 {
-    const char *directory = command->directory;
+    const char *directory = command->job.directory;
 
     if (command->wants_shapes)
         return json_object_get(command->settings, "game") ||
@@ -71,10 +71,10 @@ static bool check(const struct ry_selfplay_command *command, struct ry_error *er
     if (command->is_match != (json_object_get(command->settings, "rival") != NULL))
         return ry_fail(error, command->is_match ? "arena needs --rival, a network to play against"
                                                 : "--rival is a flag of `rollyard arena`");
-    if (command->url && json_object_get(command->settings, "gpu"))
+    if (command->job.url && json_object_get(command->settings, "gpu"))
         return ry_fail(error, "--gpu cannot go with --url: a manager uses the GPU of its quota");
     return (directory ? *directory && strcmp(directory, "-") != 0 : command->is_match) ||
-           ry_fail(error, "%s needs -o DIR, a directory for the job", command->name);
+           ry_fail(error, "%s needs -o DIR, a directory for the job", command->job.name);
 }
 
 bool ry_selfplay_command_read(int count, char **arguments, struct ry_selfplay_command *command,
@@ -83,8 +83,8 @@ bool ry_selfplay_command_read(int count, char **arguments, struct ry_selfplay_co
     const char *json = NULL, *replay = NULL, *describe = NULL;
     struct ry_setting_flags given = {.table = &ry_selfplay_setting_table};
     struct ry_flag flags[RY_MOST_JOB_SETTINGS + OTHER_FLAGS] = {
-        {"--output", "-o", .value = &command->directory},
-        {"--url", .value = &command->url},
+        {"--output", "-o", .value = &command->job.directory},
+        {"--url", .value = &command->job.url},
         {"--json", .value = &json, .is_switch = true},
         {"--replay-lost", .value = &replay, .is_switch = true},
         {command->is_match ? NULL : "--describe", .value = &describe, .is_switch = true},
@@ -97,7 +97,7 @@ bool ry_selfplay_command_read(int count, char **arguments, struct ry_selfplay_co
     if ((command->wants_help = rest.wants_help))
         return true;
     if (rest.operands.count)
-        return ry_fail(error, "%s takes only flags, but got \"%s\"", command->name,
+        return ry_fail(error, "%s takes only flags, but got \"%s\"", command->job.name,
                        rest.operands.items[0]);
     return read_switch("--json", json, &command->prints_json, error) &&
            read_switch("--replay-lost", replay, &command->replays_lost, error) &&

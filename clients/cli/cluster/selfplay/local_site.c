@@ -41,10 +41,11 @@ static double usable_memory(void)
     return limit > 0 && limit < ry_host_memory() ? limit : ry_host_memory();
 }
 
-static enum ry_code open_site(const struct ry_selfplay_command *command, struct ry_terms *terms,
-                              void **state, struct ry_error *error)
+static enum ry_code open_site(const struct ry_job_command *job, void **state,
+                              struct ry_error *error)
 {
-    const struct ry_selfplay_settings *settings = &terms->settings;
+    const struct ry_selfplay_command *command = ry_selfplay_command_of(job);
+    const struct ry_selfplay_settings *settings = &command->terms->settings;
     struct site *site = *state = ry_allocate(sizeof *site, error);
     struct ry_means means = {.gpu = settings->gpu,
                              .threads = settings->threads ? (unsigned)settings->threads
@@ -53,9 +54,9 @@ static enum ry_code open_site(const struct ry_selfplay_command *command, struct 
 
     if (!site)
         return RY_INTERNAL;
-    site->directory = command->directory;
+    site->directory = job->directory;
     enum ry_code code =
-        ry_runner_open(&(struct ry_runner_plan){command->directory, terms, means,
+        ry_runner_open(&(struct ry_runner_plan){job->directory, command->terms, means,
                                                 command->replays_lost, .warn = warn},
                        &site->runner, error);
 
@@ -88,7 +89,7 @@ static void stop(struct site *site)
     site->is_running = false;
 }
 
-static json_t *cancel(void *state, struct ry_error *error)
+static json_t *interrupt(void *state, struct ry_error *error)
 {
     stop(state);
     return status(state, error);
@@ -110,4 +111,4 @@ static void close_site(void *state)
     free(site);
 }
 
-const struct ry_selfplay_site ry_local_selfplay = {open_site, status, cancel, collect, close_site};
+const struct ry_job_site ry_local_selfplay = {open_site, status, interrupt, collect, close_site};

@@ -1,6 +1,7 @@
 #include "clients/cli/cluster/selfplay/report.h"
 
 #include "clients/cli/cli.h"
+#include "clients/cli/cluster/jobs/words.h"
 #include "clients/cli/cluster/selfplay/job.h"
 #include "clients/cli/cluster/table.h"
 #include "rollout-manager/selfplay/games/game.h"

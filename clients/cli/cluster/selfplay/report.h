@@ -2,9 +2,13 @@
 #ifndef RY_CLI_CLUSTER_SELFPLAY_REPORT_H
 #define RY_CLI_CLUSTER_SELFPLAY_REPORT_H
 
-#include "clients/cli/cluster/jobs/follow.h"
+#include "common/buffer.h"
 
-ry_job_describer ry_describe_selfplay;
+#include <jansson.h>
+#include <stdio.h>
+
+/* One line, without its end, and safe for a terminal. */
+void ry_describe_selfplay(struct ry_buffer *out, const json_t *status);
 
 void ry_print_selfplay_summary(FILE *out, const json_t *summary);
 

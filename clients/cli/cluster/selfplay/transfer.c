@@ -4,7 +4,7 @@
 #include "common/files.h"
 #include "common/tar.h"
 #include "rollout-manager/selfplay/jobs/models.h"
-#include "rollout-manager/selfplay/store/game_store.h"
+#include "rollout-manager/selfplay/jobs/outputs.h"
 #include "rollout-manager/store/job_file.h"
 
 #include <errno.h>
@@ -136,24 +136,23 @@ static bool unpack(struct ry_str archive, const char *directory, bool is_written
 /* What was there before ends up among the drafts. */
 static bool place(const char *drafts, const char *directory, struct ry_error *error)
 {
-    static const char *const names[] = {RY_SAMPLES_STORE, RY_GAMES_FILE, RY_SUMMARY_FILE};
     struct ry_path results = ry_path_in(drafts, "results");
 
     unlink(ry_path_in(directory, RY_SUMMARY_FILE).text);
-    for (size_t i = 0; i < RY_COUNT(names); i++) {
-        struct ry_path target = ry_path_in(directory, names[i]);
+    for (const char *const *name = ry_selfplay_outputs; *name; name++) {
+        struct ry_path target = ry_path_in(directory, *name);
 
-        if ((rename(target.text, ry_path_in(drafts, names[i]).text) != 0 && errno != ENOENT) ||
-            (rename(ry_path_in(results.text, names[i]).text, target.text) != 0 && errno != ENOENT))
+        if ((rename(target.text, ry_path_in(drafts, *name).text) != 0 && errno != ENOENT) ||
+            (rename(ry_path_in(results.text, *name).text, target.text) != 0 && errno != ENOENT))
             return ry_fail_errno(error, "cannot write %s", target.text);
     }
     ry_sync_directory(directory);
     return true;
 }
 
-bool ry_download_results(struct ry_remote_job *job, struct ry_error *error)
+bool ry_download_results(const struct ry_remote_job *job, struct ry_error *error)
 {
-    struct ry_path drafts = ry_path_in(job->directory, DRAFTS);
+    struct ry_path drafts = ry_path_in(job->command->directory, DRAFTS);
     struct ry_path package = ry_path_in(drafts.text, "package.tar");
     struct ry_path results = ry_path_in(drafts.text, "results");
     struct ry_str archive = {0};
@@ -161,7 +160,8 @@ bool ry_download_results(struct ry_remote_job *job, struct ry_error *error)
         ry_remove_tree(drafts.text, error) && ry_make_directories(drafts.text, error) &&
         ry_remote_job_download(job, "/package", package.text, error) &&
         ry_map_file(package.text, &archive, error) && unpack(archive, results.text, false, error) &&
-        unpack(archive, results.text, true, error) && place(drafts.text, job->directory, error);
+        unpack(archive, results.text, true, error) &&
+        place(drafts.text, job->command->directory, error);
 
     ry_unmap_file(archive);
     ry_remove_tree(drafts.text, &(struct ry_error){""});

@@ -10,6 +10,6 @@ json_t *ry_upload_model(const char *url, const char *path, const char *fingerpri
                         struct ry_error *error);
 
 /* Into the job's directory. Each result appears whole or not at all, and the summary last. */
-bool ry_download_results(struct ry_remote_job *job, struct ry_error *error);
+bool ry_download_results(const struct ry_remote_job *job, struct ry_error *error);
 
 #endif

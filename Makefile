@@ -39,8 +39,14 @@ FLAGS_asan    := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omi
 FLAGS_tsan    := -fsanitize=thread
 FLAGS_fuzz    := $(FLAGS_asan) -fsanitize=fuzzer-no-link
 
+# Only with GNU's extensions does gcc write the counters before an exec.
+FLAGS_coverage := --coverage -O0 -std=gnu11
+
+# Python cannot load a library that was built with a sanitizer.
+LOADABLE := $(filter release coverage,$(VARIANT))
+
 # These objects also go into shared libraries, which export only what they mark.
-CODE_release := -fPIC -fvisibility=hidden
+CODE := $(if $(LOADABLE),-fPIC -fvisibility=hidden)
 
 GENERATED := build/generated
 OUT := build/$(VARIANT)
@@ -49,8 +55,7 @@ BIN := $(if $(filter release,$(VARIANT)),bin,$(OUT)/bin)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iservices -isystem $(GENERATED) \
             $(FLINT_PREFIX:%=-isystem %/include)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wformat=2 $(if $(CI),-Werror)
-COMPILE   = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT)) \
-            $(CODE_$(VARIANT)) -pthread
+COMPILE   = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT)) $(CODE) -pthread
 LINK     := $(CC) $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -pthread
 
 # Before FLINT 3, Arb was a library of its own.
@@ -85,11 +90,13 @@ BENCH_AIDS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/bench/*.c))
 SIMULATION := $(OUT)/tests/simulation/simulate
 STAND_INS  := build/stand-ins/libnvidia-ml.so.1 build/stand-ins/libcuda.so.1
 C_FILES    := $(sort $(shell find $(wildcard common services clients tests) -name '*.[ch]'))
+FORMATTED  := $(C_FILES) $(wildcard tests/bench/*.cc)
 
 VERSION   := $(shell sed -n 's/.*RY_VERSION "\(.*\)"/\1/p' common/version.h)
 C_LIBRARY := $(OUT)/librollyard.so.0
 
-PACKAGE        := clients/python/rollyard
+IMPORTABLE     := $(if $(filter release,$(VARIANT)),clients,$(OUT))/python
+PACKAGE        := $(IMPORTABLE)/rollyard
 EXTENSION      := $(PACKAGE)/_native.abi3.so
 PYTHON_INCLUDE  = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
@@ -120,7 +127,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 .PHONY: all help demo install native wheel onnxruntime up down upgrade backup restore clean
 .PHONY: test test-data test-compose test-deploy test-kubernetes test-browser test-alerts test-asan \
         test-tsan test-launchers test-trainers test-wheel test-engine test-learning test-full \
-        simulate chaos soak fuzz lint format
+        coverage simulate chaos soak fuzz lint format
 .PHONY: bench bench-python bench-cluster bench-ceiling bench-tls bench-scale bench-rewards \
         bench-code bench-plan bench-rollouts bench-selfplay
 .PHONY: programs test-programs fuzzers messages package extension c-library look-again beside \
@@ -189,17 +196,26 @@ backup restore: ## Copy the cluster's volumes to the folder BACKUP, or back from
 token:
 	@scripts/ensure-token .env
 
-# Python cannot load a library that was built with a sanitizer.
-IS_RELEASE := $(filter release,$(VARIANT))
-
 test: ## Run the unit, system and Python tests
 	@scripts/install-packages build python test
 	@scripts/onnxruntime try
-	+@$(BUILD) test-programs $(VENV)/test.stamp $(if $(IS_RELEASE),package c-library)
+	+@$(BUILD) test-programs $(VENV)/test.stamp $(if $(LOADABLE),package c-library)
 	@for test in $(UNIT_TESTS); do $$test || exit 1; done
 	$(SIMULATION) --seeds $(SEEDS)
 	SIMULATION=$(SIMULATION) $(PYTEST) $(SIDE_BY_SIDE) tests/system
-	$(if $(IS_RELEASE),PYTHONPATH=$(abspath clients/python) $(PYTEST) $(SIDE_BY_SIDE) tests/python)
+	$(if $(LOADABLE),PYTHONPATH=$(abspath $(IMPORTABLE)) $(PYTEST) $(SIDE_BY_SIDE) tests/python)
+
+# The test that is left out limits the size of files, which would cut the counters' short.
+coverage: export PYTEST_ADDOPTS += \
+    --deselect 'tests/system/test_rollout_durability.py::test_a_file_that_cannot_grow_stops_the_job_cleanly[4]'
+coverage: export GCOV_ERROR_FILE := $(abspath build/coverage/gcov.log)
+coverage: ## Run those tests, and report which lines of C they reach
+	@mkdir -p build/coverage/python
+	@find build/coverage -name '*.gcda' -delete
+	@rm -rf build/coverage/python/rollyard
+	@tar -C clients/python --exclude bin --exclude '*.so' -c rollyard | tar -C build/coverage/python -x
+	+@$(MAKE) --no-print-directory test VARIANT=coverage
+	@$(VENV)/bin/python -m tests.line_coverage build/coverage
 
 simulate: ## Simulate a cluster's faults for SEEDS seeds, or trace the seed REPLAY
 	@scripts/install-packages build
@@ -290,7 +306,7 @@ test-full: ## Run every check, with a minute of fuzzing for each parser
 lint: ## Check format, run clang-tidy, ruff and mypy
 	@scripts/install-packages build python test lint
 	+@$(BUILD) messages $(VENV)/lint.stamp
-	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-format; clang-format --dry-run --Werror $(FORMATTED)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
@@ -302,7 +318,7 @@ lint: ## Check format, run clang-tidy, ruff and mypy
 format: ## Rewrite the sources in the project's format
 	@scripts/install-packages test lint
 	+@$(BUILD) $(VENV)/lint.stamp
-	@clang-format -i $(C_FILES)
+	@clang-format -i $(FORMATTED)
 	$(VENV)/bin/ruff format .
 
 fuzz: ## Fuzz each parser for FUZZ_SECONDS

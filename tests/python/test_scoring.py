@@ -3,7 +3,6 @@
 import asyncio
 import dataclasses
 import multiprocessing
-import os
 import pickle
 import signal
 import subprocess
@@ -18,7 +17,6 @@ from rollyard._rows import option_strings
 
 from tests import command
 from tests.cases import read_sections
-from tests.cluster import ROOT
 
 
 def numbered(count):
@@ -227,7 +225,6 @@ def test_the_command_is_the_programs():
     process = subprocess.run(
         [sys.executable, "-m", "rollyard", "score", "/dev/stdin"],
         input=command.numbered_rows(3),
-        env=os.environ | {"PYTHONPATH": str(ROOT / "clients/python")},
         capture_output=True,
         check=True,
     )

@@ -1,5 +1,7 @@
 #include "common/arguments.h"
 
+#include "common/values.h"
+
 static bool add(struct ry_argument_list *list, const char *item, struct ry_error *error)
 {
     if (list->count == RY_MAX_REPEATS)
@@ -28,7 +30,11 @@ bool ry_read_arguments(int count, char **arguments, const struct ry_flag *flags,
         struct ry_str name = {argument, strcspn(argument, "=")};
         const struct ry_flag *flag = takes_flags ? find_flag(flags, name) : NULL;
 
-        if (flag && flag->value && flag->is_switch && !argument[name.size]) {
+        if (flag && flag->is_on) {
+            if (!ry_read_switch(argument[name.size] ? argument + name.size + 1 : "true",
+                                flag->is_on))
+                return ry_fail(error, "%s takes no value", flag->name);
+        } else if (flag && flag->value && flag->is_switch && !argument[name.size]) {
             *flag->value = "true";
         } else if (flag) {
             if (!argument[name.size] && ++i == count)
@@ -52,4 +58,10 @@ bool ry_read_arguments(int count, char **arguments, const struct ry_flag *flags,
         }
     }
     return true;
+}
+
+bool ry_has_no_operands(const struct ry_arguments *given, struct ry_error *error)
+{
+    return !given->operands.count ||
+           ry_fail(error, "unexpected argument \"%s\"", given->operands.items[0]);
 }

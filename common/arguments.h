@@ -16,13 +16,14 @@ struct ry_argument_list {
     size_t count;
 };
 
-/* A flag takes a value, as "--name VALUE" or "--name=VALUE". Set `value` or `list`. */
+/* A flag takes a value, as "--name VALUE" or "--name=VALUE". Set `value`, `list` or `is_on`. */
 struct ry_flag {
     const char *name;
     const char *short_name; /* NULL for none. */
     const char **value;
     struct ry_argument_list *list;
     bool is_switch; /* Then "--name" alone has the value "true". */
+    bool *is_on;    /* A switch whose text is not needed. */
 };
 
 struct ry_arguments {
@@ -33,5 +34,8 @@ struct ry_arguments {
 /* `flags` ends with a NULL name. The results borrow from `arguments`. */
 bool ry_read_arguments(int count, char **arguments, const struct ry_flag *flags,
                        struct ry_arguments *result, struct ry_error *error);
+
+/* For a command that takes only flags. */
+bool ry_has_no_operands(const struct ry_arguments *given, struct ry_error *error);
 
 #endif

@@ -5,9 +5,10 @@
 #include <errno.h>
 #include <time.h>
 
+/* 0 for the CPU clock of a process that is gone. */
 static inline double ry_clock_seconds(clockid_t clock)
 {
-    struct timespec time;
+    struct timespec time = {0};
 
     clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;

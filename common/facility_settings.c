@@ -4,15 +4,11 @@
 
 static bool read_workers(const char *text, void *value, struct ry_error *error)
 {
-    double count = 0;
-
-    if (!ry_str_equal_nocase(ry_str_of(text), RY_STR("auto")) &&
-        (!ry_read_number(text, &count) || count < 1 || count > RY_MOST_LANE_WORKERS ||
-         count != (unsigned)count))
-        return ry_fail(error, "must be auto or a whole number from 1 to %d, not \"%s\"",
-                       RY_MOST_LANE_WORKERS, text);
-    *(unsigned *)value = (unsigned)count;
-    return true;
+    *(unsigned *)value = 0;
+    return ry_str_equal_nocase(ry_str_of(text), RY_STR("auto")) ||
+           ry_read_whole(text, 1, RY_MOST_LANE_WORKERS, value) ||
+           ry_fail(error, "must be auto or a whole number from 1 to %d, not \"%s\"",
+                   RY_MOST_LANE_WORKERS, text);
 }
 
 #define AT(member) offsetof(struct ry_facility_settings, member)
@@ -26,8 +22,8 @@ const struct ry_setting ry_facility_setting_table[RY_FACILITY_SETTING_COUNT] = {
      "the most CPU time that a request may ask for a run"},
     {"--code-max-memory", "SIZE", ry_setting_size, AT(code_max_memory), "4GiB",
      "likewise its memory"},
-    {"--python", "PROGRAM", ry_setting_text, AT(python), NULL,
-     "for programs and reward functions (python3)"},
+    {"--python", "PROGRAM", ry_setting_text, AT(python), "python3",
+     "for programs and reward functions"},
     {"--rewards", "NAME=FILE:FUNC,...", ry_setting_text, AT(rewards), NULL,
      "Python reward functions, each a scorer called NAME"},
     {"--reward-workers", "N", read_workers, AT(reward_workers), "auto",

@@ -1,7 +1,5 @@
 #include "common/values.h"
 
-#include "common/text.h"
-
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
@@ -48,6 +46,28 @@ static bool read_measure(const char *text, const struct unit *units, size_t coun
 bool ry_read_number(const char *text, double *value)
 {
     return read_measure(text, &(struct unit){"", 1}, 1, value);
+}
+
+bool ry_str_read_number(struct ry_str text, double *value)
+{
+    char copy[RY_LONGEST_NUMBER + 1];
+
+    if (!text.size || text.size > RY_LONGEST_NUMBER || memchr(text.data, '\0', text.size))
+        return false;
+    memcpy(copy, text.data, text.size);
+    copy[text.size] = '\0';
+    return ry_read_number(copy, value);
+}
+
+bool ry_read_whole(const char *text, unsigned least, unsigned most, unsigned *value)
+{
+    double number;
+
+    if (!ry_read_number(text, &number) || number < least || number > most ||
+        number != floor(number))
+        return false;
+    *value = (unsigned)number;
+    return true;
 }
 
 bool ry_read_size(const char *text, double *value)

@@ -3,12 +3,20 @@
 #ifndef RY_VALUES_H
 #define RY_VALUES_H
 
-#include <stdbool.h>
+#include "common/text.h"
 
 /* true, yes, on or 1, and their opposites. */
 bool ry_read_switch(const char *text, bool *value);
 
 bool ry_read_number(const char *text, double *value);
+
+enum { RY_LONGEST_NUMBER = 400 };
+
+/* The same for text that is not terminated, of up to that many bytes. */
+bool ry_str_read_number(struct ry_str text, double *value);
+
+/* A whole number from `least` to `most`. */
+bool ry_read_whole(const char *text, unsigned least, unsigned most, unsigned *value);
 
 /* Bytes. As in Docker, K, M, G and T are powers of 1,024, like Ki and KiB; KB is 1,000. */
 bool ry_read_size(const char *text, double *value);

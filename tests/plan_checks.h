@@ -2,7 +2,7 @@
 #ifndef RY_TESTS_PLAN_CHECKS_H
 #define RY_TESTS_PLAN_CHECKS_H
 
-#include "common/index.h"
+#include "placement/index.h"
 #include "placement/launch/emitter.h"
 #include "placement/launch/launch.h"
 

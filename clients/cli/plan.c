@@ -93,11 +93,9 @@ static void print_help(void)
 static bool read_command(int count, char **arguments, struct command *command,
                          struct ry_error *error)
 {
-    const char *json = NULL;
-    const char *dry_run = NULL;
     struct ry_flag flags[OPTION_COUNT + 6] = {
-        [OPTION_COUNT] = {"--json", .value = &json, .is_switch = true},
-        {"--dry-run", .value = &dry_run, .is_switch = true},
+        [OPTION_COUNT] = {"--json", .is_on = &command->rest.prints_json},
+        {"--dry-run", .is_on = &command->rest.is_dry_run},
         {"--url", .value = &command->rest.url},
         {"--reserve", .value = &command->rest.reserve},
         {"--lease", .value = &command->rest.lease},
@@ -109,14 +107,12 @@ static bool read_command(int count, char **arguments, struct command *command,
     if (!ry_read_arguments(count, arguments, flags, &given, error))
         return false;
     command->wants_help = given.wants_help;
-    if (given.operands.count)
-        return ry_fail(error, "unexpected argument \"%s\"", given.operands.items[0]);
-    if ((command->rest.lease || dry_run) && !command->rest.reserve)
-        return ry_fail(error, "%s goes with --reserve", dry_run ? "--dry-run" : "--lease");
-    if (dry_run && !ry_read_switch(dry_run, &command->rest.is_dry_run))
-        return ry_fail(error, "--dry-run takes no value");
-    return !json || ry_read_switch(json, &command->rest.prints_json) ||
-           ry_fail(error, "--json takes no value");
+    if (!ry_has_no_operands(&given, error))
+        return false;
+    if (command->rest.is_dry_run && !command->rest.reserve)
+        return ry_fail(error, "--dry-run goes with --reserve");
+    return !command->rest.lease || command->rest.reserve ||
+           ry_fail(error, "--lease goes with --reserve");
 }
 
 static bool set_text(json_t *request, const char *key, struct ry_str text, const char *source,

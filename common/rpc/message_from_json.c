@@ -1,5 +1,6 @@
 #include "common/rpc/fields.h"
 #include "common/rpc/message_json.h"
+#include "common/take.h"
 #include "common/values.h"
 
 #include <math.h>
@@ -16,17 +17,6 @@ struct reading {
     struct ry_arena *arena;
     struct ry_error *error;
 };
-
-json_t *ry_json_parse(struct ry_str text, struct ry_error *error)
-{
-    json_error_t fault;
-    json_t *value = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &fault);
-
-    if (!value)
-        ry_fail(error, "invalid JSON at line %d, column %d: %s", fault.line, fault.column,
-                fault.text);
-    return value;
-}
 
 static char *text_of(const json_t *value, struct ry_arena *arena)
 {
@@ -122,14 +112,12 @@ static bool read_map(const struct reading *reading, json_t *map)
 
 static void read_commas(const struct reading *reading, struct ry_str text)
 {
-    for (size_t start = 0; start <= text.size;) {
-        size_t end = ry_min(ry_str_find(text, start, ","), text.size);
-        struct ry_str item = ry_str_trim(ry_str_slice(text, start, end));
+    for (size_t left = ry_str_count(text, ",") + 1; left; left--) {
+        struct ry_str item = ry_take_item(&text);
 
         ry_message_add_text(ry_arena_format(reading->arena, "%.*s", RY_STR_ARG(item)),
                             ry_field_value(reading->message, reading->field),
                             ry_field_count(reading->message, reading->field), reading->arena);
-        start = end + 1;
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/buffer.h"
 #include "common/error.h"
+#include "common/json_read.h"
 #include "common/rpc/message.h"
 
 #include <jansson.h>
@@ -18,8 +19,5 @@ void ry_message_write_json(struct ry_buffer *out, const ProtobufCMessage *messag
  * list. A field of text takes any value, as its JSON. Messages name a key `like_this`. */
 void *ry_message_from_json(const ProtobufCMessageDescriptor *type, json_t *object,
                            struct ry_arena *arena, struct ry_error *error);
-
-/* A new reference, or NULL with the place of the fault. */
-json_t *ry_json_parse(struct ry_str text, struct ry_error *error);
 
 #endif

@@ -1,6 +1,7 @@
 #include "common/service/nvml.h"
 
 #include "common/symbol.h"
+#include "common/take.h"
 
 #include <stdlib.h>
 
@@ -166,9 +167,8 @@ static void take(struct survey *survey, struct device *device, enum ry_gpu_namin
 /* Like CUDA, it stops at an entry that names nothing. */
 static void take_listed(struct survey *survey, struct ry_str list, enum ry_gpu_naming naming)
 {
-    for (size_t start = 0; start < list.size;) {
-        size_t end = ry_min(ry_str_find(list, start, ","), list.size);
-        struct ry_str entry = ry_str_trim(ry_str_slice(list, start, end));
+    while (list.size) {
+        struct ry_str entry = ry_take_item(&list);
         struct device *device = survey->devices;
 
         while (device < survey->devices + survey->count && !ry_str_is(entry, device->index) &&
@@ -177,7 +177,6 @@ static void take_listed(struct survey *survey, struct ry_str list, enum ry_gpu_n
         if (device == survey->devices + survey->count || device->is_taken)
             return;
         take(survey, device, ry_str_is(entry, device->index) ? naming : RY_BY_UUID);
-        start = end + 1;
     }
 }
 

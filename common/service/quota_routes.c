@@ -1,6 +1,6 @@
 #include "common/service/quota_routes.h"
 
-#include "common/rpc/message_json.h"
+#include "common/json_read.h"
 #include "common/service/cluster_json.h"
 #include "common/service/member.h"
 

@@ -3,6 +3,7 @@
 #include "common/arguments.h"
 #include "common/input.h"
 #include "common/service/settings_file.h"
+#include "common/take.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -66,14 +67,9 @@ static bool read_memory(const char *text, void *value, struct ry_error *error)
 
 static bool read_verifiers(const char *text, void *value, struct ry_error *error)
 {
-    double count = 0;
-
-    if (!ry_read_number(text, &count) || count < 1 || count > RY_MOST_SCALED_VERIFIERS ||
-        count != (unsigned)count)
-        return ry_fail(error, "must be a whole number from 1 to %d, not \"%s\"",
-                       RY_MOST_SCALED_VERIFIERS, text);
-    *(unsigned *)value = (unsigned)count;
-    return true;
+    return ry_read_whole(text, 1, RY_MOST_SCALED_VERIFIERS, value) ||
+           ry_fail(error, "must be a whole number from 1 to %d, not \"%s\"",
+                   RY_MOST_SCALED_VERIFIERS, text);
 }
 
 static bool read_rows(const char *text, void *value, struct ry_error *error)
@@ -118,15 +114,14 @@ static bool read_routes(const char *text, void *value, struct ry_error *error)
     struct ry_str routes = ry_str_of(text);
 
     *(const char **)value = text;
-    for (size_t start = 0; start <= routes.size;) {
-        struct ry_str route = ry_str_slice(routes, start, ry_str_find(routes, start, ","));
+    for (size_t left = ry_str_count(routes, ",") + 1; left; left--) {
+        struct ry_str route = ry_take_until(&routes, ",");
         size_t equals = ry_min(ry_str_find(route, 0, "="), route.size);
         struct ry_str scorer = ry_str_trim(ry_str_from(route, equals + 1));
 
         if (!ry_str_trim(ry_str_slice(route, 0, equals)).size || !scorer.size ||
             ry_str_skip(scorer, 0, is_name_character) < scorer.size)
             return ry_fail(error, "must be SOURCE=SCORER,..., but has \"%.*s\"", RY_STR_ARG(route));
-        start += route.size + 1;
     }
     return true;
 }
@@ -238,8 +233,7 @@ static bool read_flags(int count, char **arguments, struct ry_given given[SETTIN
     if (!ry_read_arguments(count, arguments, flags, &rest, error))
         return false;
     *wants_help = rest.wants_help;
-    return !rest.operands.count ||
-           ry_fail(error, "unexpected argument \"%s\"", rest.operands.items[0]);
+    return ry_has_no_operands(&rest, error);
 }
 
 static bool read_file(const char *path, const char *section, struct ry_given given[SETTING_COUNT],

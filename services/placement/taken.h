@@ -2,7 +2,7 @@
 #ifndef RY_PLACEMENT_TAKEN_H
 #define RY_PLACEMENT_TAKEN_H
 
-#include "common/index.h"
+#include "placement/index.h"
 #include "proto/plan.pb-c.h"
 
 /* Zero, with an arena in its index, is empty. Only `arena->failed` tells of a failure. */

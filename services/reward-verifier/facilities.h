@@ -2,9 +2,9 @@
 #ifndef RY_VERIFIER_FACILITIES_H
 #define RY_VERIFIER_FACILITIES_H
 
-#include "common/crew.h"
-#include "common/gate.h"
+#include "reward-verifier/crew.h"
 #include "reward-verifier/facility.h"
+#include "reward-verifier/gate.h"
 
 struct ry_facility {
     const struct ry_facility_type *type;

@@ -1,7 +1,8 @@
 #include "scheduler/overrides.h"
 
 #include "common/input.h"
-#include "common/output.h"
+#include "common/json_dump.h"
+#include "common/json_read.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -71,7 +72,6 @@ bool ry_overrides_load(struct ry_overrides *overrides, const char *path, struct 
 {
     struct ry_buffer text = {0};
     struct ry_error problem;
-    json_error_t fault;
 
     if (access(path, F_OK) != 0 && errno == ENOENT)
         return true;
@@ -79,10 +79,8 @@ bool ry_overrides_load(struct ry_overrides *overrides, const char *path, struct 
         ry_buffer_free(&text);
         return false;
     }
-    json_t *document =
-        json_loadb(ry_buffer_text(&text).data, text.size, JSON_REJECT_DUPLICATES, &fault);
-    bool is_read = document ? read_document(overrides, document, &problem)
-                            : ry_fail(&problem, "line %d: %s", fault.line, fault.text);
+    json_t *document = ry_json_parse(ry_buffer_text(&text), &problem);
+    bool is_read = document && read_document(overrides, document, &problem);
 
     json_decref(document);
     ry_buffer_free(&text);
@@ -90,7 +88,8 @@ bool ry_overrides_load(struct ry_overrides *overrides, const char *path, struct 
                               path, problem.message);
 }
 
-static char *write_document(const struct ry_overrides *overrides)
+bool ry_overrides_save(const struct ry_overrides *overrides, const char *path,
+                       struct ry_error *error)
 {
     json_t *document = json_pack("{si s{}}", "version", FORMAT_VERSION, "overrides");
     json_t *items = json_object_get(document, "overrides");
@@ -98,26 +97,9 @@ static char *write_document(const struct ry_overrides *overrides)
     for (size_t i = 0; i < overrides->count; i++)
         json_object_set_new(items, overrides->items[i].service,
                             ry_ask_json(overrides->items[i].ask));
-    char *text = json_object_size(items) == overrides->count
-                     ? json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(15))
-                     : NULL;
+    bool is_whole = json_object_size(items) == overrides->count;
+    bool is_saved = ry_json_save(path, is_whole ? document : NULL, error);
 
     json_decref(document);
-    return text;
-}
-
-bool ry_overrides_save(const struct ry_overrides *overrides, const char *path,
-                       struct ry_error *error)
-{
-    char *text = write_document(overrides);
-
-    if (!text)
-        return ry_fail(error, "out of memory");
-    size_t size = strlen(text);
-
-    text[size] = '\n'; /* In place of the terminator. */
-    bool is_saved = ry_output_save(path, (struct ry_str){text, size + 1}, error);
-
-    free(text);
     return is_saved;
 }

@@ -4,7 +4,7 @@
 
 struct trial {
     struct ry_track_record function;
-    struct ry_standing sources[2];
+    struct ry_source_standing sources[2];
     enum ry_call_outcome controls; /* How every control ends, */
     enum ry_control passing;       /* except this one. */
     unsigned calls;
@@ -13,7 +13,7 @@ struct trial {
 /* Returns how many of the rows are errors. */
 static unsigned fail_rows(struct trial *trial, size_t index, unsigned count)
 {
-    struct ry_standing *source = &trial->sources[index];
+    struct ry_source_standing *source = &trial->sources[index];
     unsigned errors = 0;
 
     while (count--) {

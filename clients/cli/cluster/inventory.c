@@ -42,8 +42,7 @@ int ry_command_inventory(int count, char **arguments)
     unsigned status;
 
     if (!ry_read_arguments(count, arguments, flags, &given, &error) ||
-        (given.operands.count &&
-         !ry_fail(&error, "unexpected argument \"%s\"", given.operands.items[0])))
+        !ry_has_no_operands(&given, &error))
         return ry_report_usage("inventory", &error);
     if (given.wants_help) {
         print_help();

@@ -37,12 +37,11 @@ static bool read_request(int count, char **arguments, struct request *request,
                          struct ry_error *error)
 {
     const char *amounts[RY_RESOURCE_COUNT] = {0};
-    const char *reset = NULL;
     const struct ry_flag flags[] = {
         [RY_CPUS] = {"--num-cpus", .value = &amounts[RY_CPUS]},
         [RY_GPUS] = {"--num-gpus", .value = &amounts[RY_GPUS]},
         [RY_MEMORY] = {"--memory", .value = &amounts[RY_MEMORY]},
-        {"--reset", .value = &reset, .is_switch = true},
+        {"--reset", .is_on = &request->resets},
         {"--url", .value = &request->url},
         {0},
     };
@@ -57,8 +56,6 @@ static bool read_request(int count, char **arguments, struct request *request,
         if (amounts[resource] &&
             !ry_amount_read(resource, amounts[resource], &request->ask.of[resource], &problem))
             return ry_fail(error, "%s %s", flags[resource].name, problem.message);
-    if (reset && !ry_read_switch(reset, &request->resets))
-        return ry_fail(error, "--reset takes no value");
     if (request->resets && !ry_ask_is_empty(request->ask))
         return ry_fail(error, "--reset cannot go with an amount");
     if (given.operands.count > 1 ||

@@ -49,14 +49,10 @@ static bool read_command(int count, char **arguments, struct command *command,
                          struct ry_error *error)
 {
     static const char *const actions[ACTION_COUNT] = {"list", "show", "renew", "hold", "release"};
-    const char *json = NULL;
     const struct ry_flag flags[] = {
-        {"--url", .value = &command->url},
-        {"--lease", .value = &command->lease},
-        {"--emit", .value = &command->emit},
-        {"--only-node", .value = &command->only_node},
-        {"--json", .value = &json, .is_switch = true},
-        {0},
+        {"--url", .value = &command->url},          {"--lease", .value = &command->lease},
+        {"--emit", .value = &command->emit},        {"--only-node", .value = &command->only_node},
+        {"--json", .is_on = &command->prints_json}, {0},
     };
     struct ry_arguments given;
 
@@ -84,8 +80,7 @@ static bool read_command(int count, char **arguments, struct command *command,
     for (size_t i = 0; i < RY_COUNT(words); i++)
         if (words[i] && (!ry_is_plain_name(words[i]) || *words[i] == '.'))
             return ry_fail(error, "\"%s\" is not a name", words[i]);
-    return !json || ry_read_switch(json, &command->prints_json) ||
-           ry_fail(error, "--json takes no value");
+    return true;
 }
 
 static json_t *send_action(const struct command *command, enum action action, unsigned *status,

@@ -38,11 +38,17 @@ static bool is_ready(const char *url, struct ry_error *error)
     return status == 200;
 }
 
-static bool is_healthy(const char *url, struct ry_error *error)
+static json_t *fetch_health(const char *url, struct ry_error *error)
 {
     unsigned status;
-    json_t *health = ry_fetch_json(
-        url, &(struct ry_http_request){"GET", "/health", .timeout = TIMEOUT}, &status, error);
+
+    return ry_fetch_json(url, &(struct ry_http_request){"GET", "/health", .timeout = TIMEOUT},
+                         &status, error);
+}
+
+static bool is_healthy(const char *url, struct ry_error *error)
+{
+    json_t *health = fetch_health(url, error);
     const json_t *reasons = json_object_get(health, "reasons");
     const char *first = json_string_value(json_array_get(reasons, 0));
     bool is_well = reasons && !first;
@@ -72,9 +78,7 @@ static int await(bool (*condition)(const char *url, struct ry_error *error), con
 static int show(const char *url, bool as_json)
 {
     struct ry_error error;
-    unsigned status;
-    json_t *health = ry_fetch_json(
-        url, &(struct ry_http_request){"GET", "/health", .timeout = TIMEOUT}, &status, &error);
+    json_t *health = fetch_health(url, &error);
     const json_t *reasons = json_object_get(health, "reasons");
     const json_t *services = json_object_get(health, "services");
 
@@ -100,22 +104,22 @@ static int show(const char *url, bool as_json)
 int ry_command_status(int count, char **arguments)
 {
     const char *url = NULL;
-    const char *json = NULL;
+    bool as_json = false;
     const char *ready = NULL;
     const char *healthy = NULL;
     const struct ry_flag flags[] = {
         {"--url", .value = &url},
-        {"--json", .value = &json, .is_switch = true},
+        {"--json", .is_on = &as_json},
         {"--ready", .value = &ready},
         {"--healthy", .value = &healthy},
         {0},
     };
     struct ry_arguments given;
     struct ry_error error;
-    bool as_json = false;
     double seconds = 0;
 
-    if (!ry_read_arguments(count, arguments, flags, &given, &error))
+    if (!ry_read_arguments(count, arguments, flags, &given, &error) ||
+        !ry_has_no_operands(&given, &error))
         return ry_report_usage("status", &error);
     if (given.wants_help) {
         print_help();
@@ -123,11 +127,7 @@ int ry_command_status(int count, char **arguments)
     }
     const char *patience = healthy ? healthy : ready;
 
-    if (given.operands.count)
-        ry_fail(&error, "unexpected argument \"%s\"", given.operands.items[0]);
-    else if (json && !ry_read_switch(json, &as_json))
-        ry_fail(&error, "--json takes no value");
-    else if (ready && healthy)
+    if (ready && healthy)
         ry_fail(&error, "give --ready or --healthy, not both");
     else if (patience && !(ry_read_duration(patience, &seconds) && seconds >= 0))
         ry_fail(&error, "--%s must be a time such as 30s, not \"%s\"",

@@ -12,18 +12,6 @@ struct row {
     const char *cells[COLUMNS];
 };
 
-const char *ry_text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
-double ry_number_at(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static double number_at(const json_t *service, const char *group, const char *key)
 {
     return ry_number_at(group ? json_object_get(service, group) : service, key);

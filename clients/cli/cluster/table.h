@@ -2,7 +2,7 @@
 #ifndef RY_CLI_CLUSTER_TABLE_H
 #define RY_CLI_CLUSTER_TABLE_H
 
-#include <jansson.h>
+#include "common/json_read.h"
 #include <stdbool.h>
 
 /* Those with this id or of this kind; all of them for NULL. Returns how many there were. */
@@ -13,11 +13,5 @@ void ry_print_line(const char *before, const char *text);
 
 /* With a line end; on one line if `indent` is 0. */
 void ry_print_json(const json_t *value, unsigned indent);
-
-/* Empty for anything but a string. */
-const char *ry_text_at(const json_t *object, const char *key);
-
-/* 0 for anything but a number. */
-double ry_number_at(const json_t *object, const char *key);
 
 #endif

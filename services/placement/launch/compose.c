@@ -1,6 +1,9 @@
 /* A plan as a compose file: a service for each node's trainers, and for each engine and judge. */
 #include "placement/launch/emitter.h"
 
+#include "common/rows/json_write.h"
+#include "common/take.h"
+
 /* Compose reads a lone $ as the start of a variable. */
 static const char *literal(const char *text, struct ry_arena *arena)
 {
@@ -19,13 +22,11 @@ static void write_devices(struct ry_emitter *emitter, const Ry__Worker *worker)
     ry_buffer_format(&emitter->out,
                      "    deploy:\n      resources:\n        reservations:\n          devices:\n"
                      "            - {driver: nvidia, capabilities: [gpu], device_ids: [");
-    for (size_t start = 0; start < list.size;) {
-        size_t end = ry_min(ry_str_find(list, start, ","), list.size);
-        const char *id =
-            ry_arena_format(emitter->arena, "%.*s", RY_STR_ARG(ry_str_slice(list, start, end)));
+    while (list.size) {
+        struct ry_str id = ry_take_item(&list);
 
-        ry_buffer_format(&emitter->out, "%s%s", start ? ", " : "", ry_quoted(id, emitter->arena));
-        start = end + 1;
+        ry_json_write_string(&emitter->out, id);
+        ry_buffer_append(&emitter->out, list.size ? RY_STR(", ") : RY_STR(""));
     }
     ry_buffer_format(&emitter->out, "]}\n");
 }
@@ -46,11 +47,8 @@ static void write_command(struct ry_emitter *emitter, const Ry__Worker *worker, 
         ry_write_torchrun(&command, worker, trainer_nodes, arena);
         ry_buffer_format(&command, " ${TRAINER_ARGUMENTS:?}");
     }
-    ry_buffer_format(
-        &emitter->out, "    entrypoint: %s\n",
-        ry_quoted(ry_arena_format(arena, "%.*s", RY_STR_ARG(ry_buffer_text(&command))), arena));
-    emitter->out.failed |= command.failed;
-    ry_buffer_free(&command);
+    ry_buffer_format(&emitter->out, "    entrypoint: %s\n",
+                     ry_quoted(ry_keep_text(&command, arena), arena));
 }
 
 static void write_service(struct ry_emitter *emitter, const Ry__Worker *worker, bool is_sglang,

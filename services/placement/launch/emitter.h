@@ -54,6 +54,9 @@ struct ry_spread {
 /* A GPU counts once for each worker on it. */
 struct ry_spread ry_spread_of(const struct ry_emitter *emitter, const char *role);
 
+/* The buffer's text, terminated, in `arena`. Frees the buffer. */
+const char *ry_keep_text(struct ry_buffer *buffer, struct ry_arena *arena);
+
 /* As one word for a POSIX shell, quoted if it needs to be. In `arena`. */
 const char *ry_shell_word(const char *text, struct ry_arena *arena);
 

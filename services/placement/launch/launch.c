@@ -1,6 +1,5 @@
 #include "placement/launch/launch.h"
 
-#include "common/rows/json_write.h"
 #include "common/values.h"
 #include "placement/launch/emitter.h"
 
@@ -11,90 +10,15 @@ static bool (*const emitters[])(struct ry_emitter *) = {
     ry_emit_table, ry_emit_verl,   ry_emit_slime, ry_emit_trinity, ry_emit_torchrun,
     ry_emit_vllm,  ry_emit_sglang, ry_emit_ray,   ry_emit_compose};
 
-size_t ry_position_on(const Ry__PlanNode *node, const char *id)
-{
-    for (size_t i = 0; i < node->n_gpus; i++)
-        if (strcmp(node->gpus[i], id) == 0)
-            return i;
-    return RY_NOT_FOUND;
-}
-
-const char *ry_worker_variable(const Ry__Worker *worker, const char *name)
-{
-    for (size_t i = 0; i < worker->n_env; i++)
-        if (strcmp(worker->env[i]->key, name) == 0)
-            return worker->env[i]->value;
-    return "";
-}
-
-struct ry_spread ry_spread_of(const struct ry_emitter *emitter, const char *role)
-{
-    const Ry__Plan *plan = emitter->plan;
-    size_t *gpus = ry_arena_array(emitter->arena, plan->n_nodes, sizeof *gpus);
-    struct ry_spread spread = {0};
-
-    for (size_t i = 0; gpus && i < plan->n_workers; i++)
-        if (ry_worker_is(plan->workers[i], role))
-            gpus[plan->workers[i]->node] += spread.worker_gpus = plan->workers[i]->n_gpus;
-    for (size_t node = 0; gpus && node < plan->n_nodes; node++) {
-        if (!gpus[node])
-            continue;
-        spread.least = spread.nodes++ ? ry_min(spread.least, gpus[node]) : gpus[node];
-        spread.most = ry_max(spread.most, gpus[node]);
-        spread.gpus += gpus[node];
-        spread.common_divisor = ry_common_divisor(spread.common_divisor, gpus[node]);
-    }
-    return spread;
-}
-
-static const char *keep(struct ry_buffer *buffer, struct ry_arena *arena)
-{
-    ry_buffer_append_char(buffer, '\0');
-    struct ry_str copy = ry_arena_copy(arena, buffer->failed ? RY_STR("") : ry_buffer_text(buffer));
-
-    arena->failed |= buffer->failed;
-    ry_buffer_free(buffer);
-    return copy.data;
-}
-
-static bool is_safe_in_shell(char c)
-{
-    return ry_is_alnum(c) || ry_is_one_of(c, "_-+=/.,:@%");
-}
-
-const char *ry_shell_word(const char *text, struct ry_arena *arena)
-{
-    struct ry_buffer word = {0};
-
-    if (*text && !text[ry_str_skip(ry_str_of(text), 0, is_safe_in_shell)])
-        return text;
-    ry_buffer_append_char(&word, '\'');
-    for (; *text; text++)
-        ry_buffer_append(&word, *text == '\'' ? RY_STR("'\\''") : (struct ry_str){text, 1});
-    ry_buffer_append_char(&word, '\'');
-    return keep(&word, arena);
-}
-
-const char *ry_quoted(const char *text, struct ry_arena *arena)
-{
-    struct ry_buffer string = {0};
-
-    ry_json_write_string(&string, ry_str_of(text));
-    return keep(&string, arena);
-}
-
 /* By name, by address, or else by index. */
 static size_t find_node(const Ry__Plan *plan, const char *text)
 {
-    double index = -1;
+    unsigned index;
 
     for (size_t i = 0; i < plan->n_nodes; i++)
         if (strcmp(plan->nodes[i]->name, text) == 0 || strcmp(plan->nodes[i]->address, text) == 0)
             return i;
-    ry_read_number(text, &index);
-    return index >= 0 && index < (double)plan->n_nodes && index == (double)(size_t)index
-               ? (size_t)index
-               : RY_NOT_FOUND;
+    return ry_read_whole(text, 0, (unsigned)plan->n_nodes - 1, &index) ? index : RY_NOT_FOUND;
 }
 
 enum ry_code ry_launch_emit(Ry__Plan *plan, const char *emit, const char *only_node,
@@ -119,7 +43,7 @@ enum ry_code ry_launch_emit(Ry__Plan *plan, const char *emit, const char *only_n
         ry_plan_warn(plan, given.warnings[i], arena);
     bool is_written = emitters[choice](&emitter);
 
-    plan->launch = ry_message_text(keep(&emitter.out, arena));
+    plan->launch = ry_message_text(ry_keep_text(&emitter.out, arena));
     if (arena->failed)
         return ry_refuse(error, RY_INTERNAL, "out of memory");
     return is_written ? RY_OK : RY_FAILED_PRECONDITION;

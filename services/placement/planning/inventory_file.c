@@ -6,8 +6,6 @@
 #include "placement/planning/stock.h"
 #include "placement/planning/topology.h"
 
-#include <math.h>
-
 enum { MOST_KEYS = 16, DEEPEST_IGNORED = 4, LONGEST_GPU_NAME = 96 };
 
 struct reading {
@@ -20,7 +18,7 @@ struct reading {
 /* One item of "nodes". */
 struct entry {
     Ry__Node node;
-    double count; /* 0 if unstated. */
+    unsigned count; /* 0 if unstated. */
     bool states_gpus;
     char *gpu_name;
     uint64_t gpu_memory;
@@ -123,14 +121,14 @@ static bool read_gpu_name(struct reading *reading, const char *key, char **name)
     return read_checked(reading, key, name, is_gpu_name, "at most 96 bytes");
 }
 
-static bool read_count(struct reading *reading, const char *key, int least, int most, double *count)
+static bool read_count(struct reading *reading, const char *key, unsigned least, unsigned most,
+                       unsigned *count)
 {
     char *text;
 
     return read_text(reading, key, &text) &&
-           ((ry_read_number(text, count) && *count == floor(*count) && *count >= least &&
-             *count <= most) ||
-            ry_yaml_fail(&reading->yaml, "%s must be a whole number from %d to %d, not \"%.40s\"",
+           (ry_read_whole(text, least, most, count) ||
+            ry_yaml_fail(&reading->yaml, "%s must be a whole number from %u to %u, not \"%.40s\"",
                          key, least, most, text));
 }
 
@@ -199,13 +197,13 @@ static bool read_gpu(struct reading *reading, const char *key, void *node)
 
 static bool read_gpus(struct reading *reading, const char *key, Ry__Node *node)
 {
-    double count = 0;
+    unsigned count = 0;
 
     if (!is_at(reading, YAML_SCALAR_EVENT))
         return read_sequence(reading, key, read_gpu, node);
     if (!read_count(reading, key, 0, RY_MOST_GPUS_ON_A_NODE, &count))
         return false;
-    while ((double)node->n_gpus < count)
+    while (node->n_gpus < count)
         if (!add_gpu(reading, node))
             return false;
     return true;
@@ -267,7 +265,7 @@ static bool read_node_value(struct reading *reading, const char *key, void *targ
 static bool add_nodes(struct reading *reading, const struct entry *entry, struct ry_error *error)
 {
     struct ry_stock *stock = reading->stock;
-    size_t count = (size_t)fmax(1, entry->count);
+    size_t count = ry_max(1, entry->count);
 
     reading->gpus += count * entry->node.n_gpus;
     if (stock->count + count > RY_MOST_NODES || reading->gpus > RY_MOST_GPUS)
@@ -295,7 +293,7 @@ static bool complete(struct reading *reading, struct entry *entry, struct ry_err
     if (!entry->states_gpus)
         return ry_fail(error, "this node has no gpus key; give a count, or a list");
     if (entry->count > 1 && *entry->node.address)
-        return ry_fail(error, "%.0f nodes cannot have one address; list them one by one",
+        return ry_fail(error, "%u nodes cannot have one address; list them one by one",
                        entry->count);
     for (size_t i = 0; i < entry->node.n_gpus; i++) {
         Ry__Gpu *gpu = entry->node.gpus[i];
@@ -327,14 +325,14 @@ static bool read_node(struct reading *reading, const char *key, void *unused)
 
 static bool read_top_value(struct reading *reading, const char *key, void *unused)
 {
-    double version = 0;
+    unsigned version = 0;
 
     if (strcmp(key, "nodes") == 0)
         return read_sequence(reading, key, read_node, unused);
     if (strcmp(key, "version") == 0)
         return read_count(reading, key, 1, INT32_MAX, &version) &&
                (version <= RY_INVENTORY_VERSION ||
-                ry_yaml_fail(&reading->yaml, "it has format version %.0f, from a newer Rollyard",
+                ry_yaml_fail(&reading->yaml, "it has format version %u, from a newer Rollyard",
                              version));
     if (strcmp(key, "grants") == 0 || strcmp(key, "reserved") == 0) /* As /v1/inventory has. */
         return skip_value(reading);

@@ -1,5 +1,5 @@
 /* Counts a model's parameters from its config.json. */
-#include "common/rpc/message_json.h"
+#include "common/json_read.h"
 #include "placement/planning/model.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 #include "placement/planning/rules.h"
 
-#include "common/index.h"
 #include "common/rpc/fields.h"
 #include "common/service/gpus.h"
 #include "common/service/settings.h"
+#include "placement/index.h"
 
 #include <math.h>
 

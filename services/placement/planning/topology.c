@@ -1,24 +1,10 @@
 #include "placement/planning/topology.h"
 
-static bool is_in_word(char c)
-{
-    return !ry_is_space(c) && !ry_is_one_of(c, ",;");
-}
+#include "common/take.h"
 
 static bool is_between_words(char c)
 {
-    return !is_in_word(c);
-}
-
-/* Takes it off the line. Empty at the end. */
-static struct ry_str next_word(struct ry_str *line)
-{
-    size_t start = ry_str_skip(*line, 0, is_between_words);
-    size_t end = ry_str_skip(*line, start, is_in_word);
-    struct ry_str word = ry_str_slice(*line, start, end);
-
-    *line = ry_str_from(*line, end);
-    return word;
+    return ry_is_space(c) || ry_is_one_of(c, ",;");
 }
 
 static bool is_self(struct ry_str word)
@@ -35,21 +21,23 @@ static bool is_link(struct ry_str word)
 static struct ry_str cells_of(struct ry_str line)
 {
     struct ry_str rest = line;
-    struct ry_str word = next_word(&rest);
+    struct ry_str word = ry_take_word(&rest, is_between_words);
 
     if (ry_str_equal_nocase(ry_str_slice(word, 0, 3), RY_STR("GPU"))) {
         line = rest;
-        word = next_word(&rest);
+        word = ry_take_word(&rest, is_between_words);
     }
-    return (is_self(word) || is_link(word)) && !ry_str_is(next_word(&rest), "=") ? line
-                                                                                 : RY_STR("");
+    return (is_self(word) || is_link(word)) &&
+                   !ry_str_is(ry_take_word(&rest, is_between_words), "=")
+               ? line
+               : RY_STR("");
 }
 
 static bool read_row(struct ry_str cells, size_t row, Ry__Node *node, struct ry_arena *arena,
                      struct ry_error *error)
 {
     for (size_t column = 0; column < node->n_gpus; column++) {
-        struct ry_str word = next_word(&cells);
+        struct ry_str word = ry_take_word(&cells, is_between_words);
 
         if (column == row ? !is_self(word) : !is_link(word))
             return ry_fail(error, "row %zu, column %zu is \"%.*s\", not %s", row + 1, column + 1,
@@ -79,14 +67,12 @@ bool ry_topology_read(struct ry_str text, Ry__Node *node, struct ry_arena *arena
 {
     size_t rows = 0;
 
-    for (size_t start = 0; start < text.size;) {
-        size_t end = ry_min(ry_str_find(text, start, "\n"), text.size);
-        struct ry_str cells = cells_of(ry_str_slice(text, start, end));
+    while (text.size) {
+        struct ry_str cells = cells_of(ry_take_line(&text));
 
         if (cells.size && rows < node->n_gpus && !read_row(cells, rows, node, arena, error))
             return false;
         rows += cells.size > 0;
-        start = end + 1;
     }
     if (rows != node->n_gpus)
         return ry_fail(error, "there are %zu rows for %zu GPUs", rows, node->n_gpus);

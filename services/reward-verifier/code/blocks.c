@@ -1,6 +1,6 @@
 #include "reward-verifier/code/blocks.h"
 
-#include "reward-verifier/code/lines.h"
+#include "common/take.h"
 #include "reward-verifier/marks.h"
 
 enum { FENCE_SLACK = 3 };

@@ -3,7 +3,7 @@
 #include "common/values.h"
 #include "reward-verifier/code/blocks.h"
 #include "reward-verifier/code/trial.h"
-#include "reward-verifier/profiles/json_texts.h"
+#include "reward-verifier/json_texts.h"
 #include "reward-verifier/profiles/profiles.h"
 #include "reward-verifier/scorer_set.h"
 

@@ -1,14 +1,12 @@
 #include "reward-verifier/code/compare.h"
 
+#include "common/take.h"
 #include "common/values.h"
-#include "reward-verifier/code/lines.h"
-#include "reward-verifier/profiles/json_texts.h"
+#include "reward-verifier/json_texts.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { LONGEST_NUMBER = 400 };
 
 /* numpy.allclose's. */
 static const double VERL_RELATIVE = 1e-5;
@@ -16,14 +14,8 @@ static const double VERL_ABSOLUTE = 1e-8;
 
 static bool read_number(struct ry_str text, double *number)
 {
-    char copy[LONGEST_NUMBER + 1];
-
-    if (!text.size || text.size > LONGEST_NUMBER ||
-        ry_str_skip_any(text, 0, "0123456789+-.eE") != text.size)
-        return false;
-    memcpy(copy, text.data, text.size);
-    copy[text.size] = '\0';
-    return ry_read_number(copy, number);
+    return ry_str_skip_any(text, 0, "0123456789+-.eE") == text.size &&
+           ry_str_read_number(text, number);
 }
 
 static bool is_whole(struct ry_str text)
@@ -34,7 +26,7 @@ static bool is_whole(struct ry_str text)
 /* A double cannot tell long whole numbers apart, so it is its digits that must match. */
 static bool has_digits(double number, struct ry_str digits)
 {
-    char exact[LONGEST_NUMBER];
+    char exact[RY_LONGEST_NUMBER];
 
     snprintf(exact, sizeof exact, "%.0f", number);
     return number == 0 || !is_whole(digits) || ry_str_is(digits, exact);
@@ -62,27 +54,13 @@ static struct ry_str trim_end(struct ry_str text)
     return text;
 }
 
-static bool is_visible(char c)
-{
-    return !ry_is_space(c);
-}
-
-static struct ry_str take_word(struct ry_str *line)
-{
-    size_t start = ry_str_skip(*line, 0, ry_is_space);
-    size_t end = ry_str_skip(*line, start, is_visible);
-    struct ry_str word = ry_str_slice(*line, start, end);
-
-    *line = ry_str_from(*line, end);
-    return word;
-}
-
 static bool same_line(struct ry_str line, struct ry_str expected, double tolerance)
 {
     if (tolerance == 0)
         return ry_str_equal(line, expected);
     while (line.size || expected.size)
-        if (!same_number(take_word(&line), take_word(&expected), tolerance))
+        if (!same_number(ry_take_word(&line, ry_is_space), ry_take_word(&expected, ry_is_space),
+                         tolerance))
             return false;
     return true;
 }
@@ -149,27 +127,6 @@ bool ry_same_output_for_verl(struct ry_str output, struct ry_str expected)
     return ry_str_equal(ry_str_trim(output), ry_str_trim(expected)) ||
            same_with_trimmed_lines(ry_str_trim(output), ry_str_trim(expected)) ||
            same_filled_lines(output, expected);
-}
-
-bool ry_json_read_whole(struct ry_str text, struct ry_json_value *value)
-{
-    struct ry_json_cursor cursor = ry_json_cursor(text = ry_str_trim(text));
-
-    return text.size && ry_json_read_value(&cursor, value) && cursor.at == text.size;
-}
-
-int ry_json_first(struct ry_str json, struct ry_str *first)
-{
-    struct ry_json_cursor cursor = ry_json_cursor(json);
-
-    if (ry_str_at(json, 0) != '[')
-        return 0;
-    struct ry_json_items items = ry_json_enter(&cursor);
-
-    if (!ry_json_next(&cursor, &items))
-        return 0;
-    *first = items.value.text;
-    return 1 + ry_json_advance(&cursor, &items);
 }
 
 struct member {

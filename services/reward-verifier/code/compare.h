@@ -16,10 +16,4 @@ bool ry_same_output_for_verl(struct ry_str output, struct ry_str expected);
 bool ry_same_value(struct ry_str value, struct ry_str expected, double tolerance,
                    struct ry_arena *arena);
 
-/* False unless all of the text is one value. */
-bool ry_json_read_whole(struct ry_str text, struct ry_json_value *value);
-
-/* Sets the first item of a list, and returns 1 if that is all or 2 if not; else returns 0. */
-int ry_json_first(struct ry_str json, struct ry_str *first);
-
 #endif

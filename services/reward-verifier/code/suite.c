@@ -1,7 +1,7 @@
 #include "reward-verifier/code/suite.h"
 
-#include "reward-verifier/code/compare.h"
-#include "reward-verifier/code/lines.h"
+#include "common/take.h"
+#include "reward-verifier/json_texts.h"
 
 enum member { INPUTS, OUTPUTS, FUNCTION, TEST, ENTRY_POINT, IMPORTS, SETUP, MEMBER_COUNT };
 
@@ -156,7 +156,7 @@ static const char *read_pairs(const struct ry_json_value members[MEMBER_COUNT],
     for (;;) {
         bool has_input = ry_json_next(&in, &inputs);
         struct ry_code_test test;
-        struct ry_str first;
+        struct ry_json_value first;
 
         if (has_input != ry_json_next(&out, &outputs))
             return "the gold's inputs and outputs differ in number";

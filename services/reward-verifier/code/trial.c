@@ -2,6 +2,7 @@
 
 #include "common/rows/json_write.h"
 #include "reward-verifier/code/compare.h"
+#include "reward-verifier/json_texts.h"
 #include "reward-verifier/scorer.h"
 
 enum {
@@ -71,12 +72,12 @@ static struct ry_str examiner_task(const struct ry_trial *trial, size_t index,
 static bool is_expected_value(const struct ry_trial *trial, struct ry_str value,
                               struct ry_str expected, struct ry_arena *arena)
 {
-    struct ry_str first;
+    struct ry_json_value first;
 
     return ry_same_value(value, expected, trial->tolerance, arena) ||
            ((trial->suite->may_be_wrapped || trial->follows_verl) &&
             ry_json_first(expected, &first) &&
-            ry_same_value(value, first, trial->tolerance, arena));
+            ry_same_value(value, first.text, trial->tolerance, arena));
 }
 
 static bool is_plain(char c)

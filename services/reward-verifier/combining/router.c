@@ -1,4 +1,5 @@
 /* The scorer verl, which picks another by the row's data_source. */
+#include "common/take.h"
 #include "reward-verifier/combining/combining.h"
 #include "reward-verifier/profiles/profiles.h"
 #include "reward-verifier/scorer_set.h"
@@ -37,14 +38,6 @@ struct router {
     size_t count;
 };
 
-static struct ry_str take_until(struct ry_str *list, const char *separator)
-{
-    struct ry_str item = ry_str_slice(*list, 0, ry_str_find(*list, 0, separator));
-
-    *list = ry_str_from(*list, item.size + 1);
-    return ry_str_trim(item);
-}
-
 static bool add_route(struct router *router, struct route route, struct ry_error *error)
 {
     struct route *routes =
@@ -68,7 +61,7 @@ static bool add_verl_routes(struct router *router, struct ry_scorer_set *set, bo
         if (name && !(scorer = ry_scorer_set_open(set, ry_str_of(name), error)))
             return false;
         for (struct ry_str sources = ry_str_of(verl_routes[i].sources); sources.size;)
-            if (!add_route(router, (struct route){take_until(&sources, " "), scorer}, error))
+            if (!add_route(router, (struct route){ry_take_until(&sources, " "), scorer}, error))
                 return false;
     }
     return true;
@@ -78,7 +71,7 @@ static bool add_user_routes(struct router *router, struct ry_scorer_set *set, st
                             struct ry_error *error)
 {
     while (list.size) {
-        struct ry_str item = take_until(&list, ",");
+        struct ry_str item = ry_take_item(&list);
         size_t equals = ry_str_find_last(item, "=");
         struct route route = {ry_str_trim(ry_str_slice(item, 0, equals)), NULL};
 

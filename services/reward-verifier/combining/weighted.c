@@ -4,7 +4,6 @@
 #include "reward-verifier/combining/combining.h"
 #include "reward-verifier/scorer_set.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_PARTS = 16, LONGEST_PART = 64, LARGEST_WEIGHT = 1000000 };
@@ -24,11 +23,10 @@ static bool add_part(struct weighted *weighted, struct ry_scorer_set *set, struc
                      struct ry_error *error)
 {
     struct part part = {ry_str_slice(text, 0, ry_str_find(text, 0, ":")), NULL, 1};
-    char number[LONGEST_PART + 1];
+    struct ry_str weight = ry_str_from(text, part.name.size + 1);
 
-    snprintf(number, sizeof number, "%.*s", RY_STR_ARG(ry_str_from(text, part.name.size + 1)));
     if (text.size > LONGEST_PART ||
-        (part.name.size < text.size && !ry_read_number(number, &part.weight)) ||
+        (part.name.size < text.size && !ry_str_read_number(weight, &part.weight)) ||
         fabs(part.weight) > LARGEST_WEIGHT)
         return ry_fail(error, "a part must be SCORER:WEIGHT, with a weight within %d, not \"%.*s\"",
                        LARGEST_WEIGHT, RY_STR_ARG(ry_str_clip(text, LONGEST_PART)));

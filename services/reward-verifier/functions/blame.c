@@ -1,15 +1,16 @@
 #include "reward-verifier/functions/blame.h"
 
-static bool controls_failed(const struct ry_standing *source)
+static bool controls_failed(const struct ry_source_standing *source)
 {
     return source->checked_at && source->control != RY_CALL_RETURNED;
 }
 
-void ry_blame_note_row(struct ry_track_record *function, struct ry_standing *source, bool worked)
+void ry_blame_note_row(struct ry_track_record *function, struct ry_source_standing *source,
+                       bool worked)
 {
     if (worked) {
         *function = (struct ry_track_record){.has_worked = true};
-        *source = (struct ry_standing){.record = *function};
+        *source = (struct ry_source_standing){.record = *function};
     } else {
         function->streak++;
         source->record.streak++;
@@ -17,7 +18,7 @@ void ry_blame_note_row(struct ry_track_record *function, struct ry_standing *sou
 }
 
 enum ry_control ry_blame_first_control(const struct ry_track_record *function,
-                                       const struct ry_standing *source, bool can_replay)
+                                       const struct ry_source_standing *source, bool can_replay)
 {
     uint64_t unchecked = source->record.streak - source->checked_at;
     bool is_due = unchecked >= RY_DOUBTFUL_STREAK;
@@ -42,7 +43,7 @@ enum ry_control ry_blame_next_control(enum ry_control last, enum ry_call_outcome
     return outcome == RY_CALL_HUNG ? RY_CONTROL_NEUTRAL : last + 1;
 }
 
-void ry_blame_note_controls(struct ry_standing *source, enum ry_call_outcome last)
+void ry_blame_note_controls(struct ry_source_standing *source, enum ry_call_outcome last)
 {
     if (last == RY_CALL_NOT_MADE)
         return;
@@ -50,14 +51,16 @@ void ry_blame_note_controls(struct ry_standing *source, enum ry_call_outcome las
     source->control = last;
 }
 
-bool ry_blame_is_broken(const struct ry_track_record *function, const struct ry_standing *source)
+bool ry_blame_is_broken(const struct ry_track_record *function,
+                        const struct ry_source_standing *source)
 {
     if (!function->has_worked)
         return controls_failed(source) || function->streak >= RY_HOPELESS_STREAK;
     return controls_failed(source) && source->record.streak >= RY_DOUBTFUL_STREAK;
 }
 
-bool ry_blame_always_hangs(const struct ry_track_record *function, const struct ry_standing *source)
+bool ry_blame_always_hangs(const struct ry_track_record *function,
+                           const struct ry_source_standing *source)
 {
     return ry_blame_is_broken(function, source) && controls_failed(source) &&
            source->control == RY_CALL_HUNG;

@@ -33,28 +33,30 @@ struct ry_track_record {
 };
 
 /* A function's with one data_source. Zero is a new one. */
-struct ry_standing {
+struct ry_source_standing {
     struct ry_track_record record;
     uint64_t checked_at;          /* The streak when controls last ended; 0 if they have not. */
     enum ry_call_outcome control; /* How the last of them did. */
 };
 
-void ry_blame_note_row(struct ry_track_record *function, struct ry_standing *source, bool worked);
+void ry_blame_note_row(struct ry_track_record *function, struct ry_source_standing *source,
+                       bool worked);
 
 /* After a failed row. RY_CONTROL_NONE if enough is known. */
 enum ry_control ry_blame_first_control(const struct ry_track_record *function,
-                                       const struct ry_standing *source, bool can_replay);
+                                       const struct ry_source_standing *source, bool can_replay);
 
 /* RY_CONTROL_NONE once the outcome settles it, which must then be noted. */
 enum ry_control ry_blame_next_control(enum ry_control last, enum ry_call_outcome outcome);
 
-void ry_blame_note_controls(struct ry_standing *source, enum ry_call_outcome last);
+void ry_blame_note_controls(struct ry_source_standing *source, enum ry_call_outcome last);
 
 /* Whether a failed row is an error. */
-bool ry_blame_is_broken(const struct ry_track_record *function, const struct ry_standing *source);
+bool ry_blame_is_broken(const struct ry_track_record *function,
+                        const struct ry_source_standing *source);
 
 /* Whether it hangs whatever it is given, so that most rows are not worth a call. */
 bool ry_blame_always_hangs(const struct ry_track_record *function,
-                           const struct ry_standing *source);
+                           const struct ry_source_standing *source);
 
 #endif

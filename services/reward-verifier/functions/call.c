@@ -1,8 +1,8 @@
 #include "reward-verifier/functions/call.h"
 
-#include "common/rows/json_scan.h"
 #include "common/rows/json_write.h"
 #include "common/values.h"
+#include "reward-verifier/json_texts.h"
 
 static void write_text(struct ry_buffer *out, struct ry_str text)
 {
@@ -16,14 +16,6 @@ static void write_json(struct ry_buffer *out, struct ry_str json)
     ry_json_write_value(out, json);
 }
 
-static bool read_object(struct ry_str text, struct ry_json_value *object)
-{
-    struct ry_json_cursor cursor = ry_json_cursor(ry_str_trim(text));
-
-    return ry_json_read_value(&cursor, object) && object->type == RY_JSON_OBJECT &&
-           cursor.at == cursor.text.size;
-}
-
 void ry_call_write_load(struct ry_buffer *out, size_t index, const struct ry_function *function)
 {
     ry_buffer_format(out, "[\"load\",%zu", index);
@@ -34,7 +26,8 @@ void ry_call_write_load(struct ry_buffer *out, size_t index, const struct ry_fun
 
 void ry_call_write(struct ry_buffer *out, size_t index, const struct ry_row *row)
 {
-    struct ry_json_value object = {.text = RY_STR("{}")};
+    struct ry_json_value object =
+        ry_json_whole_object(row->extra_info.size ? row->extra_info : RY_STR("{}"));
 
     ry_buffer_format(out, "[\"call\",%zu", index);
     write_text(out, row->data_source);
@@ -43,7 +36,7 @@ void ry_call_write(struct ry_buffer *out, size_t index, const struct ry_row *row
         write_json(out, row->gold_json.size ? row->gold_json : RY_STR("null"));
     else
         write_text(out, row->golds[0]);
-    if (!row->extra_info.size || read_object(row->extra_info, &object))
+    if (object.type == RY_JSON_OBJECT)
         write_json(out, object.text);
     else
         write_text(out, row->extra_info);
@@ -55,11 +48,9 @@ struct ry_call ry_call_read(struct ry_str reply, struct ry_arena *arena)
     const struct ry_call garbled = {.outcome = RY_CALL_CRASHED,
                                     .failure = "the function wrote to its worker's socket"};
     struct ry_call call = {.outcome = RY_CALL_RETURNED};
-    struct ry_json_value object;
+    struct ry_json_value object = ry_json_whole_object(reply);
     struct ry_str text;
 
-    if (!read_object(reply, &object))
-        return garbled;
     struct ry_json_value failure = ry_json_member(object, "failure");
     struct ry_json_value score = ry_json_member(object, "score");
     struct ry_json_value extras = ry_json_member(object, "extras");
@@ -67,8 +58,7 @@ struct ry_call ry_call_read(struct ry_str reply, struct ry_arena *arena)
     if (failure.type == RY_JSON_STRING && ry_json_decode(ry_scanner(), failure, arena, &text))
         return (struct ry_call){.outcome = RY_CALL_RAISED,
                                 .failure = ry_arena_format(arena, "%.*s", RY_STR_ARG(text))};
-    if (score.type != RY_JSON_NUMBER ||
-        !ry_read_number(ry_arena_format(arena, "%.*s", RY_STR_ARG(score.text)), &call.score))
+    if (score.type != RY_JSON_NUMBER || !ry_str_read_number(score.text, &call.score))
         return garbled;
     if (extras.type == RY_JSON_OBJECT) {
         struct ry_buffer line = {0};

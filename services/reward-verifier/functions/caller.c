@@ -13,7 +13,7 @@ static const double TIMEOUTS_OF_REST = 4;
 
 struct source {
     uint64_t hash;
-    struct ry_standing standing;
+    struct ry_source_standing standing;
     struct ry_buffer replay; /* A request that returned. Once set, it never changes. */
     uint64_t calls_begun;
     uint64_t calls_ended;

@@ -1,5 +1,6 @@
 #include "reward-verifier/functions/list.h"
 
+#include "common/take.h"
 #include "reward-verifier/scorer.h"
 
 enum { LONGEST_NAME = 64, LONGEST_QUOTE = 200 };
@@ -77,10 +78,7 @@ bool ry_function_list_read(struct ry_function_list *list, struct ry_str text,
 {
     list->count = 0;
     while (text.size) {
-        struct ry_str item = ry_str_slice(text, 0, ry_str_find(text, 0, ","));
-
-        text = ry_str_from(text, item.size + 1);
-        item = ry_str_trim(item);
+        struct ry_str item = ry_take_item(&text);
         const char *problem = item.size ? add(list, item, arena) : NULL;
 
         if (problem)

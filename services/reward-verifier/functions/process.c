@@ -106,10 +106,7 @@ bool ry_reward_process_is_lost(const struct ry_reward_process *process)
 
 double ry_reward_process_cpu_seconds(const struct ry_reward_process *process)
 {
-    struct timespec time = {0};
-
-    clock_gettime(process->cpu_clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    return ry_clock_seconds(process->cpu_clock);
 }
 
 void ry_reward_process_dismiss(struct ry_reward_process *process)

@@ -2,7 +2,7 @@
 #ifndef RY_FUNCTIONS_PROCESS_H
 #define RY_FUNCTIONS_PROCESS_H
 
-#include "common/child.h"
+#include "reward-verifier/child.h"
 #include "reward-verifier/functions/call.h"
 
 #include <stdatomic.h>

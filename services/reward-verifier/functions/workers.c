@@ -115,11 +115,9 @@ static struct ry_call ask(struct ry_reward_workers *workers, struct ry_reward_wo
 static bool ensure_process(struct ry_reward_workers *workers, struct ry_reward_worker *worker,
                            struct ry_error *error)
 {
-    const char *python = workers->settings->python;
-
     if (worker->serial)
         return true;
-    if (!ry_reward_process_start(&worker->process, python ? python : "python3", error)) {
+    if (!ry_reward_process_start(&worker->process, workers->settings->python, error)) {
         ry_roster_retire(workers, worker, 0);
         return false;
     }

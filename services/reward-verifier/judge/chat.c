@@ -5,7 +5,7 @@
 #include "common/http/refusal.h"
 #include "common/net/credential.h"
 #include "common/random.h"
-#include "reward-verifier/profiles/json_texts.h"
+#include "reward-verifier/json_texts.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

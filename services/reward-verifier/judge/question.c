@@ -1,7 +1,7 @@
 #include "reward-verifier/judge/question.h"
 
+#include "reward-verifier/json_texts.h"
 #include "reward-verifier/judge/quote.h"
-#include "reward-verifier/profiles/json_texts.h"
 
 #include <inttypes.h>
 #include <stdio.h>

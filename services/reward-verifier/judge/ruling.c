@@ -2,12 +2,12 @@
 
 #include "common/rows/json_write.h"
 #include "common/values.h"
+#include "reward-verifier/json_texts.h"
 #include "reward-verifier/marks.h"
-#include "reward-verifier/profiles/json_texts.h"
 
 #include <stdio.h>
 
-enum { LONGEST_QUOTE = 300, LONGEST_NUMBER = 40, CROWDED_REPLY_TOKENS = 64, CROWDING_TOKENS = 400 };
+enum { LONGEST_QUOTE = 300, CROWDED_REPLY_TOKENS = 64, CROWDING_TOKENS = 400 };
 
 static const struct ry_json_value NOTHING = {.type = RY_JSON_NULL};
 
@@ -59,21 +59,10 @@ static struct ry_str string_of(struct ry_json_value value, struct ry_arena *aren
 static double number_of(struct ry_json_value value)
 {
     struct ry_str text = value.type == RY_JSON_STRING ? ry_json_string_body(value) : value.text;
-    char digits[LONGEST_NUMBER + 1];
     double number = NAN;
 
-    if (text.size && text.size <= LONGEST_NUMBER && !memchr(text.data, '\0', text.size)) {
-        snprintf(digits, sizeof digits, "%.*s", RY_STR_ARG(text));
-        ry_read_number(digits, &number);
-    }
+    ry_str_read_number(text, &number);
     return number;
-}
-
-static struct ry_json_value whole_object(struct ry_str text)
-{
-    struct ry_json_value object = ry_json_object_in(text);
-
-    return object.text.size == text.size ? object : NOTHING;
 }
 
 static struct ry_str without_closing_fence(struct ry_str text)
@@ -86,14 +75,14 @@ static struct ry_str without_closing_fence(struct ry_str text)
 static struct ry_json_value final_object(struct ry_str words, const char *member)
 {
     char name[sizeof((struct ry_question *)NULL)->member + 2];
-    struct ry_json_value object = whole_object(words);
+    struct ry_json_value object = ry_json_whole_object(words);
 
     if (object.type == RY_JSON_NULL) {
         words = without_closing_fence(ry_str_trim(ry_after_thinking(words)));
         size_t start = ry_str_find_last(words, "\n{") + 1; /* 0 if there is none. */
 
         if (ry_str_find(words, 0, "<think>") == RY_NOT_FOUND)
-            object = whole_object(ry_str_from(words, start));
+            object = ry_json_whole_object(ry_str_from(words, start));
     }
     snprintf(name, sizeof name, "\"%s\"", member);
     return ry_str_count(words, name) == 1 ? object : NOTHING;
@@ -128,16 +117,6 @@ struct ry_ruling ry_ruling_of_words(const struct ry_question *question, struct r
     return ruling;
 }
 
-static struct ry_json_value first_item(struct ry_json_value array)
-{
-    if (array.type != RY_JSON_ARRAY)
-        return NOTHING;
-    struct ry_json_cursor cursor = ry_json_cursor(array.text);
-    struct ry_json_items items = ry_json_enter(&cursor);
-
-    return ry_json_next(&cursor, &items) ? items.value : NOTHING;
-}
-
 /* We set no limit on the reply, and no server's own is this low: the question filled the context.
  */
 static bool was_crowded_out(struct ry_json_value usage)
@@ -149,8 +128,10 @@ static bool was_crowded_out(struct ry_json_value usage)
 static struct ry_ruling read_reply(const struct ry_question *question, struct ry_str body,
                                    const char *secret, struct ry_arena *arena)
 {
-    struct ry_json_value reply = whole_object(ry_str_trim(body));
-    struct ry_json_value choice = first_item(ry_json_member(reply, "choices"));
+    struct ry_json_value reply = ry_json_whole_object(body);
+    struct ry_json_value choice = NOTHING;
+
+    ry_json_first(ry_json_member(reply, "choices").text, &choice);
     struct ry_json_value message = ry_json_member(choice, "message");
     struct ry_str ending = string_of(ry_json_member(choice, "finish_reason"), arena);
     struct ry_str words = string_of(ry_json_member(message, "content"), arena);

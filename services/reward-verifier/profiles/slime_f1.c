@@ -1,3 +1,4 @@
+#include "common/take.h"
 #include "reward-verifier/profiles/qa_words.h"
 #include "reward-verifier/profiles/slime.h"
 
@@ -18,14 +19,6 @@ static int by_word(const void *first, const void *second)
     return memcmp(a.data, b.data, a.size);
 }
 
-static struct ry_str take_word(struct ry_str *words)
-{
-    struct ry_str word = ry_str_slice(*words, 0, ry_str_find(*words, 0, " "));
-
-    *words = ry_str_from(*words, word.size + 1);
-    return word;
-}
-
 static size_t count_words(struct ry_str words)
 {
     return words.size ? ry_str_count(words, " ") + 1 : 0;
@@ -41,7 +34,7 @@ static size_t count_shared(struct ry_str answer, struct ry_str gold, struct ry_a
     if (!tallies)
         return 0;
     for (size_t i = 0; i < count; i++)
-        tallies[i] = (struct tally){take_word(&gold), 1};
+        tallies[i] = (struct tally){ry_take_until(&gold, " "), 1};
     qsort(tallies, count, sizeof *tallies, by_word);
     for (size_t i = 0; i < count; i++) {
         if (distinct && by_word(&tallies[distinct - 1], &tallies[i]) == 0)
@@ -50,7 +43,7 @@ static size_t count_shared(struct ry_str answer, struct ry_str gold, struct ry_a
             tallies[distinct++] = tallies[i];
     }
     while (answer.size) {
-        struct tally key = {take_word(&answer), 0};
+        struct tally key = {ry_take_until(&answer, " "), 0};
         struct tally *found = bsearch(&key, tallies, distinct, sizeof key, by_word);
 
         if (found && found->unmatched) {

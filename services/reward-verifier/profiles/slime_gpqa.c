@@ -1,7 +1,7 @@
 /* Multiple choice. What slime calls a sample's metadata is the row's extra_info. */
 #include "common/values.h"
+#include "reward-verifier/json_texts.h"
 #include "reward-verifier/marks.h"
-#include "reward-verifier/profiles/json_texts.h"
 #include "reward-verifier/profiles/option_letter.h"
 #include "reward-verifier/profiles/slime.h"
 #include "reward-verifier/text/python_text.h"
@@ -59,12 +59,11 @@ static bool read_letters(struct question *question, struct ry_arena *arena)
     return true;
 }
 
-static char letter_by_index(const struct question *question, struct ry_str number,
-                            struct ry_arena *arena)
+static char letter_by_index(const struct question *question, struct ry_str number)
 {
     double index = ry_str_is(number, "true");
 
-    ry_read_number(ry_arena_format(arena, "%.*s", RY_STR_ARG(number)), &index);
+    ry_str_read_number(number, &index);
     return (char)(index > -1 && index < (double)strlen(question->letters)
                       ? question->letters[(int)index]
                       : question->right_letter);
@@ -80,7 +79,7 @@ static const char *read_right_letter(struct question *question, const struct ry_
     if (text.size && !(question->right_letter = as_capital(text)))
         return "extra_info.correct_letter is not one letter";
     if (row->gold_is_number) {
-        question->right_letter = letter_by_index(question, row->golds[0], arena);
+        question->right_letter = letter_by_index(question, row->golds[0]);
         return NULL;
     }
     question->label = ry_py_strip(row->golds[0]);

@@ -3,7 +3,7 @@
 #ifndef RY_SANDBOX_INTERPRETER_H
 #define RY_SANDBOX_INTERPRETER_H
 
-#include "common/child.h"
+#include "reward-verifier/child.h"
 
 struct ry_interpreter {
     struct ry_child child;

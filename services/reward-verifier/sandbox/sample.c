@@ -68,14 +68,13 @@ struct ry_process_sample ry_sample_process(pid_t pid, const char *scratch,
                                            struct ry_disk_use *unlinked)
 {
     struct ry_process_sample sample = {0};
-    struct timespec used;
     struct stat folder;
     char path[PATH_SIZE];
     clockid_t clock;
     long living = 0;
 
-    if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
-        sample.cpu_seconds = (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        sample.cpu_seconds = ry_clock_seconds(clock);
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     DIR *threads = opendir(path);
 

@@ -1,6 +1,7 @@
 #include "reward-verifier/sandbox/scratch.h"
 
 #include "common/files.h"
+#include "common/take.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,13 +16,10 @@ static bool check_path(struct ry_str path, struct ry_error *error)
 {
     bool ok = path.size && path.size <= LONGEST_PATH && path.data[0] != '/' &&
               !memchr(path.data, '\0', path.size);
+    struct ry_str rest = path;
 
-    for (size_t start = 0, depth = 1; ok && start < path.size; depth++) {
-        size_t end = ry_min(ry_str_find(path, start, "/"), path.size);
-
-        ok = depth <= DEEPEST && !ry_str_is(ry_str_slice(path, start, end), "..");
-        start = end + 1;
-    }
+    for (size_t depth = 1; ok && rest.size; depth++)
+        ok = depth <= DEEPEST && !ry_str_is(ry_take_until(&rest, "/"), "..");
     return ok || ry_fail(error, "\"%.*s\" is not a path within the program's folder",
                          RY_STR_ARG(ry_str_clip(path, 200)));
 }

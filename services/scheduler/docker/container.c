@@ -1,6 +1,7 @@
 #include "scheduler/docker/container.h"
 
 #include "common/cap_mark.h"
+#include "common/json_read.h"
 #include "common/service/settings.h"
 
 #include <stdlib.h>
@@ -10,17 +11,9 @@
 
 enum { HIGHEST_NUMBER = 1000000000 };
 
-/* Empty if there is none. */
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 const char *ry_container_id(const json_t *object)
 {
-    const char *id = text_at(object, "Id");
+    const char *id = ry_text_at(object, "Id");
     size_t digits = strspn(id, "0123456789abcdef");
 
     return digits == RY_CONTAINER_ID_SIZE && !id[digits] ? id : NULL;
@@ -39,14 +32,14 @@ enum ry_container_state ry_container_state_named(const char *name)
 
 enum ry_kind ry_kind_in_labels(const json_t *labels)
 {
-    return strcmp(text_at(labels, "com.docker.compose.oneoff"), "True") == 0
+    return strcmp(ry_text_at(labels, "com.docker.compose.oneoff"), "True") == 0
                ? RY_KIND_COUNT
-               : ry_kind_named(text_at(labels, RY_KIND_LABEL));
+               : ry_kind_named(ry_text_at(labels, RY_KIND_LABEL));
 }
 
 unsigned ry_number_in_labels(const json_t *labels)
 {
-    unsigned long number = strtoul(text_at(labels, NUMBER_LABEL), NULL, 10);
+    unsigned long number = strtoul(ry_text_at(labels, NUMBER_LABEL), NULL, 10);
 
     return number < HIGHEST_NUMBER ? (unsigned)number : 0;
 }
@@ -56,24 +49,25 @@ bool ry_container_read(json_t *description, struct ry_container *container)
     const json_t *config = json_object_get(description, "Config");
     const json_t *labels = json_object_get(config, "Labels");
     const json_t *host = json_object_get(description, "HostConfig");
-    const char *name = text_at(description, "Name");
+    const char *name = ry_text_at(description, "Name");
 
-    *container = (struct ry_container){
-        .id = ry_container_id(description),
-        .name = name + (*name == '/'),
-        .project = text_at(labels, RY_PROJECT_LABEL),
-        .service = text_at(labels, "com.docker.compose.service"),
-        .host_name = text_at(config, "Hostname"),
-        .created = text_at(description, "Created"),
-        .kind = ry_kind_in_labels(labels),
-        .state = ry_container_state_named(text_at(json_object_get(description, "State"), "Status")),
-        .number = ry_number_in_labels(labels),
-        .is_replica = *text_at(labels, REPLICA_LABEL) != '\0',
-        .limits = {json_integer_value(json_object_get(host, "NanoCpus")),
-                   json_integer_value(json_object_get(host, "CpuPeriod")),
-                   json_integer_value(json_object_get(host, "CpuQuota")),
-                   json_integer_value(json_object_get(host, "Memory"))},
-        .description = description};
+    *container =
+        (struct ry_container){.id = ry_container_id(description),
+                              .name = name + (*name == '/'),
+                              .project = ry_text_at(labels, RY_PROJECT_LABEL),
+                              .service = ry_text_at(labels, "com.docker.compose.service"),
+                              .host_name = ry_text_at(config, "Hostname"),
+                              .created = ry_text_at(description, "Created"),
+                              .kind = ry_kind_in_labels(labels),
+                              .state = ry_container_state_named(
+                                  ry_text_at(json_object_get(description, "State"), "Status")),
+                              .number = ry_number_in_labels(labels),
+                              .is_replica = *ry_text_at(labels, REPLICA_LABEL) != '\0',
+                              .limits = {json_integer_value(json_object_get(host, "NanoCpus")),
+                                         json_integer_value(json_object_get(host, "CpuPeriod")),
+                                         json_integer_value(json_object_get(host, "CpuQuota")),
+                                         json_integer_value(json_object_get(host, "Memory"))},
+                              .description = description};
     return container->id && container->kind != RY_KIND_COUNT && json_is_object(host) &&
            ry_is_plain_name(container->name) && ry_is_plain_name(container->project) &&
            ry_is_plain_name(container->service);
@@ -118,7 +112,7 @@ static bool copy_networks(const struct ry_container *model, struct ry_replica_or
 {
     json_t *networks =
         json_object_get(json_object_get(model->description, "NetworkSettings"), "Networks");
-    const char *mode = text_at(json_object_get(model->description, "HostConfig"), "NetworkMode");
+    const char *mode = ry_text_at(json_object_get(model->description, "HostConfig"), "NetworkMode");
     json_t *first = json_object();
     bool is_whole = true;
     const char *name;
@@ -126,7 +120,7 @@ static bool copy_networks(const struct ry_container *model, struct ry_replica_or
 
     json_object_foreach (networks, name, endpoint) {
         bool is_first = strcmp(name, mode) == 0 ||
-                        (*mode && strcmp(text_at(endpoint, "NetworkID"), mode) == 0) ||
+                        (*mode && strcmp(ry_text_at(endpoint, "NetworkID"), mode) == 0) ||
                         (strcmp(name, "bridge") == 0 && strcmp(mode, "default") == 0);
 
         is_whole &= ry_is_plain_name(name) &&

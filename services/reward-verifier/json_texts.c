@@ -1,4 +1,34 @@
-#include "reward-verifier/profiles/json_texts.h"
+#include "reward-verifier/json_texts.h"
+
+bool ry_json_read_whole(struct ry_str text, struct ry_json_value *value)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(text = ry_str_trim(text));
+
+    return text.size && ry_json_read_value(&cursor, value) && cursor.at == text.size;
+}
+
+size_t ry_json_first(struct ry_str json, struct ry_json_value *first)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(json);
+
+    if (ry_str_at(json, 0) != '[')
+        return 0;
+    struct ry_json_items items = ry_json_enter(&cursor);
+
+    if (!ry_json_next(&cursor, &items))
+        return 0;
+    *first = items.value;
+    return ry_json_advance(&cursor, &items) ? 2 : 1;
+}
+
+struct ry_json_value ry_json_whole_object(struct ry_str text)
+{
+    struct ry_json_value value;
+
+    return ry_json_read_whole(text, &value) && value.type == RY_JSON_OBJECT
+               ? value
+               : (struct ry_json_value){.type = RY_JSON_NULL};
+}
 
 struct ry_json_value ry_json_object_in(struct ry_str text)
 {

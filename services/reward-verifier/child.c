@@ -1,4 +1,4 @@
-#include "common/child.h"
+#include "reward-verifier/child.h"
 
 #include "common/clock.h"
 

@@ -1,6 +1,6 @@
 /* index.h: a hash table from text to a number, in an arena. */
-#ifndef RY_INDEX_H
-#define RY_INDEX_H
+#ifndef RY_PLACEMENT_INDEX_H
+#define RY_PLACEMENT_INDEX_H
 
 #include "common/arena.h"
 

@@ -1,6 +1,6 @@
 /* gate.h: lets a bounded number of threads through at once, in the order that they came. */
-#ifndef RY_GATE_H
-#define RY_GATE_H
+#ifndef RY_VERIFIER_GATE_H
+#define RY_VERIFIER_GATE_H
 
 #include <pthread.h>
 #include <stdint.h>

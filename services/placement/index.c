@@ -1,4 +1,4 @@
-#include "common/index.h"
+#include "placement/index.h"
 
 #include "common/random.h"
 

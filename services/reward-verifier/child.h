@@ -1,7 +1,7 @@
 /* child.h: a helper program, and the socket that joins it to this process. One thread uses a child
  * at a time. */
-#ifndef RY_CHILD_H
-#define RY_CHILD_H
+#ifndef RY_VERIFIER_CHILD_H
+#define RY_VERIFIER_CHILD_H
 
 #include "common/buffer.h"
 #include "common/error.h"

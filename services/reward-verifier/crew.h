@@ -1,7 +1,7 @@
 /* crew.h: threads that run tasks in the order given. One is started only when all others are busy.
  * Safe from any thread. */
-#ifndef RY_CREW_H
-#define RY_CREW_H
+#ifndef RY_VERIFIER_CREW_H
+#define RY_VERIFIER_CREW_H
 
 #include "common/list.h"
 

@@ -1,4 +1,4 @@
-#include "common/gate.h"
+#include "reward-verifier/gate.h"
 
 void ry_gate_init(struct ry_gate *gate, unsigned width)
 {

@@ -1,4 +1,4 @@
-#include "common/crew.h"
+#include "reward-verifier/crew.h"
 
 #include "common/thread.h"
 

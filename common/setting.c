@@ -1,11 +1,12 @@
 #include "common/setting.h"
 
+#include "common/input.h"
 #include "common/net/credential.h"
 #include "common/values.h"
 
 #include <stdlib.h>
 
-enum { LONGEST_SECRET = 4096, HELP_COLUMN = 29 };
+enum { LONGEST_SECRET = 4096, LARGEST_TOKEN_FILE = 1024 * 1024, HELP_COLUMN = 29 };
 
 struct ry_flag ry_setting_flag(const struct ry_setting *setting, struct ry_given *given)
 {
@@ -14,7 +15,14 @@ struct ry_flag ry_setting_flag(const struct ry_setting *setting, struct ry_given
                             .is_switch = !setting->placeholder};
 }
 
-/* An empty variable counts as unset, since compose files leave many so. */
+const char *ry_variable(const char *name, struct ry_arena *arena)
+{
+    const char *given = getenv(name);
+    struct ry_str text = ry_str_trim(ry_str_of(given ? given : ""));
+
+    return text.size ? ry_arena_format(arena, "%.*s", RY_STR_ARG(text)) : NULL;
+}
+
 void ry_setting_take_variable(struct ry_given *given, struct ry_arena *arena)
 {
     char name[64] = "ROLLYARD_";
@@ -22,11 +30,11 @@ void ry_setting_take_variable(struct ry_given *given, struct ry_arena *arena)
 
     for (const char *c = given->key; *c; c++)
         *end++ = (char)(*c == '-' ? '_' : *c - 'a' + 'A');
-    const char *text = getenv(name);
+    const char *text = ry_variable(name, arena);
 
     if (given->text) {
         given->origin = RY_FROM_FLAG;
-    } else if (text && *text) {
+    } else if (text) {
         given->text = text;
         given->origin = RY_FROM_VARIABLE;
         given->place = ry_arena_format(arena, "%s", name);
@@ -84,4 +92,19 @@ bool ry_setting_duration(const char *text, void *value, struct ry_error *error)
 
     return (ry_read_duration(text, seconds) && *seconds >= 0.01 && *seconds <= 86400) ||
            ry_fail(error, "must be a time from 10ms to 24h, not \"%s\"", text);
+}
+
+bool ry_token_read_file(const char *path, const char **token, struct ry_arena *arena,
+                        struct ry_error *error)
+{
+    struct ry_buffer text = {0};
+    struct ry_error problem;
+    bool is_read = ry_input_read_file(path, LARGEST_TOKEN_FILE, &text, error);
+    struct ry_str content = ry_str_trim(ry_buffer_text(&text));
+
+    if (is_read &&
+        !ry_setting_secret(ry_arena_format(arena, "%.*s", RY_STR_ARG(content)), token, &problem))
+        is_read = ry_fail(error, "the token in %s %s", path, problem.message);
+    ry_buffer_free(&text);
+    return is_read;
 }

@@ -36,6 +36,14 @@ struct ry_given {
     enum ry_origin origin;
 };
 
+/* In `arena`, without white space around it, such as the CR of a file that Windows saved. NULL if
+ * it is unset or empty, as compose files leave many. */
+const char *ry_variable(const char *name, struct ry_arena *arena);
+
+/* A secret that is kept in a file. It is in `arena`. */
+bool ry_token_read_file(const char *path, const char **token, struct ry_arena *arena,
+                        struct ry_error *error);
+
 /* Sets up `given`, and returns the flag that fills it. */
 struct ry_flag ry_setting_flag(const struct ry_setting *setting, struct ry_given *given);
 

@@ -66,8 +66,6 @@ static bool read_settings(struct rollyard_facilities *own, const char *const *te
         ry_setting_flag(&ry_facility_setting_table[i], &given[i]);
         if (!is_for_the_judge(&ry_facility_setting_table[i]))
             ry_setting_take_variable(&given[i], &own->texts);
-        if (given[i].text)
-            given[i].text = ry_arena_format(&own->texts, "%s", given[i].text);
     }
     for (size_t i = 0; i < count; i++)
         if (!take_setting(texts[i], given, &own->texts, error))

@@ -10,19 +10,6 @@
 
 enum { LARGEST_FILE = 1024 * 1024, SCHEDULER_PORT = 7000 };
 
-static bool is_name_character(char c)
-{
-    return ry_is_alnum(c) || ry_is_one_of(c, "._:@-");
-}
-
-bool ry_is_plain_name(const char *text)
-{
-    struct ry_str name = ry_str_of(text);
-
-    return name.size > 0 && name.size <= RY_LONGEST_NAME &&
-           ry_str_skip(name, 0, is_name_character) == name.size;
-}
-
 static bool read_name(const char *text, void *value, struct ry_error *error)
 {
     *(const char **)value = text;
@@ -120,7 +107,7 @@ static bool read_routes(const char *text, void *value, struct ry_error *error)
         struct ry_str scorer = ry_str_trim(ry_str_from(route, equals + 1));
 
         if (!ry_str_trim(ry_str_slice(route, 0, equals)).size || !scorer.size ||
-            ry_str_skip(scorer, 0, is_name_character) < scorer.size)
+            ry_str_skip(scorer, 0, ry_is_name_character) < scorer.size)
             return ry_fail(error, "must be SOURCE=SCORER,..., but has \"%.*s\"", RY_STR_ARG(route));
     }
     return true;
@@ -204,6 +191,8 @@ static const struct ry_setting table[] = {
 enum { OWN_COUNT = RY_COUNT(table), SETTING_COUNT = OWN_COUNT + RY_FACILITY_SETTING_COUNT };
 enum { CONFIG = 0 };
 
+_Static_assert((int)SETTING_COUNT <= RY_MOST_SETTINGS, "the file's reader must have room");
+
 static const struct ry_setting *setting_at(size_t index)
 {
     return index < OWN_COUNT ? &table[index] : &ry_facility_setting_table[index - OWN_COUNT];
@@ -244,21 +233,6 @@ static bool read_file(const char *path, const char *section, struct ry_given giv
     bool is_read = ry_input_read_file(path, LARGEST_FILE, &text, error) &&
                    ry_settings_file_read(&file, ry_buffer_text(&text), error);
 
-    ry_buffer_free(&text);
-    return is_read;
-}
-
-bool ry_token_read_file(const char *path, const char **token, struct ry_arena *arena,
-                        struct ry_error *error)
-{
-    struct ry_buffer text = {0};
-    struct ry_error problem;
-    bool is_read = ry_input_read_file(path, LARGEST_FILE, &text, error);
-    struct ry_str content = ry_str_trim(ry_buffer_text(&text));
-
-    if (is_read &&
-        !ry_setting_secret(ry_arena_format(arena, "%.*s", RY_STR_ARG(content)), token, &problem))
-        is_read = ry_fail(error, "the token in %s %s", path, problem.message);
     ry_buffer_free(&text);
     return is_read;
 }

@@ -10,10 +10,11 @@
 #include "common/net/tls.h"
 #include "common/service/ask.h"
 #include "common/service/kinds.h"
+#include "common/service/name.h"
 
 #include <stdio.h>
 
-enum { RY_LONGEST_NAME = 128, RY_MOST_SCALED_VERIFIERS = 256 };
+enum { RY_MOST_SCALED_VERIFIERS = 256 };
 
 struct ry_scaling_settings {
     unsigned least;
@@ -81,13 +82,6 @@ static inline bool ry_uses_tls_on(const struct ry_settings *settings, enum ry_tl
            (settings->tls_scope == RY_TLS_ON_BOTH || settings->tls_scope == part);
 }
 
-/* The token is in `arena`. */
-bool ry_token_read_file(const char *path, const char **token, struct ry_arena *arena,
-                        struct ry_error *error);
-
 void ry_settings_print_help(enum ry_kind kind, FILE *out);
-
-/* Letters, digits and ._:@- only, so that ids and node names are safe in URLs and commands. */
-bool ry_is_plain_name(const char *text);
 
 #endif

@@ -3,13 +3,11 @@
 #include "common/service/kinds.h"
 #include "common/yaml_reader.h"
 
-enum { MOST_SETTINGS = 64 };
-
 struct reading {
     const struct ry_settings_file *file;
     struct ry_yaml yaml;
-    struct ry_given general[MOST_SETTINGS];
-    struct ry_given own[MOST_SETTINGS];
+    struct ry_given general[RY_MOST_SETTINGS];
+    struct ry_given own[RY_MOST_SETTINGS];
 };
 
 static bool read_value(struct reading *reading, const char *key, struct ry_given *found)
@@ -34,7 +32,7 @@ static bool read_value(struct reading *reading, const char *key, struct ry_given
 static bool read_mapping(struct reading *reading, struct ry_given *found)
 {
     while (ry_yaml_advance(&reading->yaml)) {
-        struct ry_given others[MOST_SETTINGS] = {0};
+        struct ry_given others[RY_MOST_SETTINGS] = {0};
         char key[RY_YAML_LONGEST_KEY];
 
         if (reading->yaml.event.type == YAML_MAPPING_END_EVENT)
@@ -82,8 +80,6 @@ bool ry_settings_file_read(const struct ry_settings_file *file, struct ry_str ya
 {
     struct reading reading = {.file = file};
 
-    if (file->count > MOST_SETTINGS)
-        return ry_fail(error, "there are too many settings");
     if (!ry_yaml_open(&reading.yaml, file->name, yaml, error))
         return false;
     bool is_read = read_stream(&reading);

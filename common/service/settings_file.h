@@ -5,11 +5,13 @@
 
 #include "common/setting.h"
 
+enum { RY_MOST_SETTINGS = 64 };
+
 struct ry_settings_file {
     const char *name;
     const char *section;
     struct ry_given *given;
-    size_t count;
+    size_t count; /* Up to RY_MOST_SETTINGS. */
     struct ry_arena *arena;
 };
 

@@ -19,6 +19,7 @@ struct ry_facilities {
     unsigned lanes; /* Those that have one. */
     const struct ry_scorer *scorers;
     size_t scorer_count;
+    bool are_in_a_cluster; /* Then another verifier may have one that is off here. */
 };
 
 /* Borrows the settings' text. The judge's type is passed in, and may be NULL, as only it needs a

@@ -60,6 +60,8 @@ static void *start(struct ry_service *service, struct ry_error *error)
     verifier->shop.facilities =
         ry_facilities_start(&service->settings.facilities, &ry_judge_facility,
                             (struct ry_allowance){.cpus = verifier->usable_cpus}, error);
+    if (verifier->shop.facilities)
+        verifier->shop.facilities->are_in_a_cluster = true;
     if (verifier->shop.facilities && ry_desk_open(&verifier->desk, OWN_DESK, error) &&
         (verifier->pool = ry_pool_new(service, OWN_DESK, &verifier->shop, error)))
         return verifier;

@@ -92,6 +92,20 @@ def test_bad_settings_are_named(url, engine, settings, message):
         rollyard.rollout(sums(1), engines=[engine.url], url=url, **settings)
 
 
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"max_tokenz": 1}, "unknown keyword `max_tokenz`"),
+        ({"max_tokens": -1}, "`max_tokens` must be"),
+        ({"n": 0}, "`n` must be"),
+        ({"max_in_flight": "many"}, "`max_in_flight` must be"),
+    ],
+)
+def test_the_commands_errors_name_keywords_not_flags(engine, settings, message):
+    with pytest.raises(ValueError, match=message):
+        rollyard.rollout(sums(1), engines=[engine.url], **settings)
+
+
 def test_a_job_that_stops_says_why(url, engines):
     with pytest.raises(rollyard.RollyardError, match="401"):
         rollyard.rollout(sums(1), engines=[engines.start(key="its-own-key").url], url=url)

@@ -315,8 +315,18 @@ def test_the_fallback_works_with_other_rules_and_as_a_part(judge):
     assert asked(judge) == {"In Paris": 1, "Rome": 1}
 
 
-def test_without_a_judge_only_the_rows_that_need_one_are_errors():
-    results = score([boxed("2", "3"), boxed("Paris", "Rome")], "--scorer=judged")
+@pytest.mark.parametrize(
+    "flags", [["--scorer=judged"], ["--scorer=weighted", "--option=parts=judged"]]
+)
+def test_without_a_judge_a_command_does_not_start(flags):
+    process = run("score", "-", *flags, stdin=json_lines([boxed("2", "2")]))
+    assert (process.returncode, process.stdout) == (2, b"")
+    assert b"the scorer judged needs a judge" in process.stderr
+
+
+def test_in_a_cluster_without_one_only_the_rows_that_need_it_are_errors(cluster):
+    rows = [boxed("2", "3"), boxed("Paris", "Rome")]
+    results = score(rows, "--scorer=judged", f"--url={cluster.start('serve').url}")
     assert statuses(results) == ["incorrect", "error"]
     assert "--judge-url" in results[1]["reason"]
 

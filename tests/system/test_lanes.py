@@ -141,9 +141,11 @@ def test_a_dead_verifiers_costly_rows_go_to_another(cluster, door, background):
 def test_a_cap_holds_for_child_processes(cluster, door):
     verifier = cluster.start("reward-verifier", "--scheduler=none", "--num-cpus=0.25", door.flag)
     rows = [{"scorer": "burn", "response": "", "ground_truth": "0"}] * 5
+    started = time.monotonic()
     assert statuses(ask(verifier, rows)) == ["correct"] * 5
+    # The first four rows' 0.2 s are paid for before the last begins. Load can only add to this.
+    assert time.monotonic() - started > 0.7
     assert verifier.metric("cpu_seconds_total") >= 0.2
-    assert verifier.metric("throttled_seconds_total") > 0
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one CPU")

@@ -1,36 +1,55 @@
 #include "clients/cli/cluster/connect.h"
 
-#include "common/service/settings.h"
+#include "common/setting.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 /* Longer than a service waits for another. */
 static const double TIMEOUT = 15;
 
-static const char *variable(const char *name)
-{
-    const char *text = getenv(name);
+/* Read once, as clients borrow from it. */
+static struct {
+    struct ry_arena arena;
+    const char *url;
+    const char *token;
+    const char *token_file;
+    struct ry_tls_settings tls;
+    bool prefers_https;
+} usual;
 
-    return text && *text ? text : NULL;
+static const char *variable(const char *name, const char *fallback)
+{
+    const char *text = ry_variable(name, &usual.arena);
+
+    return text ? text : fallback;
+}
+
+static void read_variables(void)
+{
+    usual.token = variable("ROLLYARD_TOKEN", NULL);
+    usual.token_file = usual.token ? NULL : variable("ROLLYARD_TOKEN_FILE", NULL);
+    usual.tls = (struct ry_tls_settings){
+        variable("ROLLYARD_TLS_CERT", NULL), variable("ROLLYARD_TLS_KEY", NULL),
+        variable("ROLLYARD_TLS_CA", NULL), variable("ROLLYARD_TLS_NAME", RY_TLS_DEFAULT_NAME)};
+    usual.prefers_https = (usual.tls.ca || usual.tls.certificate) &&
+                          strcmp(variable("ROLLYARD_TLS_ONLY", ""), "nng") != 0;
+    usual.url = variable("ROLLYARD_URL",
+                         usual.prefers_https ? "https://127.0.0.1:8080" : "http://127.0.0.1:8080");
 }
 
 struct ry_http_client *ry_connect(const char *url, struct ry_error *error)
 {
-    const char *token = variable("ROLLYARD_TOKEN");
-    const char *token_file = token ? NULL : variable("ROLLYARD_TOKEN_FILE");
-    const char *name = variable("ROLLYARD_TLS_NAME");
-    const char *scope = variable("ROLLYARD_TLS_ONLY");
-    struct ry_tls_settings tls = {variable("ROLLYARD_TLS_CERT"), variable("ROLLYARD_TLS_KEY"),
-                                  variable("ROLLYARD_TLS_CA"), name ? name : RY_TLS_DEFAULT_NAME};
-    bool prefers_https = (tls.ca || tls.certificate) && !(scope && strcmp(scope, "nng") == 0);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct ry_http_client *client = NULL;
     struct ry_arena arena = {0};
 
-    url = url ? url : variable("ROLLYARD_URL");
-    if (!url)
-        url = prefers_https ? "https://127.0.0.1:8080" : "http://127.0.0.1:8080";
-    if (!token_file || ry_token_read_file(token_file, &token, &arena, error))
-        client = ry_http_client_new(url, token, &tls, prefers_https, error);
+    pthread_once(&once, read_variables);
+    const char *token = usual.token;
+
+    if (!usual.token_file || ry_token_read_file(usual.token_file, &token, &arena, error))
+        client = ry_http_client_new(url ? url : usual.url, token, &usual.tls, usual.prefers_https,
+                                    error);
     ry_arena_free(&arena);
     return client;
 }

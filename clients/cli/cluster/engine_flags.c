@@ -1,9 +1,7 @@
 #include "clients/cli/cluster/engine_flags.h"
 
-#include "common/service/settings.h"
+#include "common/setting.h"
 #include "rollout-manager/engines/engine_spec.h"
-
-#include <stdlib.h>
 
 struct ry_flag *ry_engine_flags_add(struct ry_flag *flags, struct ry_engine_flags *given)
 {
@@ -33,15 +31,15 @@ static json_t *limit_of(const char *text)
 json_t *ry_describe_engine(const char *url, const struct ry_engine_flags *given,
                            struct ry_error *error)
 {
-    const char *key = getenv("ROLLYARD_ENGINE_KEY");
     struct ry_arena arena = {0};
+    const char *key = ry_variable("ROLLYARD_ENGINE_KEY", &arena);
     struct ry_engine_spec spec;
     json_t *description = NULL;
 
     if (!given->key_file || ry_token_read_file(given->key_file, &key, &arena, error)) {
         description = json_pack("{ss ss* so* ss* ss*}", "url", url, "kind", given->kind,
                                 "max_in_flight", limit_of(given->max_in_flight), "logprobs_kind",
-                                given->logprobs_kind, "api_key", key && *key ? key : NULL);
+                                given->logprobs_kind, "api_key", key);
         ry_fail(error, "an engine's URL, kind or key is not UTF-8");
     }
     ry_arena_free(&arena);

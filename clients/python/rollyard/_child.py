@@ -7,19 +7,19 @@ import selectors
 import signal
 import socket
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import IO, Any
 from weakref import WeakSet
 
-from rollyard._command import BAD_USAGE, COMPLAINT, environment, program
+from rollyard._command import BAD_USAGE, COMPLAINT, FAILED, environment, program
 from rollyard._errors import RollyardError
 from rollyard._http import logger
 
 _WARNING = COMPLAINT + "warning: "
 
 # A word of its own, so that a path or a quoted value is left alone.
-_FLAG = re.compile(r"(?<!\S)--([A-Za-z][\w-]*)(?![^\s,;:])")
+_FLAG = re.compile(r"(?<!\S)(?:--([A-Za-z][\w-]*)|-n)(?![^\s,;:])")
 
 # The child learns of our end when these close, so no fork, such as a data loader, may keep them.
 _our_ends: WeakSet[socket.socket] = WeakSet()
@@ -36,14 +36,17 @@ os.register_at_fork(after_in_child=_close_our_ends)
 class Child(ExitStack):
     """Runs once. Leaving it stops the command, and waits until that has saved its work."""
 
-    def __init__(self) -> None:
+    def __init__(self, keywords: Mapping[str, str] | None = None) -> None:
+        """`keywords` has those that Python does not spell as the flag is."""
         super().__init__()
+        self._keywords = keywords or {}
         self._selector = self.enter_context(selectors.PollSelector())
         self._connections: list[socket.socket] = []
         self._inherited: list[socket.socket] = []
         self._output = bytearray()
         self._line = b""
         self._complaints: list[str] = []
+        self._ends_with_complaint = False
 
     def connect(self, function: Callable[[Any], Any]) -> str:
         """Gives the model's name under which the command reaches this function."""
@@ -55,7 +58,7 @@ class Child(ExitStack):
         self._inherited.append(theirs)
         return f"piped:{theirs.fileno()}:{len(self._connections) - 1}"
 
-    def run(self, arguments: Sequence[str]) -> bytes:
+    def run(self, arguments: Sequence[str], *, allows_error_rows: bool = False) -> bytes:
         """Gives the command's output. The functions are called on this thread."""
         _, lifeline = self._pair()
         process = subprocess.Popen(
@@ -77,7 +80,9 @@ class Child(ExitStack):
             for key, _events in self._selector.select():
                 if not key.data():
                     self._selector.unregister(key.fileobj)
-        if status := process.wait():
+        status = process.wait()
+        has_only_error_rows = status == FAILED and not self._ends_with_complaint
+        if status and not (allows_error_rows and has_only_error_rows):
             problem = "\n".join(self._complaints) or f"rollyard ended with status {status}"
             raise (ValueError if status == BAD_USAGE else RollyardError)(problem)
         for complaint in self._complaints:
@@ -106,11 +111,24 @@ class Child(ExitStack):
         *lines, self._line = (self._line + data).split(b"\n")
         for line in (line.decode(errors="replace") for line in lines):
             if line.startswith(_WARNING):
-                logger.warning("%s", _with_keywords(line.removeprefix(_WARNING)))
+                logger.warning("%s", self._with_keywords(line.removeprefix(_WARNING)))
             elif line.startswith(COMPLAINT):
-                self._complaints.append(_with_keywords(line.removeprefix(COMPLAINT)))
+                self._complaints.append(self._with_keywords(line.removeprefix(COMPLAINT)))
+                self._ends_with_complaint = True
             elif line:
                 logger.info("%s", line)
+                self._ends_with_complaint = False
+
+    def _with_keywords(self, message: str) -> str:
+        """The command's message, with each flag as the keyword that Python has for it."""
+
+        def keyword(flag: re.Match[str]) -> str:
+            name = (flag[1] or "n").replace("-", "_")
+            return f"`{self._keywords.get(name, name)}`"
+
+        message = message.replace("unknown flag --", "unknown keyword --")
+        message = message.replace(" another -o", " another --output")
+        return _FLAG.sub(keyword, message)
 
     def _stop(self, process: "subprocess.Popen[bytes]") -> None:
         try:
@@ -121,13 +139,6 @@ class Child(ExitStack):
         finally:  # After a second Ctrl-C.
             process.kill()
             process.wait()
-
-
-def _with_keywords(message: str) -> str:
-    """The command's message, with each flag as the keyword that Python has for it."""
-    message = message.replace("unknown flag --", "unknown keyword --")
-    message = message.replace(" another -o", " another --output")
-    return _FLAG.sub(lambda flag: f"`{flag[1].replace('-', '_')}`", message)
 
 
 def _end_on_hangup(process: "subprocess.Popen[bytes]", its_end: socket.socket) -> None:

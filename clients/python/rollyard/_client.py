@@ -1,7 +1,6 @@
 """The client that blocks."""
 
 import contextlib
-import os
 import re
 import time
 import uuid
@@ -9,6 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from rollyard._environment import variable
 from rollyard._errors import ServiceError
 from rollyard._http import Retries, Setback, Transport
 from rollyard._jobs import Rows, job_settings, prompt_rows
@@ -75,7 +75,7 @@ class Client:
         timeout: float = 600,
         patience: float = 60,
     ) -> None:
-        url = url or os.environ.get("ROLLYARD_URL")
+        url = url or variable("URL")
         if not url:
             raise ValueError("give the service's URL, or set ROLLYARD_URL")
         self._transport = Transport(url, token, timeout, patience)
@@ -208,12 +208,8 @@ class Client:
 
     def samples(self, job: str) -> list[Json]:
         """Those of the groups delivered so far, by step, prompt and sample."""
-        retries = Retries(self._transport.patience)
-        while True:
-            try:
-                return list(self._transport.lines_once(_job_path(job, "/samples")))
-            except Setback as setback:
-                retries.wait_out(setback)
+        path = _job_path(job, "/samples")
+        return self._transport.retry(lambda: list(self._transport.lines_once(path)))
 
     def summary(self, job: str) -> Json:
         """Verdicts, pass@k, lengths and the engines' shares."""

@@ -6,8 +6,9 @@ import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-# How the command's errors begin, and its status when it was asked for something impossible.
+# How the command's errors begin, and its statuses.
 COMPLAINT = "rollyard: "
+FAILED = 1
 BAD_USAGE = 2
 
 

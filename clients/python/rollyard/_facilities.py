@@ -4,6 +4,7 @@ import atexit
 import os
 import sys
 
+from rollyard._environment import variable
 from rollyard._native import Facilities
 
 _VARIABLES = tuple(f"ROLLYARD_{start}" for start in ("ALLOW_CODE", "CODE_", "PYTHON", "REWARD"))
@@ -17,14 +18,14 @@ def facilities(allow_code: bool | None, rewards: str | None) -> Facilities | Non
         name: value for name, value in os.environ.items() if value and name.startswith(_VARIABLES)
     }
     if allow_code is None:
-        code = variables.get("ROLLYARD_ALLOW_CODE")
+        code = variable("ALLOW_CODE")
     else:
         code = "true" if allow_code else None
     if rewards is None:
-        rewards = variables.get("ROLLYARD_REWARDS")
+        rewards = variable("REWARDS")
     if not code and not rewards:
         return None
-    python = variables.get("ROLLYARD_PYTHON") or sys.executable or ""
+    python = variable("PYTHON") or sys.executable or ""
     settings = f"allow_code={code or ''}", f"rewards={rewards or ''}", f"python={python}"
     key = *settings, *sorted(variables.items())
     return _made.get(key) or _made.setdefault(key, Facilities(settings))

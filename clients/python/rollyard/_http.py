@@ -12,13 +12,16 @@ import threading
 import time
 import urllib.parse
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from rollyard._environment import read_text, variable
 from rollyard._errors import RollyardError, ServiceError
 from rollyard._tls import SecureConnection, Tls
+
+T = TypeVar("T")
 
 logger = logging.getLogger("rollyard")
 
@@ -110,11 +113,11 @@ class Retries:
 
 
 def _token_of_environment() -> str:
-    token, path = os.environ.get("ROLLYARD_TOKEN", ""), os.environ.get("ROLLYARD_TOKEN_FILE")
+    token, path = variable("TOKEN"), variable("TOKEN_FILE")
     if token or not path:
-        return token
+        return token or ""
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        return read_text(Path(path))
     except (OSError, UnicodeError) as fault:
         raise ValueError(f"cannot read ROLLYARD_TOKEN_FILE ({path}): {fault}") from fault
 
@@ -261,10 +264,13 @@ class Transport:
 
     def call(self, method: str, path: str, body: bytes | None = None) -> dict[str, Any]:
         """The request must be safe to repeat."""
+        return self.retry(lambda: self.call_once(method, path, body))
+
+    def retry(self, attempt: Callable[[], T]) -> T:
         retries = Retries(self.patience)
         while True:
             try:
-                return self.call_once(method, path, body)
+                return attempt()
             except Setback as setback:
                 retries.wait_out(setback)
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from rollyard import _native
+from rollyard._environment import read_text
 from rollyard._errors import PlanError
 from rollyard._rows import to_json
 
 
 def _read(key: str, path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8")
+        return read_text(path)
     except (OSError, UnicodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise PlanError(f"cannot read the {key} at {path}: {reason}") from None

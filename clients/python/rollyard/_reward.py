@@ -3,11 +3,11 @@
 import asyncio
 import functools
 import json
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rollyard._environment import variable
 from rollyard._errors import ScoringError
 from rollyard._result import Result
 from rollyard._rows import Rewards, rewards_text
@@ -17,11 +17,6 @@ ERROR_POLICIES = ("raise", "none", "lowest")
 
 # The arguments of Grader.configured, for trainers that take them from a configuration.
 SETTINGS = ("scorer", "options", "on_error", "url", "allow_code", "rewards", "extras")
-
-
-def variable(name: str) -> str | None:
-    """ROLLYARD_name. An empty one counts as unset."""
-    return os.environ.get(f"ROLLYARD_{name}") or None
 
 
 def _options_of_environment() -> dict[str, Any]:

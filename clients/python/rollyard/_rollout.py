@@ -1,16 +1,15 @@
 """rollyard.rollout: prompts in, scored samples out, with or without a manager."""
 
 import json
-import os
-import subprocess
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rollyard._child import Child
 from rollyard._client import Client, Json
-from rollyard._command import BAD_USAGE, COMPLAINT, program
+from rollyard._environment import variable
 from rollyard._errors import RollyardError
 from rollyard._http import logger
 from rollyard._jobs import Rows, job_settings, prompt_rows
@@ -18,6 +17,9 @@ from rollyard._rows import to_json
 
 ENGINE_SETTINGS = ("kind", "max_in_flight", "logprobs_kind")
 FLAG_NAMES = {"engines": "engine", "options": "option", "ground_truth": "gold"}
+KEYWORDS = {flag: key for key, flag in FLAG_NAMES.items()} | {
+    f"{of}_column": "columns" for of in ("prompt", "gold", "id", "scorer")
+}
 LISTS = ("engines", "stop")
 MAPPINGS = ("sampling", "extra", "options", "columns")
 
@@ -40,7 +42,7 @@ def rollout(
             raise ValueError(f"{key} must be {'a mapping' if key in MAPPINGS else 'one value'}")
     if "id" in settings:
         raise ValueError("this job is not kept, so it takes no id; see Client.submit")
-    url = os.environ.get("ROLLYARD_URL") if url is None else url
+    url = variable("URL") if url is None else url
     return _on_manager(url, rows, settings) if url else _embedded(rows, settings)
 
 
@@ -86,19 +88,10 @@ def _embedded(rows: Rows, settings: Json) -> list[Json]:
     if "engines" not in settings:
         raise ValueError("without a manager, engines must name an inference server")
     with tempfile.TemporaryDirectory(prefix="rollyard-") as directory:
-        process = subprocess.run(
-            [program(), "rollout", "-", *_flags(settings), "-o", directory],
-            input="".join(to_json(row) + "\n" for row in rows).encode(),
-            capture_output=True,
-        )
-        said = process.stderr.decode(errors="replace").splitlines()
-        complaints = [line.removeprefix(COMPLAINT) for line in said if line.startswith(COMPLAINT)]
-        samples = Path(directory, "samples.jsonl")
-        # The exit status is 1 for a sample that is an error too, but then no complaint comes last.
-        if not samples.exists() or (process.returncode and said and said[-1].startswith(COMPLAINT)):
-            problem = "\n".join(complaints) or f"rollyard ended with status {process.returncode}"
-            raise (ValueError if process.returncode == BAD_USAGE else RollyardError)(problem)
-        for complaint in complaints:
-            logger.warning("%s", complaint)
-        with samples.open("rb") as lines:
+        prompts, job = Path(directory, "prompts"), Path(directory, "job")
+        prompts.write_bytes("".join(to_json(row) + "\n" for row in rows).encode())
+        with Child(KEYWORDS) as child:
+            arguments = ["rollout", str(prompts), *_flags(settings), f"--output={job}"]
+            child.run(arguments, allows_error_rows=True)
+        with (job / "samples.jsonl").open("rb") as lines:
             return [json.loads(line) for line in lines]

@@ -1,14 +1,11 @@
 """HTTPS by the variables that the commands read. See docs/security.md."""
 
 import http.client
-import os
 import ssl
 from dataclasses import dataclass
 from typing import NoReturn
 
-
-def _variable(name: str) -> str | None:
-    return os.environ.get(f"ROLLYARD_TLS_{name}") or None
+from rollyard._environment import variable
 
 
 @dataclass(frozen=True)
@@ -22,12 +19,14 @@ class Tls:
 
     @classmethod
     def of_environment(cls) -> "Tls":
-        ca = _variable("CA")
-        name = (_variable("NAME") or "rollyard") if ca else None
-        return cls(ca, _variable("CERT"), _variable("KEY"), name)
+        ca = variable("TLS_CA")
+        name = (variable("TLS_NAME") or "rollyard") if ca else None
+        return cls(ca, variable("TLS_CERT"), variable("TLS_KEY"), name)
 
     def default_scheme(self) -> str:
-        return "https" if (self.ca or self.certificate) and _variable("ONLY") != "nng" else "http"
+        return (
+            "https" if (self.ca or self.certificate) and variable("TLS_ONLY") != "nng" else "http"
+        )
 
     def _refuse_password(self) -> NoReturn:
         raise ValueError(f"the TLS key {self.key} is encrypted; `openssl pkey` decrypts it")

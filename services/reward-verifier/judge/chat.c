@@ -3,7 +3,6 @@
 #include "common/http/api_url.h"
 #include "common/http/curl.h"
 #include "common/http/refusal.h"
-#include "common/net/credential.h"
 #include "common/random.h"
 #include "reward-verifier/json_texts.h"
 
@@ -47,11 +46,6 @@ struct ry_chat *ry_chat_new(const struct ry_facility_settings *settings, struct 
 
     if (!ry_api_url_read(settings->judge_url, "the judge", &api, error))
         return NULL;
-    if (settings->judge_key && !ry_is_visible_word(settings->judge_key, RY_LONGEST_KEY)) {
-        ry_fail(error, "the judge's key must be 1 to %d visible ASCII characters, without spaces",
-                RY_LONGEST_KEY);
-        return NULL;
-    }
     struct ry_chat *chat = ry_allocate(sizeof *chat, error);
 
     if (!chat)

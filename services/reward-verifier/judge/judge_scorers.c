@@ -85,13 +85,23 @@ const struct ry_scorer ry_judge_scorer = {
     .close = free,
 };
 
+/* Or a run could go on for hours before its first row needed one. */
+static bool may_find_judge(const struct ry_facilities *facilities, struct ry_error *error)
+{
+    return ry_facility_state(facilities, RY_LANE_JUDGE) ||
+           (facilities && facilities->are_in_a_cluster) ||
+           ry_fail(error, "the scorer judged needs a judge, which a command or a verifier is given "
+                          "by --judge-url");
+}
+
 static void *open_judged(const struct ry_scorer *scorer, struct ry_scorer_set *set,
                          struct ry_error *error)
 {
     const char *name = ry_option_text(&set->options, "rules");
     const struct ry_open_scorer *rules =
         ry_scorer_set_open(set, ry_str_of(name ? name : "math"), error);
-    struct judged *judged = rules ? ry_allocate(sizeof *judged, error) : NULL;
+    struct judged *judged =
+        rules && may_find_judge(set->facilities, error) ? ry_allocate(sizeof *judged, error) : NULL;
 
     (void)scorer;
     if (judged)

@@ -4,7 +4,8 @@ import asyncio
 import dataclasses
 from typing import Any
 
-from rollyard._reward import SETTINGS, Grader, accuracy, prediction, variable
+from rollyard._environment import variable
+from rollyard._reward import SETTINGS, Grader, accuracy, prediction
 
 PROFILES = {"f1": "slime-f1", "gpqa": "slime-gpqa"}
 

@@ -139,7 +139,7 @@ BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 all: ## Build the command and the four services, in bin/
 	@scripts/install-packages build
 	@scripts/onnxruntime try
-	+@$(BUILD) programs $(if $(IS_RELEASE),c-library)
+	+@$(BUILD) programs $(if $(LOADABLE),c-library)
 
 onnxruntime: ## Fetch ONNX Runtime from conda-forge, for self-play, if the system has none
 	@scripts/onnxruntime fetch

@@ -78,9 +78,11 @@ void ry_setting_flags_add(struct ry_setting_flags *settings, struct ry_flag *fla
         bool is_repeated = type == RY_SETTING_LIST || type == RY_SETTING_OBJECT;
 
         name_flag(&settings->table->rows[i], given->flag);
-        flags[i] = (struct ry_flag){given->flag, strcmp(given->flag, "--n") == 0 ? "-n" : NULL,
-                                    is_repeated ? NULL : &given->value,
-                                    is_repeated ? &given->list : NULL, type == RY_SETTING_SWITCH};
+        flags[i] = (struct ry_flag){.name = given->flag,
+                                    .short_name = strcmp(given->flag, "--n") == 0 ? "-n" : NULL,
+                                    .value = is_repeated ? NULL : &given->value,
+                                    .list = is_repeated ? &given->list : NULL,
+                                    .is_switch = type == RY_SETTING_SWITCH};
     }
 }
 

@@ -9,6 +9,7 @@ import socket
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import IO, Any
 from weakref import WeakSet
 
@@ -58,8 +59,11 @@ class Child(ExitStack):
         self._inherited.append(theirs)
         return f"piped:{theirs.fileno()}:{len(self._connections) - 1}"
 
-    def run(self, arguments: Sequence[str], *, allows_error_rows: bool = False) -> bytes:
-        """Gives the command's output. The functions are called on this thread."""
+    def run(self, arguments: Sequence[str], *, results: Path | None = None) -> bytes:
+        """Gives the command's output. The functions are called on this thread.
+
+        With `results`, rows that are errors do not fail it, so long as it wrote that file.
+        """
         _, lifeline = self._pair()
         process = subprocess.Popen(
             [program(), *arguments],
@@ -82,7 +86,7 @@ class Child(ExitStack):
                     self._selector.unregister(key.fileobj)
         status = process.wait()
         has_only_error_rows = status == FAILED and not self._ends_with_complaint
-        if status and not (allows_error_rows and has_only_error_rows):
+        if status and not (has_only_error_rows and results and results.exists()):
             problem = "\n".join(self._complaints) or f"rollyard ended with status {status}"
             raise (ValueError if status == BAD_USAGE else RollyardError)(problem)
         for complaint in self._complaints:

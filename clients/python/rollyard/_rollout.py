@@ -90,8 +90,9 @@ def _embedded(rows: Rows, settings: Json) -> list[Json]:
     with tempfile.TemporaryDirectory(prefix="rollyard-") as directory:
         prompts, job = Path(directory, "prompts"), Path(directory, "job")
         prompts.write_bytes("".join(to_json(row) + "\n" for row in rows).encode())
+        samples = job / "samples.jsonl"
         with Child(KEYWORDS) as child:
             arguments = ["rollout", str(prompts), *_flags(settings), f"--output={job}"]
-            child.run(arguments, allows_error_rows=True)
-        with (job / "samples.jsonl").open("rb") as lines:
+            child.run(arguments, results=samples)
+        with samples.open("rb") as lines:
             return [json.loads(line) for line in lines]

@@ -2,6 +2,7 @@
 
 import argparse
 import gzip
+import itertools
 import json
 import os
 import subprocess
@@ -15,6 +16,8 @@ from tests.bench.timing import median_seconds, seconds_once
 from tests.hard_rows import hard_rows
 
 BATCH_SIZES = (2048, 16384)
+LONG_RESPONSE_BYTES = range(20_000, 45_001)
+LONG_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -86,12 +89,30 @@ def report_limits(bench: Bench, lines: list[bytes], peer: PeerRun) -> None:
         f" Math-Verify {peer.slowest_row_seconds * 1000:,.0f} ms"
     )
     print(f"Slowest of the rows made to be slow: {bench.slowest_row_milliseconds(hard):.1f} ms")
-    commands = [bench.command(rows, 1) for rows in (once, bench.write("tenfold.jsonl", lines * 10))]
-    small, large = median_seconds(commands, bench.scratch)
+    tenfold = bench.write("tenfold.jsonl", lines * 10)
+    commands = [bench.command(once, 1), bench.command(tenfold, 1)]
+    small, large, shared = median_seconds([*commands, bench.command(tenfold, 2)], bench.scratch)
     before, after = map(bench.peak_megabytes, commands)
     print(
         f"Ten times the rows: {large / small:.1f} times the time;"
         f" peak memory {after:.1f} MB, from {before:.1f} MB"
+    )
+    print(f"A second thread on those: {large / shared:.2f} times the speed")
+
+
+def report_long_responses(bench: Bench, lines: list[bytes], pairs: list[tuple[str, str]]) -> None:
+    sizes = (len(response.encode(errors="replace")) for _, response in pairs)
+    long = [line for line, size in zip(lines, sizes, strict=True) if size in LONG_RESPONSE_BYTES]
+    if not long:
+        print("No response is about 30 KB long, so those are not timed.")
+        return
+    rows = bench.write("long.jsonl", list(itertools.islice(itertools.cycle(long), LONG_ROWS)))
+    reading = ["dd", f"if={rows}", "of=/dev/null", "bs=384K"]
+    scored, read = median_seconds([bench.command(rows, 1), reading], bench.scratch)
+    size = rows.stat().st_size
+    print(
+        f"{len(long)} rows of {size / LONG_ROWS / 1000:.0f} KB, repeated to {size / 1e6:.0f} MB:"
+        f" {size / scored / 1e9:.2f} GB/s on one thread; reading alone {size / read / 1e9:.2f} GB/s"
     )
 
 
@@ -115,6 +136,7 @@ def main() -> None:
             thread_counts = sorted({1, len(os.sched_getaffinity(0))})
             peers = [compare(bench, rows, pairs[:size], threads) for threads in thread_counts]
         report_limits(bench, lines[:size], peers[0])
+        report_long_responses(bench, lines, pairs)
 
 
 if __name__ == "__main__":

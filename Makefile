@@ -66,8 +66,8 @@ ARB_LIBS ?= $(if $(wildcard /usr/include/acb.h),-lflint-arb) -lflint
 endif
 NETWORK_LIBS := -lnng -lprotobuf-c -lmicrohttpd -lgnutls -lcurl -ljansson -lyaml -lsqlite3 -ldl
 
-# A program loads only the libraries that it calls.
-LIBS = -Wl,--as-needed $(NETWORK_LIBS) $(ARB_LIBS) -lgmp -lpcre2-8 -lunistring -lcsv -lz -lm $(LDLIBS)
+# A program loads only the libraries that it calls. FLINT's 8,000 symbols are found soonest first.
+LIBS = -Wl,--as-needed $(ARB_LIBS) $(NETWORK_LIBS) -lgmp -lpcre2-8 -lunistring -lcsv -lz -lm $(LDLIBS)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
 objects_of = $(patsubst %.c,$(OUT)/%.o,$(1))

@@ -39,7 +39,7 @@ static void allocate_from(struct ry_arena *arena, struct ry_arena_block *block)
     ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
 }
 
-static bool add_block(struct ry_arena *arena, size_t size)
+__attribute__((cold)) static bool add_block(struct ry_arena *arena, size_t size)
 {
     size = ry_max(size, BLOCK_SIZE);
     struct ry_arena_block *block = malloc(sizeof *block + size);
@@ -52,7 +52,7 @@ static bool add_block(struct ry_arena *arena, size_t size)
     return true;
 }
 
-void *ry_arena_alloc(struct ry_arena *arena, size_t size)
+inline void *ry_arena_alloc(struct ry_arena *arena, size_t size)
 {
     size_t padded = (size + RED_ZONE + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
 
@@ -118,7 +118,7 @@ const char *ry_arena_format(struct ry_arena *arena, const char *format, ...)
     return text;
 }
 
-void *ry_arena_grow(struct ry_arena *arena, void *array, size_t count, size_t element_size)
+inline void *ry_arena_grow(struct ry_arena *arena, void *array, size_t count, size_t element_size)
 {
     bool is_full = count == 0 || (count >= FIRST_CAPACITY && (count & (count - 1)) == 0);
 

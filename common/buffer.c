@@ -6,43 +6,18 @@
 
 enum { FIRST_CAPACITY = 256, LARGEST_KEPT = 256 * 1024 };
 
-char *ry_buffer_reserve(struct ry_buffer *buffer, size_t extra)
+char *ry_buffer_grow(struct ry_buffer *buffer, size_t extra)
 {
-    if (buffer->failed)
+    size_t capacity = ry_max(ry_max(2 * buffer->capacity, FIRST_CAPACITY), buffer->size + extra);
+    char *data = buffer->failed || extra > SIZE_MAX / 4 ? NULL : realloc(buffer->data, capacity);
+
+    if (!data) {
+        buffer->failed = true;
         return NULL;
-    if (!buffer->data || extra > buffer->capacity - buffer->size) {
-        size_t capacity =
-            ry_max(ry_max(2 * buffer->capacity, FIRST_CAPACITY), buffer->size + extra);
-        char *data = extra > SIZE_MAX / 4 ? NULL : realloc(buffer->data, capacity);
-
-        if (!data) {
-            buffer->failed = true;
-            return NULL;
-        }
-        buffer->data = data;
-        buffer->capacity = capacity;
     }
-    return buffer->data + buffer->size;
-}
-
-void ry_buffer_append(struct ry_buffer *buffer, struct ry_str text)
-{
-    char *end = text.size ? ry_buffer_reserve(buffer, text.size) : NULL;
-
-    if (!end)
-        return;
-    memcpy(end, text.data, text.size);
-    buffer->size += text.size;
-}
-
-void ry_buffer_append_char(struct ry_buffer *buffer, char c)
-{
-    char *end = ry_buffer_reserve(buffer, 1);
-
-    if (!end)
-        return;
-    *end = c;
-    buffer->size++;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return data + buffer->size;
 }
 
 void ry_buffer_append_number(struct ry_buffer *buffer, uint64_t number)

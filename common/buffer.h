@@ -13,11 +13,32 @@ struct ry_buffer {
     bool failed;
 };
 
-/* Room for `extra` bytes at the end, or NULL. The caller adds what it wrote to `size`. */
-char *ry_buffer_reserve(struct ry_buffer *buffer, size_t extra);
+/* The slow half of ry_buffer_reserve. */
+char *ry_buffer_grow(struct ry_buffer *buffer, size_t extra);
 
-void ry_buffer_append(struct ry_buffer *buffer, struct ry_str text);
-void ry_buffer_append_char(struct ry_buffer *buffer, char c);
+/* Room for `extra` bytes at the end, or NULL. The caller adds what it wrote to `size`. */
+static inline char *ry_buffer_reserve(struct ry_buffer *buffer, size_t extra)
+{
+    return buffer->data && !buffer->failed && extra <= buffer->capacity - buffer->size
+               ? buffer->data + buffer->size
+               : ry_buffer_grow(buffer, extra);
+}
+
+static inline void ry_buffer_append(struct ry_buffer *buffer, struct ry_str text)
+{
+    char *end = text.size ? ry_buffer_reserve(buffer, text.size) : NULL;
+
+    if (!end)
+        return;
+    memcpy(end, text.data, text.size);
+    buffer->size += text.size;
+}
+
+static inline void ry_buffer_append_char(struct ry_buffer *buffer, char c)
+{
+    ry_buffer_append(buffer, (struct ry_str){&c, 1});
+}
+
 void ry_buffer_append_number(struct ry_buffer *buffer, uint64_t number);
 void ry_buffer_format(struct ry_buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -21,19 +21,45 @@ __attribute__((constructor)) static void make_forks_wait(void)
     pthread_atfork(lock, unlock, unlock);
 }
 
-/* The slot that holds the spelling, or the empty one where it belongs. */
-static struct ry_lexicon_slot *slot_for(struct ry_lexicon *lexicon, struct ry_str spelling)
-{
-    for (uint64_t probe = ry_hash_text(RY_HASH_SEED, spelling) >> 8;; probe++) {
-        struct ry_lexicon_slot *slot = &lexicon->slots[probe % RY_LEXICON_SLOTS];
-        struct ry_str stored = {lexicon->rows[slot->row].spellings + slot->offset, slot->size};
+typedef char fold_function(char);
 
-        if (slot->size == 0 || ry_str_equal(stored, spelling))
+static char unfolded(char c)
+{
+    return c;
+}
+
+/* The size and three bytes tell nearly all words apart, and take no loop. */
+static inline uint32_t key_of(struct ry_str spelling, fold_function *fold)
+{
+    return (uint32_t)spelling.size << 24 | (uint32_t)(unsigned char)fold(spelling.data[0]) << 16 |
+           (uint32_t)(unsigned char)fold(spelling.data[spelling.size / 2]) << 8 |
+           (unsigned char)fold(spelling.data[spelling.size - 1]);
+}
+
+/* The slot that holds the spelling, or the empty one where it belongs. */
+RY_INLINE struct ry_lexicon_slot *slot_for(struct ry_lexicon *lexicon, struct ry_str spelling,
+                                           fold_function *fold)
+{
+    uint32_t key = key_of(spelling, fold);
+
+    for (uint32_t probe = key * 0x9e3779b1U >> (32 - RY_LEXICON_BITS);; probe++) {
+        struct ry_lexicon_slot *slot = &lexicon->slots[probe % RY_LEXICON_SLOTS];
+
+        if (!slot->key)
+            return slot;
+        if (slot->key != key)
+            continue;
+        const char *stored = lexicon->rows[slot->row].spellings + slot->offset;
+        size_t same = 1;
+
+        while (same < spelling.size - 1 && stored[same] == fold(spelling.data[same]))
+            same++;
+        if (same >= spelling.size - 1)
             return slot;
     }
 }
 
-static void build_index(struct ry_lexicon *lexicon)
+static void index_rows(struct ry_lexicon *lexicon)
 {
     size_t used = 0;
 
@@ -41,44 +67,56 @@ static void build_index(struct ry_lexicon *lexicon)
         const char *spellings = lexicon->rows[row].spellings;
 
         for (size_t at = 0; spellings[at]; at += spellings[at] == ' ') {
-            size_t size = strcspn(spellings + at, " ");
-            struct ry_lexicon_slot *slot = slot_for(lexicon, (struct ry_str){spellings + at, size});
+            struct ry_str spelling = {spellings + at, strcspn(spellings + at, " ")};
+            struct ry_lexicon_slot *slot = slot_for(lexicon, spelling, unfolded);
 
             used++;
-            assert(slot->size == 0 && used < RY_LEXICON_SLOTS / 2);
-            *slot = (struct ry_lexicon_slot){(uint16_t)row, (uint16_t)at, (uint16_t)size};
-            at += size;
+            assert(!slot->key && spelling.size <= RY_LEXICON_LONGEST &&
+                   used < RY_LEXICON_SLOTS / 2);
+            *slot =
+                (struct ry_lexicon_slot){key_of(spelling, unfolded), (uint16_t)row, (uint16_t)at};
+            at += spelling.size;
         }
     }
     (void)used;
 }
 
+__attribute__((cold, noinline)) static void build_index(struct ry_lexicon *lexicon)
+{
+    lock();
+    if (!atomic_load(&lexicon->is_indexed))
+        index_rows(lexicon);
+    atomic_store(&lexicon->is_indexed, true);
+    unlock();
+}
+
+RY_INLINE const struct ry_lexicon_row *find(struct ry_lexicon *lexicon, struct ry_str spelling,
+                                            fold_function *fold)
+{
+    if (!atomic_load_explicit(&lexicon->is_indexed, memory_order_acquire))
+        build_index(lexicon);
+    if (spelling.size == 0 || spelling.size > RY_LEXICON_LONGEST)
+        return NULL;
+    const struct ry_lexicon_slot *slot = slot_for(lexicon, spelling, fold);
+
+    return slot->key ? &lexicon->rows[slot->row] : NULL;
+}
+
 const struct ry_lexicon_row *ry_lexicon_find(struct ry_lexicon *lexicon, struct ry_str spelling)
 {
-    if (!atomic_load_explicit(&lexicon->is_indexed, memory_order_acquire)) {
-        lock();
-        if (!atomic_load(&lexicon->is_indexed))
-            build_index(lexicon);
-        atomic_store(&lexicon->is_indexed, true);
-        unlock();
-    }
-    if (spelling.size > RY_LEXICON_LONGEST)
-        return NULL;
-    const struct ry_lexicon_slot *slot = slot_for(lexicon, spelling);
-
-    return slot->size ? &lexicon->rows[slot->row] : NULL;
+    return find(lexicon, spelling, unfolded);
 }
 
 const struct ry_lexicon_row *ry_lexicon_find_folded(struct ry_lexicon *lexicon,
                                                     struct ry_str spelling)
 {
-    char folded[RY_LEXICON_LONGEST];
+    return find(lexicon, spelling, ry_to_lower);
+}
 
-    if (spelling.size == 0 || spelling.size > sizeof folded)
-        return NULL;
-    for (size_t i = 0; i < spelling.size; i++)
-        folded[i] = ry_to_lower(spelling.data[i]);
-    return ry_lexicon_find(lexicon, (struct ry_str){folded, spelling.size});
+const struct ry_lexicon_row *ry_lexicon_find_name(struct ry_lexicon *lexicon,
+                                                  struct ry_str spelling)
+{
+    return find(lexicon, spelling, ry_to_name_character);
 }
 
 struct ry_str ry_lexicon_canonical(const struct ry_lexicon_row *row)

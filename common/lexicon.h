@@ -12,7 +12,7 @@ struct ry_lexicon_row {
     const char *spellings; /* Separated by spaces. The first is the canonical one. */
 };
 
-enum { RY_LEXICON_SLOTS = 2048, RY_LEXICON_LONGEST = 32 };
+enum { RY_LEXICON_BITS = 11, RY_LEXICON_SLOTS = 1 << RY_LEXICON_BITS, RY_LEXICON_LONGEST = 32 };
 
 /* Define it statically, with `rows` and `count`. No spelling may appear twice. */
 struct ry_lexicon {
@@ -20,9 +20,9 @@ struct ry_lexicon {
     size_t count;
     atomic_bool is_indexed;
     struct ry_lexicon_slot {
+        uint32_t key; /* 0 for an empty slot. */
         uint16_t row;
         uint16_t offset;
-        uint16_t size;
     } slots[RY_LEXICON_SLOTS];
 };
 
@@ -32,6 +32,10 @@ const struct ry_lexicon_row *ry_lexicon_find(struct ry_lexicon *lexicon, struct 
 /* The same for the lower-case form of `spelling`. */
 const struct ry_lexicon_row *ry_lexicon_find_folded(struct ry_lexicon *lexicon,
                                                     struct ry_str spelling);
+
+/* The same with spaces and hyphens as underscores. */
+const struct ry_lexicon_row *ry_lexicon_find_name(struct ry_lexicon *lexicon,
+                                                  struct ry_str spelling);
 
 struct ry_str ry_lexicon_canonical(const struct ry_lexicon_row *row);
 

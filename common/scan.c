@@ -45,13 +45,15 @@ static size_t unescape(struct ry_str text, char *out, size_t *written)
     while (in < text.size) {
         const char *backslash = memchr(text.data + in, '\\', text.size - in);
         size_t plain = backslash ? (size_t)(backslash - text.data) - in : text.size - in;
+        const char *quote = memchr(text.data + in, '"', plain);
 
+        plain = quote ? (size_t)(quote - text.data) - in : plain;
         memcpy(out + size, text.data + in, plain);
         in += plain;
         size += plain;
         char decoded = ry_json_escapes[(unsigned char)ry_str_at(text, in + 1)];
 
-        if (!decoded)
+        if (quote || !decoded)
             break;
         out[size++] = decoded;
         in += 2;
@@ -62,7 +64,7 @@ static size_t unescape(struct ry_str text, char *out, size_t *written)
 
 static bool is_pair(const char *at, const struct ry_pairs *pairs)
 {
-    for (size_t i = 0; i < RY_SCAN_PAIRS; i++)
+    for (size_t i = 0; i < pairs->count; i++)
         if (memcmp(at, pairs->bytes + 2 * i, 2) == 0)
             return true;
     return false;

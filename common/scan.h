@@ -5,10 +5,11 @@
 
 #include "common/text.h"
 
-enum { RY_SCAN_PAIRS = 4 };
+enum { RY_SCAN_PAIRS = 4, RY_UNESCAPE_SLACK = 64 };
 
-/* Two-byte patterns, written one after the other. Repeat one to search for fewer. */
+/* Two-byte patterns, written one after the other. */
 struct ry_pairs {
+    size_t count;
     char bytes[2 * RY_SCAN_PAIRS + 1];
 };
 
@@ -22,8 +23,9 @@ struct ry_scanner {
      * checks nothing else. */
     size_t (*list_end)(struct ry_str text);
 
-    /* Copies `text` to `out` (at least as large), decoding JSON's one-letter escapes. Stops before
-     * any other escape. Returns the bytes read, and sets the bytes written. */
+    /* Copies `text` to `out` (larger by RY_UNESCAPE_SLACK), decoding JSON's one-letter escapes.
+     * Stops before any other escape, and before a bare quote. Returns the bytes read, and sets the
+     * bytes written. */
     size_t (*unescape)(struct ry_str text, char *out, size_t *written);
 
     /* The first, or last, index where one of the pairs starts, or RY_NOT_FOUND. */

@@ -5,49 +5,65 @@
 #ifdef __x86_64__
 
 #include <immintrin.h>
+#include <pthread.h>
 
-#define AVX2 __attribute__((target("avx2")))
+#define AVX2 __attribute__((target("avx2,bmi,popcnt")))
 
-enum { BLOCK = 32 };
+enum { BLOCK = 32, TWO_BLOCKS = 2 * BLOCK };
 
 AVX2 static __m256i load(const char *at)
 {
     return _mm256_loadu_si256((const __m256i *)at);
 }
 
-AVX2 static uint32_t positions_of(__m256i block, char c)
+AVX2 static __m256i equal_to(__m256i block, char c)
 {
-    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(c)));
+    return _mm256_cmpeq_epi8(block, _mm256_set1_epi8(c));
 }
 
-static size_t shifted(size_t index, size_t offset)
+AVX2 static uint32_t positions_of(__m256i block, char c)
 {
-    return index == RY_NOT_FOUND ? index : index + offset;
+    return (uint32_t)_mm256_movemask_epi8(equal_to(block, c));
+}
+
+AVX2 static uint64_t positions_in_two(const char *at, char c)
+{
+    return positions_of(load(at), c) | (uint64_t)positions_of(load(at + BLOCK), c) << BLOCK;
+}
+
+static bool is_escaped(struct ry_str text, size_t index)
+{
+    size_t start = index;
+
+    while (start > 0 && text.data[start - 1] == '\\')
+        start--;
+    return (index - start) % 2;
 }
 
 /* Quotes are rare in prose and backslashes are not, so this looks back only from a quote. */
 AVX2 static size_t string_end(struct ry_str text)
 {
-    size_t at = 0;
+    /* Most strings are short and plain. */
+    if (text.size >= BLOCK / 2) {
+        __m128i first = _mm_loadu_si128((const __m128i *)text.data);
+        uint32_t quotes = positions_of(_mm256_zextsi128_si256(first), '"');
 
-    for (; at + BLOCK <= text.size; at += BLOCK) {
-        for (uint32_t quotes = positions_of(load(text.data + at), '"'); quotes;
-             quotes &= quotes - 1) {
-            size_t index = at + (size_t)__builtin_ctz(quotes);
-            size_t start = index;
-
-            while (start > 0 && text.data[start - 1] == '\\')
-                start--;
-            if ((index - start) % 2 == 0)
-                return index;
-        }
+        if (quotes && !is_escaped(text, (size_t)__builtin_ctz(quotes)))
+            return (size_t)__builtin_ctz(quotes);
     }
-    size_t escapes = 0;
-
-    while (escapes < at && text.data[at - escapes - 1] == '\\')
-        escapes++;
-    at -= escapes % 2;
-    return shifted(ry_scanner_portable.string_end(ry_str_from(text, at)), at);
+    if (text.size < TWO_BLOCKS) {
+        for (size_t at = 0; at < text.size; at += 1 + (size_t)(text.data[at] == '\\'))
+            if (text.data[at] == '"')
+                return at;
+        return RY_NOT_FOUND;
+    }
+    for (size_t at = 0, last = text.size - TWO_BLOCKS;; at = ry_min(at + TWO_BLOCKS, last)) {
+        for (uint64_t quotes = positions_in_two(text.data + at, '"'); quotes; quotes &= quotes - 1)
+            if (!is_escaped(text, at + (size_t)__builtin_ctzll(quotes)))
+                return at + (size_t)__builtin_ctzll(quotes);
+        if (at == last)
+            return RY_NOT_FOUND;
+    }
 }
 
 /* Quotes matter only by their number, up to the next bracket or backslash. */
@@ -79,58 +95,140 @@ AVX2 static size_t list_end(struct ry_str text)
     return RY_NOT_FOUND;
 }
 
-/* Finds all the backslashes of 64 bytes at once; each then costs one copy that starts after it. */
+/* For each set of bytes to drop from eight, the indices of the others: as the first half of
+ * sixteen, and as the second, between zeros so that it can be loaded at any shift. */
+static uint64_t first_kept[256];
+static uint64_t second_kept[2 * 256 + 1];
+
+static void list_kept_indices(void)
+{
+    for (size_t dropped = 0; dropped < RY_COUNT(first_kept); dropped++) {
+        for (unsigned index = 8; index-- > 0;) {
+            if (dropped >> index & 1)
+                continue;
+            first_kept[dropped] = first_kept[dropped] << 8 | index;
+            second_kept[2 * dropped + 1] = second_kept[2 * dropped + 1] << 8 | (index + 8);
+        }
+    }
+}
+
+/* Writes sixteen bytes, and returns the end of those that it kept. */
+AVX2 RY_INLINE char *store_without(char *out, __m128i bytes, uint64_t dropped)
+{
+    size_t first = dropped & 0xFF;
+    const char *second = (const char *)&second_kept[2 * (dropped >> 8 & 0xFF)];
+    __m128i kept =
+        _mm_or_si128(_mm_loadu_si64(&first_kept[first]),
+                     _mm_loadu_si128((const __m128i *)(second + __builtin_popcountll(first))));
+
+    _mm_storeu_si128((__m128i *)out, _mm_shuffle_epi8(bytes, kept));
+    return out + 16 - __builtin_popcountll(dropped & 0xFFFF);
+}
+
+/* Of a run of backslashes, every other one opens an escape. Subtracting flips the run's bits or
+ * leaves them, by whether it starts at an even place. */
+static uint64_t escape_openers(uint64_t backslashes)
+{
+    const uint64_t odd = 0xAAAAAAAAAAAAAAAA;
+
+    return (((backslashes << 1 | odd) - backslashes) ^ odd) & backslashes;
+}
+
+/* A byte of ones for each bit that is set. */
+AVX2 static __m256i spread(uint32_t bits)
+{
+    const __m256i bit_of_byte = _mm256_set1_epi64x((long long)0x8040201008040201);
+    __m256i bytes = _mm256_shuffle_epi8(
+        _mm256_set1_epi32((int)bits),
+        _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303));
+
+    return _mm256_cmpeq_epi8(_mm256_and_si256(bytes, bit_of_byte), bit_of_byte);
+}
+
+AVX2 RY_INLINE char *store_unescaped(char *out, const char *at, uint64_t openers, uint64_t escaped)
+{
+    __m256i block = load(at);
+    __m256i newlines = _mm256_and_si256(equal_to(block, 'n'), spread((uint32_t)escaped));
+
+    block = _mm256_blendv_epi8(block, _mm256_set1_epi8('\n'), newlines);
+    out = store_without(out, _mm256_castsi256_si128(block), openers);
+    return store_without(out, _mm256_extracti128_si256(block, 1), openers >> 16);
+}
+
+struct unescaping {
+    char *out;
+    uint64_t carry; /* 1 if the blocks before ended in mid-escape. */
+};
+
+/* Decodes two blocks without a branch for each escape, as no CPU can foresee those. Returns where
+ * it stopped: at a bare quote, or the letter of any escape but the usual \n, \" and \\. */
+AVX2 RY_INLINE size_t unescape_blocks(const char *at, struct unescaping *state)
+{
+    uint64_t backslashes = positions_in_two(at, '\\');
+    uint64_t quotes = positions_in_two(at, '"');
+    uint64_t openers = escape_openers(backslashes & ~state->carry);
+    uint64_t escaped = openers << 1 | state->carry;
+    uint64_t stops = (escaped & ~(backslashes | positions_in_two(at, 'n'))) ^ quotes;
+    char *start = state->out;
+
+    state->out = store_unescaped(start, at, openers, escaped);
+    state->out = store_unescaped(state->out, at + BLOCK, openers >> BLOCK, escaped >> BLOCK);
+    state->carry = openers >> (TWO_BLOCKS - 1);
+    if (!stops)
+        return TWO_BLOCKS;
+    size_t stop = (size_t)__builtin_ctzll(stops);
+
+    state->out = start + stop - __builtin_popcountll(openers & ((1ULL << stop) - 1));
+    state->carry = escaped >> stop & 1;
+    return stop;
+}
+
+/* As unescape, but it stops at the rarer escapes too. */
+AVX2 static size_t unescape_usual(struct ry_str text, char **out)
+{
+    struct unescaping state = {*out, 0};
+    size_t in = 0;
+    size_t read = TWO_BLOCKS;
+
+    while (in + TWO_BLOCKS <= text.size &&
+           (read = unescape_blocks(text.data + in, &state)) == TWO_BLOCKS)
+        in += TWO_BLOCKS;
+    if (read == TWO_BLOCKS) {
+        char ended[TWO_BLOCKS] = {0};
+
+        /* The decoding stops at a NUL if that is escaped, and at a quote if not. */
+        memcpy(ended, text.data + in, text.size - in);
+        ended[text.size - in] = is_escaped(text, text.size) ? '\0' : '"';
+        read = unescape_blocks(ended, &state);
+    }
+    *out = state.out;
+    return in + read - state.carry;
+}
+
 AVX2 static size_t unescape(struct ry_str text, char *out, size_t *written)
 {
-    const size_t stride = 2 * (size_t)BLOCK;
-    size_t in = 0;
-    size_t size = 0;
+    char *end = out;
+    size_t in = unescape_usual(text, &end);
 
-    while (in + 2 * stride + 1 <= text.size) {
-        const char *block = text.data + in;
-        uint64_t backslashes = positions_of(load(block), '\\') |
-                               (uint64_t)positions_of(load(block + BLOCK), '\\') << BLOCK;
-        size_t done = 0;
-
-        for (;;) {
-            _mm256_storeu_si256((__m256i *)(out + size), load(block + done));
-            _mm256_storeu_si256((__m256i *)(out + size + BLOCK), load(block + done + BLOCK));
-            if (!backslashes)
-                break;
-            size_t escape = (size_t)__builtin_ctzll(backslashes);
-            char decoded = ry_json_escapes[(unsigned char)block[escape + 1]];
-
-            size += escape - done;
-            if (!decoded) {
-                *written = size;
-                return in + escape;
-            }
-            out[size++] = decoded;
-            done = escape + 2;
-            backslashes &= ~((uint64_t)3 << escape);
-        }
-        size += ry_max(done, stride) - done;
-        in += ry_max(done, stride);
+    while (ry_str_at(text, in) == '\\' && ry_json_escapes[(unsigned char)ry_str_at(text, in + 1)]) {
+        *end++ = ry_json_escapes[(unsigned char)text.data[in + 1]];
+        in += 2 + unescape_usual(ry_str_from(text, in + 2), &end);
     }
-    in += ry_scanner_portable.unescape(ry_str_from(text, in), out + size, written);
-    *written += size;
+    *written = (size_t)(end - out);
     return in;
 }
 
 /* Reads one byte past the block. */
-AVX2 static inline uint32_t positions_of_pairs(const char *at, const struct ry_pairs *pairs)
+AVX2 RY_INLINE uint32_t positions_of_pairs(const char *at, const char *pairs, size_t count)
 {
     __m256i first = load(at);
     __m256i second = load(at + 1);
     __m256i hits = _mm256_setzero_si256();
 
 #pragma GCC unroll 4
-    for (size_t i = 0; i < RY_SCAN_PAIRS; i++) {
-        __m256i starts = _mm256_cmpeq_epi8(first, _mm256_set1_epi8(pairs->bytes[2 * i]));
-        __m256i ends = _mm256_cmpeq_epi8(second, _mm256_set1_epi8(pairs->bytes[2 * i + 1]));
-
-        hits = _mm256_or_si256(hits, _mm256_and_si256(starts, ends));
-    }
+    for (size_t i = 0; i < count; i++)
+        hits = _mm256_or_si256(hits, _mm256_and_si256(equal_to(first, pairs[2 * i]),
+                                                      equal_to(second, pairs[2 * i + 1])));
     return (uint32_t)_mm256_movemask_epi8(hits);
 }
 
@@ -139,22 +237,39 @@ AVX2 static size_t first_pair(struct ry_str text, const struct ry_pairs *pairs)
     if (text.size <= BLOCK)
         return ry_scanner_portable.first_pair(text, pairs);
     for (size_t at = 0, last = text.size - BLOCK - 1;; at = ry_min(at + BLOCK, last)) {
-        uint32_t hits = positions_of_pairs(text.data + at, pairs);
+        uint32_t hits = positions_of_pairs(text.data + at, pairs->bytes, pairs->count);
 
         if (hits || at == last)
             return hits ? at + (size_t)__builtin_ctz(hits) : RY_NOT_FOUND;
     }
 }
 
+AVX2 RY_INLINE size_t last_of(struct ry_str text, const char *pairs, size_t count)
+{
+    size_t at = text.size - BLOCK - 1;
+    uint32_t hits;
+
+    while (!(hits = positions_of_pairs(text.data + at, pairs, count)) && at >= BLOCK)
+        at -= BLOCK;
+    if (!hits)
+        hits = positions_of_pairs(text.data + (at = 0), pairs, count);
+    return hits ? at + BLOCK - 1 - (size_t)__builtin_clz(hits) : RY_NOT_FOUND;
+}
+
+/* Each count has a loop of its own, with its patterns in registers. */
 AVX2 static size_t last_pair(struct ry_str text, const struct ry_pairs *pairs)
 {
     if (text.size <= BLOCK)
         return ry_scanner_portable.last_pair(text, pairs);
-    for (size_t at = text.size - BLOCK - 1;; at -= ry_min(at, BLOCK)) {
-        uint32_t hits = positions_of_pairs(text.data + at, pairs);
-
-        if (hits || at == 0)
-            return hits ? at + BLOCK - 1 - (size_t)__builtin_clz(hits) : RY_NOT_FOUND;
+    switch (pairs->count) {
+    case 1:
+        return last_of(text, pairs->bytes, 1);
+    case 2:
+        return last_of(text, pairs->bytes, 2);
+    case 3:
+        return last_of(text, pairs->bytes, 3);
+    default:
+        return last_of(text, pairs->bytes, RY_SCAN_PAIRS);
     }
 }
 
@@ -162,8 +277,10 @@ const struct ry_scanner *ry_scanner_avx2(void)
 {
     static const struct ry_scanner avx2 = {"avx2",   string_end, list_end,
                                            unescape, first_pair, last_pair};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    return __builtin_cpu_supports("avx2") ? &avx2 : NULL;
+    pthread_once(&once, list_kept_indices);
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") ? &avx2 : NULL;
 }
 
 #else

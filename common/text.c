@@ -1,24 +1,5 @@
 #include "common/text.h"
 
-bool ry_str_equal_nocase(struct ry_str a, struct ry_str b)
-{
-    if (a.size != b.size)
-        return false;
-    for (size_t i = 0; i < a.size; i++)
-        if (ry_to_lower(a.data[i]) != ry_to_lower(b.data[i]))
-            return false;
-    return true;
-}
-
-struct ry_str ry_str_trim(struct ry_str text)
-{
-    size_t end = text.size;
-
-    while (end > 0 && ry_is_space(text.data[end - 1]))
-        end--;
-    return ry_str_slice(text, ry_str_skip(text, 0, ry_is_space), end);
-}
-
 size_t ry_str_search(struct ry_str text, size_t from, struct ry_str part)
 {
     if (from >= text.size)

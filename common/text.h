@@ -16,6 +16,10 @@ struct ry_str {
 
 #define RY_STR(literal) ((struct ry_str){"" literal, sizeof(literal) - 1})
 #define RY_STR_ARG(text) (int)(text).size, (text).data /* For "%.*s". */
+/* For a function, or a loop over a table, that shrinks once its text is known to the compiler. */
+#define RY_INLINE __attribute__((always_inline)) static inline
+#define RY_UNROLLED _Pragma("GCC unroll 32")
+
 #define RY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define RY_NOT_FOUND SIZE_MAX
 #define RY_REPLACEMENT_CHARACTER 0xFFFDU
@@ -56,13 +60,24 @@ static inline char ry_to_lower(char c)
     return (char)(ry_is_upper(c) ? c - 'A' + 'a' : c);
 }
 
-/* Unlike strchr, never finds NUL. */
-static inline bool ry_is_one_of(char c, const char *set)
+/* So that "Ground Truth" and "ground-truth" are both ground_truth. */
+static inline char ry_to_name_character(char c)
 {
-    for (; *set; set++)
-        if (*set == c)
-            return true;
-    return false;
+    return (char)(c == ' ' || c == '-' ? '_' : ry_to_lower(c));
+}
+
+/* Unlike strchr, never finds NUL. For a literal set, this compiles to a test of bits. */
+RY_INLINE bool ry_is_one_of(char c, const char *set)
+{
+    size_t size = strlen(set);
+    bool is_member = false;
+
+    if (!__builtin_constant_p(size))
+        return c && strchr(set, c);
+    RY_UNROLLED
+    for (size_t i = 0; i < size; i++)
+        is_member |= c == set[i];
+    return is_member;
 }
 
 static inline size_t ry_min(size_t a, size_t b)
@@ -110,7 +125,7 @@ static inline bool ry_str_is(struct ry_str text, const char *other)
 }
 
 /* `part` must not be empty. */
-static inline bool ry_str_has_at(struct ry_str text, size_t index, const char *part)
+RY_INLINE bool ry_str_has_at(struct ry_str text, size_t index, const char *part)
 {
     return index < text.size && text.data[index] == part[0] && strlen(part) <= text.size - index &&
            memcmp(text.data + index, part, strlen(part)) == 0;
@@ -129,15 +144,36 @@ static inline size_t ry_str_skip(struct ry_str text, size_t index, bool (*accept
     return index;
 }
 
-static inline size_t ry_str_skip_any(struct ry_str text, size_t index, const char *set)
+static inline bool ry_str_is_digits(struct ry_str text)
+{
+    return text.size && ry_str_skip(text, 0, ry_is_digit) == text.size;
+}
+
+RY_INLINE size_t ry_str_skip_any(struct ry_str text, size_t index, const char *set)
 {
     while (index < text.size && ry_is_one_of(text.data[index], set))
         index++;
     return index;
 }
 
-bool ry_str_equal_nocase(struct ry_str a, struct ry_str b);
-struct ry_str ry_str_trim(struct ry_str text);
+static inline bool ry_str_equal_nocase(struct ry_str a, struct ry_str b)
+{
+    if (a.size != b.size)
+        return false;
+    for (size_t i = 0; i < a.size; i++)
+        if (ry_to_lower(a.data[i]) != ry_to_lower(b.data[i]))
+            return false;
+    return true;
+}
+
+static inline struct ry_str ry_str_trim(struct ry_str text)
+{
+    size_t end = text.size;
+
+    while (end > 0 && ry_is_space(text.data[end - 1]))
+        end--;
+    return ry_str_slice(text, ry_str_skip(text, 0, ry_is_space), end);
+}
 
 /* The first `part` at or after `from`, or RY_NOT_FOUND. */
 size_t ry_str_find(struct ry_str text, size_t from, const char *part);

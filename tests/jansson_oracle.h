@@ -17,10 +17,12 @@ static inline bool decodes_alike(const struct ry_scanner *scanner, struct ry_jso
                                  const json_t *expected)
 {
     struct ry_arena arena = {0};
+    struct ry_json_cursor cursor = {.text = string.text, .scanner = scanner};
+    struct ry_str wanted = {json_string_value(expected), json_string_length(expected)};
     struct ry_str text;
-    bool is_alike = ry_json_decode(scanner, string, &arena, &text) &&
-                    ry_str_equal(text, (struct ry_str){json_string_value(expected),
-                                                       json_string_length(expected)});
+    bool is_alike = ry_json_decode(scanner, string, &arena, &text) && ry_str_equal(text, wanted) &&
+                    ry_json_read_string(&cursor, &arena, &string, &text) &&
+                    ry_str_equal(text, wanted) && cursor.at == cursor.text.size;
 
     ry_arena_free(&arena);
     return is_alike;

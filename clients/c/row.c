@@ -41,8 +41,8 @@ static bool read_row(const struct rollyard_row *given, struct ry_arena *arena, s
     if (given->json.size + given->response.size + given->gold.size > RY_MAX_ROW_SIZE)
         return ry_fail(error, "the row is larger than the limit of %d MiB", RY_MAX_ROW_MIB);
     if (given->json.data)
-        return ry_row_from_json(borrowed(given->json), &(struct ry_column_names){0}, arena, row,
-                                error);
+        return ry_row_from_json(borrowed(given->json), &(struct ry_column_names){0}, NULL, arena,
+                                row, error);
     if (!given->response.data || !given->gold.data)
         return ry_fail(error, "the row has no %s", given->response.data ? "gold" : "response");
     struct ry_str *gold = ry_arena_alloc(arena, sizeof *gold);

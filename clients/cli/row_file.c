@@ -107,13 +107,14 @@ static bool visit_batch(const struct ry_batch *batch, ry_row_visitor *visit, voi
                         struct ry_error *error)
 {
     struct ry_arena arena = {0};
+    struct ry_json_layouts layouts = {0};
     bool goes_on = true;
 
     for (size_t i = 0; goes_on && i < batch->count; i++) {
         struct ry_file_row at = {batch, i, batch->records[i].line, .arena = &arena};
         struct ry_error problem;
 
-        if (!ry_batch_row(batch, i, &arena, &at.row, &problem))
+        if (!ry_batch_row(batch, i, &layouts, &arena, &at.row, &problem))
             at.problem = problem.message;
         goes_on = visit(context, &at, error) && (!arena.failed || ry_fail(error, "out of memory"));
         ry_arena_reset(&arena);

@@ -22,13 +22,13 @@ void ry_batch_add(struct ry_batch *batch, struct ry_record record)
     batch->records[batch->count++] = record;
 }
 
-bool ry_batch_row(const struct ry_batch *batch, size_t index, struct ry_arena *arena,
-                  struct ry_row *row, struct ry_error *error)
+bool ry_batch_row(const struct ry_batch *batch, size_t index, struct ry_json_layouts *layouts,
+                  struct ry_arena *arena, struct ry_row *row, struct ry_error *error)
 {
     const struct ry_record *record = &batch->records[index];
     struct ry_str json =
         ry_str_slice(ry_buffer_text(&batch->text), record->start, record->start + record->size);
-    bool is_valid = ry_row_from_json(json, &batch->names, arena, row, error);
+    bool is_valid = ry_row_from_json(json, &batch->names, layouts, arena, row, error);
 
     return record->problem ? ry_fail(error, "%s", record->problem) : is_valid;
 }

@@ -26,9 +26,9 @@ struct ry_batch {
 /* A record past the size limit gets that as its problem. Sets `text.failed` when out of memory. */
 void ry_batch_add(struct ry_batch *batch, struct ry_record record);
 
-/* As ry_row_from_json. */
-bool ry_batch_row(const struct ry_batch *batch, size_t index, struct ry_arena *arena,
-                  struct ry_row *row, struct ry_error *error);
+/* As ry_row_from_json. Layouts must not outlive the batch's text. */
+bool ry_batch_row(const struct ry_batch *batch, size_t index, struct ry_json_layouts *layouts,
+                  struct ry_arena *arena, struct ry_row *row, struct ry_error *error);
 
 void ry_batch_free(struct ry_batch *batch);
 

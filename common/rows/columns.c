@@ -67,17 +67,12 @@ bool ry_field_is_needed(enum ry_field field, enum ry_needs needs)
            (field == RY_FIELD_PROMPT && needs == RY_NEEDS_PROMPTS);
 }
 
-static char folded(char c)
-{
-    return (char)(c == ' ' || c == '-' ? '_' : ry_to_lower(c));
-}
-
 static bool same_name(struct ry_str a, struct ry_str b)
 {
     if (a.size != b.size)
         return false;
     for (size_t i = 0; i < a.size; i++)
-        if (folded(a.data[i]) != folded(b.data[i]))
+        if (ry_to_name_character(a.data[i]) != ry_to_name_character(b.data[i]))
             return false;
     return true;
 }
@@ -87,18 +82,11 @@ static const struct ry_lexicon_row *find_known(struct ry_str name, enum ry_needs
     static struct ry_lexicon prompt_lexicon = {.rows = known_prompt_names,
                                                .count = RY_COUNT(known_prompt_names)};
     static struct ry_lexicon lexicon = {.rows = known_names, .count = RY_COUNT(known_names)};
-    char spelling[RY_LEXICON_LONGEST];
-
-    if (name.size == 0 || name.size > sizeof spelling)
-        return NULL;
-    for (size_t i = 0; i < name.size; i++)
-        spelling[i] = folded(name.data[i]);
-    name.data = spelling;
-    const struct ry_lexicon_row *known = ry_lexicon_find(&lexicon, name);
+    const struct ry_lexicon_row *known = ry_lexicon_find_name(&lexicon, name);
 
     if (needs == RY_NEEDS_RESPONSES || (known && known->kind != RY_FIELD_RESPONSE))
         return known;
-    return needs == RY_NEEDS_PROMPTS ? ry_lexicon_find(&prompt_lexicon, name) : NULL;
+    return needs == RY_NEEDS_PROMPTS ? ry_lexicon_find_name(&prompt_lexicon, name) : NULL;
 }
 
 bool ry_columns_look_inside(const struct ry_column_names *names, struct ry_str name)
@@ -127,8 +115,9 @@ static void offer(struct candidate *best, enum rank rank, const struct ry_column
         best->rival = index;
 }
 
-static void offer_column(const struct ry_column_names *names, const struct ry_column *columns,
-                         size_t index, struct candidate *best)
+/* False if the user has not named this column. */
+static bool offer_as_named(const struct ry_column_names *names, const struct ry_column *columns,
+                           size_t index, struct candidate *best)
 {
     struct ry_str name = ry_str_trim(columns[index].name);
     bool is_named = false;
@@ -140,19 +129,27 @@ static void offer_column(const struct ry_column_names *names, const struct ry_co
             is_named = true;
         }
     }
-    const struct ry_lexicon_row *known = is_named ? NULL : find_known(name, names->needs);
-
-    if (known && !names->of[known->kind])
-        offer(&best[known->kind], (enum rank)known->detail, columns, index);
+    return is_named;
 }
 
 static void rank_columns(const struct ry_column_names *names, const struct ry_column *columns,
                          size_t count, struct candidate *best)
 {
-    for (size_t field = 0; field < RY_FIELD_COUNT; field++)
+    bool has_names = false;
+
+    for (size_t field = 0; field < RY_FIELD_COUNT; field++) {
         best[field] = (struct candidate){UNRELATED, RY_NOT_FOUND, RY_NOT_FOUND};
-    for (size_t index = 0; index < count; index++)
-        offer_column(names, columns, index, best);
+        has_names |= names->of[field] != NULL;
+    }
+    for (size_t index = 0; index < count; index++) {
+        if (has_names && offer_as_named(names, columns, index, best))
+            continue;
+        const struct ry_lexicon_row *known =
+            find_known(ry_str_trim(columns[index].name), names->needs);
+
+        if (known && !names->of[known->kind])
+            offer(&best[known->kind], (enum rank)known->detail, columns, index);
+    }
 }
 
 /* Beside `gold`, as in Math-Verify's files, `answer` is the response. Anywhere else it is a

@@ -10,11 +10,10 @@ struct row_parser {
     size_t count;
 };
 
-/* A string's content; a number, boolean or container as it was written; nothing for null. */
-static bool read_text(struct row_parser *parser, struct ry_json_value value, struct ry_str *text)
+static bool read_string(struct row_parser *parser, struct ry_str quoted, struct ry_str *text)
 {
-    *text = value.type == RY_JSON_NULL ? RY_STR("") : value.text;
-    if (value.type != RY_JSON_STRING || ry_json_decode(ry_scanner(), value, parser->arena, text))
+    if (ry_json_decode(ry_scanner(), (struct ry_json_value){RY_JSON_STRING, quoted}, parser->arena,
+                       text))
         return true;
     size_t offset = (size_t)(text->data - parser->json.data);
 
@@ -25,6 +24,16 @@ static bool read_text(struct row_parser *parser, struct ry_json_value value, str
         parser->error,
         "invalid JSON at byte %zu of the row: unknown escape (write a backslash as \\\\)",
         offset + 1);
+}
+
+/* A string's content; a number, boolean or container as it was written; nothing for null. */
+static inline bool read_text(struct row_parser *parser, struct ry_json_value value,
+                             struct ry_str *text)
+{
+    if (value.type == RY_JSON_STRING)
+        return read_string(parser, value.text, text);
+    *text = value.type == RY_JSON_NULL ? RY_STR("") : value.text;
+    return true;
 }
 
 static struct ry_str joined(struct ry_arena *arena, struct ry_str a, const char *glue,
@@ -227,27 +236,45 @@ bool ry_fields_from_json(struct ry_str json, const struct ry_column_names *names
     return find_fields(&parser, fields);
 }
 
+/* `response` is set if that has been decoded on the way. */
+static bool find_fields_by_layout(struct row_parser *parser, struct ry_json_layouts *layouts,
+                                  struct ry_json_value fields[RY_FIELD_COUNT],
+                                  struct ry_str *response)
+{
+    if (layouts && ry_json_layouts_read(layouts, parser->json, parser->arena, fields, response))
+        return true;
+    if (!find_fields(parser, fields))
+        return false;
+    if (layouts)
+        ry_json_layouts_learn(layouts, parser->json, parser->names, parser->columns, parser->values,
+                              parser->count);
+    return true;
+}
+
 static struct ry_str as_json(struct ry_json_value value)
 {
     return value.type == RY_JSON_NULL ? (struct ry_str){0} : value.text;
 }
 
 bool ry_row_from_json(struct ry_str json, const struct ry_column_names *names,
-                      struct ry_arena *arena, struct ry_row *row, struct ry_error *error)
+                      struct ry_json_layouts *layouts, struct ry_arena *arena, struct ry_row *row,
+                      struct ry_error *error)
 {
     struct row_parser parser = {.json = json, .names = names, .arena = arena, .error = error};
     struct ry_json_value fields[RY_FIELD_COUNT];
-    bool is_valid = find_fields(&parser, fields);
 
-    *row = (struct ry_row){.id = as_json(fields[RY_FIELD_ID]),
-                           .gold_json = as_json(fields[RY_FIELD_GOLD]),
-                           .prompt = as_json(fields[RY_FIELD_PROMPT]),
-                           .earlier_reward = as_json(fields[RY_FIELD_EARLIER_REWARD])};
+    *row = (struct ry_row){0};
+    bool is_valid = find_fields_by_layout(&parser, layouts, fields, &row->response);
+
+    row->id = as_json(fields[RY_FIELD_ID]);
+    row->gold_json = as_json(fields[RY_FIELD_GOLD]);
+    row->prompt = as_json(fields[RY_FIELD_PROMPT]);
+    row->earlier_reward = as_json(fields[RY_FIELD_EARLIER_REWARD]);
     return read_text(&parser, fields[RY_FIELD_GROUP], &row->group) && is_valid &&
            read_text(&parser, fields[RY_FIELD_SCORER], &row->scorer) &&
            read_text(&parser, fields[RY_FIELD_DATA_SOURCE], &row->data_source) &&
            read_text(&parser, fields[RY_FIELD_EXTRA_INFO], &row->extra_info) &&
-           (names->needs != RY_NEEDS_RESPONSES ||
+           (names->needs != RY_NEEDS_RESPONSES || row->response.data ||
             read_response(&parser, fields[RY_FIELD_RESPONSE], &row->response)) &&
            read_golds(&parser, fields[RY_FIELD_GOLD], row);
 }

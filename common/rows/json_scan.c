@@ -5,7 +5,7 @@ static bool is_json_space(char c)
     return c == ' ' || c == '\n' || c == '\t' || c == '\r';
 }
 
-static char peek(struct ry_json_cursor *cursor)
+RY_INLINE char peek(struct ry_json_cursor *cursor)
 {
     cursor->at = ry_str_skip(cursor->text, cursor->at, is_json_space);
     return ry_str_at(cursor->text, cursor->at);
@@ -66,6 +66,7 @@ static bool skip_literal(struct ry_json_cursor *cursor, enum ry_json_type *type)
         {"NaN", RY_JSON_NULL},     {"Infinity", RY_JSON_NULL}, {"-Infinity", RY_JSON_NULL},
     };
 
+    RY_UNROLLED
     for (size_t i = 0; i < RY_COUNT(literals); i++) {
         if (ry_str_has_at(cursor->text, cursor->at, literals[i].spelling)) {
             cursor->at += strlen(literals[i].spelling);
@@ -199,36 +200,56 @@ size_t ry_json_escape_at(struct ry_str text, size_t index, uint32_t *code)
     return 12;
 }
 
+/* Up to a quote, a bad escape or the end, where it leaves `rest`. NULL data when out of memory. */
+static struct ry_str decode(const struct ry_scanner *scanner, struct ry_str *rest,
+                            struct ry_arena *arena)
+{
+    char *decoded = ry_arena_alloc(arena, rest->size + RY_UNESCAPE_SLACK);
+    size_t size = 0;
+
+    for (size_t escaped = 1; decoded && escaped;) {
+        size_t written;
+        uint32_t code;
+
+        *rest = ry_str_from(*rest, scanner->unescape(*rest, decoded + size, &written));
+        size += written;
+        escaped = 0;
+        /* Python writes Chinese as one \u after another. */
+        for (size_t step; (step = ry_json_escape_at(*rest, escaped, &code)); escaped += step)
+            size += ry_utf8_encode(code, decoded + size);
+        *rest = ry_str_from(*rest, escaped);
+    }
+    return (struct ry_str){decoded, size};
+}
+
 bool ry_json_decode(const struct ry_scanner *scanner, struct ry_json_value string,
                     struct ry_arena *arena, struct ry_str *text)
 {
     struct ry_str rest = ry_json_string_body(string);
-    size_t size = 0;
 
     *text = rest;
     if (!memchr(rest.data, '\\', rest.size))
         return true;
-    char *decoded = ry_arena_alloc(arena, rest.size);
+    struct ry_str decoded = decode(scanner, &rest, arena);
 
-    if (!decoded)
+    *text = rest.size ? rest : decoded;
+    return !rest.size;
+}
+
+bool ry_json_read_string(struct ry_json_cursor *cursor, struct ry_arena *arena,
+                         struct ry_json_value *value, struct ry_str *text)
+{
+    size_t start = cursor->at;
+    struct ry_str rest = ry_str_from(cursor->text, start + 1);
+
+    if (ry_str_at(cursor->text, start) != '"')
         return false;
-    while (rest.size) {
-        size_t written;
-        uint32_t code;
+    struct ry_str decoded = decode(cursor->scanner, &rest, arena);
 
-        rest = ry_str_from(rest, scanner->unescape(rest, decoded + size, &written));
-        size += written;
-        if (!rest.size)
-            break;
-        size_t escape_size = ry_json_escape_at(rest, 0, &code);
-
-        if (!escape_size) {
-            *text = rest;
-            return false;
-        }
-        size += ry_utf8_encode(code, decoded + size);
-        rest = ry_str_from(rest, escape_size);
-    }
-    *text = (struct ry_str){decoded, size};
+    if (!decoded.data || ry_str_at(rest, 0) != '"')
+        return false;
+    cursor->at = cursor->text.size - rest.size + 1;
+    *value = (struct ry_json_value){RY_JSON_STRING, ry_str_slice(cursor->text, start, cursor->at)};
+    *text = decoded;
     return true;
 }

@@ -71,6 +71,11 @@ static inline struct ry_str ry_json_string_body(struct ry_json_value string)
 bool ry_json_decode(const struct ry_scanner *scanner, struct ry_json_value string,
                     struct ry_arena *arena, struct ry_str *text);
 
+/* Steps over the string at the cursor and decodes it, in one pass. The text is in `arena`. False,
+ * with nothing else changed, if no sound string is there. */
+bool ry_json_read_string(struct ry_json_cursor *cursor, struct ry_arena *arena,
+                         struct ry_json_value *value, struct ry_str *text);
+
 /* Decodes the escape at `index`, a surrogate pair as one. Returns its size, or 0 if none is there.
  */
 size_t ry_json_escape_at(struct ry_str text, size_t index, uint32_t *code);

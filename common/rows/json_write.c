@@ -11,6 +11,28 @@ static bool is_plain(char c)
     return (signed char)c >= 0x20 && c != '"' && c != '\\';
 }
 
+/* Whether none of eight bytes is a control, a quote, a backslash or beyond ASCII. */
+static bool are_plain(const char *bytes)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof word);
+    uint64_t quotes = (word ^ ('"' * ones)) - ones;
+    uint64_t backslashes = (word ^ ('\\' * ones)) - ones;
+
+    return !((word | (word - ' ' * ones) | quotes | backslashes) & (0x80 * ones));
+}
+
+static size_t skip_plain(struct ry_str text, size_t at)
+{
+    while (at + 8 <= text.size && are_plain(text.data + at))
+        at += 8;
+    if (at + 8 > text.size && text.size >= 8 && are_plain(text.data + text.size - 8))
+        return text.size;
+    return ry_str_skip(text, at, is_plain);
+}
+
 static void write_character(struct ry_buffer *out, uint32_t code)
 {
     char encoded[4] = {'\\', (char)code};
@@ -29,7 +51,7 @@ static void write_quoted(struct ry_buffer *out, struct ry_str text, bool has_esc
 {
     ry_buffer_append_char(out, '"');
     for (size_t at = 0; at < text.size;) {
-        size_t end = ry_str_skip(text, at, is_plain);
+        size_t end = skip_plain(text, at);
         uint32_t code;
 
         ry_buffer_append(out, ry_str_slice(text, at, end));
@@ -45,18 +67,7 @@ static void write_quoted(struct ry_buffer *out, struct ry_str text, bool has_esc
 
 void ry_json_write_string(struct ry_buffer *out, struct ry_str text)
 {
-    char *end = ry_buffer_reserve(out, text.size + 2);
-    size_t size = 0;
-
-    /* Most text needs no escape, and is copied as it is checked. */
-    for (; end && size < text.size && is_plain(text.data[size]); size++)
-        end[size + 1] = text.data[size];
-    if (!end || size < text.size) {
-        write_quoted(out, text, false);
-        return;
-    }
-    end[0] = end[size + 1] = '"';
-    out->size += size + 2;
+    write_quoted(out, text, false);
 }
 
 void ry_json_write_real(struct ry_buffer *out, double value)
@@ -83,10 +94,22 @@ void ry_json_write_real(struct ry_buffer *out, double value)
     ry_buffer_format(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
 }
 
+static bool is_plain_string(struct ry_str json)
+{
+    struct ry_str body = ry_str_slice(json, 1, json.size - 1);
+
+    return json.size >= 2 && json.data[0] == '"' && json.data[json.size - 1] == '"' &&
+           skip_plain(body, 0) == body.size;
+}
+
 void ry_json_write_value(struct ry_buffer *out, struct ry_str json)
 {
     struct ry_json_cursor cursor = ry_json_cursor(json);
 
+    if (is_plain_string(json)) {
+        ry_buffer_append(out, json);
+        return;
+    }
     while (cursor.at < json.size) {
         char c = json.data[cursor.at];
         struct ry_json_value scalar;

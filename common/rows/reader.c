@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_BATCH_SIZE = 192 * 1024, /* Stays in a core's L2 cache from the read to the verdict. */
+    DEFAULT_BATCH_SIZE = 384 * 1024, /* Stays in a core's L2 cache until it is scored. */
     DEFAULT_SAMPLE_SIZE = 64 * 1024,
 };
 

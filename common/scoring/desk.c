@@ -188,7 +188,7 @@ static void write_error_rows(struct visit *visit, struct ry_batch batch, size_t 
     for (size_t i = first; i < first + count; i++) {
         struct ry_row row;
         struct ry_error unreadable;
-        bool is_readable = ry_batch_row(&batch, i, &arena, &row, &unreadable);
+        bool is_readable = ry_batch_row(&batch, i, NULL, &arena, &row, &unreadable);
 
         ry_scored_add(&scored, &batch, i, &row,
                       ry_result_error(is_readable ? visit->error.message : unreadable.message));

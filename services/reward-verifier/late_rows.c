@@ -70,7 +70,7 @@ static void score_quick(struct ry_late_rows *late, struct ry_verifier *verifier)
         struct ry_result result;
 
         *row = (struct late_row){.task.run = score_costly, .late = late};
-        if (ry_batch_row(late->order.batch, late->order.first + i, &late->arena, &row->row,
+        if (ry_batch_row(late->order.batch, late->order.first + i, NULL, &late->arena, &row->row,
                          &problem))
             row->lane = ry_verifier_try(verifier, &row->row, late->order.config->facilities->lanes,
                                         &scratch, &result);

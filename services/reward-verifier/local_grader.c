@@ -33,15 +33,15 @@ static void *open_grader(const void *config, struct ry_error *error)
 
 /* As ry_verifier_try. */
 static enum ry_lane grade_row(struct grader *grader, const struct ry_batch *batch, size_t index,
-                              unsigned deferred_lanes, bool is_abandoned,
-                              struct ry_scored_batch *scored)
+                              struct ry_json_layouts *layouts, unsigned deferred_lanes,
+                              bool is_abandoned, struct ry_scored_batch *scored)
 {
     struct ry_row row;
     struct ry_error problem;
     struct ry_result result;
     enum ry_lane lane = RY_LANE_QUICK;
 
-    if (!ry_batch_row(batch, index, &grader->row_arena, &row, &problem))
+    if (!ry_batch_row(batch, index, layouts, &grader->row_arena, &row, &problem))
         result = ry_verifier_refuse(grader->verifier, &row, problem.message);
     else if (is_abandoned)
         result = ry_verifier_abandon(grader->verifier, &row);
@@ -60,10 +60,11 @@ bool ry_local_grader_begin(void *state, const struct ry_batch *batch, void (*wak
     struct grader *grader = state;
     unsigned costly_lanes = grader->config.facilities ? grader->config.facilities->lanes : 0;
     struct ry_late_order order = {&grader->config, batch, 0, wake, owner};
+    struct ry_json_layouts layouts = {0};
 
     *late = NULL;
-    while (order.first < batch->count &&
-           grade_row(grader, batch, order.first, costly_lanes, false, scored) == RY_LANE_QUICK)
+    while (order.first < batch->count && grade_row(grader, batch, order.first, &layouts,
+                                                   costly_lanes, false, scored) == RY_LANE_QUICK)
         order.first++;
     return ry_scored_is_whole(scored, error) &&
            (order.first == batch->count ||
@@ -85,9 +86,11 @@ bool ry_local_grader_sort(void *state, const struct ry_batch *batch, unsigned de
                           struct ry_scored_batch *scored, struct ry_buffer *lanes,
                           struct ry_error *error)
 {
+    struct ry_json_layouts layouts = {0};
+
     for (size_t i = 0; i < batch->count; i++)
-        ry_buffer_append_char(lanes,
-                              (char)grade_row(state, batch, i, deferred_lanes, false, scored));
+        ry_buffer_append_char(
+            lanes, (char)grade_row(state, batch, i, &layouts, deferred_lanes, false, scored));
     return lanes->failed ? ry_fail(error, "out of memory") : ry_scored_is_whole(scored, error);
 }
 
@@ -95,7 +98,7 @@ bool ry_local_grader_abandon(void *state, const struct ry_batch *batch,
                              struct ry_scored_batch *scored, struct ry_error *error)
 {
     for (size_t i = 0; i < batch->count; i++)
-        grade_row(state, batch, i, 0, true, scored);
+        grade_row(state, batch, i, NULL, 0, true, scored);
     return ry_scored_is_whole(scored, error);
 }
 

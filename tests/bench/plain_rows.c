@@ -10,7 +10,7 @@ static void print_row(const struct ry_batch *batch, size_t index, struct ry_aren
     struct ry_row row;
     struct ry_error error;
 
-    if (!ry_batch_row(batch, index, arena, &row, &error))
+    if (!ry_batch_row(batch, index, NULL, arena, &row, &error))
         return;
     line->size = 0;
     ry_buffer_append(line, RY_STR("{\"response\": "));

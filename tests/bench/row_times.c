@@ -19,7 +19,7 @@ static void time_row(const struct ry_batch *batch, size_t index, struct ry_arena
     struct ry_row row;
     struct ry_error error;
 
-    if (ry_batch_row(batch, index, arena, &row, &error))
+    if (ry_batch_row(batch, index, NULL, arena, &row, &error))
         ry_verifier_score(verifier, &row, arena, NULL);
     printf("%.1f\n", cpu_microseconds() - start);
 }

@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             "there is a score or a reason");
     if (call.extras.size)
         check_json(call.extras, 0);
-    if (!ry_row_from_json(bytes, &(struct ry_column_names){0}, &arena, &row, &error))
+    if (!ry_row_from_json(bytes, &(struct ry_column_names){0}, NULL, &arena, &row, &error))
         row = (struct ry_row){.response = bytes, .extra_info = bytes};
     ry_call_write(&request, 0, &row);
     check_json(ry_arena_take(&arena, &request), 6);

@@ -4,7 +4,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct ry_pairs pairs = {"k>oxsw\xAD\x94"};
+    static const struct ry_pairs pairs = {4, "k>oxsw\xAD\x94"};
     const struct ry_scanner *scanners[] = {&ry_scanner_portable, ry_scanner()};
     struct ry_str text = {(const char *)data, size};
 

@@ -92,7 +92,7 @@ static void read_code_run(struct ry_str body)
     if (ry_reward_url_read_body(&url, &batch, 1, &error)) {
         require(*error.message, "a refusal has a message");
     } else {
-        require(ry_batch_row(&batch, 0, &arena, &row, &error) &&
+        require(ry_batch_row(&batch, 0, NULL, &arena, &row, &error) &&
                     ry_code_run_read(row.golds[0], &arena, &run, &error),
                 "the scorer can read what the desk took");
         for (size_t i = 0; i < run.file_count; i++)

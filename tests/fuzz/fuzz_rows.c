@@ -2,6 +2,7 @@
 #include "common/rows/reader.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/jansson_oracle.h"
+#include "tests/layout_oracle.h"
 #include "tests/memory_file.h"
 
 enum { MOST_BATCHES = 200 }; /* A few bytes of gzip can unpack to a great many. */
@@ -14,7 +15,7 @@ static void check_record(const struct ry_batch *batch, size_t index)
     struct ry_error error;
     json_error_t refusal;
     struct ry_result result =
-        ry_batch_row(batch, index, &arena, &row, &error)
+        ry_batch_row(batch, index, NULL, &arena, &row, &error)
             ? (struct ry_result){RY_CORRECT, 1, row.response, .reason = "read"}
             : ry_result_error(error.message);
 
@@ -37,7 +38,7 @@ static void check_record(const struct ry_batch *batch, size_t index)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct memory_file file = memory_file_of((struct ry_str){(const char *)data, size});
-    struct ry_reader_config config = {.batch_size = 1 + size % 97,
+    struct ry_reader_config config = {.batch_size = size % 3 ? 1 + size % 97 : 0,
                                       .sample_size = size % 2 ? 48 : 0};
     struct ry_batch batch = {0};
     struct ry_error error;
@@ -49,7 +50,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     for (int i = 0;
          reader && i < MOST_BATCHES && ry_reader_next(reader, &batch, &error) && batch.count; i++) {
+        struct ry_json_layouts layouts = {0};
+
         for (size_t index = 0; index < batch.count; index++) {
+            struct ry_str json = {batch.text.data + batch.records[index].start,
+                                  batch.records[index].size};
+
+            require(layouts_change_nothing(json, &batch.names, &layouts), "layouts change nothing");
             require(batch.records[index].line >= ry_max(line, 1), "line numbers never fall");
             line = batch.records[index].line;
             check_record(&batch, index);

@@ -63,6 +63,36 @@ static void test_strings_decode_as_in_jansson(void **state)
     }
 }
 
+static void test_decoding_stops_where_the_portable_scanner_does(void **state)
+{
+    static const char *const pieces[] = {"\\\\", "\\n", "n", "\\\"", "\\t", "\\", "\"", "\\u"};
+    const struct ry_scanner *scanner = scanner_of(state);
+    uint64_t seed = 3;
+
+    for (int round = 0; round < 20000; round++) {
+        struct ry_buffer json = {0};
+        size_t sizes[2];
+
+        append_pieces(&json, &seed, pieces, 4 + (size_t)round % 2);
+        json.size = ry_min(json.size, random_below(&seed, 200));
+        append_pieces(&json, &seed, pieces, round % 3 ? RY_COUNT(pieces) : 1);
+        json.size = ry_min(json.size, random_below(&seed, 400));
+        struct ry_str text = tight_copy(&json);
+        char *out[] = {malloc(text.size + RY_UNESCAPE_SLACK),
+                       malloc(text.size + RY_UNESCAPE_SLACK)};
+
+        assert_int_equal(scanner->unescape(text, out[0], &sizes[0]),
+                         ry_scanner_portable.unescape(text, out[1], &sizes[1]));
+        assert_int_equal(sizes[0], sizes[1]);
+        assert_memory_equal(out[0], out[1], sizes[0]);
+        assert_int_equal(scanner->string_end(text), ry_scanner_portable.string_end(text));
+        free(out[0]);
+        free(out[1]);
+        free((void *)text.data);
+        ry_buffer_free(&json);
+    }
+}
+
 static void test_a_list_ends_at_its_own_bracket(void **state)
 {
     static const char *const in_string[] = {"\\\\", "\\\"", "]", "[", "\",\"", "\"],[\"", "\\n"};
@@ -132,7 +162,7 @@ static void test_what_jansson_refuses_is_mended(void **state)
 
 static void test_pairs_are_found_at_every_offset(void **state)
 {
-    static const struct ry_pairs pairs = {"abcd\xAD\x94zz"};
+    struct ry_pairs pairs = {RY_SCAN_PAIRS, "abcd\xAD\x94zz"};
     const struct ry_scanner *scanner = scanner_of(state);
 
     for (size_t size = 2; size < 140; size++) {
@@ -145,9 +175,10 @@ static void test_pairs_are_found_at_every_offset(void **state)
         for (size_t first = 0; first + 2 <= size; first++) {
             size_t last = first + 9 <= size ? first + 7 : first;
 
+            pairs.count = 1 + (size + first / 4) % RY_SCAN_PAIRS;
             memset(bytes, '.', size);
-            memcpy(bytes + first, pairs.bytes + 2 * (first % RY_SCAN_PAIRS), 2);
-            memcpy(bytes + last, pairs.bytes + 2 * (last % RY_SCAN_PAIRS), 2);
+            memcpy(bytes + first, pairs.bytes + 2 * (first % pairs.count), 2);
+            memcpy(bytes + last, pairs.bytes + 2 * (last % pairs.count), 2);
             assert_int_equal(scanner->first_pair(text, &pairs), first);
             assert_int_equal(scanner->last_pair(text, &pairs), last);
         }
@@ -159,6 +190,8 @@ static int run_with(const char *name, const struct ry_scanner *scanner)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(test_strings_decode_as_in_jansson, (void *)scanner),
+        cmocka_unit_test_prestate(test_decoding_stops_where_the_portable_scanner_does,
+                                  (void *)scanner),
         cmocka_unit_test_prestate(test_a_list_ends_at_its_own_bracket, (void *)scanner),
         cmocka_unit_test_prestate(test_structure_is_judged_as_in_jansson, (void *)scanner),
         cmocka_unit_test_prestate(test_what_jansson_refuses_is_mended, (void *)scanner),

@@ -209,6 +209,7 @@ static bool score_batch(void *state, const struct ry_batch *batch, struct ry_sco
                         struct ry_error *error)
 {
     struct grader *grader = state;
+    struct ry_json_layouts layouts = {0};
 
     ry_arena_reset(&grader->arena);
     struct item *items = ry_arena_alloc(&grader->arena, batch->count * sizeof *items);
@@ -218,7 +219,8 @@ static bool score_batch(void *state, const struct ry_batch *batch, struct ry_sco
     for (size_t i = 0; i < batch->count; i++) {
         struct ry_error problem;
 
-        items[i].is_sent = ry_batch_row(batch, i, &grader->arena, &items[i].row, &problem);
+        items[i].is_sent =
+            ry_batch_row(batch, i, &layouts, &grader->arena, &items[i].row, &problem);
         if (!items[i].is_sent)
             items[i].result =
                 ry_result_error(ry_arena_format(&grader->arena, "%s", problem.message));

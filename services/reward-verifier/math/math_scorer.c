@@ -152,12 +152,14 @@ static struct ry_result score_math(void *opaque, const struct ry_row *row, struc
                                    struct ry_buffer *explanation)
 {
     struct math_state *state = opaque;
+
+    if (row->gold_count)
+        ry_gold_cache_expect(&state->golds, row->golds[0]);
+    struct ry_extraction extraction = ry_extract(row->response, &state->extract, arena);
     const char *problem = gold_problem(state, row);
 
     if (problem)
         return ry_result_error(problem);
-    struct ry_extraction extraction = ry_extract(row->response, &state->extract, arena);
-
     if (extraction.problem) {
         const struct ry_reading *gold =
             explanation ? ry_gold_cache_read(&state->golds, row->golds[0]) : NULL;

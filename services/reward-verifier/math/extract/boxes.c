@@ -69,7 +69,7 @@ static bool read_box(struct ry_str text, size_t pair, struct box *box)
 /* The last box that starts in [from, to). */
 static bool find_box(struct ry_str text, size_t from, size_t to, struct box *box)
 {
-    static const struct ry_pairs names = {"oxoxoxox"};
+    static const struct ry_pairs names = {1, "ox"};
 
     for (size_t pair;
          (pair = ry_scanner()->last_pair(ry_str_slice(text, from, to), &names)) != RY_NOT_FOUND;) {
@@ -93,6 +93,7 @@ static size_t joining_word_size(struct ry_str gap, size_t at, enum gap *kind)
         "and",     "和",     "与", "，",       "、",     "；",     "。",
         "\\qquad", "\\quad", "•",  "\\textbf", "\\text", "\\mbox", "\\displaystyle"};
 
+    RY_UNROLLED
     for (size_t i = 0; i < RY_COUNT(ors) + RY_COUNT(others); i++) {
         struct ry_str word = ry_str_of(i < RY_COUNT(ors) ? ors[i] : others[i - RY_COUNT(ors)]);
 
@@ -139,6 +140,7 @@ static bool is_negated(struct ry_str before)
     while (ry_is_one_of(ry_str_at(before, before.size - 1), " $*") ||
            ry_str_ends_with(before, "\\("))
         before.size -= before.data[before.size - 1] == '(' ? 2 : 1;
+    RY_UNROLLED
     for (size_t i = 0; i < RY_COUNT(negations); i++)
         if (ry_str_ends_with(before, negations[i]))
             return true;

@@ -73,18 +73,22 @@ static size_t after_english_cue(struct ry_str text, size_t word)
     return RY_NOT_FOUND;
 }
 
+static bool is_word_character(char c)
+{
+    return ry_is_letter(c) || c == '\'';
+}
+
 /* "If the answer is 5" and "let me check the answer:" state nothing. */
 static bool is_only_supposed(struct ry_str text, size_t word)
 {
     size_t start = word;
 
-    while (word - start < LONGEST_CLAUSE && (ry_is_letter(ry_str_at(text, start - 1)) ||
-                                             ry_is_one_of(ry_str_at(text, start - 1), " '")))
+    while (word - start < LONGEST_CLAUSE &&
+           (is_word_character(ry_str_at(text, start - 1)) || ry_str_at(text, start - 1) == ' '))
         start--;
     while (start < word) {
-        size_t end = ry_min(ry_str_find(ry_str_slice(text, 0, word), start, " "), word);
-        struct ry_str before = ry_str_slice(text, start, end);
-        enum ry_word_class class = ry_word_class(before, NULL);
+        size_t end = ry_str_skip(ry_str_slice(text, 0, word), start, is_word_character);
+        enum ry_word_class class = ry_word_class(ry_str_slice(text, start, end), NULL);
 
         if (class == RY_WORD_DOUBT || class == RY_WORD_CHECKING)
             return true;
@@ -99,7 +103,7 @@ static size_t statement_start(struct ry_str text, size_t at)
     for (;;) {
         size_t next = ry_str_skip_any(text, at, ": \t\r\n}");
         size_t stars = ry_str_skip_any(text, next, "*");
-        bool is_on_new_line = memchr(text.data + at, '\n', next - at) != NULL;
+        bool is_on_new_line = next > at && memchr(text.data + at, '\n', next - at);
 
         if (ry_str_has_at(text, next, "："))
             at = next + strlen("：");
@@ -124,6 +128,7 @@ static bool ends_abbreviation(struct ry_str text, size_t period)
 
     while (ry_is_letter(ry_str_at(text, start - 1)))
         start--;
+    RY_UNROLLED
     for (size_t i = 0; i < RY_COUNT(abbreviations); i++)
         if (ry_str_is(ry_str_slice(text, start, period), abbreviations[i]))
             return true;
@@ -234,7 +239,7 @@ struct ry_str ry_statement_at(struct ry_str text, size_t word, struct ry_arena *
     size_t at = word - start;
     size_t cue_end = ry_min(near.size, at + LONGEST_CUE);
 
-    while (at < cue_end && !wide_space_size(near, at))
+    while (at < cue_end && ((signed char)near.data[at] >= 0 || !wide_space_size(near, at)))
         at++;
     char *plain = at < cue_end ? ry_arena_alloc(arena, near.size) : NULL;
     size_t size = 0;

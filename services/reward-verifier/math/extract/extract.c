@@ -69,7 +69,7 @@ static struct ry_extraction read_statement(struct search *search, struct ry_str 
 static struct ry_extraction find_cue(struct search *search, struct ry_str text, size_t from)
 {
     /* From "answer", "ANSWER", 答 and 选. */
-    static const struct ry_pairs cues = {"swSW\xAD\x94\x80\x89"};
+    static const struct ry_pairs cues = {4, "swSW\xAD\x94\x80\x89"};
     struct ry_extraction found = ry_read_last_line(text);
 
     if (found.source && (size_t)(found.text.data - text.data) >= from)
@@ -130,25 +130,29 @@ struct layout {
     size_t first_new_problem; /* In `text`. */
 };
 
-static const struct ry_pairs LAYOUT_MARKS = {"k>k>m:n:"};
+static const struct ry_pairs LAYOUT_MARKS = {3, "k>m:n:"};
 
+/* From the end, so that the thinking, which is most of a long response, is never read. */
 static struct layout read_layout(struct ry_str response)
 {
     struct layout layout = {.text = response, .first_new_problem = RY_NOT_FOUND};
 
-    for (size_t at = 0;;) {
-        size_t pair = ry_scanner()->first_pair(ry_str_from(layout.text, at), &LAYOUT_MARKS);
-
+    for (size_t pair = response.size;;) {
+        pair = ry_scanner()->last_pair(ry_str_slice(response, 0, pair), &LAYOUT_MARKS);
         if (pair == RY_NOT_FOUND)
             return layout;
-        at += pair + 2;
-        if (ry_str_has_at(layout.text, at - strlen("</think>"), "</think>")) {
-            layout = (struct layout){ry_str_from(layout.text, at), true, false, RY_NOT_FOUND};
-            at = 0;
-        } else if (ry_str_has_at(layout.text, at - strlen("<think>"), "<think>")) {
+        size_t end = pair + 2;
+
+        if (response.data[pair + 1] == ':') {
+            layout.first_new_problem =
+                ry_min(layout.first_new_problem, new_problem_start(response, pair + 1));
+        } else if (ry_str_has_at(response, end - strlen("<think>"), "<think>")) {
             layout.is_still_thinking = true;
-        } else if (layout.first_new_problem == RY_NOT_FOUND && layout.text.data[at - 1] == ':') {
-            layout.first_new_problem = new_problem_start(layout.text, at - 1);
+        } else if (ry_str_has_at(response, end - strlen("</think>"), "</think>")) {
+            layout.text = ry_str_from(response, end);
+            layout.has_think_end = true;
+            layout.first_new_problem -= layout.first_new_problem == RY_NOT_FOUND ? 0 : end;
+            return layout;
         }
     }
 }

@@ -257,6 +257,7 @@ struct ry_piece ry_next_piece(struct ry_pieces *pieces)
         piece.kind = classify(ry_str_slice(text, start, end));
     }
     piece.text = ry_str_slice(text, start, end);
+    piece.word = piece.kind == RY_PIECE_WORD ? ry_vocabulary_find(piece.text) : NULL;
     piece.is_bold = pieces->in_bold;
     piece.is_attribute = piece.kind == RY_PIECE_OPERAND && ry_str_at(text, end) == '-';
     pieces->at = end + piece.is_attribute;

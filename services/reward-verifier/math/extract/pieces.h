@@ -2,7 +2,7 @@
 #ifndef RY_MATH_PIECES_H
 #define RY_MATH_PIECES_H
 
-#include "common/text.h"
+#include "common/lexicon.h"
 
 enum ry_piece_kind {
     RY_PIECE_END,
@@ -14,8 +14,9 @@ enum ry_piece_kind {
 };
 
 struct ry_piece {
-    enum ry_piece_kind kind;
     struct ry_str text;
+    const struct ry_lexicon_row *word; /* For a word that is in the vocabulary of mathematics. */
+    enum ry_piece_kind kind;
     bool follows_punctuation;
     bool is_bold;
     bool is_attribute; /* The 5 of "5-day week". */

@@ -9,7 +9,7 @@
  */
 enum { WORDS_IN_REACH = 2 };
 
-static struct ry_piece peek(struct ry_mentions *mentions)
+RY_INLINE struct ry_piece peek(struct ry_mentions *mentions)
 {
     if (!mentions->has_next)
         mentions->next = ry_next_piece(&mentions->pieces);
@@ -35,10 +35,7 @@ static struct ry_piece peek_second(struct ry_mentions *mentions)
 
 static enum ry_token_kind token_kind(struct ry_piece piece)
 {
-    const struct ry_lexicon_row *row =
-        piece.kind == RY_PIECE_WORD ? ry_vocabulary_find(piece.text) : NULL;
-
-    return row ? (enum ry_token_kind)row->kind : RY_TOKEN_WORD;
+    return piece.word ? (enum ry_token_kind)piece.word->kind : RY_TOKEN_WORD;
 }
 
 static bool is_operand(struct ry_piece piece)
@@ -55,7 +52,7 @@ static bool is_constant_name(struct ry_piece piece)
 static bool is_function_name(struct ry_piece piece)
 {
     return token_kind(piece) == RY_TOKEN_FUNCTION && ry_is_lower(piece.text.data[0]) &&
-           ry_vocabulary_find(piece.text)->detail <= RY_FUNCTION_LOG;
+           piece.word->detail <= RY_FUNCTION_LOG;
 }
 
 /* Beside an operator, "xy" is mathematics too. */
@@ -168,15 +165,15 @@ static bool continues_value(struct ry_mentions *mentions, struct ry_piece last)
 
 static void pass_word(struct ry_mentions *mentions, struct ry_piece piece)
 {
-    enum ry_word_class class = ry_word_class(piece.text, NULL);
-    bool is_in_reach = !mentions->value_count || mentions->words_since_value < WORDS_IN_REACH;
-
     if (piece.kind == RY_PIECE_LETTER) {
         mentions->letter_count++;
         return;
     }
     if (piece.kind != RY_PIECE_WORD)
         return;
+    enum ry_word_class class = ry_word_class(piece.text, NULL);
+    bool is_in_reach = !mentions->value_count || mentions->words_since_value < WORDS_IN_REACH;
+
     mentions->is_hedged |= (class == RY_WORD_DOUBT && is_in_reach) ||
                            ry_chinese_has_doubt(piece.text) || ry_str_is(piece.text, "wrong") ||
                            ry_str_is(piece.text, "incorrect") ||

@@ -52,6 +52,8 @@ enum ry_firmness ry_read_statement(struct ry_str statement, struct ry_str *answe
     *answer = without_emphasis(statement);
     if (!answer->size)
         return RY_NO_COMMITMENT;
+    if (ry_str_is_digits(*answer))
+        return RY_FIRM_COMMITMENT;
     ry_read_prose(statement, &prose);
     if (prose.is_all_math || starts_with_option(*answer))
         return RY_FIRM_COMMITMENT;

@@ -56,6 +56,7 @@ static size_t operator_size(struct ry_str text, size_t at)
 {
     static const char *const long_operators[] = {"...", "+/-", "<=", ">=", "==", ":=", "->"};
 
+    RY_UNROLLED
     for (size_t i = 0; i < RY_COUNT(long_operators); i++)
         if (ry_str_has_at(text, at, long_operators[i]))
             return strlen(long_operators[i]);
@@ -114,15 +115,23 @@ static bool is_trailing_punctuation(const struct ry_token *token)
             (token->detail & (RY_JOINED_BY_COMMA | RY_JOINED_BY_SEMICOLON)));
 }
 
+static void lex_text(struct ry_lexer *lexer, struct ry_str text)
+{
+    lexer->text = ry_plain_characters(text, lexer->arena);
+    while (ry_lexer_skip_space(lexer) && !lexer->arena->failed)
+        lex_token(lexer);
+    while (is_trailing_punctuation(ry_lexer_before(lexer, 1)))
+        lexer->count--;
+}
+
 bool ry_lex(struct ry_str text, unsigned flags, struct ry_arena *arena, struct ry_tokens *tokens)
 {
-    struct ry_lexer lexer = {
-        .text = ry_plain_characters(text, arena), .flags = flags, .arena = arena};
+    struct ry_lexer lexer = {.flags = flags, .arena = arena};
 
-    while (ry_lexer_skip_space(&lexer) && !arena->failed)
-        lex_token(&lexer);
-    while (is_trailing_punctuation(ry_lexer_before(&lexer, 1)))
-        lexer.count--;
+    if (ry_str_is_digits(text))
+        ry_lexer_emit(&lexer, RY_TOKEN_NUMBER, 0, text);
+    else
+        lex_text(&lexer, text);
     ry_lexer_emit(&lexer, RY_TOKEN_END, 0, RY_STR(""));
     *tokens = (struct ry_tokens){lexer.tokens, lexer.count - 1, lexer.other_readings};
     return !arena->failed;

@@ -36,7 +36,7 @@ static struct ry_str take_digits(struct ry_lexer *lexer)
     return digits;
 }
 
-static bool take(struct ry_lexer *lexer, const char *spelling)
+RY_INLINE bool take(struct ry_lexer *lexer, const char *spelling)
 {
     bool found = ry_str_has_at(lexer->text, lexer->at, spelling);
 
@@ -50,6 +50,7 @@ static size_t group_mark_size(struct ry_str text, size_t at)
     static const char *const marks[] = {",\\! ", ",\\!", ", \\!", "{,}", ",",
                                         "\\,",   "\\ ",  "~",     " "};
 
+    RY_UNROLLED
     for (size_t i = 0; i < RY_COUNT(marks); i++) {
         if (ry_str_has_at(text, at, marks[i]) &&
             digits_at(text, at + strlen(marks[i])).size == GROUP_SIZE)

@@ -49,7 +49,7 @@ char ry_lexer_skip_space(struct ry_lexer *lexer)
     size_t at = ry_str_skip(lexer->text, lexer->at, ry_is_space);
 
     lexer->is_spaced |= at > lexer->at;
-    if (memchr(lexer->text.data + lexer->at, '\n', at - lexer->at))
+    if (at > lexer->at && memchr(lexer->text.data + lexer->at, '\n', at - lexer->at))
         lexer->is_set_apart |= starts_equation(lexer->text, at);
     lexer->at = at;
     return ry_str_at(lexer->text, at);

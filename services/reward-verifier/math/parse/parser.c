@@ -88,6 +88,9 @@ static const struct ry_node *parse_answer(struct ry_parser *parser)
 {
     if (parser->count > RY_MAX_PARSED_TOKENS)
         return fail_at_limit(parser, "too long");
+    /* Half of all answers are a lone number, which need not descend through every rule. */
+    if (parser->count == 1 && ry_sees(parser, 0, RY_TOKEN_NUMBER))
+        return ry_parse_primary(parser);
     const struct ry_node *tree = ry_try_choice(parser);
 
     if (!tree)

@@ -66,7 +66,7 @@ struct ry_job_type {
 /* These three return the exit status. */
 
 /* Shows progress until the job ends or is interrupted. */
-int ry_run_job(const struct ry_job_command *command);
+int ry_run_job_command(const struct ry_job_command *command);
 
 /* Says why a job did not start. */
 int ry_report_job_refusal(const struct ry_job_command *command, enum ry_code code,

@@ -153,7 +153,7 @@ static int conclude(const struct run *run, const json_t *status)
     return RY_EXIT_FAILED;
 }
 
-int ry_run_job(const struct ry_job_command *command)
+int ry_run_job_command(const struct ry_job_command *command)
 {
     struct run run = {command,
                       command->url ? command->type->remote_site : command->type->local_site,

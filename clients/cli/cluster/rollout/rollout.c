@@ -74,7 +74,7 @@ int ry_command_rollout(int count, char **arguments)
                                       count, arguments, &error))
         status = ry_report_failure(&error);
     else
-        status = ry_run_job(&command.job);
+        status = ry_run_job_command(&command.job);
     ry_rollout_command_free(&command);
     return status;
 }

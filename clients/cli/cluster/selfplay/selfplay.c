@@ -79,7 +79,7 @@ static int run_without_directory(struct ry_selfplay_command command)
         return ry_report_failure(&error);
     command.job.directory = directory.text;
     command.job.is_temporary = true;
-    int exit_status = ry_run_job(&command.job);
+    int exit_status = ry_run_job_command(&command.job);
 
     return ry_remove_tree(directory.text, &error) ? exit_status : ry_report_failure(&error);
 }
@@ -102,7 +102,8 @@ static int run_command(const char *name, bool is_match, int count, char **argume
     else if ((code = ry_terms_make(command.settings, NULL, &terms, &error)))
         status = ry_report_job_refusal(&command.job, code, &error);
     else
-        status = command.job.directory ? ry_run_job(&command.job) : run_without_directory(command);
+        status = command.job.directory ? ry_run_job_command(&command.job)
+                                       : run_without_directory(command);
     ry_terms_free(&terms);
     json_decref(command.settings);
     return status;

@@ -18,13 +18,13 @@ struct grader {
     struct ry_http_client *client;
     struct ry_buffer body;
     struct ry_arena arena;
+    struct ry_arena row_arena;
 };
 
-/* Rows are read here too, for their ids and groups, and because one that is not JSON cannot be
- * sent.
- */
+/* Rows are read here too, for these two, and because one that is not JSON cannot be sent. */
 struct item {
-    struct ry_row row;
+    struct ry_str id;
+    struct ry_str group;
     struct ry_result result;
     bool is_sent;
 };
@@ -36,6 +36,7 @@ static void close_grader(void *state)
     ry_http_client_free(grader->client);
     ry_buffer_free(&grader->body);
     ry_arena_free(&grader->arena);
+    ry_arena_free(&grader->row_arena);
     free(grader);
 }
 
@@ -205,6 +206,21 @@ static bool score_range(struct grader *grader, const struct ry_batch *batch, str
     return true;
 }
 
+static struct item read_item(struct grader *grader, const struct ry_batch *batch, size_t index,
+                             struct ry_json_layouts *layouts)
+{
+    struct ry_row row;
+    struct ry_error problem;
+
+    ry_arena_reset(&grader->row_arena);
+    bool is_valid = ry_batch_row(batch, index, layouts, &grader->row_arena, &row, &problem);
+    struct item item = {row.id, ry_arena_copy(&grader->arena, row.group), .is_sent = is_valid};
+
+    if (!is_valid)
+        item.result = ry_result_error(ry_arena_format(&grader->arena, "%s", problem.message));
+    return item;
+}
+
 static bool score_batch(void *state, const struct ry_batch *batch, struct ry_scored_batch *scored,
                         struct ry_error *error)
 {
@@ -216,19 +232,14 @@ static bool score_batch(void *state, const struct ry_batch *batch, struct ry_sco
 
     if (!items)
         return ry_fail(error, "out of memory");
-    for (size_t i = 0; i < batch->count; i++) {
-        struct ry_error problem;
-
-        items[i].is_sent =
-            ry_batch_row(batch, i, &layouts, &grader->arena, &items[i].row, &problem);
-        if (!items[i].is_sent)
-            items[i].result =
-                ry_result_error(ry_arena_format(&grader->arena, "%s", problem.message));
-    }
+    for (size_t i = 0; i < batch->count; i++)
+        items[i] = read_item(grader, batch, i, &layouts);
     if (!score_range(grader, batch, items, 0, batch->count, error))
         return false;
     for (size_t i = 0; i < batch->count; i++)
-        ry_scored_add(scored, batch, i, &items[i].row, items[i].result);
+        ry_scored_add(scored, batch, i,
+                      &(struct ry_row){.id = items[i].id, .group = items[i].group},
+                      items[i].result);
     return grader->arena.failed ? ry_fail(error, "out of memory")
                                 : ry_scored_is_whole(scored, error);
 }

@@ -10,7 +10,7 @@
 
 #include <unistd.h>
 
-enum { MAX_THREADS = 1024, REQUESTS_IN_FLIGHT = 8, REQUEST_SIZE = 1024 * 1024 };
+enum { MAX_THREADS = 1024, REQUESTS_IN_FLIGHT = 8, REQUEST_SIZE = 512 * 1024 };
 
 struct request {
     struct ry_row_file file;

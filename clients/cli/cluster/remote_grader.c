@@ -124,21 +124,27 @@ static bool post(struct grader *grader, struct ry_http_answer *answer, struct ry
     return true;
 }
 
-static bool read_result(struct ry_json_value object, struct ry_arena *arena,
+static bool comes_next(const struct ry_json_cursor *cursor, char opener)
+{
+    return ry_str_at(cursor->text, ry_str_skip(cursor->text, cursor->at, ry_is_space)) == opener;
+}
+
+static bool read_result(struct ry_json_cursor *cursor, struct ry_arena *arena,
                         struct ry_result *result)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(object.text);
-    struct ry_json_items members = ry_json_enter(&cursor);
+    if (!comes_next(cursor, '{'))
+        return false;
+    struct ry_json_items members = ry_json_enter(cursor);
 
     *result = (struct ry_result){.status = RY_STATUS_COUNT, .reward = NAN};
-    while (object.type == RY_JSON_OBJECT && ry_json_next(&cursor, &members)) {
+    while (ry_json_next(cursor, &members)) {
         struct ry_str key = ry_json_string_body(members.key);
         struct ry_str text = members.value.text;
 
         if (members.value.type == RY_JSON_NULL)
             continue;
         if (members.value.type == RY_JSON_STRING &&
-            !ry_json_decode(cursor.scanner, members.value, arena, &text))
+            !ry_json_decode(cursor->scanner, members.value, arena, &text))
             return false;
         if (ry_str_is(key, "extracted"))
             result->extracted = text;
@@ -159,26 +165,39 @@ static bool read_result(struct ry_json_value object, struct ry_arena *arena,
     /* The line that it names is the request's, not the file's. */
     if (result->status == RY_ERROR && result->reason && strstr(result->reason, ": "))
         result->reason = strstr(result->reason, ": ") + 2;
-    return result->status != RY_STATUS_COUNT && result->reason;
+    return !cursor->problem && result->status != RY_STATUS_COUNT && result->reason;
+}
+
+/* Leaves the cursor before the list. */
+static bool find_results(struct ry_json_cursor *cursor)
+{
+    if (!comes_next(cursor, '{'))
+        return false;
+    struct ry_json_items members = ry_json_enter(cursor);
+
+    while (ry_json_advance(cursor, &members)) {
+        if (ry_str_is(members.key.text, "\"results\""))
+            return comes_next(cursor, '[');
+        if (!ry_json_read_value(cursor, &members.value))
+            break;
+    }
+    return false;
 }
 
 static bool read_results(struct ry_str answer, struct item *items, size_t count,
                          struct ry_arena *arena)
 {
-    struct ry_json_cursor whole = ry_json_cursor(ry_arena_copy(arena, answer));
-    struct ry_json_value value;
+    struct ry_json_cursor cursor = ry_json_cursor(ry_arena_copy(arena, answer));
 
-    if (!ry_json_read_value(&whole, &value) ||
-        (value = ry_json_member(value, "results")).type != RY_JSON_ARRAY)
+    if (!find_results(&cursor))
         return false;
-    struct ry_json_cursor cursor = ry_json_cursor(value.text);
     struct ry_json_items results = ry_json_enter(&cursor);
 
     for (size_t i = 0; i < count; i++)
-        if (items[i].is_sent && !(ry_json_next(&cursor, &results) &&
-                                  read_result(results.value, arena, &items[i].result)))
+        if (items[i].is_sent &&
+            !(ry_json_advance(&cursor, &results) && read_result(&cursor, arena, &items[i].result)))
             return false;
-    return !ry_json_next(&cursor, &results);
+    return !ry_json_advance(&cursor, &results) && !cursor.problem;
 }
 
 static bool score_range(struct grader *grader, const struct ry_batch *batch, struct item *items,

@@ -5,6 +5,15 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+/* What came of one batch. */
+struct outcome {
+    struct ry_scored_batch scored;
+    double progress;
+    bool is_healthy;
+    struct ry_error error;
+    bool is_waiting;
+};
+
 struct run {
     const struct ry_pipeline *pipeline;
     atomic_bool has_failed;
@@ -19,17 +28,16 @@ struct run {
     pthread_mutex_t delivering;
     pthread_cond_t turn_changed;
     uint64_t turn;
+    struct outcome *waiting; /* By ticket, so that a thread that is early need not idle. */
+    size_t window;
 };
 
 struct worker {
     struct run *run;
     void *grader;
     struct ry_batch batch;
-    struct ry_scored_batch scored;
-    double progress;
     uint64_t ticket;
-    bool is_healthy;
-    struct ry_error error;
+    struct outcome outcome;
 };
 
 static void *work(void *opaque);
@@ -52,9 +60,10 @@ static bool take_batch(struct worker *worker)
 
     if (has_batch) {
         worker->ticket = run->next_ticket++;
-        worker->is_healthy = ry_reader_next(run->pipeline->reader, &worker->batch, &worker->error);
-        worker->progress = ry_reader_progress(run->pipeline->reader);
-        run->is_drained = !worker->is_healthy || worker->batch.count == 0;
+        worker->outcome.is_healthy =
+            ry_reader_next(run->pipeline->reader, &worker->batch, &worker->outcome.error);
+        worker->outcome.progress = ry_reader_progress(run->pipeline->reader);
+        run->is_drained = !worker->outcome.is_healthy || worker->batch.count == 0;
     }
     if (has_batch && !run->is_drained)
         start_helper(run);
@@ -66,27 +75,41 @@ static bool score_batch(struct worker *worker)
 {
     const struct ry_pipeline *pipeline = worker->run->pipeline;
 
-    ry_scored_reset(&worker->scored);
+    ry_scored_reset(&worker->outcome.scored);
     if (!worker->grader)
-        worker->grader = pipeline->grader->open(pipeline->grader_config, &worker->error);
+        worker->grader = pipeline->grader->open(pipeline->grader_config, &worker->outcome.error);
     return worker->grader &&
-           pipeline->grader->score(worker->grader, &worker->batch, &worker->scored, &worker->error);
+           pipeline->grader->score(worker->grader, &worker->batch, &worker->outcome.scored,
+                                   &worker->outcome.error);
 }
 
-static void deliver_in_turn(struct worker *worker)
+static void deliver(struct run *run, struct outcome *outcome)
 {
-    struct run *run = worker->run;
-
-    pthread_mutex_lock(&run->delivering);
-    while (run->turn != worker->ticket)
-        pthread_cond_wait(&run->turn_changed, &run->delivering);
     if (!run->has_failed &&
-        !(worker->is_healthy && run->pipeline->deliver(run->pipeline->context, &worker->scored,
-                                                       worker->progress, &worker->error))) {
-        run->error = worker->error;
+        !(outcome->is_healthy && run->pipeline->deliver(run->pipeline->context, &outcome->scored,
+                                                        outcome->progress, &outcome->error))) {
+        run->error = outcome->error;
         run->has_failed = true;
     }
-    run->turn++;
+    outcome->is_waiting = false;
+}
+
+/* Trades the worker's outcome for a spent one, and delivers all whose turn has come. */
+static void hand_in(struct worker *worker)
+{
+    struct run *run = worker->run;
+    struct outcome *place = &run->waiting[worker->ticket % run->window];
+
+    pthread_mutex_lock(&run->delivering);
+    while (worker->ticket >= run->turn + run->window)
+        pthread_cond_wait(&run->turn_changed, &run->delivering);
+    struct outcome spent = *place;
+
+    *place = worker->outcome;
+    place->is_waiting = true;
+    worker->outcome = spent;
+    for (; run->waiting[run->turn % run->window].is_waiting; run->turn++)
+        deliver(run, &run->waiting[run->turn % run->window]);
     pthread_cond_broadcast(&run->turn_changed);
     pthread_mutex_unlock(&run->delivering);
 }
@@ -96,13 +119,13 @@ static void *work(void *opaque)
     struct worker worker = {.run = opaque};
 
     while (take_batch(&worker)) {
-        worker.is_healthy = worker.is_healthy && score_batch(&worker);
-        deliver_in_turn(&worker);
+        worker.outcome.is_healthy = worker.outcome.is_healthy && score_batch(&worker);
+        hand_in(&worker);
     }
     if (worker.grader)
         worker.run->pipeline->grader->close(worker.grader);
     ry_batch_free(&worker.batch);
-    ry_scored_free(&worker.scored);
+    ry_scored_free(&worker.outcome.scored);
     return NULL;
 }
 
@@ -114,13 +137,19 @@ bool ry_pipeline_run(const struct ry_pipeline *pipeline, struct ry_error *error)
         .delivering = PTHREAD_MUTEX_INITIALIZER,
         .turn_changed = PTHREAD_COND_INITIALIZER,
         .helpers = calloc(pipeline->threads + 1, sizeof(pthread_t)),
+        .window = 2 * ry_max(pipeline->threads, 1) - 1,
     };
 
-    if (!run.helpers)
-        return ry_fail(error, "out of memory");
-    work(&run); /* Once this has returned, no helper starts another. */
+    run.waiting = calloc(run.window, sizeof *run.waiting);
+    if (run.helpers && run.waiting)
+        work(&run); /* Once this has returned, no helper starts another. */
+    else
+        run.has_failed = !ry_fail(&run.error, "out of memory");
     for (unsigned i = 0; i < run.helper_count; i++)
         pthread_join(run.helpers[i], NULL);
+    for (size_t i = 0; run.waiting && i < run.window; i++)
+        ry_scored_free(&run.waiting[i].scored);
+    free(run.waiting);
     free(run.helpers);
     if (run.has_failed)
         *error = run.error;

@@ -40,7 +40,7 @@ bool ry_address_read(const char *text, const char *scheme, struct ry_address *ad
         end = ry_str_skip(rest, end + 1, ry_is_digit);
     }
     /* A number alone is surely meant as a port, but the resolver would take it for a host. */
-    bool is_number = host.size && ry_str_skip(host, 0, ry_is_digit) == host.size;
+    bool is_number = ry_str_is_digits(host);
 
     if (end != rest.size || port > UINT16_MAX || host.size >= sizeof address->host || is_number)
         return false;

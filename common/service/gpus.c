@@ -19,8 +19,7 @@ static bool is_uuid(struct ry_str id)
 bool ry_is_gpu_id(const char *text)
 {
     struct ry_str id = ry_str_of(text);
-    bool is_index =
-        id.size > 0 && ry_str_skip(id, 0, ry_is_digit) == id.size && (id.size == 1 || *text != '0');
+    bool is_index = ry_str_is_digits(id) && (id.size == 1 || *text != '0');
 
     return id.size <= RY_LONGEST_GPU_ID && (is_index || is_uuid(id));
 }

@@ -15,7 +15,7 @@ struct member {
 static bool is_token_id(struct ry_json_value value)
 {
     return value.type == RY_JSON_NUMBER && value.text.size <= RY_LONGEST_TOKEN_ID &&
-           ry_str_skip(value.text, 0, ry_is_digit) == value.text.size;
+           ry_str_is_digits(value.text);
 }
 
 size_t ry_json_count(struct ry_json_value value)

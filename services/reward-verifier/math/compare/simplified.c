@@ -32,8 +32,7 @@ static void integer_content(struct ry_comparison *comparison, const struct ry_no
 static bool is_integer(const struct ry_node *node)
 {
     node = ry_node_unsigned(node);
-    return node->kind == RY_NODE_NUMBER &&
-           ry_str_skip(node->text, 0, ry_is_digit) == node->text.size;
+    return node->kind == RY_NODE_NUMBER && ry_str_is_digits(node->text);
 }
 
 static bool is_unreduced(struct ry_comparison *comparison, const struct ry_node *node)

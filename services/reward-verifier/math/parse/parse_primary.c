@@ -5,8 +5,7 @@ static bool is_integer_at(const struct ry_parser *parser, size_t ahead)
 {
     struct ry_str text = ry_peek(parser, ahead)->text;
 
-    return ry_sees(parser, ahead, RY_TOKEN_NUMBER) &&
-           ry_str_skip(text, 0, ry_is_digit) == text.size;
+    return ry_sees(parser, ahead, RY_TOKEN_NUMBER) && ry_str_is_digits(text);
 }
 
 /* An integer as an argument of \frac. Returns its tokens' count, or 0. */

@@ -186,8 +186,7 @@ bool ry_node_mentions(const struct ry_node *node, struct ry_str name)
 
 bool ry_node_small_integer(const struct ry_node *node, int *value)
 {
-    if (node->kind != RY_NODE_NUMBER || node->text.size > 9 ||
-        ry_str_skip(node->text, 0, ry_is_digit) < node->text.size)
+    if (node->kind != RY_NODE_NUMBER || node->text.size > 9 || !ry_str_is_digits(node->text))
         return false;
     *value = 0;
     for (size_t i = 0; i < node->text.size; i++)

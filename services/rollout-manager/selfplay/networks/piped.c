@@ -108,8 +108,7 @@ static bool share_memory(struct piped *piped, struct ry_error *error)
 
 static bool is_small_number(struct ry_str text)
 {
-    return text.size > 0 && text.size <= MOST_DIGITS &&
-           ry_str_skip(text, 0, ry_is_digit) == text.size;
+    return text.size <= MOST_DIGITS && ry_str_is_digits(text);
 }
 
 static bool is_packet_socket(int socket)

@@ -40,7 +40,7 @@ FLAGS_tsan    := -fsanitize=thread
 FLAGS_fuzz    := $(FLAGS_asan) -fsanitize=fuzzer-no-link
 
 # Only with GNU's extensions does gcc write the counters before an exec.
-FLAGS_coverage := --coverage -O0 -std=gnu11
+FLAGS_coverage := --coverage -O0 -std=gnu11 -Wl,--exclude-libs,libgcov.a
 
 # Python cannot load a library that was built with a sanitizer.
 LOADABLE := $(filter release coverage,$(VARIANT))

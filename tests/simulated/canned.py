@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODELS = {"data": [{"id": "canned"}]}
@@ -10,11 +11,11 @@ PROMPT_IDS = {"tokens": [1], "prompt": "x"}
 
 
 @contextlib.contextmanager
-def canned_server(reply):
+def canned_server(reply: object) -> Iterator[str]:
     """Yields its URL. As an engine it also lists a model, and tokenises."""
 
     class Handler(BaseHTTPRequestHandler):
-        def answer(self, value):
+        def answer(self, value: object) -> None:
             body = (value if isinstance(value, str) else json.dumps(value)).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
@@ -22,14 +23,14 @@ def canned_server(reply):
             self.end_headers()
             self.wfile.write(body)
 
-        def do_GET(self):
+        def do_GET(self) -> None:
             self.answer(MODELS)
 
-        def do_POST(self):
+        def do_POST(self) -> None:
             self.rfile.read(int(self.headers["Content-Length"]))
             self.answer(PROMPT_IDS if self.path.endswith(("tokenize", "template")) else reply)
 
-        def log_message(self, *_):
+        def log_message(self, *_: object) -> None:
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:

@@ -17,10 +17,9 @@ def facilities(allow_code: bool | None, rewards: str | None) -> Facilities | Non
     variables = {
         name: value for name, value in os.environ.items() if value and name.startswith(_VARIABLES)
     }
+    code = "true" if allow_code else None
     if allow_code is None:
         code = variable("ALLOW_CODE")
-    else:
-        code = "true" if allow_code else None
     if rewards is None:
         rewards = variable("REWARDS")
     if not code and not rewards:

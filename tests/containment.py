@@ -75,7 +75,8 @@ STOPPED = {
     "time.sleep(5)": "output limit",
     "os.mkdir('hidden', 0o300); os.chdir('hidden')\n"
     "for name in 'abc': open(name, 'w').truncate(30 << 20)": "output limit",
-    "for _ in range(40): os.mkdir('d' * 200); os.chdir('d' * 200)": "output limit",
+    # Too deep before its path is too long for FUSE, and in the end too long for any system call.
+    "for _ in range(40): os.mkdir('d' * 112); os.chdir('d' * 112)": "output limit",
 }
 
 IMPORTS = "import fcntl, mmap, os, resource, signal, socket, sys, threading, time\n"
@@ -119,5 +120,7 @@ def check_containment(score, *python):
         for result in results
     ]
     expected = dict.fromkeys(REFUSED, "correct") | STOPPED
-    assert dict(zip(expected, verdicts[::2], strict=True)) == expected
+    seen = zip(expected, verdicts[::2], strict=True)
+    wrong = {program: verdict for program, verdict in seen if verdict != expected[program]}
+    assert not wrong, wrong
     assert set(verdicts[1::2]) == {"correct"}

@@ -28,6 +28,15 @@ static char thread_state(pid_t pid, long thread)
     return (char)(name_end == RY_NOT_FOUND ? 'Z' : ry_str_at(line, name_end + 2));
 }
 
+/* Under FUSE, as in a rootless container, a deleted file still claims a link. */
+static bool is_shown_as_deleted(DIR *files, const struct dirent *entry)
+{
+    char target[PATH_MAX];
+    ssize_t size = readlinkat(dirfd(files), entry->d_name, target, sizeof target);
+
+    return size > 0 && ry_str_ends_with((struct ry_str){target, (size_t)size}, " (deleted)");
+}
+
 static void add_open_files(pid_t pid, long thread, dev_t device, struct ry_disk_use *unlinked)
 {
     char path[PATH_SIZE];
@@ -40,7 +49,7 @@ static void add_open_files(pid_t pid, long thread, dev_t device, struct ry_disk_
         return;
     for (const struct dirent *entry; (entry = readdir(files));)
         if (fstatat(dirfd(files), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
-            !status.st_nlink && status.st_dev == device)
+            status.st_dev == device && (!status.st_nlink || is_shown_as_deleted(files, entry)))
             ry_disk_use_add(unlinked, &status);
     closedir(files);
 }

@@ -124,7 +124,7 @@ ISOLATED := unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"
 # Packages come first, so the compiling is left to a second, parallel make.
 BUILD := $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all help demo install native wheel onnxruntime up down upgrade backup restore clean
+.PHONY: all help demo install native wheel onnxruntime up show-token down upgrade backup restore clean
 .PHONY: test test-data test-compose test-deploy test-kubernetes test-browser test-alerts test-asan \
         test-tsan test-launchers test-trainers test-wheel test-engine test-learning test-full \
         coverage simulate chaos soak fuzz lint format
@@ -178,11 +178,17 @@ wheel: ## Build a self-contained Python wheel, in dist/
 	    --wheel-dir build/setuptools/wheel .
 	$(VENV)/bin/python scripts/bundle_wheel.py build/setuptools/wheel/*.whl $(WHEEL_FLINT) dist
 
+# An image that the user has named may be their own, so it is built only if there is none.
+NAMES_IMAGE = $(or $(ROLLYARD_IMAGE),$(shell grep -Es '^ *(export +)?ROLLYARD_IMAGE *[=:] *[^[:space:]]' .env))
+
 up: token ## Build the image, and start the cluster with VERIFIERS replicas
-	$(COMPOSE) up --detach --build --scale reward-verifier=$(VERIFIERS)
+	$(COMPOSE) up --detach $(if $(NAMES_IMAGE),,--build) --scale reward-verifier=$(VERIFIERS)
 	@$(COMPOSE) exec -T rollout-manager rollyard status --healthy 60s
 	@echo "The manager is at $$($(COMPOSE) exec -T rollout-manager printenv ROLLYARD_TLS_CERT >/dev/null \
 	    && echo https || echo http)://$$($(COMPOSE) port rollout-manager 8080). Its token is in .env."
+
+show-token: ## Print the running cluster's token
+	@$(COMPOSE) exec -T rollout-manager printenv ROLLYARD_TOKEN
 
 down: token ## Stop the cluster, and keep its volumes
 	$(COMPOSE) down

@@ -33,6 +33,7 @@ def test_all_is_replaced_and_the_verifiers_keep_their_number(release, stack):
     newer = stack.environment["ROLLYARD_IMAGE"] = release("LABEL release=next")
     upgrade = stack.run_script("upgrade")
     assert upgrade.returncode == 0, upgrade.stderr
+    assert f" to {newer}, as ROLLYARD_IMAGE" in upgrade.stdout
     assert images(stack) == [newer] * 5
     assert stack.manager.health()["status"] == "ok"
     eventually(lambda: stack.manager.metric("verifiers") == 2)

@@ -23,10 +23,16 @@ bool ry_yaml_advance(struct ry_yaml *yaml)
     const yaml_parser_t *parser = &yaml->parser;
 
     yaml_event_delete(&yaml->event);
-    return yaml_parser_parse(&yaml->parser, &yaml->event) ||
-           ry_fail(yaml->error, "%s: line %zu: invalid YAML: %s", yaml->name,
+    if (yaml_parser_parse(&yaml->parser, &yaml->event))
+        return true;
+    bool is_at_tab =
+        parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t';
+
+    return ry_fail(yaml->error, "%s: line %zu: invalid YAML: %s", yaml->name,
                    parser->problem_mark.line + 1,
-                   parser->problem ? parser->problem : "out of memory");
+                   is_at_tab         ? "indent with spaces, not a tab"
+                   : parser->problem ? parser->problem
+                                     : "out of memory");
 }
 
 bool ry_yaml_fail(struct ry_yaml *yaml, const char *format, ...)

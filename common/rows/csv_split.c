@@ -76,26 +76,50 @@ static void write_cell(struct ry_buffer *json, const char *name, struct ry_str c
     ry_buffer_free(&converted);
 }
 
+/* The size of the point or space that sets off a group of three digits at `at`, or 0. */
+static size_t group_mark_size(struct ry_str cell, size_t at)
+{
+    static const char *const marks[] = {".", " ", "'", "\u00A0", "\u202F", "\xA0"};
+
+    for (size_t i = 0; i < RY_COUNT(marks); i++) {
+        size_t digits = at + strlen(marks[i]);
+
+        if (ry_str_has_at(cell, at, marks[i]) &&
+            ry_str_skip(cell, digits, ry_is_digit) == digits + 3)
+            return strlen(marks[i]);
+    }
+    return 0;
+}
+
+/* What a spreadsheet puts after a number: nothing, an exponent, a percent sign or a currency. */
+static bool is_number_suffix(struct ry_str rest)
+{
+    if (ry_is_one_of(ry_str_at(rest, 0), "eE"))
+        return ry_str_is_digits(ry_str_from(rest, ry_str_skip_any(rest, 1, "+-")));
+    rest = ry_str_from(rest, ry_str_skip_any(rest, 0, " \xC2\xA0"));
+    return !rest.size || ry_str_is(rest, "%") || ry_str_is(rest, "€") || ry_str_is(rest, "\x80");
+}
+
 /* Spreadsheets that separate with semicolons write 0.5 as 0,5, which is also a list of two, and
  * 1500 as 1.500, which is also a decimal. NULL for a cell that is neither. */
 static const char *number_problem(struct ry_str cell)
 {
     size_t start = ry_str_at(cell, 0) == '-';
-    size_t end = ry_str_skip(cell, start, ry_is_digit);
+    size_t lead_end = ry_str_skip(cell, start, ry_is_digit);
+    size_t end = lead_end;
     bool may_be_grouped = end - start <= 3 && ry_str_at(cell, start) != '0';
-    size_t groups = 0;
 
     if (end == start)
         return NULL;
-    for (; may_be_grouped && ry_str_at(cell, end) == '.' &&
-           ry_str_skip(cell, end + 1, ry_is_digit) == end + 4;
-         end += 4)
-        groups++;
-    if (groups && end == cell.size)
+    for (size_t mark; may_be_grouped && (mark = group_mark_size(cell, end));)
+        end += mark + 3;
+    if (end > lead_end && cell.data[lead_end] == '.' && end == cell.size)
         return "the gold answer's point is ambiguous in a file separated by semicolons; write a "
                "decimal as $1.500$ and a thousand as 1000";
-    if (ry_str_at(cell, end) == ',' && end + 1 < cell.size &&
-        ry_str_skip(cell, end + 1, ry_is_digit) == cell.size)
+    size_t decimals_end = ry_str_skip(cell, end + 1, ry_is_digit);
+
+    if (ry_str_at(cell, end) == ',' && decimals_end > end + 1 &&
+        is_number_suffix(ry_str_from(cell, decimals_end)))
         return "the gold answer's comma is ambiguous in a file separated by semicolons; write a "
                "decimal as 1.5, a list as 1, 5 and a thousand as 1000";
     return NULL;

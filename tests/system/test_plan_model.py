@@ -34,6 +34,18 @@ def test_kv_cache(name, tp, kv_bytes):
     assert model["kv_bytes_per_token_per_gpu"] == kv_bytes
 
 
+def test_a_config_as_python_writes_it():
+    config = config_of("Meta-Llama-3-8B", time_step_limit=[0.0, float("inf")])
+    assert "Infinity" in config
+    assert plan(ENGINES, stdin=config)["model"]["parameters"] == 8030261248
+
+
+def test_a_number_in_quotes():
+    assert "without quotes" in refusal(
+        ENGINES, stdin=config_of("Meta-Llama-3-8B", hidden_size="4096"), status=2
+    )
+
+
 def test_weights_and_room_for_tokens():
     model = plan(ENGINES, "--tp=2", "--gpu-memory=80GiB", stdin=config_of("Meta-Llama-3-8B"))[
         "model"

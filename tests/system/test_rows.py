@@ -200,6 +200,10 @@ def test_an_array_that_is_cut_short_says_so(ending):
         ('response,gold\nx,1\n"open,2\nx,3\n', "line 3: a quote in this row is never closed"),
         ("response;gold\nx;1\nx;0,5\n", "line 3: the gold answer's comma is ambiguous"),
         ("response;gold\nx;1\nx; 1.500,5\n", "line 3: the gold answer's comma is ambiguous"),
+        *(
+            (f"response;gold\nx;1\nx;{gold}\n", "line 3: the gold answer's comma is ambiguous")
+            for gold in ["1 234,5", "1\xa0234,5", "12,5%", "12,5 %", "1,2345E+03", "3,50\xa0€"]
+        ),
         ("response;gold\nx;1\nx;1.500\n", "line 3: the gold answer's point is ambiguous"),
         ("response;gold\nx;1\nx;-12.500.000\n", "line 3: the gold answer's point is ambiguous"),
     ],

@@ -1,5 +1,7 @@
 /* Counts a model's parameters from its config.json. */
 #include "common/json_read.h"
+#include "common/rows/json_scan.h"
+#include "common/rows/json_write.h"
 #include "placement/planning/model.h"
 
 #include <math.h>
@@ -105,6 +107,8 @@ static double optional(struct counting *counting, const char *keys, double fallb
     const json_t *value = find(counting, keys);
     double number = json_number_value(value);
 
+    if (json_is_string(value))
+        return refuse(counting, keys, "must be a whole number, without quotes");
     if (value && (!json_is_number(value) || number < 0 || number > LARGEST_DIMENSION ||
                   number != floor(number)))
         return refuse(counting, keys, "must be a whole number from 0 to 16777216");
@@ -383,11 +387,28 @@ static const json_t *text_model_of(json_t *config)
     return config;
 }
 
+/* Python writes Infinity and NaN, which jansson refuses. Our own writer makes them null. */
+static json_t *parse_config(struct ry_str json, struct ry_error *error)
+{
+    json_t *config = ry_json_parse(json, error);
+    struct ry_json_cursor cursor = ry_json_cursor(ry_str_trim(json));
+    struct ry_json_value whole;
+    struct ry_buffer strict = {0};
+    struct ry_error misplaced;
+
+    if (config || !ry_json_read_value(&cursor, &whole) || cursor.at < cursor.text.size)
+        return config;
+    ry_json_write_value(&strict, whole.text);
+    config = ry_json_parse(ry_buffer_text(&strict), &misplaced);
+    ry_buffer_free(&strict);
+    return config;
+}
+
 bool ry_model_read(struct ry_str json, struct ry_model *model, struct ry_arena *arena,
                    struct ry_error *error)
 {
     struct ry_error problem;
-    json_t *config = ry_json_parse(json, &problem);
+    json_t *config = parse_config(json, &problem);
     struct counting counting = {config, text_model_of(config), model, .error = &problem};
 
     *model = (struct ry_model){0};

@@ -32,6 +32,18 @@ static bool is_blank(struct ry_json_value text, struct ry_arena *arena)
            !ry_str_trim(decoded).size;
 }
 
+/* As pandas leaves a conversation in a CSV cell. The model would be shown the brackets. */
+static bool spells_messages(struct ry_str text)
+{
+    size_t list = ry_str_skip(text, 0, ry_is_space);
+    size_t object = ry_str_skip(text, list + 1, ry_is_space);
+    size_t quote = ry_str_skip(text, object + 1, ry_is_space);
+
+    return ry_str_at(text, list) == '[' && ry_str_at(text, object) == '{' &&
+           (ry_str_has_at(text, quote + 1, "role") || ry_str_has_at(text, quote + 1, "content")) &&
+           ry_str_ends_with(ry_str_trim(text), "]");
+}
+
 static bool read_content(struct ry_prompt *prompt, struct ry_json_value content,
                          struct ry_arena *arena, struct ry_error *error)
 {
@@ -40,6 +52,9 @@ static bool read_content(struct ry_prompt *prompt, struct ry_json_value content,
 
     if (content.type == RY_JSON_STRING && !ry_json_decode(ry_scanner(), content, arena, &text))
         return ry_fail(error, "the prompt has an unknown escape (write a backslash as \\\\)");
+    if (content.type == RY_JSON_STRING && spells_messages(text))
+        return ry_fail(error, "the prompt is a list of messages that was saved as text; save the "
+                              "rows as JSON Lines, with the list as a list");
     if (content.type == RY_JSON_STRING)
         return !is_blank(content, arena) || ry_fail(error, "the prompt is empty");
     if (content.type != RY_JSON_ARRAY)

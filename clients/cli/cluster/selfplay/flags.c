@@ -14,9 +14,9 @@ static const char SELFPLAY_HELP[] =
     "Usage: rollyard selfplay --game NAME --model NET.onnx (--games N | --chunks N) -o DIR "
     "[FLAG]...\n"
     "       rollyard selfplay --game NAME --describe\n\n"
-    "Plays a network against itself, many games at once, and writes DIR/data.zarr, games.pgn and\n"
-    "summary.json. After any interruption the same command goes on where it was.\n" MODEL_HELP
-    "  -o, --output DIR          the job's directory\n"
+    "Plays a network against itself, many games at once, and writes DIR/data.zarr, summary.json\n"
+    "and, for chess, games.pgn. After any interruption the same command goes on where it "
+    "was.\n" MODEL_HELP "  -o, --output DIR          the job's directory\n"
     "  --describe                print the shapes that a network for the game must have\n";
 
 static const char ARENA_HELP[] =

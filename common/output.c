@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -100,6 +101,28 @@ const char *ry_output_draft(struct ry_output *output, struct ry_error *error)
         return output->draft;
     ry_fail_errno(error, "cannot write %s", output->name);
     return NULL;
+}
+
+static char interruptible_draft[sizeof((struct ry_output){0}.draft)];
+
+static void remove_draft_and_end(int signal_number)
+{
+    unlink(interruptible_draft);
+    raise(signal_number);
+}
+
+void ry_output_clear_on_signals(const struct ry_output *output)
+{
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+    struct sigaction once = {.sa_handler = remove_draft_and_end, .sa_flags = (int)SA_RESETHAND};
+    struct sigaction earlier;
+
+    if (!output || !output->draft_exists)
+        return;
+    memcpy(interruptible_draft, output->draft, sizeof interruptible_draft);
+    for (size_t i = 0; i < RY_COUNT(endings); i++)
+        if (sigaction(endings[i], NULL, &earlier) == 0 && earlier.sa_handler == SIG_DFL)
+            sigaction(endings[i], &once, NULL);
 }
 
 bool ry_output_commit(struct ry_output *output, struct ry_error *error)

@@ -25,4 +25,8 @@ bool ry_output_save(const char *path, struct ry_str bytes, struct ry_error *erro
 /* Discards whatever was not committed. Accepts NULL. */
 void ry_output_close(struct ry_output *output);
 
+/* For a command's one output, or NULL. Where a draft must have a name, as on NFS and FUSE, a signal
+ * that ends the process then removes it first. */
+void ry_output_clear_on_signals(const struct ry_output *output);
+
 #endif

@@ -175,8 +175,10 @@ static int compare_file(const struct request *request, struct diff *diff)
                                            .new_name = request->new_scorer,
                                            .old_is_column = column != NULL,
                                            .most_examples = request->examples};
-    if ((request->output && !(diff->output = ry_output_open(request->output, &error))) ||
-        !ry_row_file_walk(&request->file, shows_progress, compare_row, diff, &error) ||
+    if ((request->output && !(diff->output = ry_output_open(request->output, &error))))
+        return ry_report_failure(&error);
+    ry_output_clear_on_signals(diff->output);
+    if (!ry_row_file_walk(&request->file, shows_progress, compare_row, diff, &error) ||
         (diff->output && !(flush(diff, &error) && ry_output_commit(diff->output, &error))))
         return ry_report_failure(&error);
     ry_diff_report_print(&diff->report, writes_to_stdout ? stderr : stdout);

@@ -116,6 +116,7 @@ static int score(const struct request *request, const struct ry_grader *grader)
     ry_progress_start(&delivery.progress, isatty(STDERR_FILENO) && !shares_terminal);
     pipeline.reader = ry_reader_open(request->file.path, &request->file.reader, &error);
     delivery.output = pipeline.reader ? ry_output_open(request->output, &error) : NULL;
+    ry_output_clear_on_signals(delivery.output);
     bool is_done = delivery.output && ry_pipeline_run(&pipeline, &error) &&
                    ry_output_commit(delivery.output, &error);
     double seconds = ry_progress_finish(&delivery.progress);

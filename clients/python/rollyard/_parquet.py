@@ -92,11 +92,10 @@ def _feed(command: list[str], pieces: Iterable[bytes]) -> int:
                 process.stdin.write(frame.compress(piece))
             process.stdin.write(frame.flush())
             process.stdin.close()
-    except KeyboardInterrupt:
+    except BaseException as cause:
         process.terminate()
-    except BaseException:
-        process.kill()
-        raise
+        if not isinstance(cause, KeyboardInterrupt):
+            raise
     finally:
         with contextlib.suppress(BrokenPipeError):
             process.stdin.close()

@@ -40,6 +40,8 @@ def network():
             ip(f"-n {HUB} link set to-{node} master switch up")
         yield
     finally:
+        # It would go with its namespace, but only a moment later, when the next test wants it.
+        subprocess.run(["ip", "link", "delete", PREFIX], check=False)
         for name in [HUB, *(PREFIX + node for node in NODES)]:
             subprocess.run(["ip", "netns", "delete", name], check=False)
 

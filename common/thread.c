@@ -2,6 +2,8 @@
 
 #include "common/clock.h"
 
+#include <sched.h>
+
 bool ry_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
                      struct ry_error *error)
 {
@@ -14,6 +16,20 @@ bool ry_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
     pthread_attr_destroy(&attributes);
     errno = cause;
     return cause == 0 || (error && ry_fail_errno(error, "cannot start a thread"));
+}
+
+void ry_thread_move_aside(pthread_t thread)
+{
+    cpu_set_t allowed;
+    int here = sched_getcpu();
+
+    if (here < 0 || pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+
+    CPU_CLR((size_t)here, &others);
+    if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+        pthread_setaffinity_np(thread, sizeof allowed, &allowed);
 }
 
 static void *tick(void *opaque)

@@ -13,6 +13,11 @@ enum { RY_STACK_SIZE = 8 * 1024 * 1024 };
 bool ry_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
                      struct ry_error *error);
 
+/* Linux may queue a new thread behind the one that started it, for milliseconds, while another CPU
+ * idles. This moves it off the caller's CPU and leaves it free to run anywhere. Until this returns
+ * the thread must not end or have children, which would inherit the narrower set of CPUs. */
+void ry_thread_move_aside(pthread_t thread);
+
 /* Calls `step` at once, and then `period` seconds after each return. */
 struct ry_ticker {
     void (*step)(void *context);

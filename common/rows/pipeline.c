@@ -45,8 +45,9 @@ static void *work(void *opaque);
 /* A thread that cannot be started only makes the run slower. */
 static void start_helper(struct run *run)
 {
-    if (run->helper_count + 1 < run->pipeline->threads)
-        run->helper_count += ry_thread_start(&run->helpers[run->helper_count], work, run, NULL);
+    if (run->helper_count + 1 < run->pipeline->threads &&
+        ry_thread_start(&run->helpers[run->helper_count], work, run, NULL))
+        ry_thread_move_aside(run->helpers[run->helper_count++]); /* It waits for `reading`. */
 }
 
 /* False when there is no more to do. A failed read still takes a ticket, to be reported in order.

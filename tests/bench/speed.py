@@ -5,6 +5,7 @@ import gzip
 import itertools
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -91,13 +92,24 @@ def report_limits(bench: Bench, lines: list[bytes], peer: PeerRun) -> None:
     print(f"Slowest of the rows made to be slow: {bench.slowest_row_milliseconds(hard):.1f} ms")
     tenfold = bench.write("tenfold.jsonl", lines * 10)
     commands = [bench.command(once, 1), bench.command(tenfold, 1)]
-    small, large, shared = median_seconds([*commands, bench.command(tenfold, 2)], bench.scratch)
+    half = shlex.join(bench.command(bench.write("half.jsonl", lines * 5), 1))
+    halves = [
+        "sh",
+        "-c",
+        f"{half} & {half}; wait",
+    ]  # What the machine gives when nothing is shared.
+    small, large, shared, apart = median_seconds(
+        [*commands, bench.command(tenfold, 2), halves], bench.scratch
+    )
     before, after = map(bench.peak_megabytes, commands)
     print(
         f"Ten times the rows: {large / small:.1f} times the time;"
         f" peak memory {after:.1f} MB, from {before:.1f} MB"
     )
-    print(f"A second thread on those: {large / shared:.2f} times the speed")
+    print(
+        f"A second thread on those: {large / shared:.2f} times the speed;"
+        f" two processes on a half each: {large / apart:.2f}"
+    )
 
 
 def report_long_responses(bench: Bench, lines: list[bytes], pairs: list[tuple[str, str]]) -> None:

@@ -3,6 +3,7 @@
 #include "tests/memory_file.h"
 #include "tests/unit/unit.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 
 /* The linker sends our own allocations here (see the Makefile), so that any one can fail. */
@@ -35,14 +36,18 @@ struct run {
     size_t failing_delivery; /* From 1; 0 for none. */
     struct ry_buffer results;
     struct ry_error error;
+    cpu_set_t cpus_of_all; /* That every delivering thread could use. */
 };
 
 static bool collect(void *context, const struct ry_scored_batch *batch, double progress,
                     struct ry_error *error)
 {
     struct run *run = context;
+    cpu_set_t cpus;
 
     (void)progress;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    CPU_AND(&run->cpus_of_all, &run->cpus_of_all, &cpus);
     if (--run->failing_delivery == 0)
         return ry_fail(error, "the disk is full");
     ry_buffer_append(&run->results, ry_buffer_text(&batch->json_lines));
@@ -131,6 +136,21 @@ static void test_nothing_is_delivered_after_a_failure(void **state)
     ry_buffer_free(&file);
 }
 
+static void test_helpers_are_left_free_to_use_every_cpu(void **state)
+{
+    struct ry_buffer file = rows_in(formats[0], 3000);
+    struct run run = {.batch_size = 100, .threads = 4};
+    cpu_set_t allowed;
+
+    (void)state;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    run.cpus_of_all = allowed;
+    assert_true(score(ry_buffer_text(&file), &run));
+    assert_true(CPU_EQUAL(&run.cpus_of_all, &allowed));
+    ry_buffer_free(&run.results);
+    ry_buffer_free(&file);
+}
+
 static void test_no_memory_is_an_error_and_never_a_zero_reward(void **state)
 {
     (void)state;
@@ -164,6 +184,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_results_do_not_depend_on_format_batches_or_threads),
         cmocka_unit_test(test_nothing_is_delivered_after_a_failure),
+        cmocka_unit_test(test_helpers_are_left_free_to_use_every_cpu),
         cmocka_unit_test(test_no_memory_is_an_error_and_never_a_zero_reward),
     };
 

@@ -15,8 +15,6 @@ import rollyard
 
 from tests.bench.peer import run_peer
 
-REPEATS = 7
-
 Way = Callable[[list[str], list[str], str], object]
 
 
@@ -43,13 +41,20 @@ def seconds_once(way: Way, lines: list[bytes], scorer: str) -> float:
     return time.perf_counter() - start
 
 
-def median_seconds(way: Way, lines: list[bytes], scorer: str) -> float:
+WAYS: list[tuple[str, Way, str]] = [
+    (f"{name}(), {scorer}", way, scorer)
+    for scorer in ("math", "math-lenient")
+    for name, way in (("score", in_a_batch), ("verify", one_by_one))
+]
+
+
+def time_each_way(lines: list[bytes]) -> list[float]:
     times = []
-    for _ in range(REPEATS):
+    for _, way, scorer in WAYS:
         # A new thread has new scorers, which remember no gold.
         with ThreadPoolExecutor(1) as thread:
             times.append(thread.submit(seconds_once, way, lines, scorer).result())
-    return statistics.median(times)
+    return times
 
 
 def main() -> None:
@@ -67,14 +72,13 @@ def main() -> None:
 
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     pairs = [(row["ground_truth"], row["response"]) for row in map(json.loads, lines)]
-    peer = run_peer(pairs, 1).seconds
+    rounds: list[list[float]] = []
+    peer = run_peer(pairs, 1, lambda: rounds.append(time_each_way(lines))).seconds
     print(f"{len(lines):,} rows on one core{'':12}a row    ratio")
     print(f"{'Math-Verify':28}{peer / len(lines) * 1e6:9.1f} us", flush=True)
-    for scorer in "math", "math-lenient":
-        for name, way in ("score", in_a_batch), ("verify", one_by_one):
-            seconds = median_seconds(way, lines, scorer)
-            label = f"{name}(), {scorer}"
-            print(f"{label:28}{seconds / len(lines) * 1e6:9.1f} us {peer / seconds:7,.0f}x")
+    for (label, _, _), times in zip(WAYS, zip(*rounds, strict=True), strict=True):
+        seconds = statistics.fmean(times)
+        print(f"{label:28}{seconds / len(lines) * 1e6:9.1f} us {peer / seconds:7,.0f}x")
 
 
 if __name__ == "__main__":

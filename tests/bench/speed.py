@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -69,10 +70,12 @@ def load(bench: Bench, path: Path) -> tuple[list[bytes], list[tuple[str, str]]]:
 
 
 def compare(bench: Bench, rows: Path, pairs: list[tuple[str, str]], threads: int) -> PeerRun:
-    peer = run_peer(pairs, threads)
-    strict, lenient = median_seconds(
-        [bench.command(rows, threads), bench.command(rows, threads, "math-lenient")], bench.scratch
+    commands = [bench.command(rows, threads, scorer) for scorer in ("math", "math-lenient")]
+    rounds: list[list[float]] = []
+    peer = run_peer(
+        pairs, threads, lambda: rounds.append([seconds_once(c, bench.scratch) for c in commands])
     )
+    strict, lenient = map(statistics.fmean, zip(*rounds, strict=True))
     print(
         f"{len(pairs):7,} {threads:8} {peer.seconds:10.2f} s"
         f" {strict * 1000:8.1f} ms {peer.seconds / strict:7,.0f}x"
@@ -92,12 +95,9 @@ def report_limits(bench: Bench, lines: list[bytes], peer: PeerRun) -> None:
     print(f"Slowest of the rows made to be slow: {bench.slowest_row_milliseconds(hard):.1f} ms")
     tenfold = bench.write("tenfold.jsonl", lines * 10)
     commands = [bench.command(once, 1), bench.command(tenfold, 1)]
-    half = shlex.join(bench.command(bench.write("half.jsonl", lines * 5), 1))
-    halves = [
-        "sh",
-        "-c",
-        f"{half} & {half}; wait",
-    ]  # What the machine gives when nothing is shared.
+    # Two processes share nothing, so they show the most that this machine's second core gives.
+    left, right = (shlex.join(bench.command(bench.write(name, lines * 5), 1)) for name in "ab")
+    halves = ["sh", "-c", f"{left} & {right}; wait"]
     small, large, shared, apart = median_seconds(
         [*commands, bench.command(tenfold, 2), halves], bench.scratch
     )

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.cluster import eventually
-from tests.plans import emit, refusal
+from tests.plans import attempt, emit, refusal
 
 AWKWARD = '/models/it\'s a "$HOME" `id` ; é'
 THREE = "--hosts 10.0.0.1,10.0.0.2,10.0.0.3 --gpus-per-node 4"
@@ -83,6 +83,15 @@ def test_torchrun_has_a_command_for_each_trainer_node(tmp_path):
         " --master-port 29500 an extra"
         for devices, count, rank in (("0,1", 2, 1), ("0,1,2,3", 4, 0))
     ]
+
+
+@pytest.mark.parametrize("form", ["torchrun", "vllm", "sglang"])
+def test_a_script_for_several_nodes_comes_with_a_warning(form):
+    several = f"{THREE} --mode colocate --emit {form}"
+    assert b"one for each, with --only-node such as 10.0.0.1" in attempt(several).stderr
+    for flags in f"{several} --only-node 10.0.0.2", f"--gpus-per-node 4 --emit {form}":
+        process = attempt(flags)
+        assert (process.returncode, process.stderr) == (0, b"")
 
 
 def overrides(flags, *more):

@@ -143,6 +143,10 @@ REFUSALS = [
         "--gpus-per-node 2 --model - --gpu-memory 77GiB --mode generate",
         "at --tp 2 an engine needs 70 GiB",
     ),
+    (
+        "--gpus-per-node 2 --model - --gpu-memory 77GiB --mode generate --tp 2",
+        "--memory-utilization 0.9 of 77 GiB is 675.3 MiB short",
+    ),
 ]
 
 

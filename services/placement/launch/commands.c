@@ -77,22 +77,37 @@ static void begin_command(struct ry_emitter *emitter, const Ry__Worker *worker, 
         ry_shell_word(ry_worker_variable(worker, "CUDA_VISIBLE_DEVICES"), emitter->arena));
 }
 
+/* A script runs on one machine, so it should hold the commands of exactly one. */
 static bool check_work(struct ry_emitter *emitter, bool is_for_servers)
 {
-    const Ry__Plan *plan = emitter->plan;
+    Ry__Plan *plan = emitter->plan;
     const char *role = is_for_servers ? "engines" : "trainers";
-    const char *elsewhere = NULL;
+    const Ry__PlanNode *first = NULL;
+    bool has_several = false;
 
-    for (size_t i = plan->n_workers; i-- > 0;) {
-        if (!plan->workers[i]->server == is_for_servers)
+    for (size_t i = 0; i < plan->n_workers; i++) {
+        const Ry__Worker *worker = plan->workers[i];
+
+        if (!worker->server == is_for_servers)
             continue;
-        if (ry_emitter_shows(emitter, plan->workers[i]->node))
+        if (worker->node == emitter->only_node)
             return true;
-        elsewhere = plan->nodes[plan->workers[i]->node]->address;
+        first = first ? first : plan->nodes[worker->node];
+        has_several |= first != plan->nodes[worker->node];
     }
-    return elsewhere ? ry_fail(emitter->error, "%s has no %s; the first are on %s",
-                               plan->nodes[emitter->only_node]->address, role, elsewhere)
-                     : ry_fail(emitter->error, "this plan has no %s to start", role);
+    if (!first)
+        return ry_fail(emitter->error, "this plan has no %s to start", role);
+    if (emitter->only_node != RY_NOT_FOUND)
+        return ry_fail(emitter->error, "%s has no %s; the first are on %s",
+                       plan->nodes[emitter->only_node]->address, role, first->address);
+    if (has_several)
+        ry_plan_warn(plan,
+                     ry_arena_format(emitter->arena,
+                                     "this script has the %s of several nodes: write one for each, "
+                                     "with `only_node` such as %s",
+                                     role, first->address),
+                     emitter->arena);
+    return true;
 }
 
 bool ry_emit_torchrun(struct ry_emitter *emitter)

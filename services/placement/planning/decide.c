@@ -26,15 +26,16 @@ static bool explain_memory(const struct ry_rules *rules, size_t tp, double memor
                            struct ry_error *error)
 {
     double weights = ry_model_weight_bytes(rules->model, tp);
+    double need = weights + kv_need(rules, tp) + RESERVE;
+    double share = rules->utilization * memory;
 
     return ry_fail(error,
                    "at `tp` %zu an engine needs %s on each GPU (%s of weights, %s of KV cache for "
-                   "%zu×%zu tokens, %s in reserve), but `memory_utilization` %g of %s is %s",
-                   tp, ry_size_words(weights + kv_need(rules, tp) + RESERVE).text,
-                   ry_size_words(weights).text, ry_size_words(kv_need(rules, tp)).text,
-                   (size_t)rules->request->sequences, rules->context, ry_size_words(RESERVE).text,
-                   rules->utilization, ry_size_words(memory).text,
-                   ry_size_words(rules->utilization * memory).text);
+                   "%zu×%zu tokens, %s in reserve), but `memory_utilization` %g of %s is %s short",
+                   tp, ry_size_words(need).text, ry_size_words(weights).text,
+                   ry_size_words(kv_need(rules, tp)).text, (size_t)rules->request->sequences,
+                   rules->context, ry_size_words(RESERVE).text, rules->utilization,
+                   ry_size_words(memory).text, ry_size_words(need - share).text);
 }
 
 static bool find_engine_types(const struct ry_rules *rules, const struct ry_pool *pool,

@@ -66,8 +66,9 @@ def test_a_step_has_so_many_groups(url, engine):
     settings = {"engines": [engine.url], "url": url, "n": 2, "groups": 3, "over_sample": 5}
     rows = rollyard.rollout(sums(8), **settings)
     assert (len(rows), len({row["group"] for row in rows})) == (6, 3)
-    with pytest.raises(rollyard.RollyardError, match="ran out"):
-        rollyard.rollout(sums(6), **settings, steps=2)
+    hopeless = [row | {"ground_truth": "-1/7"} for row in sums(6)]
+    with pytest.raises(rollyard.RollyardError, match=r"ran out .* 6 were dropped as equal"):
+        rollyard.rollout(hopeless, **settings, drop_equal=True)
 
 
 def test_an_unusable_prompt_comes_back_as_an_error_row(url, engine):

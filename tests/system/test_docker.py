@@ -123,6 +123,22 @@ def test_a_replica_that_cannot_start_is_removed_and_told_of(cluster, docker):
     }
 
 
+def test_a_replica_copies_its_model_as_it_is_now(cluster, docker):
+    docker.add(description("rollout-manager", host=HOST))
+    model = docker.add(description("reward-verifier"))
+    model["State"]["Status"] = "created"
+    networks = model["NetworkSettings"]["Networks"]
+    late = networks.pop("back")
+    docker.start()
+    scheduler = start_scheduler(cluster, docker, "--min-verifiers=2")
+    cluster.start("rollout-manager")
+    eventually(lambda: docker.lists > 1)
+    networks["back"] = late
+    model["State"]["Status"] = "running"
+    eventually(lambda: scheduler.events("added a verifier"))
+    assert [verb for verb, *_ in docker.changes[:3]] == ["create", "connect", "start"]
+
+
 def test_a_replica_that_compose_down_missed_is_removed(cluster, docker):
     scheduler = start_short_of_verifiers(cluster, docker)
     listed = list(docker.containers.values())

@@ -178,6 +178,25 @@ static bool start_replica(struct ry_stack *stack, const struct ry_replica_order 
     return is_started;
 }
 
+/* A kept description will not do: it may be from before Compose connected the model's networks. */
+static bool order_copy(struct ry_stack *stack, const struct ry_container *model,
+                       struct ry_replica_order *order, struct ry_arena *arena,
+                       struct ry_error *error)
+{
+    struct ry_docker_reply reply;
+    struct ry_container current;
+
+    if (!call_on(stack, "GET", model->id, "/json", NULL, &reply, error))
+        return false;
+    bool is_ordered =
+        ry_container_read(reply.body, &current)
+            ? ry_replica_order(&current, ++stack->highest_number, order, arena, error)
+            : ry_fail(error, "Docker's description of %s cannot be read", model->name);
+
+    json_decref(reply.body);
+    return is_ordered;
+}
+
 const char *ry_stack_add_verifier(struct ry_stack *stack, struct ry_arena *arena,
                                   struct ry_error *error)
 {
@@ -188,7 +207,7 @@ const char *ry_stack_add_verifier(struct ry_stack *stack, struct ry_arena *arena
         ry_fail(error, "none runs that could be copied");
         return NULL;
     }
-    if (!ry_replica_order(model, ++stack->highest_number, &order, arena, error))
+    if (!order_copy(stack, model, &order, arena, error))
         return NULL;
     bool is_started = start_replica(stack, &order, arena, error);
 

@@ -76,7 +76,7 @@ SERVICES   := $(notdir $(wildcard services/*))
 PROGRAMS   := $(addprefix $(BIN)/,rollyard rollyard-cluster $(SERVICES:%=rollyard-%))
 MESSAGES   := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
 EMBEDDED   := $(patsubst %,$(GENERATED)/%.inc,$(shell find services -name '*.py') \
-                  $(wildcard $(addprefix common/service/page/*.,html css js)))
+                  $(wildcard $(addprefix common/cluster/page/*.,html css js)))
 BESIDE     := $(BIN)/.lib
 FOUND      := $(GENERATED)/onnxruntime_found.h
 LIBRARY    := $(OUT)/librollyard.a
@@ -92,7 +92,7 @@ STAND_INS  := build/stand-ins/libnvidia-ml.so.1 build/stand-ins/libcuda.so.1
 C_FILES    := $(sort $(shell find $(wildcard common services clients tests) -name '*.[ch]'))
 FORMATTED  := $(C_FILES) $(wildcard tests/bench/*.cc)
 
-VERSION   := $(shell sed -n 's/.*RY_VERSION "\(.*\)"/\1/p' common/version.h)
+VERSION   := $(shell sed -n 's/.*RY_VERSION "\(.*\)"/\1/p' common/base/version.h)
 C_LIBRARY := $(OUT)/librollyard.so.0
 
 IMPORTABLE     := $(if $(filter release,$(VARIANT)),clients,$(OUT))/python

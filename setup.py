@@ -98,7 +98,7 @@ class BuildWithMake(build_ext):  # type: ignore[misc]
 
 
 setup(
-    version=re.findall(r'RY_VERSION "(.*)"', (ROOT / "common/version.h").read_text())[0],
+    version=re.findall(r'RY_VERSION "(.*)"', (ROOT / "common/base/version.h").read_text())[0],
     ext_modules=[Extension("rollyard._native", sources=[], py_limited_api=True)],
     cmdclass={"build_ext": BuildWithMake},
     options={

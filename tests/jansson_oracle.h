@@ -3,8 +3,8 @@
 #ifndef RY_TESTS_JANSSON_ORACLE_H
 #define RY_TESTS_JANSSON_ORACLE_H
 
-#include "common/rows/json_scan.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_scan.h"
+#include "common/json/json_write.h"
 
 #include <jansson.h>
 

@@ -2,7 +2,7 @@
 #ifndef RY_TESTS_MEMORY_FILE_H
 #define RY_TESTS_MEMORY_FILE_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "clients/c/costly_rows.h"
 
 #include "clients/c/facilities.h"
-#include "common/clock.h"
-#include "common/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "clients/c/facilities.h"
 
 #include "clients/c/row.h"
-#include "common/host.h"
+#include "common/os/host.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

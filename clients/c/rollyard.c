@@ -2,9 +2,9 @@
 
 #include "clients/c/costly_rows.h"
 #include "clients/c/facilities.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
+#include "common/base/version.h"
 #include "common/rpc/message_json.h"
-#include "common/version.h"
 #include "placement/local_plan.h"
 
 #include <stdlib.h>

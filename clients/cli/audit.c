@@ -1,7 +1,7 @@
 /* rollyard audit: the golds of a data set that no response, or only an exact copy, can match. */
 #include "clients/cli/cli.h"
 #include "clients/cli/row_file.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 #include "reward-verifier/math/gold_audit.h"
 
 #include <inttypes.h>

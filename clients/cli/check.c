@@ -1,9 +1,9 @@
 /* rollyard check: one verdict, explained. */
 #include "clients/cli/cli.h"
 #include "clients/cli/facility_flags.h"
-#include "common/input.h"
+#include "common/json/json_write.h"
+#include "common/os/input.h"
 #include "common/rows/batch.h"
-#include "common/rows/json_write.h"
 
 static void print_help(void)
 {

@@ -2,7 +2,7 @@
 #ifndef RY_CLI_CLI_H
 #define RY_CLI_CLI_H
 
-#include "common/arguments.h"
+#include "common/config/arguments.h"
 #include "common/rows/pipeline.h"
 #include "reward-verifier/verifier.h"
 

@@ -1,7 +1,7 @@
 /* A flag's value as a whole number. */
 #include "clients/cli/cli.h"
 
-#include "common/values.h"
+#include "common/base/values.h"
 
 bool ry_read_count(const char *flag, const char *text, unsigned least, unsigned most,
                    unsigned *count, struct ry_error *error)

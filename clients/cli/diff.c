@@ -4,8 +4,8 @@
 #include "clients/cli/earlier_reward.h"
 #include "clients/cli/facility_flags.h"
 #include "clients/cli/unused_options.h"
-#include "common/output.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
+#include "common/os/output.h"
 
 #include <unistd.h>
 

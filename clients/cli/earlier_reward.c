@@ -1,6 +1,6 @@
 #include "clients/cli/earlier_reward.h"
 
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef RY_CLI_EARLIER_REWARD_H
 #define RY_CLI_EARLIER_REWARD_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "common/rows/row.h"
 
 /* Equal, but for what storing one of them as a float32 does. */

@@ -1,6 +1,6 @@
 #include "clients/cli/groups.h"
 
-#include "common/pass_at.h"
+#include "common/base/pass_at.h"
 
 #include <stdlib.h>
 

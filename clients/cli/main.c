@@ -1,5 +1,5 @@
 #include "clients/cli/cli.h"
-#include "common/version.h"
+#include "common/base/version.h"
 
 static const struct command {
     const char *name;

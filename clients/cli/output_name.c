@@ -1,6 +1,6 @@
 #include "clients/cli/output_name.h"
 
-#include "common/take.h"
+#include "common/base/take.h"
 
 static const struct {
     const char *endings;

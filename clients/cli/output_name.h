@@ -2,7 +2,7 @@
 #ifndef RY_CLI_OUTPUT_NAME_H
 #define RY_CLI_OUTPUT_NAME_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Fails on an ending such as .csv. `path` may be NULL. */
 bool ry_check_output_name(const char *flag, const char *path, struct ry_error *error);

@@ -1,9 +1,9 @@
 /* rollyard plan: the split between trainers and engines, and every rank's devices. */
 #include "clients/cli/plan.h"
 
-#include "common/input.h"
+#include "common/cluster/placement_routes.h"
+#include "common/os/input.h"
 #include "common/rpc/message_json.h"
-#include "common/service/placement_routes.h"
 #include "placement/local_plan.h"
 
 #include <libgen.h>

@@ -1,6 +1,6 @@
 #include "clients/cli/progress.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef RY_CLI_PROGRESS_H
 #define RY_CLI_PROGRESS_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 struct ry_progress {
     bool is_visible;

@@ -2,8 +2,8 @@
 
 #include "clients/cli/output_name.h"
 #include "clients/cli/progress.h"
-#include "common/files.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
+#include "common/os/files.h"
 
 #include <stdio.h>
 #include <stdlib.h>

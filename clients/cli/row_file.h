@@ -2,7 +2,7 @@
 #ifndef RY_CLI_ROW_FILE_H
 #define RY_CLI_ROW_FILE_H
 
-#include "common/arguments.h"
+#include "common/config/arguments.h"
 #include "common/rows/reader.h"
 
 /* Borrows from the command line. */

@@ -5,8 +5,8 @@
 #include "clients/cli/row_file.h"
 #include "clients/cli/summary.h"
 #include "clients/cli/unused_options.h"
-#include "common/host.h"
-#include "common/output.h"
+#include "common/os/host.h"
+#include "common/os/output.h"
 #include "reward-verifier/local_grader.h"
 
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Which route a request is for, and whether it may go ahead. */
+#include "common/base/take.h"
+#include "common/base/values.h"
 #include "common/http/connection.h"
 #include "common/net/credential.h"
-#include "common/take.h"
-#include "common/values.h"
 
 #include <inttypes.h>
 #include <stdio.h>

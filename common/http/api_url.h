@@ -2,7 +2,7 @@
 #ifndef RY_HTTP_API_URL_H
 #define RY_HTTP_API_URL_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 enum { RY_LONGEST_URL = 512, RY_LONGEST_KEY = 4096 };
 

@@ -6,8 +6,8 @@
 #ifndef RY_HTTP_CALL_H
 #define RY_HTTP_CALL_H
 
-#include "common/buffer.h"
-#include "common/net/code.h"
+#include "common/base/buffer.h"
+#include "common/base/code.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 #include "common/http/client.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/http/curl.h"
 #include "common/net/credential.h"
 

@@ -3,10 +3,10 @@
 #ifndef RY_HTTP_CLIENT_H
 #define RY_HTTP_CLIENT_H
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 #include "common/net/tls.h"
-#include "common/output.h"
+#include "common/os/output.h"
 
 struct ry_http_client;
 

@@ -2,10 +2,10 @@
 #ifndef RY_HTTP_CONNECTION_H
 #define RY_HTTP_CONNECTION_H
 
+#include "common/base/list.h"
+#include "common/base/thread.h"
 #include "common/http/server.h"
-#include "common/list.h"
-#include "common/metrics.h"
-#include "common/thread.h"
+#include "common/telemetry/metrics.h"
 
 #include <microhttpd.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
 #include "common/http/curl.h"
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #include <pthread.h>
 #include <stdlib.h>

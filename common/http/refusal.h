@@ -2,8 +2,8 @@
 #ifndef RY_HTTP_REFUSAL_H
 #define RY_HTTP_REFUSAL_H
 
-#include "common/error.h"
-#include "common/rows/json_scan.h"
+#include "common/base/error.h"
+#include "common/json/json_scan.h"
 
 /* How a request ended, which decides who is blamed and whether it is repeated. */
 enum ry_call_outcome {

@@ -1,7 +1,7 @@
 /* Making replies, and handing them to the client. */
 #include "common/http/connection.h"
-#include "common/json_dump.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_dump.h"
+#include "common/json/json_write.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Drives a route's handlers from libmicrohttpd's callbacks. */
-#include "common/clock.h"
-#include "common/host.h"
+#include "common/base/clock.h"
+#include "common/base/random.h"
 #include "common/http/connection.h"
-#include "common/random.h"
+#include "common/os/host.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,11 +3,11 @@
 #ifndef RY_HTTP_SERVER_H
 #define RY_HTTP_SERVER_H
 
-#include "common/governor.h"
 #include "common/http/call.h"
-#include "common/log.h"
 #include "common/net/address.h"
 #include "common/net/tls.h"
+#include "common/os/governor.h"
+#include "common/telemetry/log.h"
 
 struct ry_http_server;
 

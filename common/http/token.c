@@ -1,5 +1,5 @@
 /* The ways in which a caller may present the token. */
-#include "common/base64.h"
+#include "common/base/base64.h"
 #include "common/http/connection.h"
 #include "common/net/credential.h"
 

@@ -1,5 +1,5 @@
 /* Who waits for whom: calls that wait for their work, and the server for slow clients. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/http/connection.h"
 
 #include <fcntl.h>

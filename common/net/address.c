@@ -1,6 +1,6 @@
 #include "common/net/address.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

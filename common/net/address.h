@@ -2,7 +2,7 @@
 #ifndef RY_NET_ADDRESS_H
 #define RY_NET_ADDRESS_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct ry_address {
     char host[256]; /* A name or a number, without brackets. */

@@ -2,7 +2,7 @@
 #ifndef RY_NET_CREDENTIAL_H
 #define RY_NET_CREDENTIAL_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* True if `token` is NULL. Its time depends only on the size of what was offered. */
 static inline bool ry_token_admits(const char *token, struct ry_str offered)

@@ -1,6 +1,6 @@
 #include "common/net/tls.h"
 
-#include "common/input.h"
+#include "common/os/input.h"
 
 #include <gnutls/x509.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #ifndef RY_NET_TLS_H
 #define RY_NET_TLS_H
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 #include <gnutls/gnutls.h>
 #include <time.h>

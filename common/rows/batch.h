@@ -2,7 +2,7 @@
 #ifndef RY_ROWS_BATCH_H
 #define RY_ROWS_BATCH_H
 
-#include "common/encoding.h"
+#include "common/base/encoding.h"
 #include "common/rows/json_row.h"
 
 enum { RY_MAX_ROW_MIB = 64, RY_MAX_ROW_SIZE = RY_MAX_ROW_MIB * 1024 * 1024 };

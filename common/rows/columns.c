@@ -1,7 +1,7 @@
 #include "common/rows/columns.h"
 
-#include "common/buffer.h"
-#include "common/lexicon.h"
+#include "common/base/buffer.h"
+#include "common/base/lexicon.h"
 
 /* A lower rank wins, and a tie is an ambiguity. */
 enum rank { CANONICAL, USUAL, LAST_RESORT, UNRELATED };

@@ -2,8 +2,8 @@
 #ifndef RY_ROWS_COLUMNS_H
 #define RY_ROWS_COLUMNS_H
 
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 
 enum ry_field {
     RY_FIELD_RESPONSE,

@@ -1,7 +1,7 @@
 #include "common/rows/csv_header.h"
 
-#include "common/arena.h"
-#include "common/encoding.h"
+#include "common/base/arena.h"
+#include "common/base/encoding.h"
 
 #include <inttypes.h>
 

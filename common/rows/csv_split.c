@@ -1,7 +1,7 @@
 #include "common/rows/csv_split.h"
 
-#include "common/encoding.h"
-#include "common/rows/json_write.h"
+#include "common/base/encoding.h"
+#include "common/json/json_write.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #ifndef RY_ROWS_JSON_LAYOUT_H
 #define RY_ROWS_JSON_LAYOUT_H
 
+#include "common/json/json_scan.h"
 #include "common/rows/columns.h"
-#include "common/rows/json_scan.h"
 
 enum { RY_LAYOUTS = 4, RY_LAYOUT_MEMBERS = 24 };
 

@@ -2,7 +2,7 @@
 #ifndef RY_ROWS_JSON_ROW_H
 #define RY_ROWS_JSON_ROW_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "common/rows/json_layout.h"
 #include "common/rows/row.h"
 

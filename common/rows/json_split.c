@@ -1,6 +1,6 @@
 #include "common/rows/json_split.h"
 
-#include "common/scan.h"
+#include "common/base/scan.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 

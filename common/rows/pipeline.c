@@ -1,6 +1,6 @@
 #include "common/rows/pipeline.h"
 
-#include "common/thread.h"
+#include "common/base/thread.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

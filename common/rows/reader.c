@@ -1,6 +1,6 @@
 #include "common/rows/reader.h"
 
-#include "common/input.h"
+#include "common/os/input.h"
 #include "common/rows/csv_split.h"
 #include "common/rows/json_split.h"
 

@@ -1,6 +1,6 @@
 #include "common/rows/row.h"
 
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 
 const char *ry_status_name(enum ry_status status)
 {

@@ -2,7 +2,7 @@
 #ifndef RY_ROWS_ROW_H
 #define RY_ROWS_ROW_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "common/rpc/client.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/rpc/socket.h"
 #include "common/rpc/tls_engine.h"
 #include "proto/rpc.pb-c.h"

@@ -2,9 +2,9 @@
 #ifndef RY_RPC_CLIENT_H
 #define RY_RPC_CLIENT_H
 
-#include "common/error.h"
+#include "common/base/code.h"
+#include "common/base/error.h"
 #include "common/net/address.h"
-#include "common/net/code.h"
 #include "common/rpc/message.h"
 
 struct ry_rpc_client;

@@ -3,7 +3,7 @@
 #ifndef RY_RPC_FIELDS_H
 #define RY_RPC_FIELDS_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <protobuf-c/protobuf-c.h>
 

@@ -2,7 +2,7 @@
 #ifndef RY_RPC_MESSAGE_H
 #define RY_RPC_MESSAGE_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 #include <nng/nng.h>
 #include <protobuf-c/protobuf-c.h>

@@ -1,7 +1,7 @@
+#include "common/base/take.h"
+#include "common/base/values.h"
 #include "common/rpc/fields.h"
 #include "common/rpc/message_json.h"
-#include "common/take.h"
-#include "common/values.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,9 +3,9 @@
 #ifndef RY_RPC_MESSAGE_JSON_H
 #define RY_RPC_MESSAGE_JSON_H
 
-#include "common/buffer.h"
-#include "common/error.h"
-#include "common/json_read.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+#include "common/json/json_read.h"
 #include "common/rpc/message.h"
 
 #include <jansson.h>

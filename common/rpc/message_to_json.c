@@ -1,4 +1,4 @@
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 #include "common/rpc/fields.h"
 #include "common/rpc/message_json.h"
 

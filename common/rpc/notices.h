@@ -3,7 +3,7 @@
 #ifndef RY_RPC_NOTICES_H
 #define RY_RPC_NOTICES_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "common/rpc/message.h"
 
 struct ry_publisher;

@@ -1,11 +1,11 @@
 #include "common/rpc/server.h"
 
-#include "common/clock.h"
-#include "common/list.h"
+#include "common/base/clock.h"
+#include "common/base/list.h"
+#include "common/base/thread.h"
+#include "common/base/values.h"
 #include "common/net/credential.h"
 #include "common/rpc/socket.h"
-#include "common/thread.h"
-#include "common/values.h"
 #include "proto/rpc.pb-c.h"
 
 #include <nng/protocol/reqrep0/rep.h>

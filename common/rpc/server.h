@@ -6,11 +6,11 @@
 #ifndef RY_RPC_SERVER_H
 #define RY_RPC_SERVER_H
 
-#include "common/error.h"
-#include "common/governor.h"
-#include "common/log.h"
-#include "common/net/code.h"
+#include "common/base/code.h"
+#include "common/base/error.h"
+#include "common/os/governor.h"
 #include "common/rpc/message.h"
+#include "common/telemetry/log.h"
 
 struct ry_rpc_server;
 struct ry_rpc_call;

@@ -1,8 +1,8 @@
 #include "common/rpc/socket.h"
 
+#include "common/base/thread.h"
 #include "common/net/address.h"
 #include "common/rpc/tls_engine.h"
-#include "common/thread.h"
 
 #include <nng/supplemental/tls/tls.h>
 #include <stdio.h>

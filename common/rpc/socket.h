@@ -3,7 +3,7 @@
 #ifndef RY_RPC_SOCKET_H
 #define RY_RPC_SOCKET_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <nng/nng.h>
 

@@ -1,6 +1,6 @@
 #include "common/rpc/tls_engine.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/net/address.h"
 
 #include <errno.h>

@@ -5,8 +5,8 @@
 #ifndef RY_RPC_TLS_ENGINE_H
 #define RY_RPC_TLS_ENGINE_H
 
-#include "common/log.h"
 #include "common/net/tls.h"
+#include "common/telemetry/log.h"
 
 /* Once, before any socket is opened. nng's threads last as long as the process, so `tls` must too,
  * and so must the name in `log`. */

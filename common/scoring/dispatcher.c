@@ -1,9 +1,9 @@
 #include "common/scoring/dispatcher.h"
 
-#include "common/clock.h"
-#include "common/metrics.h"
-#include "common/random.h"
-#include "common/thread.h"
+#include "common/base/clock.h"
+#include "common/base/random.h"
+#include "common/base/thread.h"
+#include "common/telemetry/metrics.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -54,7 +54,7 @@ struct ry_dispatcher {
 
 static void add_chunk(Ry__Work *work, const struct ry_chunk *chunk, struct ry_arena *arena)
 {
-    const struct ry_batch *batch = &chunk->segment->batch;
+    const struct ry_batch *batch = &chunk->queued->batch;
     const struct ry_record *records = batch->records + chunk->first;
     Ry__Chunk *message =
         ry_message_add(&ry__chunk__descriptor, &work->chunks, &work->n_chunks, arena);
@@ -62,8 +62,8 @@ static void add_chunk(Ry__Work *work, const struct ry_chunk *chunk, struct ry_ar
     if (!message)
         return;
     message->id = chunk->id;
-    message->request_id = ry_message_text(chunk->job->request_id);
-    message->scoring = (Ry__Scoring *)chunk->job->scoring;
+    message->request_id = ry_message_text(chunk->submission->request_id);
+    message->scoring = (Ry__Scoring *)chunk->submission->scoring;
     message->text = ry_message_bytes(ry_chunk_text(chunk));
     message->first_index = batch->first_index + chunk->first;
     message->is_abandoned = ry_chunk_is_abandoned(chunk);
@@ -184,16 +184,16 @@ static void forget_workers(struct ry_dispatcher *dispatcher, uint32_t id, double
 
 static void take_result(struct ry_dispatcher *dispatcher, const Ry__ChunkResult *result, double now)
 {
-    struct ry_job *job = ry_queue_complete(&dispatcher->queue, result, now);
+    struct ry_submission *submission = ry_queue_complete(&dispatcher->queue, result, now);
 
-    if (!job)
+    if (!submission)
         return;
     for (size_t i = 0; i < ry_min(result->n_status_counts, RY_STATUS_COUNT); i++)
         dispatcher->results.rows[i] += result->status_counts[i];
     dispatcher->results.unrewarded_rows += result->unrewarded_rows;
     if (isfinite(dispatcher->results.reward_sum + result->reward_sum))
         dispatcher->results.reward_sum += result->reward_sum;
-    job->wake(job->owner);
+    submission->wake(submission->owner);
 }
 
 static void handle_pull(Ry__Dispatcher_Service *service, const Ry__PullRequest *request,
@@ -274,14 +274,14 @@ static void handle_disconnect(ProtobufCService *service, uint32_t worker)
 static void log_loss(void *opaque, const struct ry_chunk *chunk)
 {
     struct ry_dispatcher *dispatcher = opaque;
-    const struct ry_batch *batch = &chunk->segment->batch;
+    const struct ry_batch *batch = &chunk->queued->batch;
     bool is_abandoned = chunk->losses == RY_LOSSES_TO_ABANDON;
 
     dispatcher->abandoned_rows += is_abandoned;
     RY_LOG(dispatcher->log, is_abandoned ? RY_FAILURE : RY_WARNING,
            is_abandoned ? "a row keeps killing or hanging verifiers, and becomes an error"
                         : "rows lost their verifier, and go out again",
-           ry_log_text("request_id", chunk->job->request_id),
+           ry_log_text("request_id", chunk->submission->request_id),
            ry_log_number("line", (double)batch->records[chunk->first].line),
            ry_log_number("rows", (double)chunk->count), ry_log_number("losses", chunk->losses));
 }
@@ -340,33 +340,36 @@ void ry_dispatcher_pass_questions(struct ry_dispatcher *dispatcher, ry_question_
     pthread_mutex_unlock(&dispatcher->lock);
 }
 
-bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_job *job, struct ry_batch *batch)
+bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_submission *submission,
+                       struct ry_batch *batch)
 {
     pthread_mutex_lock(&dispatcher->lock);
-    bool is_added = ry_queue_add(&dispatcher->queue, job, batch, ry_now());
+    bool is_added = ry_queue_add(&dispatcher->queue, submission, batch, ry_now());
 
     serve_pulls(dispatcher, false);
     pthread_mutex_unlock(&dispatcher->lock);
     return is_added;
 }
 
-struct ry_job_progress ry_dispatcher_poll(struct ry_dispatcher *dispatcher, struct ry_job *job,
-                                          struct ry_buffer *out)
+struct ry_submission_progress ry_dispatcher_poll(struct ry_dispatcher *dispatcher,
+                                                 struct ry_submission *submission,
+                                                 struct ry_buffer *out)
 {
     pthread_mutex_lock(&dispatcher->lock);
-    struct ry_job_progress progress = {job->open_rows, job->open_bytes, job->done_rows,
-                                       ry_queue_progress_at(&dispatcher->queue, job), job->code};
+    struct ry_submission_progress progress = {
+        submission->open_rows, submission->open_bytes, submission->done_rows,
+        ry_queue_progress_at(&dispatcher->queue, submission), submission->code};
 
     if (out)
-        ry_job_collect(job, out);
+        ry_submission_collect(submission, out);
     pthread_mutex_unlock(&dispatcher->lock);
     return progress;
 }
 
-void ry_dispatcher_remove(struct ry_dispatcher *dispatcher, struct ry_job *job)
+void ry_dispatcher_remove(struct ry_dispatcher *dispatcher, struct ry_submission *submission)
 {
     pthread_mutex_lock(&dispatcher->lock);
-    ry_queue_remove(&dispatcher->queue, job);
+    ry_queue_remove(&dispatcher->queue, submission);
     pthread_mutex_unlock(&dispatcher->lock);
 }
 

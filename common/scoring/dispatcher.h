@@ -7,13 +7,14 @@
 
 struct ry_dispatcher;
 
-/* A job's state at one moment. */
-struct ry_job_progress {
+/* A submission's state at one moment. */
+struct ry_submission_progress {
     size_t open_rows;
     size_t open_bytes;
     uint64_t done_rows;
     double progress_at;
-    enum ry_code code; /* Unless it is RY_OK, the job has ended, and its `refusal` may be read. */
+    enum ry_code
+        code; /* Unless it is RY_OK, the submission has ended, and its `refusal` may be read. */
 };
 
 /* The results that verifiers have given, each row once. */
@@ -45,15 +46,16 @@ void ry_dispatcher_pass_questions(struct ry_dispatcher *dispatcher, ry_question_
                                   void *context);
 
 /* As ry_queue_add. */
-bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_job *job,
+bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_submission *submission,
                        struct ry_batch *batch);
 
-/* Unless `out` is NULL, also does ry_job_collect. */
-struct ry_job_progress ry_dispatcher_poll(struct ry_dispatcher *dispatcher, struct ry_job *job,
-                                          struct ry_buffer *out);
+/* Unless `out` is NULL, also does ry_submission_collect. */
+struct ry_submission_progress ry_dispatcher_poll(struct ry_dispatcher *dispatcher,
+                                                 struct ry_submission *submission,
+                                                 struct ry_buffer *out);
 
-/* Afterwards the job is its owner's alone, and there are no more wakes. */
-void ry_dispatcher_remove(struct ry_dispatcher *dispatcher, struct ry_job *job);
+/* Afterwards the submission is its owner's alone, and there are no more wakes. */
+void ry_dispatcher_remove(struct ry_dispatcher *dispatcher, struct ry_submission *submission);
 
 struct ry_dispatcher_load ry_dispatcher_load(struct ry_dispatcher *dispatcher);
 void ry_dispatcher_write_metrics(struct ry_dispatcher *dispatcher, struct ry_buffer *out);
@@ -61,7 +63,7 @@ void ry_dispatcher_write_metrics(struct ry_dispatcher *dispatcher, struct ry_buf
 /* Answers the pulls that wait, and refuses later ones. */
 void ry_dispatcher_close(struct ry_dispatcher *dispatcher);
 
-/* Every job must have been removed. Accepts NULL. */
+/* Every submission must have been removed. Accepts NULL. */
 void ry_dispatcher_free(struct ry_dispatcher *dispatcher);
 
 #endif

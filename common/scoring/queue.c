@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A small request waits behind at most one chunk of each other job, so chunks are short. */
+/* A small request waits behind at most one chunk of each other submission, so chunks are short. */
 static const double CHUNK_SECONDS = 0.01;
 static const double COSTLY_CHUNK_SECONDS = 0.025; /* Its worker idles for each round trip. */
 static const double UNKNOWN_ROW_SECONDS = 0.0005;
@@ -29,25 +29,26 @@ void ry_queue_init(struct ry_queue *queue, double lease_seconds, uint64_t first_
     ry_link_init(&queue->leased);
 }
 
-void ry_job_init(struct ry_job *job, const Ry__Scoring *scoring, const char *request_id,
-                 void (*wake)(void *owner), void *owner)
+void ry_submission_init(struct ry_submission *submission, const Ry__Scoring *scoring,
+                        const char *request_id, void (*wake)(void *owner), void *owner)
 {
-    *job =
-        (struct ry_job){.scoring = scoring, .request_id = request_id, .wake = wake, .owner = owner};
-    for (struct ry_job_lane *lane = job->lanes; lane < job->lanes + RY_LANE_COUNT; lane++) {
-        lane->job = job;
+    *submission = (struct ry_submission){
+        .scoring = scoring, .request_id = request_id, .wake = wake, .owner = owner};
+    for (struct ry_submission_lane *lane = submission->lanes;
+         lane < submission->lanes + RY_LANE_COUNT; lane++) {
+        lane->submission = submission;
         ry_link_init(&lane->turn);
     }
 }
 
-static struct ry_job_lane *job_lane(const struct ry_chunk *chunk)
+static struct ry_submission_lane *submission_lane(const struct ry_chunk *chunk)
 {
-    return &chunk->job->lanes[chunk->lane];
+    return &chunk->submission->lanes[chunk->lane];
 }
 
 static void add_waiting(struct ry_queue *queue, const struct ry_chunk *chunk)
 {
-    struct ry_job_lane *lane = job_lane(chunk);
+    struct ry_submission_lane *lane = submission_lane(chunk);
 
     lane->waiting_rows += chunk->count;
     queue->lanes[chunk->lane].waiting_rows += chunk->count;
@@ -56,46 +57,48 @@ static void add_waiting(struct ry_queue *queue, const struct ry_chunk *chunk)
         ry_list_append(&queue->lanes[chunk->lane].turns, &lane->turn);
 }
 
-static void take_waiting(struct ry_queue *queue, struct ry_job *job, enum ry_lane lane, size_t rows)
+static void take_waiting(struct ry_queue *queue, struct ry_submission *submission,
+                         enum ry_lane lane, size_t rows)
 {
-    job->lanes[lane].waiting_rows -= rows;
+    submission->lanes[lane].waiting_rows -= rows;
     queue->lanes[lane].waiting_rows -= rows;
     queue->waiting_rows -= rows;
-    ry_link_remove(&job->lanes[lane].turn);
-    if (job->lanes[lane].waiting_rows)
-        ry_list_append(&queue->lanes[lane].turns, &job->lanes[lane].turn);
+    ry_link_remove(&submission->lanes[lane].turn);
+    if (submission->lanes[lane].waiting_rows)
+        ry_list_append(&queue->lanes[lane].turns, &submission->lanes[lane].turn);
 }
 
-bool ry_queue_add(struct ry_queue *queue, struct ry_job *job, struct ry_batch *batch, double now)
+bool ry_queue_add(struct ry_queue *queue, struct ry_submission *submission, struct ry_batch *batch,
+                  double now)
 {
-    if (!batch->count || job->code) {
+    if (!batch->count || submission->code) {
         ry_batch_free(batch);
         return true;
     }
-    struct ry_segment *segment = malloc(sizeof *segment);
+    struct ry_queued_batch *queued = malloc(sizeof *queued);
     struct ry_chunk *chunk = malloc(sizeof *chunk);
 
-    if (!segment || !chunk) {
-        free(segment);
+    if (!queued || !chunk) {
+        free(queued);
         free(chunk);
         return false;
     }
-    *segment = (struct ry_segment){*batch, batch->count};
-    *chunk = (struct ry_chunk){.job = job, .segment = segment, .count = batch->count};
+    *queued = (struct ry_queued_batch){*batch, batch->count};
+    *chunk = (struct ry_chunk){.submission = submission, .queued = queued, .count = batch->count};
     *batch = (struct ry_batch){0};
-    *(job->last ? &job->last->next : &job->first) = chunk;
-    job->last = chunk;
-    if (!job->open_rows)
-        job->progress_at = now;
-    job->open_rows += chunk->count;
-    job->open_bytes += segment->batch.text.size;
+    *(submission->last ? &submission->last->next : &submission->first) = chunk;
+    submission->last = chunk;
+    if (!submission->open_rows)
+        submission->progress_at = now;
+    submission->open_rows += chunk->count;
+    submission->open_bytes += queued->batch.text.size;
     add_waiting(queue, chunk);
     return true;
 }
 
 struct ry_str ry_chunk_text(const struct ry_chunk *chunk)
 {
-    const struct ry_batch *batch = &chunk->segment->batch;
+    const struct ry_batch *batch = &chunk->queued->batch;
     const struct ry_record *last = &batch->records[chunk->first + chunk->count - 1];
 
     return ry_str_slice(ry_buffer_text(&batch->text), batch->records[chunk->first].start,
@@ -104,14 +107,14 @@ struct ry_str ry_chunk_text(const struct ry_chunk *chunk)
 
 static double *known_cost(struct ry_queue *queue, const struct ry_chunk *chunk)
 {
-    uint64_t hash = ry_hash_text(RY_HASH_SEED, ry_str_of(chunk->job->scoring->scorer));
+    uint64_t hash = ry_hash_text(RY_HASH_SEED, ry_str_of(chunk->submission->scoring->scorer));
 
     return &queue->row_seconds[ry_hash_mix(hash, 0) % RY_KNOWN_COSTS][chunk->lane];
 }
 
 static double row_cost(struct ry_queue *queue, const struct ry_chunk *chunk)
 {
-    double own = job_lane(chunk)->row_seconds;
+    double own = submission_lane(chunk)->row_seconds;
     double known = own > 0 ? own : *known_cost(queue, chunk);
 
     if (known > 0)
@@ -121,7 +124,7 @@ static double row_cost(struct ry_queue *queue, const struct ry_chunk *chunk)
 
 static size_t rows_to_take(const struct ry_chunk *chunk, double row_seconds)
 {
-    const struct ry_record *records = chunk->segment->batch.records + chunk->first;
+    const struct ry_record *records = chunk->queued->batch.records + chunk->first;
     double seconds = chunk->lane == RY_LANE_QUICK ? CHUNK_SECONDS : COSTLY_CHUNK_SECONDS;
     size_t most = ry_min(chunk->count, (size_t)fmin(RY_CHUNK_ROWS, seconds / row_seconds));
     size_t count = 1;
@@ -146,8 +149,8 @@ static bool cut(struct ry_chunk *chunk, size_t count)
     rest->count -= count;
     chunk->count = count;
     chunk->next = rest;
-    if (chunk->job->last == chunk)
-        chunk->job->last = rest;
+    if (chunk->submission->last == chunk)
+        chunk->submission->last = rest;
     return true;
 }
 
@@ -225,14 +228,15 @@ static struct ry_chunk *copy_straggler(struct ry_queue *queue, enum ry_lane lane
     return NULL;
 }
 
-static struct ry_chunk *first_waiting(struct ry_job *job, enum ry_lane lane)
+static struct ry_chunk *first_waiting(struct ry_submission *submission, enum ry_lane lane)
 {
-    struct ry_chunk *chunk =
-        job->lanes[lane].search_from ? job->lanes[lane].search_from : job->first;
+    struct ry_chunk *chunk = submission->lanes[lane].search_from
+                                 ? submission->lanes[lane].search_from
+                                 : submission->first;
 
     while (chunk->state != RY_CHUNK_WAITING || chunk->lane != lane)
         chunk = chunk->next;
-    return job->lanes[lane].search_from = chunk;
+    return submission->lanes[lane].search_from = chunk;
 }
 
 static struct ry_chunk *start_lease(struct ry_queue *queue, struct ry_chunk *chunk,
@@ -249,7 +253,7 @@ static struct ry_chunk *start_lease(struct ry_queue *queue, struct ry_chunk *chu
     chunk->has_alibi = false;
     ry_list_append(&queue->leased, &chunk->leased);
     queue->isolated_leases += bars_quick_rows(chunk);
-    take_waiting(queue, chunk->job, chunk->lane, chunk->count);
+    take_waiting(queue, chunk->submission, chunk->lane, chunk->count);
     return chunk;
 }
 
@@ -268,7 +272,7 @@ const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane,
     if (chunk)
         return chunk;
     for (struct ry_link *at = turns->next; at != turns; at = at->next) {
-        chunk = first_waiting(RY_OWNER(at, struct ry_job_lane, turn)->job, lane);
+        chunk = first_waiting(RY_OWNER(at, struct ry_submission_lane, turn)->submission, lane);
         if (ry_chunk_is_isolated(chunk) && asked_at < chunk->lost_at + PROOF_OF_LIFE)
             continue;
         /* A busy worker gets nothing, so that it becomes idle. */
@@ -289,20 +293,20 @@ static void end_leases(struct ry_queue *queue, struct ry_chunk *chunk)
 
 static void wait_again(struct ry_queue *queue, const struct ry_chunk *chunk)
 {
-    job_lane(chunk)->search_from = NULL;
+    submission_lane(chunk)->search_from = NULL;
     add_waiting(queue, chunk);
 }
 
 static void release_rows(struct ry_chunk *chunk)
 {
-    struct ry_segment *segment = chunk->segment;
+    struct ry_queued_batch *queued = chunk->queued;
 
-    chunk->segment = NULL;
-    if (!segment || (segment->open_rows -= chunk->count) > 0)
+    chunk->queued = NULL;
+    if (!queued || (queued->open_rows -= chunk->count) > 0)
         return;
-    chunk->job->open_bytes -= segment->batch.text.size;
-    ry_batch_free(&segment->batch);
-    free(segment);
+    chunk->submission->open_bytes -= queued->batch.text.size;
+    ry_batch_free(&queued->batch);
+    free(queued);
 }
 
 static void learn_cost(double *known, double measured)
@@ -348,8 +352,8 @@ static bool finish_chunk(struct ry_chunk *chunk, struct ry_str lines)
         return false;
     release_rows(chunk);
     chunk->state = RY_CHUNK_DONE;
-    chunk->job->open_rows -= chunk->count;
-    chunk->job->done_rows += chunk->count;
+    chunk->submission->open_rows -= chunk->count;
+    chunk->submission->done_rows += chunk->count;
     return true;
 }
 
@@ -395,7 +399,7 @@ static enum ry_code store_result(struct ry_queue *queue, struct ry_chunk *chunk,
     if (result->rows_left)
         wait_again(queue, chunk->next);
     if (result->seconds > 0 && isfinite(result->seconds)) {
-        learn_cost(&job_lane(chunk)->row_seconds, result->seconds / (double)chunk->count);
+        learn_cost(&submission_lane(chunk)->row_seconds, result->seconds / (double)chunk->count);
         learn_cost(known_cost(queue, chunk), result->seconds / (double)chunk->count);
     }
     bool is_stored = result->lanes.len ? sort_rows(queue, chunk, result->lanes.data, lines)
@@ -412,18 +416,19 @@ static struct ry_chunk *find_leased(struct ry_queue *queue, uint64_t id)
     return NULL;
 }
 
-struct ry_job *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result, double now)
+struct ry_submission *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result,
+                                        double now)
 {
     struct ry_chunk *chunk = find_leased(queue, result->id);
 
     if (!chunk)
         return NULL;
-    struct ry_job *job = chunk->job;
+    struct ry_submission *submission = chunk->submission;
 
-    job->progress_at = now;
-    if ((job->code = store_result(queue, chunk, result, &job->refusal)))
-        ry_queue_remove(queue, job);
-    return job;
+    submission->progress_at = now;
+    if ((submission->code = store_result(queue, chunk, result, &submission->refusal)))
+        ry_queue_remove(queue, submission);
+    return submission;
 }
 
 void ry_queue_renew(struct ry_queue *queue, uint32_t worker, const Ry__Activity *activity,
@@ -437,7 +442,7 @@ void ry_queue_renew(struct ry_queue *queue, uint32_t worker, const Ry__Activity 
         struct ry_lease *lease = chunk ? lease_of(chunk, worker) : NULL;
 
         if (lease)
-            lease->renewed_at = chunk->job->progress_at = now;
+            lease->renewed_at = chunk->submission->progress_at = now;
     }
 }
 
@@ -451,12 +456,12 @@ unsigned ry_queue_served_lanes(const struct ry_queue *queue, double now)
     return lanes;
 }
 
-double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_job *job)
+double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_submission *submission)
 {
-    double latest = job->progress_at;
+    double latest = submission->progress_at;
 
     for (enum ry_lane lane = RY_LANE_QUICK + 1; lane < RY_LANE_COUNT; lane++)
-        if (job->lanes[lane].waiting_rows)
+        if (submission->lanes[lane].waiting_rows)
             latest = fmax(latest, queue->lanes[lane].served_at);
     return latest;
 }
@@ -508,23 +513,24 @@ void ry_queue_expire(struct ry_queue *queue, double now)
     lose_leases(queue, 0, now - queue->lease_seconds, now);
 }
 
-void ry_queue_remove(struct ry_queue *queue, struct ry_job *job)
+void ry_queue_remove(struct ry_queue *queue, struct ry_submission *submission)
 {
-    for (struct ry_chunk *chunk = job->first; chunk; chunk = chunk->next)
+    for (struct ry_chunk *chunk = submission->first; chunk; chunk = chunk->next)
         if (chunk->state == RY_CHUNK_LEASED)
             end_leases(queue, chunk);
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
-        take_waiting(queue, job, lane, job->lanes[lane].waiting_rows);
+        take_waiting(queue, submission, lane, submission->lanes[lane].waiting_rows);
 }
 
-static void drop_first(struct ry_job *job)
+static void drop_first(struct ry_submission *submission)
 {
-    struct ry_chunk *chunk = job->first;
+    struct ry_chunk *chunk = submission->first;
 
-    job->first = chunk->next;
-    if (job->last == chunk)
-        job->last = NULL;
-    for (struct ry_job_lane *lane = job->lanes; lane < job->lanes + RY_LANE_COUNT; lane++)
+    submission->first = chunk->next;
+    if (submission->last == chunk)
+        submission->last = NULL;
+    for (struct ry_submission_lane *lane = submission->lanes;
+         lane < submission->lanes + RY_LANE_COUNT; lane++)
         if (lane->search_from == chunk)
             lane->search_from = NULL;
     release_rows(chunk);
@@ -532,20 +538,20 @@ static void drop_first(struct ry_job *job)
     free(chunk);
 }
 
-size_t ry_job_collect(struct ry_job *job, struct ry_buffer *out)
+size_t ry_submission_collect(struct ry_submission *submission, struct ry_buffer *out)
 {
     size_t rows = 0;
 
-    while (job->first && job->first->state == RY_CHUNK_DONE) {
-        rows += job->first->count;
-        ry_buffer_append(out, ry_buffer_text(&job->first->results));
-        drop_first(job);
+    while (submission->first && submission->first->state == RY_CHUNK_DONE) {
+        rows += submission->first->count;
+        ry_buffer_append(out, ry_buffer_text(&submission->first->results));
+        drop_first(submission);
     }
     return rows;
 }
 
-void ry_job_free(struct ry_job *job)
+void ry_submission_free(struct ry_submission *submission)
 {
-    while (job->first)
-        drop_first(job);
+    while (submission->first)
+        drop_first(submission);
 }

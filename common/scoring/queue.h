@@ -1,17 +1,17 @@
 /* queue.h: which rows go to which verifier, and what happens when one is slow or lost.
  *
- * It has no lock, socket or clock: callers pass the time in. A job's rows are cut into chunks only
- * when a verifier asks, so each cut uses the latest measure of what a row costs.
+ * It has no lock, socket or clock: callers pass the time in. A submission's rows are cut into
+ * chunks only when a verifier asks, so each cut uses the latest measure of what a row costs.
  *
  * Every row starts in the quick lane. A verifier that finds it costly hands it back, to wait in
  * another lane until a verifier has room there. */
 #ifndef RY_SCORING_QUEUE_H
 #define RY_SCORING_QUEUE_H
 
-#include "common/lane.h"
-#include "common/list.h"
-#include "common/net/code.h"
+#include "common/base/code.h"
+#include "common/base/list.h"
 #include "common/rows/batch.h"
+#include "common/scoring/lane.h"
 #include "proto/rollout_manager.pb-c.h"
 
 enum {
@@ -29,7 +29,7 @@ enum {
 };
 
 /* Rows that were added together. Its chunks own it between them. */
-struct ry_segment {
+struct ry_queued_batch {
     struct ry_batch batch;
     size_t open_rows;
 };
@@ -44,10 +44,10 @@ struct ry_chunk {
     enum { RY_CHUNK_WAITING, RY_CHUNK_LEASED, RY_CHUNK_DONE } state;
     uint64_t
         id; /* New whenever it stops waiting, so a result for an earlier cut matches nothing. */
-    struct ry_job *job;
+    struct ry_submission *submission;
     enum ry_lane lane;
-    struct ry_chunk *next;      /* In the order of the job's rows. */
-    struct ry_segment *segment; /* NULL once done. */
+    struct ry_chunk *next;          /* In the order of the submission's rows. */
+    struct ry_queued_batch *queued; /* NULL once done. */
     size_t first;
     size_t count;
     double expected_seconds;
@@ -59,9 +59,9 @@ struct ry_chunk {
     struct ry_buffer results;
 };
 
-/* A job's rows in one lane. */
-struct ry_job_lane {
-    struct ry_job *job;
+/* A submission's rows in one lane. */
+struct ry_submission_lane {
+    struct ry_submission *submission;
     struct ry_link turn;
     struct ry_chunk *search_from; /* No chunk before it waits. */
     size_t waiting_rows;
@@ -69,7 +69,7 @@ struct ry_job_lane {
 };
 
 /* One request. Its owner sets the first four members, and keeps them valid until the removal. */
-struct ry_job {
+struct ry_submission {
     const Ry__Scoring *scoring;
     const char *request_id;
     void (*wake)(void *owner); /* Told of new results. It must not call the dispatcher. */
@@ -77,17 +77,18 @@ struct ry_job {
 
     struct ry_chunk *first;
     struct ry_chunk *last;
-    struct ry_job_lane lanes[RY_LANE_COUNT];
+    struct ry_submission_lane lanes[RY_LANE_COUNT];
     size_t open_rows; /* Without a result. */
     size_t open_bytes;
     uint64_t done_rows;
     double progress_at;
-    enum ry_code code; /* A verifier's refusal of the whole job. */
+    enum ry_code code; /* A verifier's refusal of the whole submission. */
     struct ry_error refusal;
 };
 
 struct ry_queue_lane {
-    struct ry_link turns; /* The jobs that have waiting rows. Each gets one chunk in its turn. */
+    struct ry_link
+        turns; /* The submissions that have waiting rows. Each gets one chunk in its turn. */
     size_t waiting_rows;
     double served_at; /* When a verifier last asked for its rows, or said that it works on them. */
 };
@@ -100,7 +101,7 @@ struct ry_queue {
     size_t isolated_leases;
     size_t waiting_rows;
     double row_seconds[RY_KNOWN_COSTS]
-                      [RY_LANE_COUNT]; /* By a hash of the scorer's name, for new jobs. */
+                      [RY_LANE_COUNT]; /* By a hash of the scorer's name, for new submissions. */
     uint64_t lost_leases;
     uint64_t second_copies;
 
@@ -112,20 +113,23 @@ struct ry_queue {
 /* `first_id` must differ from run to run, as verifiers may still hold the last run's chunks. */
 void ry_queue_init(struct ry_queue *queue, double lease_seconds, uint64_t first_id);
 
-void ry_job_init(struct ry_job *job, const Ry__Scoring *scoring, const char *request_id,
-                 void (*wake)(void *owner), void *owner);
+void ry_submission_init(struct ry_submission *submission, const Ry__Scoring *scoring,
+                        const char *request_id, void (*wake)(void *owner), void *owner);
 
 /* Takes the batch's memory, and leaves it zeroed. False, with nothing taken, when out of memory. */
-bool ry_queue_add(struct ry_queue *queue, struct ry_job *job, struct ry_batch *batch, double now);
+bool ry_queue_add(struct ry_queue *queue, struct ry_submission *submission, struct ry_batch *batch,
+                  double now);
 
 /* The next chunk for a worker that asked at `asked_at`, or NULL. It is valid until the next call.
  */
 const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane, uint32_t worker,
                                       double asked_at, double now);
 
-/* Returns the job that the result belongs to. NULL for a late or second result, which is dropped.
+/* Returns the submission that the result belongs to. NULL for a late or second result, which is
+ * dropped.
  */
-struct ry_job *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result, double now);
+struct ry_submission *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result,
+                                        double now);
 
 void ry_queue_renew(struct ry_queue *queue, uint32_t worker, const Ry__Activity *activity,
                     double now);
@@ -133,20 +137,21 @@ void ry_queue_renew(struct ry_queue *queue, uint32_t worker, const Ry__Activity 
 /* The costly lanes that were served lately. */
 unsigned ry_queue_served_lanes(const struct ry_queue *queue, double now);
 
-/* When the job last got on. To wait in a costly lane that is served counts as getting on. */
-double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_job *job);
+/* When the submission last got on. To wait in a costly lane that is served counts as getting on. */
+double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_submission *submission);
 
 void ry_queue_lose_worker(struct ry_queue *queue, uint32_t worker, double now);
 void ry_queue_expire(struct ry_queue *queue, double now);
 
-/* No more of the job is handed out, and no result is taken for it. Harmless when repeated. */
-void ry_queue_remove(struct ry_queue *queue, struct ry_job *job);
+/* No more of the submission is handed out, and no result is taken for it. Harmless when repeated.
+ */
+void ry_queue_remove(struct ry_queue *queue, struct ry_submission *submission);
 
 /* Moves the results that are next in order to `out`. Returns how many rows that was. */
-size_t ry_job_collect(struct ry_job *job, struct ry_buffer *out);
+size_t ry_submission_collect(struct ry_submission *submission, struct ry_buffer *out);
 
 /* After the removal. */
-void ry_job_free(struct ry_job *job);
+void ry_submission_free(struct ry_submission *submission);
 
 /* The text that holds the chunk's rows. Not for one that is done. */
 struct ry_str ry_chunk_text(const struct ry_chunk *chunk);

@@ -1,7 +1,7 @@
 #include "common/scoring/request.h"
 
-#include "common/rows/json_scan.h"
-#include "common/values.h"
+#include "common/base/values.h"
+#include "common/json/json_scan.h"
 
 enum { LONGEST_TIMEOUT = 86400, LONGEST_QUOTE = 64 };
 

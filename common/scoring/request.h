@@ -2,7 +2,7 @@
 #ifndef RY_SCORING_REQUEST_H
 #define RY_SCORING_REQUEST_H
 
-#include "common/net/code.h"
+#include "common/base/code.h"
 #include "common/rows/batch.h"
 #include "common/scoring/row_scorers.h"
 #include "common/scoring/scorer_list.h"

@@ -1,6 +1,6 @@
 #include "common/scoring/scorer_list.h"
 
-#include "common/values.h"
+#include "common/base/values.h"
 
 enum { LONGEST_QUOTE = 80 };
 

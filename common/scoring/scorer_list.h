@@ -3,8 +3,8 @@
 #ifndef RY_SCORING_SCORER_LIST_H
 #define RY_SCORING_SCORER_LIST_H
 
-#include "common/error.h"
-#include "common/rows/json_scan.h"
+#include "common/base/error.h"
+#include "common/json/json_scan.h"
 
 enum { RY_MAX_OPTIONS = 64, RY_MAX_SETTING_SIZE = 4096 };
 

@@ -1,6 +1,6 @@
 #include "common/service/data_directory.h"
 
-#include "common/files.h"
+#include "common/os/files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef RY_SERVICE_GPUS_H
 #define RY_SERVICE_GPUS_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "proto/placement.pb-c.h"
 
 enum { RY_LONGEST_GPU_ID = 80 };

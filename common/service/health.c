@@ -1,10 +1,10 @@
 #include "common/service/health.h"
 
-#include "common/metrics.h"
-#include "common/service/cluster_json.h"
+#include "common/base/version.h"
+#include "common/cluster/cluster_json.h"
 #include "common/service/heap.h"
 #include "common/service/member.h"
-#include "common/version.h"
+#include "common/telemetry/metrics.h"
 
 /* A health check must not hang on a frozen scheduler. */
 static const double CLUSTER_TIMEOUT = 0.5;

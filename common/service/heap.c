@@ -1,6 +1,6 @@
 #include "common/service/heap.h"
 
-#include "common/host.h"
+#include "common/os/host.h"
 
 #include <malloc.h>
 

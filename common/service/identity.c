@@ -1,16 +1,16 @@
 #include "common/service/identity.h"
 
-#include "common/host.h"
-#include "common/random.h"
+#include "common/base/random.h"
+#include "common/base/version.h"
+#include "common/os/host.h"
 #include "common/service/node.h"
-#include "common/version.h"
 
 bool ry_identity_init(struct ry_identity *identity, struct ry_service *service)
 {
     const struct ry_settings *settings = &service->settings;
     Ry__Report *report = &identity->report;
 
-    identity->ask = ry_ask_message(settings->ask);
+    identity->ask = ry_resource_request_message(settings->ask);
     ry__report__init(report);
     report->id = ry_message_text(settings->id);
     report->kind = ry_message_text(ry_kind_name(service->type->kind));

@@ -1,11 +1,11 @@
 #include "common/service/member.h"
 
-#include "common/clock.h"
-#include "common/host.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+#include "common/os/host.h"
 #include "common/rpc/notices.h"
 #include "common/service/identity.h"
-#include "common/service/standing.h"
-#include "common/thread.h"
+#include "common/service/membership.h"
 
 #include <math.h>
 #include <signal.h>
@@ -28,7 +28,7 @@ struct ry_member {
     double sampled_throttling;
 
     pthread_mutex_t lock;
-    struct ry_standing standing; /* Only the ticker writes it. */
+    struct ry_membership membership; /* Only the ticker writes it. */
     Ry__Assignment *assignment;
     Ry__Cluster *cluster;
     Ry__Usage usage;
@@ -41,7 +41,7 @@ static void hear(void *opaque, const void *notice)
     struct ry_member *member = opaque;
 
     pthread_mutex_lock(&member->lock);
-    bool is_behind = ry_standing_is_behind(&member->standing, notice);
+    bool is_behind = ry_membership_is_behind(&member->membership, notice);
 
     pthread_mutex_unlock(&member->lock);
     if (is_behind)
@@ -171,7 +171,7 @@ static void take_silence(struct ry_member *member, const char *reason)
     ry_fail(&silence,
             "the scheduler cannot be reached, so quotas and members stay as they were: %s", reason);
     if (service->type->kind != RY_VERIFIER || service->settings.names_scheduler ||
-        member->standing.is_admitted)
+        member->membership.is_admitted)
         set_trouble(member, silence.message);
 }
 
@@ -189,7 +189,7 @@ static void remember_cluster(struct ry_member *member, struct ry_arena *arena)
     pthread_mutex_lock(&member->lock);
     ry_message_free(member->cluster);
     member->cluster = ry_message_copy(&cluster->base);
-    ry_standing_take_members(&member->standing, cluster->n_members, ry_now());
+    ry_membership_take_members(&member->membership, cluster->n_members, ry_now());
     pthread_mutex_unlock(&member->lock);
 }
 
@@ -198,7 +198,7 @@ static void take_reply(struct ry_member *member, Ry__Assignment *assignment, enu
 {
     pthread_mutex_lock(&member->lock);
     enum ry_beat_outcome outcome =
-        ry_standing_take(&member->standing, assignment, code, ry_now(), reason);
+        ry_membership_take(&member->membership, assignment, code, ry_now(), reason);
 
     pthread_mutex_unlock(&member->lock);
     if (assignment && outcome == RY_BEAT_ASSIGNED) {
@@ -206,7 +206,7 @@ static void take_reply(struct ry_member *member, Ry__Assignment *assignment, enu
         if (apply(member, assignment))
             set_trouble(member, "");
         if (member->service->type->shows_cluster &&
-            ry_standing_wants_members(&member->standing, ry_now()))
+            ry_membership_wants_members(&member->membership, ry_now()))
             remember_cluster(member, arena);
     } else if (outcome == RY_BEAT_UNANSWERED) {
         take_silence(member, reason->message);
@@ -246,7 +246,7 @@ static void beat(void *opaque)
 
     member->identity.report.usage = NULL;
     take_reply(member, assignment, code, &error, &arena);
-    member->ticker.period = ry_standing_pause(&member->standing);
+    member->ticker.period = ry_membership_pause(&member->membership);
     ry_arena_free(&arena);
 }
 
@@ -282,7 +282,7 @@ struct ry_member *ry_member_new(struct ry_service *service, struct ry_error *err
     member->sampled_throttling = ry_cgroup_capped_seconds("");
     ry__usage__init(&member->usage);
     pthread_mutex_init(&member->lock, NULL);
-    ry_ticker_init(&member->ticker, beat, member, ry_standing_pause(&member->standing));
+    ry_ticker_init(&member->ticker, beat, member, ry_membership_pause(&member->membership));
     if (((ry_identity_init(&member->identity, service) && apply_own_ask(member)) ||
          ry_fail(error, "out of memory")) &&
         dial_scheduler(member, error))

@@ -2,7 +2,7 @@
 #ifndef RY_SERVICE_NAME_H
 #define RY_SERVICE_NAME_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum { RY_LONGEST_NAME = 128 };
 

@@ -1,6 +1,6 @@
 #include "common/service/node.h"
 
-#include "common/host.h"
+#include "common/os/host.h"
 #include "common/rpc/message.h"
 #include "common/service/nvml.h"
 

@@ -1,7 +1,7 @@
 #include "common/service/nvml.h"
 
-#include "common/symbol.h"
-#include "common/take.h"
+#include "common/base/take.h"
+#include "common/os/symbol.h"
 
 #include <stdlib.h>
 

@@ -1,17 +1,17 @@
 #include "common/service/service.h"
 
-#include "common/arguments.h"
-#include "common/files.h"
+#include "common/base/version.h"
+#include "common/cluster/page/page.h"
+#include "common/cluster/quota_routes.h"
+#include "common/config/arguments.h"
+#include "common/os/files.h"
 #include "common/service/data_directory.h"
 #include "common/service/health.h"
 #include "common/service/heap.h"
 #include "common/service/member.h"
 #include "common/service/node.h"
-#include "common/service/page/page.h"
-#include "common/service/quota_routes.h"
 #include "common/service/reaper.h"
 #include "common/service/security.h"
-#include "common/version.h"
 
 #include <errno.h>
 #include <signal.h>

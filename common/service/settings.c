@@ -1,10 +1,10 @@
 #include "common/service/settings.h"
 
-#include "common/arguments.h"
-#include "common/input.h"
+#include "common/base/take.h"
+#include "common/config/arguments.h"
+#include "common/os/input.h"
 #include "common/scoring/scorer_list.h"
 #include "common/service/settings_file.h"
-#include "common/take.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -3,14 +3,14 @@
 #ifndef RY_SERVICE_SETTINGS_H
 #define RY_SERVICE_SETTINGS_H
 
-#include "common/arena.h"
-#include "common/facility_settings.h"
-#include "common/log.h"
+#include "common/base/arena.h"
 #include "common/net/address.h"
 #include "common/net/tls.h"
-#include "common/service/ask.h"
+#include "common/scoring/facility_settings.h"
 #include "common/service/kinds.h"
 #include "common/service/name.h"
+#include "common/service/resource_request.h"
+#include "common/telemetry/log.h"
 
 #include <stdio.h>
 
@@ -53,8 +53,8 @@ struct ry_settings {
     bool requires_client_certificates;
     bool is_temporary;
 
-    struct ry_ask node_size; /* Negative where it is to be detected. */
-    struct ry_ask ask;
+    struct ry_resource_request node_size; /* Negative where it is to be detected. */
+    struct ry_resource_request ask;
     struct ry_facility_settings facilities;
     struct ry_scaling_settings scaling;
 

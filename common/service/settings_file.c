@@ -1,7 +1,7 @@
 #include "common/service/settings_file.h"
 
+#include "common/config/yaml_reader.h"
 #include "common/service/kinds.h"
-#include "common/yaml_reader.h"
 
 struct reading {
     const struct ry_settings_file *file;

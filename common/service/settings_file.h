@@ -3,7 +3,7 @@
 #ifndef RY_SERVICE_SETTINGS_FILE_H
 #define RY_SERVICE_SETTINGS_FILE_H
 
-#include "common/setting.h"
+#include "common/config/setting.h"
 
 enum { RY_MOST_SETTINGS = 64 };
 

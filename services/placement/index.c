@@ -1,6 +1,6 @@
 #include "placement/index.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 
 enum { FIRST_CAPACITY = 16 };
 

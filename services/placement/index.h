@@ -2,7 +2,7 @@
 #ifndef RY_PLACEMENT_INDEX_H
 #define RY_PLACEMENT_INDEX_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* Zero, with an arena, is empty. */
 struct ry_index {

@@ -1,6 +1,6 @@
 #include "placement/ledger.h"
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "common/rpc/message_json.h"
 #include "common/service/settings.h"
 #include "placement/grants.h"

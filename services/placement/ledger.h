@@ -4,7 +4,7 @@
 #ifndef RY_PLACEMENT_LEDGER_H
 #define RY_PLACEMENT_LEDGER_H
 
-#include "common/net/code.h"
+#include "common/base/code.h"
 #include "placement/planning/stock.h"
 
 enum { RY_MOST_RESERVATIONS = 1024 };

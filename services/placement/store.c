@@ -1,7 +1,7 @@
 #include "placement/store.h"
 
-#include "common/input.h"
-#include "common/output.h"
+#include "common/os/input.h"
+#include "common/os/output.h"
 #include "common/rpc/message_json.h"
 #include "placement/launch/launch.h"
 

@@ -1,6 +1,6 @@
 #include "reward-verifier/child.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #include <endian.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #ifndef RY_VERIFIER_CHILD_H
 #define RY_VERIFIER_CHILD_H
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #include "reward-verifier/crew.h"
 
-#include "common/thread.h"
+#include "common/base/thread.h"
 
 void ry_crew_init(struct ry_crew *crew)
 {

@@ -3,7 +3,7 @@
 #ifndef RY_VERIFIER_CREW_H
 #define RY_VERIFIER_CREW_H
 
-#include "common/list.h"
+#include "common/base/list.h"
 
 #include <pthread.h>
 

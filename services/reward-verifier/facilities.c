@@ -1,6 +1,6 @@
 #include "reward-verifier/facilities.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "reward-verifier/functions/functions.h"
 #include "reward-verifier/sandbox/sandbox.h"
 

@@ -3,8 +3,8 @@
 #ifndef RY_VERIFIER_FACILITY_H
 #define RY_VERIFIER_FACILITY_H
 
-#include "common/facility_settings.h"
-#include "common/lane.h"
+#include "common/scoring/facility_settings.h"
+#include "common/scoring/lane.h"
 
 struct ry_scorer;
 

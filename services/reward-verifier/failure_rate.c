@@ -1,7 +1,7 @@
 #include "reward-verifier/failure_rate.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 /* The reason leaves room in a struct ry_error for the counts. */
 enum { WINDOW_CALLS = 50, LONGEST_REASON = 440 };

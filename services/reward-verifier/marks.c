@@ -1,6 +1,6 @@
 #include "reward-verifier/marks.h"
 
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 #include "reward-verifier/questions.h"
 
 enum { ANY_FAMILY = -1, LONGEST_CODE_LINE = 160, LONGEST_PROGRAM = 4096 };

@@ -2,9 +2,9 @@
 #ifndef RY_VERIFIER_MARKS_H
 #define RY_VERIFIER_MARKS_H
 
-#include "common/arena.h"
-#include "common/chat_marks.h"
+#include "common/base/arena.h"
 #include "common/rows/row.h"
+#include "common/scoring/chat_marks.h"
 
 /* The assistant's last turn, from the end of its thinking to its end token. White space at its
  * start is kept, since that may be a program's indent. */

@@ -1,6 +1,6 @@
 #include "reward-verifier/missing_gold.h"
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 
 /* Their case counts, since Nan is a name and nat a unit. */
 static const struct ry_lexicon_row marks[] = {

@@ -2,7 +2,7 @@
 #ifndef RY_VERIFIER_MISSING_GOLD_H
 #define RY_VERIFIER_MISSING_GOLD_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define RY_MISSING_GOLD "the gold answer is empty or NaN, or a mark such as n/a or #VALUE!"
 

@@ -1,6 +1,6 @@
 #include "reward-verifier/options.h"
 
-#include "common/values.h"
+#include "common/base/values.h"
 
 bool ry_option_keys_have(const struct ry_option_keys *keys, struct ry_str key)
 {

@@ -2,8 +2,8 @@
 #ifndef RY_VERIFIER_OPTIONS_H
 #define RY_VERIFIER_OPTIONS_H
 
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 
 enum { RY_MOST_OPTION_KEYS = 64 };
 

@@ -1,6 +1,6 @@
 #include "reward-verifier/prompt_text.h"
 
-#include "reward-verifier/json_texts.h"
+#include "common/json/json_texts.h"
 
 /* A string, or a list of parts of which only the texts are kept. */
 static void append_content(struct ry_buffer *out, struct ry_json_value content,

@@ -2,7 +2,7 @@
 #ifndef RY_VERIFIER_PROMPT_TEXT_H
 #define RY_VERIFIER_PROMPT_TEXT_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* `json` is a string or chat messages; where there are several, each follows its role. Empty for
  * token ids. The text borrows from `json` or `arena`. */

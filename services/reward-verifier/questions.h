@@ -2,7 +2,7 @@
 #ifndef RY_VERIFIER_QUESTIONS_H
 #define RY_VERIFIER_QUESTIONS_H
 
-#include "common/scan.h"
+#include "common/base/scan.h"
 
 /* Adds the pairs of bytes that signal a question. */
 void ry_add_question_pairs(struct ry_pairs *pairs);

@@ -1,6 +1,6 @@
 #include "reward-verifier/row_options.h"
 
-#include "reward-verifier/json_texts.h"
+#include "common/json/json_texts.h"
 #include "reward-verifier/scorer.h"
 
 /* A list, unless it is an attempt at options, such as ["rel_tol=0.01"]. It need not be JSON, since

@@ -2,7 +2,7 @@
 #ifndef RY_VERIFIER_SCORER_H
 #define RY_VERIFIER_SCORER_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "common/rows/row.h"
 #include "reward-verifier/facilities.h"
 #include "reward-verifier/options.h"

@@ -1,9 +1,9 @@
 #include "reward-verifier/service.h"
 
-#include "common/host.h"
-#include "common/metrics.h"
+#include "common/os/host.h"
 #include "common/rpc/message.h"
-#include "common/scoring/desk.h"
+#include "common/scoring/score_routes.h"
+#include "common/telemetry/metrics.h"
 #include "reward-verifier/judge/judge_facility.h"
 #include "reward-verifier/serving/pool.h"
 
@@ -11,13 +11,13 @@
 #include <stdlib.h>
 
 /* Requests to its own /v1/score are pulled from here, just as a manager's are. */
-#define OWN_DESK "inproc://own-desk"
+#define OWN_ROUTES "inproc://own-desk"
 
 /* A verifier's own queue is mostly empty, as its rows wait at the managers. */
 static const double CHILDRENS_SHARE_OF_MEMORY = 0.75;
 
 struct verifier_service {
-    struct ry_desk desk;
+    struct ry_score_routes score_routes;
     struct ry_shop shop;
     struct ry_pool *pool;
     unsigned usable_cpus;
@@ -39,10 +39,10 @@ static void stop(void *state)
 {
     struct verifier_service *verifier = state;
 
-    if (verifier->desk.dispatcher)
-        ry_dispatcher_close(verifier->desk.dispatcher);
+    if (verifier->score_routes.dispatcher)
+        ry_dispatcher_close(verifier->score_routes.dispatcher);
     ry_pool_free(verifier->pool);
-    ry_desk_close(&verifier->desk);
+    ry_score_routes_close(&verifier->score_routes);
     ry_facilities_stop(verifier->shop.facilities);
     free(verifier);
 }
@@ -54,16 +54,17 @@ static void *start(struct ry_service *service, struct ry_error *error)
     if (!verifier)
         return NULL;
     verifier->usable_cpus = ry_host_usable_cpus();
-    verifier->desk.service = service;
-    verifier->desk.shortcut = score_at_once;
-    verifier->desk.context = verifier;
+    verifier->score_routes.service = service;
+    verifier->score_routes.shortcut = score_at_once;
+    verifier->score_routes.context = verifier;
     verifier->shop.facilities =
         ry_facilities_start(&service->settings.facilities, &ry_judge_facility,
                             (struct ry_allowance){.cpus = verifier->usable_cpus}, error);
     if (verifier->shop.facilities)
         verifier->shop.facilities->are_in_a_cluster = true;
-    if (verifier->shop.facilities && ry_desk_open(&verifier->desk, OWN_DESK, error) &&
-        (verifier->pool = ry_pool_new(service, OWN_DESK, &verifier->shop, error)))
+    if (verifier->shop.facilities &&
+        ry_score_routes_open(&verifier->score_routes, OWN_ROUTES, error) &&
+        (verifier->pool = ry_pool_new(service, OWN_ROUTES, &verifier->shop, error)))
         return verifier;
     stop(verifier);
     return NULL;
@@ -75,7 +76,7 @@ static void assign(void *state, const Ry__Assignment *assignment)
     const Ry__Quota *quota = assignment->quota;
     unsigned cpus = (unsigned)fmin(verifier->usable_cpus, ceil(quota->cpu_limit));
 
-    ry_desk_resize(&verifier->desk, quota);
+    ry_score_routes_resize(&verifier->score_routes, quota);
     ry_facilities_resize(
         verifier->shop.facilities,
         (struct ry_allowance){cpus, (double)quota->memory_bytes * CHILDRENS_SHARE_OF_MEMORY});
@@ -111,7 +112,8 @@ static void measure(void *state, Ry__Usage *usage, struct ry_arena *arena)
 
     measure_pools(verifier->shop.facilities, usage, arena);
     usage->unreached_managers = load.unreached;
-    usage->backlog = load.backlog + ry_dispatcher_load(verifier->desk.dispatcher).waiting_rows;
+    usage->backlog =
+        load.backlog + ry_dispatcher_load(verifier->score_routes.dispatcher).waiting_rows;
     usage->items_done = 0;
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         usage->items_done += verifier->shop.rows[status];
@@ -137,7 +139,7 @@ static void write_metrics(void *state, struct ry_buffer *out)
     struct verifier_service *verifier = state;
     struct ry_pool_load load = ry_pool_load(verifier->pool);
 
-    ry_desk_write_metrics(&verifier->desk, out);
+    ry_score_routes_write_metrics(&verifier->score_routes, out);
     write_pool_metrics(verifier->shop.facilities, out);
     ry_metric(out, "pool_threads", "Threads that may score at once.", load.size);
     ry_metric(out, "managers", "Managers that this verifier is connected to.", load.managers);

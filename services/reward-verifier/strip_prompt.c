@@ -2,7 +2,7 @@
  * start token or image tokens, and may be cut at the front. */
 #include "reward-verifier/strip_prompt.h"
 
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 #include "reward-verifier/marks.h"
 
 enum { ANCHOR_SIZE = 24 };

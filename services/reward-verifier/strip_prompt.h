@@ -2,8 +2,8 @@
 #ifndef RY_VERIFIER_STRIP_PROMPT_H
 #define RY_VERIFIER_STRIP_PROMPT_H
 
-#include "common/arena.h"
-#include "common/error.h"
+#include "common/base/arena.h"
+#include "common/base/error.h"
 #include "common/rows/row.h"
 
 /* Narrows the row's response to what follows its prompt, less any end tokens. Fails where the

@@ -1,8 +1,8 @@
 #include "rollout-manager/service.h"
 
-#include "common/host.h"
-#include "common/scoring/desk.h"
-#include "common/service/placement_routes.h"
+#include "common/cluster/placement_routes.h"
+#include "common/os/host.h"
+#include "common/scoring/score_routes.h"
 #include "rollout-manager/watching/lookout.h"
 
 #include <math.h>
@@ -12,7 +12,7 @@
 enum { LEAST_ROOM = 4 * 1024 * 1024 };
 
 struct manager {
-    struct ry_desk desk;
+    struct ry_score_routes score_routes;
     struct ry_workshop workshop;
     struct ry_lookout *lookout;
     struct ry_placement_routes *placement;
@@ -24,7 +24,7 @@ static void stop(void *state)
 
     ry_lookout_stop(manager->lookout);
     ry_workshop_close(&manager->workshop);
-    ry_desk_close(&manager->desk);
+    ry_score_routes_close(&manager->score_routes);
     ry_placement_routes_free(manager->placement);
     free(manager);
 }
@@ -35,16 +35,16 @@ static void *start(struct ry_service *service, struct ry_error *error)
 
     if (!manager)
         return NULL;
-    manager->desk.service = manager->workshop.service = service;
-    manager->workshop.desk = &manager->desk;
-    if (!ry_desk_open(&manager->desk, service->rpc_url.text, error) ||
+    manager->score_routes.service = manager->workshop.service = service;
+    manager->workshop.score_routes = &manager->score_routes;
+    if (!ry_score_routes_open(&manager->score_routes, service->rpc_url.text, error) ||
         !ry_workshop_open(&manager->workshop, error) ||
         !(manager->lookout = ry_lookout_start(&manager->workshop, error)) ||
         !(manager->placement = ry_placement_routes_new(service, error))) {
         stop(manager);
         return NULL;
     }
-    service->rpc_port = ry_dispatcher_port(manager->desk.dispatcher);
+    service->rpc_port = ry_dispatcher_port(manager->score_routes.dispatcher);
     return manager;
 }
 
@@ -68,12 +68,12 @@ static void assign(void *state, const Ry__Assignment *assignment)
 {
     struct manager *manager = state;
 
-    ry_desk_resize(&manager->desk, assignment->quota);
+    ry_score_routes_resize(&manager->score_routes, assignment->quota);
     ry_generator_set_room(manager->workshop.generator,
                           ry_max(LEAST_ROOM, assignment->quota->memory_bytes / 4));
     ry_selfplay_queue_assign(manager->workshop.selfplay,
-                             selfplay_quota(manager->desk.service, assignment));
-    ry_placement_routes_aim(manager->placement, manager->desk.service->is_embedded
+                             selfplay_quota(manager->score_routes.service, assignment));
+    ry_placement_routes_aim(manager->placement, manager->score_routes.service->is_embedded
                                                     ? RY_INNER_PLACEMENT
                                                     : assignment->placement);
 }
@@ -83,15 +83,15 @@ static void measure(void *state, Ry__Usage *usage, struct ry_arena *arena)
     struct manager *manager = state;
 
     (void)arena;
-    usage->backlog = ry_dispatcher_load(manager->desk.dispatcher).waiting_rows;
-    usage->items_done = manager->desk.answered_rows;
+    usage->backlog = ry_dispatcher_load(manager->score_routes.dispatcher).waiting_rows;
+    usage->items_done = manager->score_routes.answered_rows;
 }
 
 static const char *obstacle(void *state)
 {
     struct manager *manager = state;
 
-    return ry_dispatcher_load(manager->desk.dispatcher).verifiers
+    return ry_dispatcher_load(manager->score_routes.dispatcher).verifiers
                ? NULL
                : "no reward-verifier is connected to this manager";
 }
@@ -100,8 +100,8 @@ static void write_metrics(void *state, struct ry_buffer *out)
 {
     struct manager *manager = state;
 
-    ry_desk_write_metrics(&manager->desk, out);
-    ry_dispatcher_write_metrics(manager->desk.dispatcher, out);
+    ry_score_routes_write_metrics(&manager->score_routes, out);
+    ry_dispatcher_write_metrics(manager->score_routes.dispatcher, out);
     ry_generator_write_metrics(manager->workshop.generator, out);
     ry_selfplay_queue_write_metrics(manager->workshop.selfplay, out);
 }

@@ -1,6 +1,6 @@
 #include "scheduler/node_quotas.h"
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "scheduler/fairness.h"
 
 #include <math.h>

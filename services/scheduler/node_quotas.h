@@ -2,8 +2,8 @@
 #ifndef RY_SCHEDULER_NODE_QUOTAS_H
 #define RY_SCHEDULER_NODE_QUOTAS_H
 
-#include "common/service/ask.h"
 #include "common/service/kinds.h"
+#include "common/service/resource_request.h"
 
 #include <stdint.h>
 
@@ -13,7 +13,7 @@ enum { RY_MOST_ON_A_NODE = 1024 };
 struct ry_entry {
     Ry__Report *report; /* The last one. Owned, and has a node and a usage. */
     enum ry_kind kind;
-    struct ry_ask ask; /* After overrides. */
+    struct ry_resource_request ask; /* After overrides. */
     double seen_at;
     double joined_at;
     bool is_lost;

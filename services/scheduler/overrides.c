@@ -1,8 +1,8 @@
 #include "scheduler/overrides.h"
 
-#include "common/input.h"
-#include "common/json_dump.h"
-#include "common/json_read.h"
+#include "common/json/json_dump.h"
+#include "common/json/json_read.h"
+#include "common/os/input.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,19 +19,20 @@ static size_t find(const struct ry_overrides *overrides, const char *service)
     return index;
 }
 
-struct ry_ask ry_overrides_get(const struct ry_overrides *overrides, const char *service)
+struct ry_resource_request ry_overrides_get(const struct ry_overrides *overrides,
+                                            const char *service)
 {
     size_t index = find(overrides, service);
 
-    return index < overrides->count ? overrides->items[index].ask : ry_ask_nothing();
+    return index < overrides->count ? overrides->items[index].ask : ry_resource_request_nothing();
 }
 
-bool ry_overrides_put(struct ry_overrides *overrides, const char *service, struct ry_ask ask,
-                      struct ry_error *error)
+bool ry_overrides_put(struct ry_overrides *overrides, const char *service,
+                      struct ry_resource_request ask, struct ry_error *error)
 {
     size_t index = find(overrides, service);
 
-    if (ry_ask_is_empty(ask)) {
+    if (ry_resource_request_is_empty(ask)) {
         if (index < overrides->count)
             overrides->items[index] = overrides->items[--overrides->count];
         return true;
@@ -58,9 +59,9 @@ static bool read_document(struct ry_overrides *overrides, json_t *document, stru
         return ry_fail(error, "expected {\"version\": %d, \"overrides\": {...}}", FORMAT_VERSION);
     for (void *at = json_object_iter(items); at; at = json_object_iter_next(items, at)) {
         struct ry_error problem;
-        struct ry_ask ask;
+        struct ry_resource_request ask;
 
-        if (!ry_ask_from_json(json_object_iter_value(at), &ask, &problem))
+        if (!ry_resource_request_from_json(json_object_iter_value(at), &ask, &problem))
             return ry_fail(error, "%.128s: %s", json_object_iter_key(at), problem.message);
         if (!ry_overrides_put(overrides, json_object_iter_key(at), ask, error))
             return false;
@@ -96,7 +97,7 @@ bool ry_overrides_save(const struct ry_overrides *overrides, const char *path,
 
     for (size_t i = 0; i < overrides->count; i++)
         json_object_set_new(items, overrides->items[i].service,
-                            ry_ask_json(overrides->items[i].ask));
+                            ry_resource_request_json(overrides->items[i].ask));
     bool is_whole = json_object_size(items) == overrides->count;
     bool is_saved = ry_json_save(path, is_whole ? document : NULL, error);
 

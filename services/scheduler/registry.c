@@ -76,14 +76,14 @@ static bool is_called(const struct ry_entry *entry)
 static void settle_ask(const struct ry_registry *registry, struct ry_entry *entry)
 {
     const Ry__Report *report = entry->report;
-    struct ry_ask automatic = {{RY_AUTOMATIC, RY_AUTOMATIC, RY_AUTOMATIC}};
+    struct ry_resource_request automatic = {{RY_AUTOMATIC, RY_AUTOMATIC, RY_AUTOMATIC}};
     struct ry_error checked_before;
-    struct ry_ask ask;
+    struct ry_resource_request ask;
 
-    ry_ask_from_message(report->ask, &ask, &checked_before);
-    ask = ry_ask_overlay(ry_ask_overlay(automatic, ask),
-                         ry_overrides_get(&registry->overrides, report->kind));
-    ask = ry_ask_overlay(ask, ry_overrides_get(&registry->overrides, report->id));
+    ry_resource_request_from_message(report->ask, &ask, &checked_before);
+    ask = ry_resource_request_overlay(ry_resource_request_overlay(automatic, ask),
+                                      ry_overrides_get(&registry->overrides, report->kind));
+    ask = ry_resource_request_overlay(ask, ry_overrides_get(&registry->overrides, report->id));
     if (entry->grant && ask.of[RY_GPUS] != entry->ask.of[RY_GPUS] && *entry->grant->refusal)
         entry->grant->refusal[0] = '\0';
     entry->ask = ask;
@@ -131,7 +131,7 @@ static bool check_report(const Ry__Report *report, struct ry_error *error)
 {
     const Ry__Node *node = report->node;
     const Ry__Usage *usage = report->usage;
-    struct ry_ask ask;
+    struct ry_resource_request ask;
 
     if (!ry_is_plain_name(report->id) ||
         ry_names_another_kind(report->id, ry_kind_named(report->kind)))
@@ -151,7 +151,7 @@ static bool check_report(const Ry__Report *report, struct ry_error *error)
         return ry_fail(error, "the report has no valid version or address");
     if (*report->host_name && !ry_is_plain_name(report->host_name))
         return ry_fail(error, "the report has no valid host name");
-    return ry_ask_from_message(report->ask, &ask, error);
+    return ry_resource_request_from_message(report->ask, &ask, error);
 }
 
 /* So that a restarted scheduler leaves devices where they are. A service that comes later, or comes
@@ -197,8 +197,8 @@ static bool find_replacement(struct ry_registry *registry, const struct ry_entry
 
 static bool is_overridden(const struct ry_registry *registry, const Ry__Report *report)
 {
-    return !ry_ask_is_empty(ry_overrides_get(&registry->overrides, report->id)) ||
-           !ry_ask_is_empty(ry_overrides_get(&registry->overrides, report->kind));
+    return !ry_resource_request_is_empty(ry_overrides_get(&registry->overrides, report->id)) ||
+           !ry_resource_request_is_empty(ry_overrides_get(&registry->overrides, report->kind));
 }
 
 static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report, double now,
@@ -360,17 +360,18 @@ void ry_registry_tick(struct ry_registry *registry, double now)
 }
 
 /* So that a quota for a kind holds for every replica, whatever each was given before. */
-static void clear_replicas(struct ry_registry *registry, const char *kind, struct ry_ask ask)
+static void clear_replicas(struct ry_registry *registry, const char *kind,
+                           struct ry_resource_request ask)
 {
     for (size_t i = 0; i < registry->count; i++) {
         const Ry__Report *report = registry->entries[i]->report;
-        struct ry_ask own = ry_overrides_get(&registry->overrides, report->id);
+        struct ry_resource_request own = ry_overrides_get(&registry->overrides, report->id);
         struct ry_error cannot_fail;
 
         if (strcmp(report->kind, kind) != 0)
             continue;
         for (enum ry_resource resource = 0; resource < RY_RESOURCE_COUNT; resource++)
-            if (ask.of[resource] != RY_UNSTATED || ry_ask_is_empty(ask))
+            if (ask.of[resource] != RY_UNSTATED || ry_resource_request_is_empty(ask))
                 own.of[resource] = RY_UNSTATED;
         ry_overrides_put(&registry->overrides, report->id, own, &cannot_fail);
     }
@@ -385,20 +386,21 @@ static bool has_any(struct ry_node_entries node, const char *service)
 }
 
 enum ry_code ry_registry_override(struct ry_registry *registry, const char *service,
-                                  struct ry_ask ask, struct ry_error *error)
+                                  struct ry_resource_request ask, struct ry_error *error)
 {
-    struct ry_ask old = ry_overrides_get(&registry->overrides, service);
+    struct ry_resource_request old = ry_overrides_get(&registry->overrides, service);
 
     if (ry_kind_named(service) == RY_KIND_COUNT && !ry_roster_find(registry, service) &&
-        ry_ask_is_empty(old))
+        ry_resource_request_is_empty(old))
         return ry_refuse(
             error, RY_ABSENT,
             "no service has the id \"%.128s\", and the kinds are scheduler, placement, "
             "rollout-manager and reward-verifier",
             service);
     clear_replicas(registry, service, ask);
-    if (!ry_overrides_put(&registry->overrides, service,
-                          ry_ask_is_empty(ask) ? ask : ry_ask_overlay(old, ask), error))
+    if (!ry_overrides_put(
+            &registry->overrides, service,
+            ry_resource_request_is_empty(ask) ? ask : ry_resource_request_overlay(old, ask), error))
         return RY_FAILED_PRECONDITION;
     for (size_t i = 0; i < registry->count; i++)
         settle_ask(registry, registry->entries[i]);

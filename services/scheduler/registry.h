@@ -3,8 +3,8 @@
 #ifndef RY_SCHEDULER_REGISTRY_H
 #define RY_SCHEDULER_REGISTRY_H
 
-#include "common/log.h"
-#include "common/net/code.h"
+#include "common/base/code.h"
+#include "common/telemetry/log.h"
 #include "scheduler/overrides.h"
 #include "scheduler/roster.h"
 
@@ -45,7 +45,7 @@ void ry_registry_tick(struct ry_registry *registry, double now);
 
 /* As Override in scheduler.proto. After a refusal the caller must restore its snapshot. */
 enum ry_code ry_registry_override(struct ry_registry *registry, const char *service,
-                                  struct ry_ask ask, struct ry_error *error);
+                                  struct ry_resource_request ask, struct ry_error *error);
 
 void ry_registry_restore(struct ry_registry *registry, const struct ry_overrides *snapshot);
 

@@ -1,12 +1,12 @@
 #include "scheduler/service.h"
 
-#include "common/clock.h"
-#include "common/list.h"
-#include "common/metrics.h"
-#include "common/random.h"
+#include "common/base/clock.h"
+#include "common/base/list.h"
+#include "common/base/random.h"
+#include "common/base/thread.h"
 #include "common/rpc/client.h"
 #include "common/rpc/notices.h"
-#include "common/thread.h"
+#include "common/telemetry/metrics.h"
 #include "scheduler/cadence.h"
 #include "scheduler/docker/steward.h"
 #include "scheduler/relay.h"
@@ -165,7 +165,8 @@ static enum ry_code secure_gpus(struct scheduler *scheduler, const char *service
 /* All or nothing. Only the holder of `changing` writes the overrides, so it may read them freely.
  */
 static enum ry_code change_quota(struct scheduler *scheduler, const char *service,
-                                 struct ry_ask ask, struct ry_arena *arena, struct ry_error *error)
+                                 struct ry_resource_request ask, struct ry_arena *arena,
+                                 struct ry_error *error)
 {
     struct ry_registry *registry = &scheduler->registry;
 
@@ -194,9 +195,9 @@ static void handle_set_quota(Ry__Scheduler_Service *rpc, const Ry__Override *ove
     struct scheduler *scheduler = RY_OWNER(rpc, struct scheduler, rpc);
     enum ry_code code = RY_INVALID_ARGUMENT;
     struct ry_error error;
-    struct ry_ask ask;
+    struct ry_resource_request ask;
 
-    if (ry_ask_from_message(override->ask, &ask, &error)) {
+    if (ry_resource_request_from_message(override->ask, &ask, &error)) {
         pthread_mutex_lock(&scheduler->changing);
         code = change_quota(scheduler, override->service, ask, ry_rpc_arena(call), &error);
         pthread_mutex_unlock(&scheduler->changing);

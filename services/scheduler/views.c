@@ -22,12 +22,12 @@ const struct ry_entry *ry_view_first_up(const struct ry_registry *registry, enum
     return NULL;
 }
 
-static Ry__Ask *view_ask(struct ry_ask ask, struct ry_arena *arena)
+static Ry__Ask *view_ask(struct ry_resource_request ask, struct ry_arena *arena)
 {
     Ry__Ask *message = ry_arena_alloc(arena, sizeof *message);
 
     if (message)
-        *message = ry_ask_message(ask);
+        *message = ry_resource_request_message(ask);
     return message;
 }
 

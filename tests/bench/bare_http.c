@@ -1,6 +1,6 @@
 /* bare_http PORT: the least that libmicrohttpd can do with a POST, as a baseline. It runs until
  * SIGTERM, on as many threads as a service would. */
-#include "common/host.h"
+#include "common/os/host.h"
 
 #include <arpa/inet.h>
 #include <microhttpd.h>

@@ -1,6 +1,6 @@
 /* plain_rows FILE: prints each readable row as JSON with the canonical names and its first gold, so
  * that the Python peer gets what Rollyard got from a file in any format. */
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 #include "tests/bench/rows_of.h"
 
 static void print_row(const struct ry_batch *batch, size_t index, struct ry_arena *arena,

@@ -1,7 +1,7 @@
 /* Prints the median seconds that the planner takes for the request on standard input, without
  * reading or printing. */
-#include "common/clock.h"
-#include "common/input.h"
+#include "common/base/clock.h"
+#include "common/os/input.h"
 #include "common/rpc/message_json.h"
 #include "placement/planning/planner.h"
 

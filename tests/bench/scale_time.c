@@ -3,10 +3,10 @@
  * The cluster runs once on a virtual clock, and all that reaches the scheduler is recorded. The CPU
  * time is that of replaying the record, from each message's bytes to its reply's, without sockets.
  */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/rpc/message.h"
 #include "common/service/gpus.h"
-#include "common/service/standing.h"
+#include "common/service/membership.h"
 #include "placement/ledger.h"
 #include "scheduler/cadence.h"
 #include "scheduler/views.h"
@@ -50,7 +50,7 @@ struct service {
     Ry__Report report;
     Ry__Usage usage;
     Ry__Ask ask;
-    struct ry_standing standing;
+    struct ry_membership standing;
     double started_at;
     double beat_at;
     double next_beat_at;
@@ -233,7 +233,7 @@ static void broadcast(struct cluster *cluster, const Ry__Notice *notice)
         if (cluster->now < at->started_at)
             continue;
         count_message(cluster, ry__notice__get_packed_size(notice));
-        if (ry_standing_is_behind(&at->standing, notice))
+        if (ry_membership_is_behind(&at->standing, notice))
             at->next_beat_at = fmin(at->next_beat_at, at->beat_at + RY_SHORTEST_BEAT);
     }
 }
@@ -261,7 +261,8 @@ static void list_members(struct cluster *cluster, struct service *service)
 
     deliver(cluster, (struct input){.kind = LISTING},
             seal_request("ry.Scheduler/GetCluster", &nothing.base));
-    ry_standing_take_members(&service->standing, cluster->scheduler->registry.count, cluster->now);
+    ry_membership_take_members(&service->standing, cluster->scheduler->registry.count,
+                               cluster->now);
 }
 
 static void beat(struct cluster *cluster, struct service *service)
@@ -277,7 +278,7 @@ static void beat(struct cluster *cluster, struct service *service)
     const Ry__Assignment *assignment =
         open_response(&ry__assignment__descriptor, bytes, &cluster->scratch);
 
-    if (ry_standing_take(&service->standing, assignment, RY_OK, cluster->now, &error) !=
+    if (ry_membership_take(&service->standing, assignment, RY_OK, cluster->now, &error) !=
         RY_BEAT_ASSIGNED)
         give_up(error.message);
     if (service->report.n_held != assignment->quota->n_devices) {
@@ -288,9 +289,9 @@ static void beat(struct cluster *cluster, struct service *service)
         service->report.n_held = kept->n_devices;
     }
     service->beat_at = cluster->now;
-    service->next_beat_at = cluster->now + ry_standing_pause(&service->standing);
+    service->next_beat_at = cluster->now + ry_membership_pause(&service->standing);
     if ((kind == RY_SCHEDULER || kind == RY_MANAGER) &&
-        ry_standing_wants_members(&service->standing, cluster->now))
+        ry_membership_wants_members(&service->standing, cluster->now))
         list_members(cluster, service);
 }
 
@@ -379,8 +380,8 @@ static void add_service(struct cluster *cluster, enum ry_kind kind, Ry__Node *no
 
     ry__report__init(report);
     ry__usage__init(&service->usage);
-    service->ask = ry_ask_message(
-        (struct ry_ask){{[RY_CPUS] = RY_UNSTATED, [RY_GPUS] = gpus, [RY_MEMORY] = RY_UNSTATED}});
+    service->ask = ry_resource_request_message((struct ry_resource_request){
+        {[RY_CPUS] = RY_UNSTATED, [RY_GPUS] = gpus, [RY_MEMORY] = RY_UNSTATED}});
     service->started_at = service->next_beat_at =
         kind == RY_SCHEDULER ? 0 : TIME_TO_LAUNCH * draw(cluster);
     report->kind = ry_message_text(ry_kind_name(kind));

@@ -2,7 +2,7 @@
 #ifndef RY_TESTS_FUZZ_H
 #define RY_TESTS_FUZZ_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

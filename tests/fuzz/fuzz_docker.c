@@ -1,6 +1,6 @@
 /* Docker's replies. What goes from one into a URL must be plain, and a replica must be nobody's
  * twin. */
-#include "common/cap_mark.h"
+#include "common/os/cap_mark.h"
 #include "common/service/settings.h"
 #include "scheduler/docker/container.h"
 #include "scheduler/docker/engine.h"

@@ -1,5 +1,5 @@
 /* The math scorers. The input is a gold, the byte 1, and a response. */
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 #include "reward-verifier/verifier.h"
 #include "tests/fuzz/fuzz.h"
 

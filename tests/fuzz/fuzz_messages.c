@@ -1,6 +1,6 @@
 /* Whatever protobuf-c accepts, given to the code behind each call. */
+#include "common/cluster/cluster_json.h"
 #include "common/rpc/message.h"
-#include "common/service/cluster_json.h"
 #include "placement/grants.h"
 #include "reward-verifier/serving/chunks.h"
 #include "scheduler/views.h"

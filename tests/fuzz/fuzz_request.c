@@ -1,6 +1,6 @@
 /* The bodies of POST /v1/score and of the reward URLs, with jansson as a second opinion. */
-#include "common/scoring/code_run.h"
-#include "common/scoring/reward_url.h"
+#include "common/scoring/trainer_urls/code_run.h"
+#include "common/scoring/trainer_urls/reward_url.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <jansson.h>

@@ -1,5 +1,5 @@
 /* The bodies of POST /v1/rollouts and /v1/engines, up to the requests that engines would get. */
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 #include "rollout-manager/engines/engine_spec.h"
 #include "rollout-manager/jobs/prompt.h"
 #include "rollout-manager/serving/rollout_request.h"

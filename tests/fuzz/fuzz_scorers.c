@@ -1,6 +1,6 @@
 /* Every scorer but math. The input is a gold, a response, a prompt, extra_info, an option and
  * the row's options, with the byte 1 between them. */
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 #include "reward-verifier/verifier.h"
 #include "tests/fuzz/fuzz.h"
 

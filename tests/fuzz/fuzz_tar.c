@@ -1,5 +1,5 @@
 /* The archive in which a manager sends the results of self-play. */
-#include "common/tar.h"
+#include "common/os/tar.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_member(const struct ry_tar_member *member)

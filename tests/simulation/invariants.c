@@ -208,14 +208,16 @@ void check_ports(const struct world *world)
 }
 
 /* From what operators were told is saved, not from the registry. */
-static struct ry_ask due_ask(const struct world *world, const struct process *process)
+static struct ry_resource_request due_ask(const struct world *world, const struct process *process)
 {
     struct ry_error ignored;
-    struct ry_ask ask;
+    struct ry_resource_request ask;
 
-    ry_ask_from_message(process->report.ask, &ask, &ignored);
-    ask = ry_ask_overlay(ask, ry_overrides_get(world->saved_overrides, process->report.kind));
-    return ry_ask_overlay(ask, ry_overrides_get(world->saved_overrides, process->report.id));
+    ry_resource_request_from_message(process->report.ask, &ask, &ignored);
+    ask = ry_resource_request_overlay(
+        ask, ry_overrides_get(world->saved_overrides, process->report.kind));
+    return ry_resource_request_overlay(
+        ask, ry_overrides_get(world->saved_overrides, process->report.id));
 }
 
 static bool knows_managers(const struct world *world, const Ry__Assignment *assignment)
@@ -234,7 +236,7 @@ static const char *fault_in_quota(const struct world *world, const struct proces
 {
     const Ry__Quota *quota = process->assignment->quota;
     struct devices held = held_by(process->assignment);
-    struct ry_ask ask = due_ask(world, process);
+    struct ry_resource_request ask = due_ask(world, process);
     int thousandths = 0;
 
     for (size_t gpu = 0; gpu < GPUS; gpu++)

@@ -18,7 +18,7 @@ struct request {
     bool is_done;
 
     bool is_open;
-    struct ry_job job;
+    struct ry_submission submission;
     size_t sent;
     size_t answered;
     unsigned losses[MOST_ROWS];
@@ -41,8 +41,8 @@ static uint32_t connection_of(const struct world *world, const struct event *eve
 static void note_loss(void *opaque, const struct ry_chunk *chunk)
 {
     struct world *world = opaque;
-    struct request *request = chunk->job->owner;
-    size_t first = chunk->segment->batch.first_index + chunk->first;
+    struct request *request = chunk->submission->owner;
+    size_t first = chunk->queued->batch.first_index + chunk->first;
 
     trace(world, "%zu rows from %.7s lose their verifier", chunk->count, request->rows[first]);
     world->tallies[LOST_LEASES]++;
@@ -69,18 +69,18 @@ static void check_result(struct world *world, struct request *request, const cha
 
 static void close_request(struct manager *manager, struct request *request)
 {
-    ry_queue_remove(&manager->queue, &request->job);
-    ry_job_free(&request->job);
+    ry_queue_remove(&manager->queue, &request->submission);
+    ry_submission_free(&request->submission);
     request->is_open = false;
 }
 
 static void collect(struct world *world, struct manager *manager, struct request *request)
 {
     struct ry_buffer lines = {0};
-    size_t rows = ry_job_collect(&request->job, &lines);
+    size_t rows = ry_submission_collect(&request->submission, &lines);
 
-    if (request->job.code)
-        violate(world, "a request failed: %s", request->job.refusal.message);
+    if (request->submission.code)
+        violate(world, "a request failed: %s", request->submission.refusal.message);
     if (lines.size != rows * ROW_SIZE)
         violate(world, "%zu rows got %zu results", rows, lines.size / ROW_SIZE);
     for (size_t i = 0; i < rows; i++)
@@ -88,7 +88,7 @@ static void collect(struct world *world, struct manager *manager, struct request
     ry_buffer_free(&lines);
     if (request->answered < request->count)
         return;
-    if (request->job.open_rows || request->job.open_bytes)
+    if (request->submission.open_rows || request->submission.open_bytes)
         violate(world, "a request that is answered still holds rows");
     request->is_done = true;
     close_request(manager, request);
@@ -133,12 +133,12 @@ void serve_pull(struct world *world, struct process *self, const struct event *e
     struct manager *manager = self->state;
     const struct pull *pull = event->body;
     struct waiting_pull waiting = {event, world->now};
-    struct ry_job *job =
+    struct ry_submission *submission =
         pull->result ? ry_queue_complete(&manager->queue, pull->result, world->now) : NULL;
 
-    world->tallies[DROPPED_RESULTS] += pull->result && !job;
-    if (job)
-        collect(world, manager, job->owner);
+    world->tallies[DROPPED_RESULTS] += pull->result && !submission;
+    if (submission)
+        collect(world, manager, submission->owner);
     if (manager->pull_count == MOST_PULLS)
         reply(world, event, RY_UNAVAILABLE, NULL);
     else if (!answer_pull(world, manager, waiting))
@@ -172,7 +172,7 @@ static void send_rows(struct world *world, struct manager *manager, struct reque
     static const Ry__Scoring scoring = RY__SCORING__INIT;
 
     if (!request->is_open) {
-        ry_job_init(&request->job, &scoring, "", NULL, request);
+        ry_submission_init(&request->submission, &scoring, "", NULL, request);
         memset(request->losses, 0, sizeof request->losses);
         request->sent = request->answered = 0;
         request->is_open = true;
@@ -184,7 +184,7 @@ static void send_rows(struct world *world, struct manager *manager, struct reque
         ry_batch_add(&batch,
                      (struct ry_record){batch.count * ROW_SIZE, ROW_SIZE, request->sent + 1, NULL});
     }
-    if (!ry_queue_add(&manager->queue, &request->job, &batch, world->now))
+    if (!ry_queue_add(&manager->queue, &request->submission, &batch, world->now))
         violate(world, "out of memory");
 }
 

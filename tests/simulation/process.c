@@ -27,7 +27,7 @@ static void take_beat_reply(struct world *world, struct process *self, const str
 {
     struct ry_error reason;
 
-    switch (ry_standing_take(&self->standing, event->body, event->code, world->now, &reason)) {
+    switch (ry_membership_take(&self->membership, event->body, event->code, world->now, &reason)) {
     case RY_BEAT_ASSIGNED:
         apply(world, self, event->body);
         break;
@@ -41,7 +41,7 @@ static void take_beat_reply(struct world *world, struct process *self, const str
         leave(world, self, 1);
         return;
     }
-    plan_beat(world, self, self->is_hurried ? 0 : ry_standing_pause(&self->standing));
+    plan_beat(world, self, self->is_hurried ? 0 : ry_membership_pause(&self->membership));
 }
 
 static const Ry__Report *current_report(struct world *world, struct process *self)
@@ -73,7 +73,7 @@ static void beat(struct world *world, struct process *self, const struct event *
 
 void hear_notice(struct world *world, struct process *self, const struct event *event)
 {
-    if (!ry_standing_is_behind(&self->standing, event->body))
+    if (!ry_membership_is_behind(&self->membership, event->body))
         return;
     self->is_hurried = true;
     if (!self->calls[BEAT_CALL])
@@ -85,7 +85,7 @@ void start_process(struct world *world, struct process *process)
     process->life++;
     process->is_running = true;
     process->paused_until = 0;
-    process->standing = (struct ry_standing){0};
+    process->membership = (struct ry_membership){0};
     process->report = process->flags;
     process->report.incarnation = ++world->sequence;
     if (!process->keeps_id)
@@ -130,7 +130,7 @@ void crash(struct world *world, struct process *process, double downtime)
     trace(world, "%s ends, for %.2f s", process->report.id, downtime);
     world->tallies[CRASHES]++;
     world->tallies[SCHEDULER_CRASHES] += process->kind == RY_SCHEDULER;
-    if (process->standing.is_admitted || process->assignment)
+    if (process->membership.is_admitted || process->assignment)
         world->last_end_at = world->now;
     end_process(world, process);
     after(world, NULL, downtime,

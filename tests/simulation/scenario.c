@@ -18,11 +18,11 @@ static const double TIME_TO_FINISH = 120;
 
 static const double TIME_TO_STAY_SETTLED = 1.5;
 
-static Ry__Ask *new_ask(struct world *world, struct ry_ask ask)
+static Ry__Ask *new_ask(struct world *world, struct ry_resource_request ask)
 {
     Ry__Ask *message = make(world, sizeof *message);
 
-    *message = ry_ask_message(ask);
+    *message = ry_resource_request_message(ask);
     return message;
 }
 
@@ -45,7 +45,7 @@ static void add_process(struct world *world, enum ry_kind kind, char letter)
     size_t index = world->process_count++;
     struct process *process = &world->processes[index];
     Ry__Report *flags = &process->flags;
-    struct ry_ask ask = ry_ask_nothing();
+    struct ry_resource_request ask = ry_resource_request_nothing();
 
     process->kind = kind;
     process->node = pick(world, world->node_count);
@@ -131,7 +131,7 @@ static void inject_fault(struct world *world, struct process *none, const struct
     }
 }
 
-static void set_quota(struct world *world, const char *service, struct ry_ask ask)
+static void set_quota(struct world *world, const char *service, struct ry_resource_request ask)
 {
     Ry__Override *change = ry_message_new(&ry__override__descriptor, &world->arena);
 
@@ -146,7 +146,7 @@ static void change_a_quota(struct world *world)
     static const double units[RY_RESOURCE_COUNT] = {
         [RY_CPUS] = 1.25, [RY_GPUS] = 0.5, [RY_MEMORY] = 0x1p30};
     const Ry__Report *target = &world->processes[pick(world, world->process_count)].report;
-    struct ry_ask ask = ry_ask_nothing();
+    struct ry_resource_request ask = ry_resource_request_nothing();
 
     for (enum ry_resource resource = 0; resource < RY_RESOURCE_COUNT; resource++) {
         size_t amount = pick(world, 5);
@@ -216,7 +216,8 @@ static void watch(struct world *world, struct process *none, const struct event 
     if (unsettled && waited > LONGEST_FAULT && world->saved_overrides->count &&
         is_any_refused(world)) {
         for (size_t i = 0; i < world->saved_overrides->count; i++)
-            set_quota(world, world->saved_overrides->items[i].service, ry_ask_nothing());
+            set_quota(world, world->saved_overrides->items[i].service,
+                      ry_resource_request_nothing());
         next.number++;
     }
     if (waited > TIME_TO_FINISH)

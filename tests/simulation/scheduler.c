@@ -118,13 +118,13 @@ void serve_set_quota(struct world *world, struct process *self, const struct eve
     struct scheduler *scheduler = self->state;
     const Ry__Override *change = event->body;
     struct ry_error error;
-    struct ry_ask ask;
+    struct ry_resource_request ask;
 
     if (scheduler->change || scheduler->claims) {
         after(world, self, 0.05, *event);
         return;
     }
-    if (!ry_ask_from_message(change->ask, &ask, &error))
+    if (!ry_resource_request_from_message(change->ask, &ask, &error))
         violate(world, "%s", error.message);
     trace(world, "quota for %s: %g CPUs, %g GPUs, %g bytes", change->service, ask.of[RY_CPUS],
           ask.of[RY_GPUS], ask.of[RY_MEMORY]);

@@ -4,10 +4,10 @@
 #ifndef RY_TESTS_SIMULATION_WORLD_H
 #define RY_TESTS_SIMULATION_WORLD_H
 
-#include "common/service/ask.h"
+#include "common/base/text.h"
 #include "common/service/kinds.h"
-#include "common/service/standing.h"
-#include "common/text.h"
+#include "common/service/membership.h"
+#include "common/service/resource_request.h"
 #include "scheduler/registry.h"
 
 enum {
@@ -103,7 +103,7 @@ struct process {
     void *state; /* Its kind's. */
 
     Ry__Report report;
-    struct ry_standing standing;
+    struct ry_membership membership;
     const Ry__Assignment *assignment; /* NULL before the first. */
     double beat_at;
     size_t next_beat; /* Timers with another number are void. */

@@ -2,7 +2,7 @@
 #ifndef RY_TESTS_HALL_RIG_H
 #define RY_TESTS_HALL_RIG_H
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "rollout-manager/selfplay/search/hall.h"
 #include "tests/unit/unit.h"
 

@@ -1,8 +1,8 @@
-/* The scheduler, placement and a service's standing together: who holds which GPU after a fault,
+/* The scheduler, placement and a service's membership together: who holds which GPU after a fault,
  * and who is told what when. */
 #include "common/rpc/message.h"
 #include "common/service/gpus.h"
-#include "common/service/standing.h"
+#include "common/service/membership.h"
 #include "placement/ledger.h"
 #include "scheduler/cadence.h"
 #include "scheduler/views.h"
@@ -60,7 +60,7 @@ static enum ry_code try_beat(struct rig *rig, struct beat beat)
     Ry__Usage usage = RY__USAGE__INIT;
     Ry__GpuShare share = RY__GPU_SHARE__INIT;
     Ry__GpuShare *held = &share;
-    Ry__Ask ask = ry_ask_message(ry_ask_nothing());
+    Ry__Ask ask = ry_resource_request_message(ry_resource_request_nothing());
     const struct ry_entry *entry = NULL;
 
     node.name = ry_message_text("n");
@@ -156,15 +156,17 @@ static void test_a_restarted_scheduler_refuses_no_holder_before_it_has_heard_fro
 {
     struct rig *rig = *state;
     struct beat too_large = {"a", RY_VERIFIER, 3, "0"};
-    struct ry_standing standing = {.is_admitted = true};
+    struct ry_membership membership = {.is_admitted = true};
 
-    assert_int_equal(ry_standing_take(&standing, NULL, try_beat(rig, too_large), 1, &rig->error),
-                     RY_BEAT_UNANSWERED);
+    assert_int_equal(
+        ry_membership_take(&membership, NULL, try_beat(rig, too_large), 1, &rig->error),
+        RY_BEAT_UNANSWERED);
     assert_string_equal(rig->registry.last_refusal.id, "");
     ry_cadence_tick(&rig->cadence, &rig->registry, 1);
     ry_cadence_tick(&rig->cadence, &rig->registry, 2);
-    assert_int_equal(ry_standing_take(&standing, NULL, try_beat(rig, too_large), 2, &rig->error),
-                     RY_BEAT_REFUSED);
+    assert_int_equal(
+        ry_membership_take(&membership, NULL, try_beat(rig, too_large), 2, &rig->error),
+        RY_BEAT_REFUSED);
 }
 
 static void test_one_that_was_lost_does_not_take_its_gpu_from_the_new_holder(void **state)
@@ -200,7 +202,8 @@ static void test_a_refused_quota_costs_no_gpu(void **state)
 {
     struct rig *rig = *state;
     const struct ry_entry *entry = send_beat(rig, (struct beat){"a", RY_VERIFIER, 1, "1"});
-    struct ry_ask too_much = {{[RY_CPUS] = 3, [RY_GPUS] = 0, [RY_MEMORY] = RY_UNSTATED}};
+    struct ry_resource_request too_much = {
+        {[RY_CPUS] = 3, [RY_GPUS] = 0, [RY_MEMORY] = RY_UNSTATED}};
 
     assert_int_equal(ry_registry_override(&rig->registry, "a", too_much, &rig->error),
                      RY_FAILED_PRECONDITION);
@@ -274,7 +277,7 @@ static void test_a_scheduler_that_stood_still_loses_nobody_and_gathers_anew(void
 static void test_a_large_cluster_is_told_only_what_may_concern_all(void **state)
 {
     struct rig *rig = *state;
-    struct ry_standing standing = {.epoch = 1};
+    struct ry_membership membership = {.epoch = 1};
 
     for (int count = 1; count <= 100; count++, rig->now += 0.01) {
         send_beat(rig,
@@ -282,39 +285,41 @@ static void test_a_large_cluster_is_told_only_what_may_concern_all(void **state)
         assert_int_equal(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now) != NULL,
                          count <= RY_FEW_SERVICES);
     }
-    standing.version = rig->registry.version;
-    assert_false(ry_standing_is_behind(&standing, &rig->cadence.notice));
+    membership.version = rig->registry.version;
+    assert_false(ry_membership_is_behind(&membership, &rig->cadence.notice));
     send_beat(rig, (struct beat){"m1", RY_MANAGER, 0, NULL});
     assert_non_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now));
-    assert_true(ry_standing_is_behind(&standing, &rig->cadence.notice));
+    assert_true(ry_membership_is_behind(&membership, &rig->cadence.notice));
     send_beat(rig, (struct beat){"m2", RY_MANAGER, 0, NULL});
     assert_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now + 0.1));
     assert_non_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now + 0.3));
 }
 
-static double pause_after_beat(struct rig *rig, struct ry_standing *standing, struct beat beat)
+static double pause_after_beat(struct rig *rig, struct ry_membership *membership, struct beat beat)
 {
     Ry__Assignment assignment;
 
     ry_view_assignment(&rig->registry, send_beat(rig, beat), &assignment, &rig->arena);
-    ry_standing_take(standing, &assignment, RY_OK, rig->now, &rig->error);
-    return ry_standing_pause(standing);
+    ry_membership_take(membership, &assignment, RY_OK, rig->now, &rig->error);
+    return ry_membership_pause(membership);
 }
 
 static void test_verifiers_of_a_large_cluster_beat_slowly_while_all_is_well(void **state)
 {
     struct rig *rig = *state;
-    struct ry_standing standing = {0};
+    struct ry_membership membership = {0};
 
     for (int count = 1; count <= RY_FEW_SERVICES + 1; count++) {
         struct beat beat = {ry_arena_format(&rig->arena, "v%d", count), RY_VERIFIER, 0, NULL};
 
-        assert_true(pause_after_beat(rig, &standing, beat) == (count > RY_FEW_SERVICES ? 1 : 0.5));
+        assert_true(pause_after_beat(rig, &membership, beat) ==
+                    (count > RY_FEW_SERVICES ? 1 : 0.5));
     }
-    ry_standing_take(&standing, NULL, RY_DEADLINE_EXCEEDED, rig->now, &rig->error);
-    assert_true(ry_standing_pause(&standing) == 0.5);
-    assert_true(pause_after_beat(rig, &standing, (struct beat){"m", RY_MANAGER, 0, NULL}) == 0.5);
-    assert_true(pause_after_beat(rig, &standing, (struct beat){"g", RY_VERIFIER, 1, NULL}) == 0.5);
+    ry_membership_take(&membership, NULL, RY_DEADLINE_EXCEEDED, rig->now, &rig->error);
+    assert_true(ry_membership_pause(&membership) == 0.5);
+    assert_true(pause_after_beat(rig, &membership, (struct beat){"m", RY_MANAGER, 0, NULL}) == 0.5);
+    assert_true(pause_after_beat(rig, &membership, (struct beat){"g", RY_VERIFIER, 1, NULL}) ==
+                0.5);
 }
 
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

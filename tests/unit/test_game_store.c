@@ -1,6 +1,6 @@
 /* A self-play job on disk, with random games of Connect Four. */
-#include "common/files.h"
-#include "common/output.h"
+#include "common/os/files.h"
+#include "common/os/output.h"
 #include "rollout-manager/selfplay/store/game_index.h"
 #include "rollout-manager/selfplay/store/pgn.h"
 #include "rollout-manager/selfplay/store/record.h"

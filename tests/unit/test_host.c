@@ -1,4 +1,4 @@
-#include "common/host.h"
+#include "common/os/host.h"
 #include "tests/unit/unit.h"
 
 #include <ftw.h>

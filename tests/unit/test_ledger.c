@@ -1,5 +1,5 @@
 /* Reservations and services' grants on one ledger, over a long random history with restarts. */
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "common/rpc/message_json.h"
 #include "common/service/gpus.h"
 #include "placement/store.h"

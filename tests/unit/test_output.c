@@ -1,4 +1,4 @@
-#include "common/output.h"
+#include "common/os/output.h"
 #include "tests/unit/unit.h"
 
 #include <signal.h>

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LEASE_SECONDS = 10, WORKERS = 5, JOBS = 3, MIXED_JOB = 1, SEEDS = 150 };
+enum { LEASE_SECONDS = 10, WORKERS = 5, SUBMISSIONS = 3, MIXED_SUBMISSION = 1, SEEDS = 150 };
 
 static const Ry__Scoring scoring = RY__SCORING__INIT;
 
@@ -14,14 +14,14 @@ struct task {
     uint64_t first;
     size_t count;
     bool is_abandoned;
-    struct ry_job *job;
+    struct ry_submission *submission;
     size_t rows_left;
     enum ry_lane lane;
     bool defers; /* In the quick lane, it passes the rows on as lane_of_row says. */
 };
 
-static void add_rows(struct ry_queue *queue, struct ry_job *job, size_t first, size_t count,
-                     size_t size)
+static void add_rows(struct ry_queue *queue, struct ry_submission *submission, size_t first,
+                     size_t count, size_t size)
 {
     struct ry_batch batch = {.first_index = first};
 
@@ -29,13 +29,14 @@ static void add_rows(struct ry_queue *queue, struct ry_job *job, size_t first, s
     batch.text.size = count * size;
     for (size_t i = 0; i < count; i++)
         ry_batch_add(&batch, (struct ry_record){i * size, size, first + i + 1, NULL});
-    assert_true(ry_queue_add(queue, job, &batch, 0));
+    assert_true(ry_queue_add(queue, submission, &batch, 0));
 }
 
-static void start_job(struct ry_queue *queue, struct ry_job *job, size_t count, size_t size)
+static void start_submission(struct ry_queue *queue, struct ry_submission *submission, size_t count,
+                             size_t size)
 {
-    ry_job_init(job, &scoring, "", NULL, NULL);
-    add_rows(queue, job, 0, count, size);
+    ry_submission_init(submission, &scoring, "", NULL, NULL);
+    add_rows(queue, submission, 0, count, size);
 }
 
 static struct task take_in(struct ry_queue *queue, enum ry_lane lane, uint32_t worker, double now)
@@ -44,10 +45,14 @@ static struct task take_in(struct ry_queue *queue, enum ry_lane lane, uint32_t w
 
     if (!chunk)
         return (struct task){0};
-    return (struct task){chunk->id,    chunk->segment->batch.first_index + chunk->first,
-                         chunk->count, ry_chunk_is_abandoned(chunk),
-                         chunk->job,   0,
-                         lane,         false};
+    return (struct task){chunk->id,
+                         chunk->queued->batch.first_index + chunk->first,
+                         chunk->count,
+                         ry_chunk_is_abandoned(chunk),
+                         chunk->submission,
+                         0,
+                         lane,
+                         false};
 }
 
 static struct task take(struct ry_queue *queue, uint32_t worker, double now)
@@ -91,10 +96,10 @@ static bool hand_in(struct ry_queue *queue, struct task task, double row_seconds
     return is_taken;
 }
 
-static void end_job(struct ry_queue *queue, struct ry_job *job)
+static void end_submission(struct ry_queue *queue, struct ry_submission *submission)
 {
-    ry_queue_remove(queue, job);
-    ry_job_free(job);
+    ry_queue_remove(queue, submission);
+    ry_submission_free(submission);
 }
 
 static void test_chunks_follow_cost_and_bytes(void **state)
@@ -108,44 +113,44 @@ static void test_chunks_follow_cost_and_bytes(void **state)
     (void)state;
     for (size_t i = 0; i < RY_COUNT(cases); i++) {
         struct ry_queue queue;
-        struct ry_job job;
+        struct ry_submission submission;
 
         ry_queue_init(&queue, LEASE_SECONDS, 1);
-        start_job(&queue, &job, 3000, cases[i].row_size);
+        start_submission(&queue, &submission, 3000, cases[i].row_size);
         struct task probe = take(&queue, 1, 0);
 
         assert_in_range(probe.count, 1, 20);
         assert_true(hand_in(&queue, probe, cases[i].row_seconds, 0));
         assert_int_equal(take(&queue, 1, 0).count, cases[i].rows);
-        end_job(&queue, &job);
+        end_submission(&queue, &submission);
     }
 }
 
-static void test_a_small_job_waits_for_one_chunk_of_a_large_one(void **state)
+static void test_a_small_submission_waits_for_one_chunk_of_a_large_one(void **state)
 {
     struct ry_queue queue;
-    struct ry_job large;
-    struct ry_job small;
+    struct ry_submission large;
+    struct ry_submission small;
 
     (void)state;
     ry_queue_init(&queue, LEASE_SECONDS, 1);
-    start_job(&queue, &large, 50000, 10);
-    start_job(&queue, &small, 1, 10);
-    assert_ptr_equal(take(&queue, 1, 0).job, &large);
-    assert_ptr_equal(take(&queue, 1, 0).job, &small);
-    end_job(&queue, &large);
-    end_job(&queue, &small);
+    start_submission(&queue, &large, 50000, 10);
+    start_submission(&queue, &small, 1, 10);
+    assert_ptr_equal(take(&queue, 1, 0).submission, &large);
+    assert_ptr_equal(take(&queue, 1, 0).submission, &small);
+    end_submission(&queue, &large);
+    end_submission(&queue, &small);
     assert_int_equal(queue.waiting_rows, 0);
 }
 
 static void test_a_straggler_gets_one_copy_and_counts_once(void **state)
 {
     struct ry_queue queue;
-    struct ry_job job;
+    struct ry_submission submission;
 
     (void)state;
     ry_queue_init(&queue, LEASE_SECONDS, 1);
-    start_job(&queue, &job, 1, 10);
+    start_submission(&queue, &submission, 1, 10);
     struct task slow = take(&queue, 1, 0);
 
     assert_int_equal(take(&queue, 2, 0.1).count, 0);
@@ -156,18 +161,18 @@ static void test_a_straggler_gets_one_copy_and_counts_once(void **state)
     assert_int_equal(take(&queue, 3, 5).count, 0);
     assert_true(hand_in(&queue, copy, 1e-6, 5));
     assert_false(hand_in(&queue, slow, 1e-6, 6));
-    assert_int_equal(job.done_rows, 1);
-    end_job(&queue, &job);
+    assert_int_equal(submission.done_rows, 1);
+    end_submission(&queue, &submission);
 }
 
 static void test_an_expired_lease_goes_out_again_and_its_result_is_dropped(void **state)
 {
     struct ry_queue queue;
-    struct ry_job job;
+    struct ry_submission submission;
 
     (void)state;
     ry_queue_init(&queue, LEASE_SECONDS, 1);
-    start_job(&queue, &job, 5, 10);
+    start_submission(&queue, &submission, 5, 10);
     struct task late = take(&queue, 1, 0);
 
     ry_queue_expire(&queue, LEASE_SECONDS - 1);
@@ -177,18 +182,18 @@ static void test_an_expired_lease_goes_out_again_and_its_result_is_dropped(void 
 
     assert_false(hand_in(&queue, late, 1e-6, LEASE_SECONDS + 2));
     assert_true(hand_in(&queue, again, 1e-6, LEASE_SECONDS + 2));
-    assert_int_equal(job.open_rows, 0);
-    end_job(&queue, &job);
+    assert_int_equal(submission.open_rows, 0);
+    end_submission(&queue, &submission);
 }
 
 static void test_verifiers_that_die_together_condemn_no_row(void **state)
 {
     struct ry_queue queue;
-    struct ry_job job;
+    struct ry_submission submission;
 
     (void)state;
     ry_queue_init(&queue, LEASE_SECONDS, 1);
-    start_job(&queue, &job, 1, 10);
+    start_submission(&queue, &submission, 1, 10);
     for (uint32_t worker = 1; worker < 100; worker++) {
         ry_queue_lease(&queue, RY_LANE_QUICK, worker, 0, 1); /* Each asked before they all died. */
         ry_queue_lose_worker(&queue, worker, 1);
@@ -197,24 +202,24 @@ static void test_verifiers_that_die_together_condemn_no_row(void **state)
 
     assert_int_equal(task.count, 1);
     assert_false(task.is_abandoned);
-    end_job(&queue, &job);
+    end_submission(&queue, &submission);
 }
 
-static void test_a_wrong_number_of_results_fails_the_job(void **state)
+static void test_a_wrong_number_of_results_fails_the_submission(void **state)
 {
     struct ry_queue queue;
-    struct ry_job job;
+    struct ry_submission submission;
 
     (void)state;
     ry_queue_init(&queue, LEASE_SECONDS, 1);
-    start_job(&queue, &job, 100, 10);
+    start_submission(&queue, &submission, 100, 10);
     struct task task = take(&queue, 1, 0);
 
     task.count--;
     hand_in(&queue, task, 1e-6, 0);
-    assert_int_equal(job.code, RY_INTERNAL);
+    assert_int_equal(submission.code, RY_INTERNAL);
     assert_int_equal(take(&queue, 1, 0).count, 0);
-    end_job(&queue, &job);
+    end_submission(&queue, &submission);
 }
 
 static void defer_all(struct ry_queue *queue, double now)
@@ -228,34 +233,34 @@ static void defer_all(struct ry_queue *queue, double now)
 static void test_a_costly_row_waits_in_its_lane_and_holds_up_no_quick_row(void **state)
 {
     struct ry_queue queue;
-    struct ry_job code;
-    struct ry_job math;
+    struct ry_submission code;
+    struct ry_submission math;
 
     (void)state;
     ry_queue_init(&queue, LEASE_SECONDS, 1);
-    start_job(&queue, &code, 3, 10);
+    start_submission(&queue, &code, 3, 10);
     defer_all(&queue, 0);
     assert_int_equal(take(&queue, 1, 0).count, 0);
     assert_int_equal(take_in(&queue, RY_LANE_JUDGE, 1, 0).count, 0);
     assert_int_equal(take_in(&queue, RY_LANE_CODE, 1, 0).count, 1);
-    start_job(&queue, &math, 1, 10);
-    assert_ptr_equal(take(&queue, 1, 0).job, &math);
-    end_job(&queue, &code);
-    end_job(&queue, &math);
+    start_submission(&queue, &math, 1, 10);
+    assert_ptr_equal(take(&queue, 1, 0).submission, &math);
+    end_submission(&queue, &code);
+    end_submission(&queue, &math);
     assert_int_equal(queue.waiting_rows, 0);
 }
 
 static void test_a_renewed_lease_lasts_and_waiting_behind_it_is_progress(void **state)
 {
     struct ry_queue queue;
-    struct ry_job first;
-    struct ry_job second;
+    struct ry_submission first;
+    struct ry_submission second;
     Ry__Activity activity = RY__ACTIVITY__INIT;
 
     (void)state;
     ry_queue_init(&queue, LEASE_SECONDS, 1);
-    start_job(&queue, &first, 1, 10);
-    start_job(&queue, &second, 1, 10);
+    start_submission(&queue, &first, 1, 10);
+    start_submission(&queue, &second, 1, 10);
     defer_all(&queue, 0);
     defer_all(&queue, 0);
     struct task task = take_in(&queue, RY_LANE_CODE, 1, 0);
@@ -273,32 +278,32 @@ static void test_a_renewed_lease_lasts_and_waiting_behind_it_is_progress(void **
     ry_queue_renew(&queue, 2, &activity, 200);
     ry_queue_expire(&queue, 200);
     assert_int_equal(queue.lost_leases, 1);
-    end_job(&queue, &first);
-    end_job(&queue, &second);
+    end_submission(&queue, &first);
+    end_submission(&queue, &second);
 }
 
 static void test_a_costly_lane_cannot_pass_a_row_on(void **state)
 {
     struct ry_queue queue;
-    struct ry_job job;
+    struct ry_submission submission;
 
     (void)state;
     ry_queue_init(&queue, LEASE_SECONDS, 1);
-    start_job(&queue, &job, 1, 10);
+    start_submission(&queue, &submission, 1, 10);
     defer_all(&queue, 0);
     struct task task = take_in(&queue, RY_LANE_CODE, 1, 0);
 
     task.defers = true;
     hand_in(&queue, task, 1, 0);
-    assert_int_equal(job.code, RY_INTERNAL);
-    end_job(&queue, &job);
+    assert_int_equal(submission.code, RY_INTERNAL);
+    end_submission(&queue, &submission);
 }
 
 /* Leaves a row of code with one try to go. */
-static void bring_to_last_try(struct ry_queue *queue, struct ry_job *code)
+static void bring_to_last_try(struct ry_queue *queue, struct ry_submission *code)
 {
     ry_queue_init(queue, LEASE_SECONDS, 1);
-    start_job(queue, code, 1, 10);
+    start_submission(queue, code, 1, 10);
     defer_all(queue, 0);
     for (uint32_t worker = 1; worker < RY_LOSSES_TO_ABANDON; worker++) {
         assert_int_equal(take_in(queue, RY_LANE_CODE, worker, worker).count, 1);
@@ -309,12 +314,12 @@ static void bring_to_last_try(struct ry_queue *queue, struct ry_job *code)
 static void test_a_costly_row_is_not_abandoned_for_a_quick_one_that_kills(void **state)
 {
     struct ry_queue queue;
-    struct ry_job code;
-    struct ry_job poison;
+    struct ry_submission code;
+    struct ry_submission poison;
 
     (void)state;
     bring_to_last_try(&queue, &code);
-    start_job(&queue, &poison, 1, 10);
+    start_submission(&queue, &poison, 1, 10);
     assert_int_equal(take(&queue, 7, 7).count, 1);
     assert_int_equal(take_in(&queue, RY_LANE_CODE, 7, 7).count, 1);
     ry_queue_lose_worker(&queue, 7, 7);
@@ -330,20 +335,20 @@ static void test_a_costly_row_is_not_abandoned_for_a_quick_one_that_kills(void *
     assert_int_equal(take(&queue, 9, 30).count, 0);
     assert_true(hand_in(&queue, task, 1, 31));
     assert_int_equal(take(&queue, 9, 31).count, 1);
-    end_job(&queue, &code);
-    end_job(&queue, &poison);
+    end_submission(&queue, &code);
+    end_submission(&queue, &poison);
     assert_int_equal(queue.isolated_leases, 0);
 }
 
 static void test_a_costly_row_that_kills_is_abandoned_however_much_math_waits(void **state)
 {
     struct ry_queue queue;
-    struct ry_job code;
-    struct ry_job math;
+    struct ry_submission code;
+    struct ry_submission math;
 
     (void)state;
     bring_to_last_try(&queue, &code);
-    start_job(&queue, &math, 5000, 10);
+    start_submission(&queue, &math, 5000, 10);
     struct task earlier = take(&queue, 7, 7);
 
     assert_int_equal(take_in(&queue, RY_LANE_CODE, 7, 7).count, 1);
@@ -352,17 +357,17 @@ static void test_a_costly_row_that_kills_is_abandoned_however_much_math_waits(vo
     assert_int_not_equal(take(&queue, 8, 7).count, 0);
     ry_queue_lose_worker(&queue, 7, 8);
     assert_true(take_in(&queue, RY_LANE_CODE, 8, 9).is_abandoned);
-    end_job(&queue, &code);
-    end_job(&queue, &math);
+    end_submission(&queue, &code);
+    end_submission(&queue, &math);
 }
 
 struct simulation {
     uint64_t seed;
     double now;
     struct ry_queue queue;
-    struct ry_job jobs[JOBS];
-    size_t rows[JOBS];
-    size_t poison; /* A row of the first job, which kills whoever scores it. */
+    struct ry_submission submissions[SUBMISSIONS];
+    size_t rows[SUBMISSIONS];
+    size_t poison; /* A row of the first submission, which kills whoever scores it. */
     uint32_t next_worker;
     struct worker {
         uint32_t id;
@@ -374,8 +379,8 @@ struct simulation {
 static void act(struct simulation *run, struct worker *worker)
 {
     struct task *task = &worker->tasks[random_below(&run->seed, RY_COUNT(worker->tasks))];
-    bool is_fatal =
-        task->job == run->jobs && !task->is_abandoned && run->poison - task->first < task->count;
+    bool is_fatal = task->submission == run->submissions && !task->is_abandoned &&
+                    run->poison - task->first < task->count;
 
     if (run->now < worker->frozen_until)
         return;
@@ -387,7 +392,8 @@ static void act(struct simulation *run, struct worker *worker)
     } else {
         if (task->count && random_below(&run->seed, 4) == 0)
             task->rows_left = random_below(&run->seed, task->count);
-        task->defers = task->job == &run->jobs[MIXED_JOB] && task->lane == RY_LANE_QUICK;
+        task->defers =
+            task->submission == &run->submissions[MIXED_SUBMISSION] && task->lane == RY_LANE_QUICK;
         assert_true(task->lane == RY_LANE_QUICK || task->lane == lane_of_row(task->first));
         if (task->count)
             hand_in(&run->queue, *task, 0.0003, run->now);
@@ -396,14 +402,16 @@ static void act(struct simulation *run, struct worker *worker)
     }
 }
 
-static void check_results(const struct simulation *run, size_t job, const struct ry_buffer *results)
+static void check_results(const struct simulation *run, size_t submission,
+                          const struct ry_buffer *results)
 {
     struct ry_buffer expected = {0};
 
-    for (size_t row = 0; row < run->rows[job]; row++)
-        write_results(&expected, (struct task){.first = row,
-                                               .count = 1,
-                                               .is_abandoned = job == 0 && row == run->poison});
+    for (size_t row = 0; row < run->rows[submission]; row++)
+        write_results(&expected,
+                      (struct task){.first = row,
+                                    .count = 1,
+                                    .is_abandoned = submission == 0 && row == run->poison});
     assert_true(ry_str_equal(ry_buffer_text(results), ry_buffer_text(&expected)));
     ry_buffer_free(&expected);
 }
@@ -411,32 +419,34 @@ static void check_results(const struct simulation *run, size_t job, const struct
 static void simulate(uint64_t seed)
 {
     struct simulation run = {.seed = seed << 32, .poison = seed};
-    struct ry_buffer results[JOBS] = {0};
+    struct ry_buffer results[SUBMISSIONS] = {0};
     size_t open_rows = 1;
 
     ry_queue_init(&run.queue, LEASE_SECONDS, seed);
     for (size_t i = 0; i < WORKERS; i++)
         run.workers[i].id = ++run.next_worker;
-    for (size_t i = 0; i < JOBS; i++)
-        start_job(&run.queue, &run.jobs[i], run.rows[i] = 1 + random_below(&run.seed, 400), 100);
+    for (size_t i = 0; i < SUBMISSIONS; i++)
+        start_submission(&run.queue, &run.submissions[i],
+                         run.rows[i] = 1 + random_below(&run.seed, 400), 100);
     for (size_t step = 0; open_rows || step < 200; step++) {
-        size_t job = random_below(&run.seed, JOBS);
+        size_t submission = random_below(&run.seed, SUBMISSIONS);
 
         assert_true(step < 1000000);
         if (step < 200 && step % 20 == 0) {
-            add_rows(&run.queue, &run.jobs[job], run.rows[job], 30, 100);
-            run.rows[job] += 30;
+            add_rows(&run.queue, &run.submissions[submission], run.rows[submission], 30, 100);
+            run.rows[submission] += 30;
         }
         run.now += 0.01;
         act(&run, &run.workers[random_below(&run.seed, WORKERS)]);
         ry_queue_expire(&run.queue, run.now);
-        ry_job_collect(&run.jobs[job], &results[job]);
-        open_rows = run.jobs[0].open_rows + run.jobs[1].open_rows + run.jobs[2].open_rows;
+        ry_submission_collect(&run.submissions[submission], &results[submission]);
+        open_rows = run.submissions[0].open_rows + run.submissions[1].open_rows +
+                    run.submissions[2].open_rows;
     }
-    for (size_t i = 0; i < JOBS; i++) {
-        ry_job_collect(&run.jobs[i], &results[i]);
+    for (size_t i = 0; i < SUBMISSIONS; i++) {
+        ry_submission_collect(&run.submissions[i], &results[i]);
         check_results(&run, i, &results[i]);
-        assert_int_equal(run.jobs[i].open_bytes, 0);
+        assert_int_equal(run.submissions[i].open_bytes, 0);
         ry_buffer_free(&results[i]);
     }
     assert_int_equal(run.queue.waiting_rows + run.queue.isolated_leases, 0);
@@ -453,11 +463,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_chunks_follow_cost_and_bytes),
-        cmocka_unit_test(test_a_small_job_waits_for_one_chunk_of_a_large_one),
+        cmocka_unit_test(test_a_small_submission_waits_for_one_chunk_of_a_large_one),
         cmocka_unit_test(test_a_straggler_gets_one_copy_and_counts_once),
         cmocka_unit_test(test_an_expired_lease_goes_out_again_and_its_result_is_dropped),
         cmocka_unit_test(test_verifiers_that_die_together_condemn_no_row),
-        cmocka_unit_test(test_a_wrong_number_of_results_fails_the_job),
+        cmocka_unit_test(test_a_wrong_number_of_results_fails_the_submission),
         cmocka_unit_test(test_a_costly_row_waits_in_its_lane_and_holds_up_no_quick_row),
         cmocka_unit_test(test_a_renewed_lease_lasts_and_waiting_behind_it_is_progress),
         cmocka_unit_test(test_a_costly_lane_cannot_pass_a_row_on),

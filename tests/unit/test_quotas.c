@@ -1,5 +1,5 @@
 /* The scheduler's decisions and the governor's, on a simulated clock. */
-#include "common/governor.h"
+#include "common/os/governor.h"
 #include "scheduler/fairness.h"
 #include "scheduler/registry.h"
 #include "tests/unit/unit.h"
@@ -46,7 +46,7 @@ static const struct ry_entry *send_beat(struct ry_registry *registry, struct bea
     Ry__Report report = RY__REPORT__INIT;
     Ry__Node node = RY__NODE__INIT;
     Ry__Usage usage = RY__USAGE__INIT;
-    Ry__Ask ask = ry_ask_message(ry_ask_nothing());
+    Ry__Ask ask = ry_resource_request_message(ry_resource_request_nothing());
     const struct ry_entry *entry = NULL;
     struct ry_error error;
     char names[2][16];
@@ -235,7 +235,8 @@ static void test_no_history_oversubscribes_a_node(void **state)
                             .asked_cpus = number % 5 ? 0 : number / 20.0,
                             .used_cpus = (double)random_below(&seed, 200) / 100,
                             .backlog = random_below(&seed, 2)};
-        struct ry_ask ask = {{(double)random_below(&seed, 12) / 10, RY_UNSTATED, RY_UNSTATED}};
+        struct ry_resource_request ask = {
+            {(double)random_below(&seed, 12) / 10, RY_UNSTATED, RY_UNSTATED}};
         struct ry_error error;
         char id[16];
 
@@ -244,7 +245,8 @@ static void test_no_history_oversubscribes_a_node(void **state)
         if (step % 50 == 0) {
             snapshot = registry->overrides;
             if (ry_registry_override(registry, step % 150 ? id : ry_kind_name(beat.kind),
-                                     ask.of[RY_CPUS] > 0 ? ask : ry_ask_nothing(), &error))
+                                     ask.of[RY_CPUS] > 0 ? ask : ry_resource_request_nothing(),
+                                     &error))
                 ry_registry_restore(registry, &snapshot);
         }
         if (step % 5 == 0)

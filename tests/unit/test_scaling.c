@@ -1,4 +1,4 @@
-#include "common/cap_mark.h"
+#include "common/os/cap_mark.h"
 #include "scheduler/docker/scaling.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
-#include "common/arena.h"
-#include "common/buffer.h"
-#include "common/encoding.h"
+#include "common/base/arena.h"
+#include "common/base/buffer.h"
+#include "common/base/encoding.h"
 #include "tests/unit/unit.h"
 
 static void test_every_character_survives_utf8(void **state)

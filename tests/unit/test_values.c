@@ -1,6 +1,6 @@
 /* Sizes, durations and addresses as people write them. */
+#include "common/base/values.h"
 #include "common/net/address.h"
-#include "common/values.h"
 #include "tests/unit/unit.h"
 
 static void test_sizes_and_durations(void **state)

@@ -2,7 +2,7 @@
 #ifndef RY_TESTS_UNIT_H
 #define RY_TESTS_UNIT_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "clients/cli/cluster/connect.h"
 
-#include "common/setting.h"
+#include "common/config/setting.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "clients/cli/cluster/engine_flags.h"
 
-#include "common/setting.h"
+#include "common/config/setting.h"
 #include "rollout-manager/engines/engine_spec.h"
 
 struct ry_flag *ry_engine_flags_add(struct ry_flag *flags, struct ry_engine_flags *given)

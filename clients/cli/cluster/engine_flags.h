@@ -2,8 +2,8 @@
 #ifndef RY_CLI_CLUSTER_ENGINE_FLAGS_H
 #define RY_CLI_CLUSTER_ENGINE_FLAGS_H
 
-#include "common/arguments.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/config/arguments.h"
 
 #include <jansson.h>
 

@@ -2,7 +2,7 @@
 #include "clients/cli/cli.h"
 #include "clients/cli/cluster/connect.h"
 #include "clients/cli/cluster/table.h"
-#include "common/service/cluster_json.h"
+#include "common/cluster/cluster_json.h"
 #include "common/service/node.h"
 
 static void print_help(void)

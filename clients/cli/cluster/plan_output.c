@@ -1,7 +1,7 @@
 #include "clients/cli/cluster/plan_output.h"
 
 #include "clients/cli/cluster/table.h"
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #include <time.h>
 

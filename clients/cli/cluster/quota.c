@@ -9,7 +9,7 @@
 struct request {
     const char *service; /* NULL for all. */
     const char *url;
-    struct ry_ask ask;
+    struct ry_resource_request ask;
     bool resets;
     bool wants_help;
 };
@@ -56,10 +56,10 @@ static bool read_request(int count, char **arguments, struct request *request,
         if (amounts[resource] &&
             !ry_amount_read(resource, amounts[resource], &request->ask.of[resource], &problem))
             return ry_fail(error, "%s %s", flags[resource].name, problem.message);
-    if (request->resets && !ry_ask_is_empty(request->ask))
+    if (request->resets && !ry_resource_request_is_empty(request->ask))
         return ry_fail(error, "--reset cannot go with an amount");
     if (given.operands.count > 1 ||
-        (!request->service && (request->resets || !ry_ask_is_empty(request->ask))))
+        (!request->service && (request->resets || !ry_resource_request_is_empty(request->ask))))
         return ry_fail(error, "quota needs one SERVICE: an id, or a kind such as reward-verifier");
     return !request->service || ry_is_plain_name(request->service) ||
            ry_fail(error, "\"%s\" is neither an id nor a kind", request->service);
@@ -67,7 +67,7 @@ static bool read_request(int count, char **arguments, struct request *request,
 
 static json_t *send_request(const struct request *request, bool changes, struct ry_error *error)
 {
-    json_t *ask = ry_ask_json(request->ask);
+    json_t *ask = ry_resource_request_json(request->ask);
     char path[RY_LONGEST_NAME + 32];
     unsigned status;
 
@@ -99,7 +99,7 @@ static void print_overrides(json_t *overrides)
 
 int ry_command_quota(int count, char **arguments)
 {
-    struct request request = {.ask = ry_ask_nothing()};
+    struct request request = {.ask = ry_resource_request_nothing()};
     struct ry_error error;
 
     if (!read_request(count, arguments, &request, &error))
@@ -108,7 +108,7 @@ int ry_command_quota(int count, char **arguments)
         print_help();
         return RY_EXIT_OK;
     }
-    bool changes = request.resets || !ry_ask_is_empty(request.ask);
+    bool changes = request.resets || !ry_resource_request_is_empty(request.ask);
     json_t *quotas = send_request(&request, changes, &error);
     int status = RY_EXIT_OK;
 

@@ -1,10 +1,10 @@
 /* rollyard score --url: each batch of rows becomes one request. */
 #include "clients/cli/cli.h"
 #include "clients/cli/cluster/connect.h"
-#include "common/clock.h"
-#include "common/rows/json_scan.h"
-#include "common/rows/json_write.h"
-#include "common/values.h"
+#include "common/base/clock.h"
+#include "common/base/values.h"
+#include "common/json/json_scan.h"
+#include "common/json/json_write.h"
 
 #include <math.h>
 #include <stdlib.h>

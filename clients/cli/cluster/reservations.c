@@ -3,7 +3,7 @@
 #include "clients/cli/cluster/connect.h"
 #include "clients/cli/cluster/plan_output.h"
 #include "clients/cli/cluster/table.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/service/settings.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
 #include "clients/cli/cli.h"
 #include "clients/cli/cluster/connect.h"
 #include "clients/cli/cluster/table.h"
-#include "common/clock.h"
-#include "common/values.h"
+#include "common/base/clock.h"
+#include "common/base/values.h"
 
 #define NOT_LET_IN                                                                                 \
     "the token is missing or wrong, or a client certificate is; see ROLLYARD_TOKEN and "           \

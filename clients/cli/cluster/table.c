@@ -1,8 +1,8 @@
 #include "clients/cli/cluster/table.h"
 
-#include "common/arena.h"
-#include "common/buffer.h"
-#include "common/values.h"
+#include "common/base/arena.h"
+#include "common/base/buffer.h"
+#include "common/base/values.h"
 
 #include <stdio.h>
 

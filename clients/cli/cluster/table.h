@@ -2,7 +2,7 @@
 #ifndef RY_CLI_CLUSTER_TABLE_H
 #define RY_CLI_CLUSTER_TABLE_H
 
-#include "common/json_read.h"
+#include "common/json/json_read.h"
 #include <stdbool.h>
 
 /* Those with this id or of this kind; all of them for NULL. Returns how many there were. */

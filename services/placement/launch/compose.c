@@ -1,8 +1,8 @@
 /* A plan as a compose file: a service for each node's trainers, and for each engine and judge. */
 #include "placement/launch/emitter.h"
 
-#include "common/rows/json_write.h"
-#include "common/take.h"
+#include "common/base/take.h"
+#include "common/json/json_write.h"
 
 /* Compose reads a lone $ as the start of a variable. */
 static const char *literal(const char *text, struct ry_arena *arena)

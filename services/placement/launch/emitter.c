@@ -1,6 +1,6 @@
 #include "placement/launch/emitter.h"
 
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 
 size_t ry_position_on(const Ry__PlanNode *node, const char *id)
 {

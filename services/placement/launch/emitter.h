@@ -2,7 +2,7 @@
 #ifndef RY_PLACEMENT_LAUNCH_EMITTER_H
 #define RY_PLACEMENT_LAUNCH_EMITTER_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "placement/planning/warnings.h"
 #include "placement/planning/workers.h"
 

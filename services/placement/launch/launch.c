@@ -1,6 +1,6 @@
 #include "placement/launch/launch.h"
 
-#include "common/values.h"
+#include "common/base/values.h"
 #include "placement/launch/emitter.h"
 
 static const char *const names[] = {"table", "verl",   "slime", "trinity", "torchrun",

@@ -2,8 +2,8 @@
 #ifndef RY_PLACEMENT_LAUNCH_LAUNCH_H
 #define RY_PLACEMENT_LAUNCH_LAUNCH_H
 
-#include "common/arena.h"
-#include "common/net/code.h"
+#include "common/base/arena.h"
+#include "common/base/code.h"
 #include "proto/plan.pb-c.h"
 
 /* Sets `plan->launch`, and may add warnings, in `arena`. What the plan points to is left alone, so

@@ -1,5 +1,5 @@
 /* A plan for people: a summary, a picture of nodes by GPUs, and the runners-up. */
-#include "common/values.h"
+#include "common/base/values.h"
 #include "placement/launch/emitter.h"
 
 /* Longer runs of nodes with the same roles show only their ends. */

@@ -1,6 +1,6 @@
 #include "placement/planning/decide.h"
 
-#include "common/values.h"
+#include "common/base/values.h"
 #include "placement/planning/refusal.h"
 
 #include <math.h>

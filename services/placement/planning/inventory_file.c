@@ -1,8 +1,8 @@
 /* The inventory file: nodes and their GPUs, in YAML or JSON. docs/placement.md has the format. */
-#include "common/buffer.h"
+#include "common/base/buffer.h"
+#include "common/cluster/cluster_json.h"
+#include "common/config/yaml_reader.h"
 #include "common/rpc/message.h"
-#include "common/service/cluster_json.h"
-#include "common/yaml_reader.h"
 #include "placement/planning/stock.h"
 #include "placement/planning/topology.h"
 

@@ -2,8 +2,8 @@
 #ifndef RY_PLACEMENT_PLANNING_MODEL_H
 #define RY_PLACEMENT_PLANNING_MODEL_H
 
-#include "common/arena.h"
-#include "common/error.h"
+#include "common/base/arena.h"
+#include "common/base/error.h"
 
 enum { RY_MODEL_WIDTHS = 3 };
 

@@ -1,7 +1,7 @@
 /* Counts a model's parameters from its config.json. */
-#include "common/json_read.h"
-#include "common/rows/json_scan.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_read.h"
+#include "common/json/json_scan.h"
+#include "common/json/json_write.h"
 #include "placement/planning/model.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef RY_PLACEMENT_PLANNING_PLANNER_H
 #define RY_PLACEMENT_PLANNING_PLANNER_H
 
-#include "common/net/code.h"
+#include "common/base/code.h"
 #include "placement/planning/stock.h"
 
 /* Plans on `stock`; or if that is NULL, on the cluster that the request describes or lists. The

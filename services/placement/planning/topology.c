@@ -1,6 +1,6 @@
 #include "placement/planning/topology.h"
 
-#include "common/take.h"
+#include "common/base/take.h"
 
 static bool is_between_words(char c)
 {

@@ -2,7 +2,7 @@
 #ifndef RY_PLACEMENT_PLANNING_TOPOLOGY_H
 #define RY_PLACEMENT_PLANNING_TOPOLOGY_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "common/service/gpus.h"
 
 /* `text` is that output, or just its rows of GPUs, where "-" is an unknown link. The links are in

@@ -1,7 +1,7 @@
 #include "placement/planning/warnings.h"
 
+#include "common/base/values.h"
 #include "common/service/gpus.h"
-#include "common/values.h"
 
 #include <math.h>
 

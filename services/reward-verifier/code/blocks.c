@@ -1,6 +1,6 @@
 #include "reward-verifier/code/blocks.h"
 
-#include "common/take.h"
+#include "common/base/take.h"
 
 enum { FENCE_SLACK = 3 };
 

@@ -3,7 +3,7 @@
 #ifndef RY_VERIFIER_BLOCKS_H
 #define RY_VERIFIER_BLOCKS_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 enum { RY_MOST_CODE_BLOCKS = 64 };
 

@@ -1,9 +1,9 @@
 #include "reward-verifier/code/code_scorer.h"
 
-#include "common/values.h"
+#include "common/base/values.h"
+#include "common/json/json_texts.h"
 #include "reward-verifier/code/blocks.h"
 #include "reward-verifier/code/trial.h"
-#include "reward-verifier/json_texts.h"
 #include "reward-verifier/marks.h"
 #include "reward-verifier/profiles/profiles.h"
 #include "reward-verifier/scorer_set.h"

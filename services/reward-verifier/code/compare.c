@@ -1,8 +1,8 @@
 #include "reward-verifier/code/compare.h"
 
-#include "common/take.h"
-#include "common/values.h"
-#include "reward-verifier/json_texts.h"
+#include "common/base/take.h"
+#include "common/base/values.h"
+#include "common/json/json_texts.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #ifndef RY_VERIFIER_CODE_COMPARE_H
 #define RY_VERIFIER_CODE_COMPARE_H
 
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 
 /* Ignores the kind of line ending, and white space at the end of a line or of the text. With a
  * tolerance, lines are compared word by word. */

@@ -1,4 +1,4 @@
-/* run_code.h: the scorer behind POST /run_code; see common/scoring/code_run.h. */
+/* run_code.h: the scorer behind POST /run_code; see common/scoring/trainer_urls/code_run.h. */
 #ifndef RY_VERIFIER_RUN_CODE_H
 #define RY_VERIFIER_RUN_CODE_H
 

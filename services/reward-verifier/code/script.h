@@ -3,7 +3,7 @@
 #ifndef RY_VERIFIER_SCRIPT_H
 #define RY_VERIFIER_SCRIPT_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* Borrows from `arena`, which is marked as failed if it has no room. */
 struct ry_str ry_script_program(struct ry_str source, struct ry_arena *arena);

@@ -1,7 +1,7 @@
 #include "reward-verifier/code/suite.h"
 
-#include "common/take.h"
-#include "reward-verifier/json_texts.h"
+#include "common/base/take.h"
+#include "common/json/json_texts.h"
 
 enum member { INPUTS, OUTPUTS, FUNCTION, TEST, ENTRY_POINT, IMPORTS, SETUP, PROMPT, MEMBER_COUNT };
 

@@ -2,7 +2,7 @@
 #ifndef RY_VERIFIER_SUITE_H
 #define RY_VERIFIER_SUITE_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 enum ry_suite_kind { RY_SUITE_STREAMS, RY_SUITE_CALLS, RY_SUITE_ASSERTS };
 

@@ -1,8 +1,8 @@
 #include "reward-verifier/code/trial.h"
 
-#include "common/rows/json_write.h"
+#include "common/json/json_texts.h"
+#include "common/json/json_write.h"
 #include "reward-verifier/code/compare.h"
-#include "reward-verifier/json_texts.h"
 #include "reward-verifier/questions.h"
 #include "reward-verifier/scorer.h"
 

@@ -1,5 +1,5 @@
 /* The scorers routed and verl, which pick another by the row's data_source. */
-#include "common/take.h"
+#include "common/base/take.h"
 #include "reward-verifier/combining/combining.h"
 #include "reward-verifier/profiles/profiles.h"
 #include "reward-verifier/scorer_set.h"

@@ -1,5 +1,5 @@
-#include "common/rows/json_scan.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_scan.h"
+#include "common/json/json_write.h"
 #include "reward-verifier/combining/combining.h"
 #include "reward-verifier/scorer_set.h"
 

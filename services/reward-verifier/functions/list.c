@@ -1,6 +1,6 @@
 #include "reward-verifier/functions/list.h"
 
-#include "common/take.h"
+#include "common/base/take.h"
 #include "reward-verifier/scorer.h"
 
 enum { LONGEST_NAME = 64, LONGEST_QUOTE = 200 };

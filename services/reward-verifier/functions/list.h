@@ -2,8 +2,8 @@
 #ifndef RY_FUNCTIONS_LIST_H
 #define RY_FUNCTIONS_LIST_H
 
-#include "common/arena.h"
-#include "common/error.h"
+#include "common/base/arena.h"
+#include "common/base/error.h"
 
 enum { RY_MOST_FUNCTIONS = 64 };
 

@@ -1,6 +1,6 @@
 #include "reward-verifier/functions/process.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "reward-verifier/functions/usage.h"
 
 #include <fcntl.h>

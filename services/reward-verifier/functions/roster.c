@@ -1,6 +1,6 @@
 #include "reward-verifier/functions/roster.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #include <signal.h>
 #include <stdlib.h>

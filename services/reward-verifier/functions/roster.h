@@ -3,7 +3,7 @@
 #ifndef RY_FUNCTIONS_ROSTER_H
 #define RY_FUNCTIONS_ROSTER_H
 
-#include "common/thread.h"
+#include "common/base/thread.h"
 #include "reward-verifier/functions/process.h"
 #include "reward-verifier/functions/usage.h"
 #include "reward-verifier/functions/workers.h"

@@ -1,6 +1,6 @@
 #include "reward-verifier/functions/usage.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "reward-verifier/functions/workers.h"
 
-#include "common/clock.h"
-#include "common/values.h"
+#include "common/base/clock.h"
+#include "common/base/values.h"
 #include "reward-verifier/functions/roster.h"
 
 #include <stdlib.h>

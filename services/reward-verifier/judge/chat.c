@@ -1,10 +1,10 @@
 #include "reward-verifier/judge/chat.h"
 
+#include "common/base/random.h"
 #include "common/http/api_url.h"
 #include "common/http/curl.h"
 #include "common/http/refusal.h"
-#include "common/random.h"
-#include "reward-verifier/json_texts.h"
+#include "common/json/json_texts.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

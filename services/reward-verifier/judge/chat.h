@@ -2,7 +2,7 @@
 #ifndef RY_JUDGE_CHAT_H
 #define RY_JUDGE_CHAT_H
 
-#include "common/facility_settings.h"
+#include "common/scoring/facility_settings.h"
 #include "reward-verifier/judge/ruling.h"
 
 struct ry_chat;

@@ -1,6 +1,6 @@
 #include "reward-verifier/judge/judge_facility.h"
 
-#include "common/list.h"
+#include "common/base/list.h"
 #include "reward-verifier/failure_rate.h"
 #include "reward-verifier/judge/chat.h"
 #include "reward-verifier/judge/ruling_cache.h"

@@ -1,6 +1,6 @@
 #include "reward-verifier/judge/question.h"
 
-#include "reward-verifier/json_texts.h"
+#include "common/json/json_texts.h"
 #include "reward-verifier/judge/quote.h"
 #include "reward-verifier/missing_gold.h"
 #include "reward-verifier/prompt_text.h"

@@ -2,7 +2,7 @@
 #ifndef RY_JUDGE_QUOTE_H
 #define RY_JUDGE_QUOTE_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 /* Appends <TAG>, the text and </TAG>, on lines of their own. Whatever in the text could be a tag or
  * a chat template's token has one character replaced by its HTML entity. */

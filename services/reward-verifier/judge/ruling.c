@@ -1,8 +1,8 @@
 #include "reward-verifier/judge/ruling.h"
 
-#include "common/rows/json_write.h"
-#include "common/values.h"
-#include "reward-verifier/json_texts.h"
+#include "common/base/values.h"
+#include "common/json/json_texts.h"
+#include "common/json/json_write.h"
 #include "reward-verifier/marks.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef RY_JUDGE_RULING_H
 #define RY_JUDGE_RULING_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "common/rows/row.h"
 
 struct ry_question {

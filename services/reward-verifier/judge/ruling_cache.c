@@ -1,7 +1,7 @@
 #include "reward-verifier/judge/ruling_cache.h"
 
-#include "common/list.h"
-#include "common/random.h"
+#include "common/base/list.h"
+#include "common/base/random.h"
 
 #include <pthread.h>
 #include <stdlib.h>

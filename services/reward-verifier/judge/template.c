@@ -1,6 +1,6 @@
 #include "reward-verifier/judge/template.h"
 
-#include "common/input.h"
+#include "common/os/input.h"
 
 enum { LONGEST_NAME = 100 };
 

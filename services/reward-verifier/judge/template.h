@@ -2,8 +2,8 @@
 #ifndef RY_JUDGE_TEMPLATE_H
 #define RY_JUDGE_TEMPLATE_H
 
-#include "common/arena.h"
-#include "common/error.h"
+#include "common/base/arena.h"
+#include "common/base/error.h"
 
 enum { RY_LARGEST_TEMPLATE = 256 * 1024 };
 

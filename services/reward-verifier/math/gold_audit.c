@@ -1,6 +1,6 @@
 #include "reward-verifier/math/gold_audit.h"
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 #include "reward-verifier/math/judge.h"
 #include "reward-verifier/missing_gold.h"
 #include "reward-verifier/scorer.h"

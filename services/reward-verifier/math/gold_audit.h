@@ -2,7 +2,7 @@
 #ifndef RY_MATH_GOLD_AUDIT_H
 #define RY_MATH_GOLD_AUDIT_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "common/rows/row.h"
 
 enum ry_gold_flaw {

@@ -2,7 +2,7 @@
  * both kinds are listed. The rest keep their names, so that they equal only themselves. */
 #include "reward-verifier/profiles/latex_text.h"
 
-#include "common/take.h"
+#include "common/base/take.h"
 #include "reward-verifier/text/python_text.h"
 
 enum { MOST_DEPTH = 64 };

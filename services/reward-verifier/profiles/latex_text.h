@@ -4,7 +4,7 @@
 #ifndef RY_PROFILES_LATEX_TEXT_H
 #define RY_PROFILES_LATEX_TEXT_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* In the arena. NULL data where an argument is missing, or groups are over 64 deep. */
 struct ry_str ry_latex_text(struct ry_str latex, struct ry_arena *arena);

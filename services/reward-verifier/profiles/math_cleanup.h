@@ -2,7 +2,7 @@
 #ifndef RY_PROFILES_MATH_CLEANUP_H
 #define RY_PROFILES_MATH_CLEANUP_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* Borrows from the text or the arena. NULL data where the original raises an exception.
  * `percent_sign` is removed before \% is: the copies of the original spell it differently. */

@@ -2,7 +2,7 @@
 #ifndef RY_PROFILES_OPTION_LETTER_H
 #define RY_PROFILES_OPTION_LETTER_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* One of the capitals in `valid`, or NUL. */
 char ry_chosen_letter(struct ry_str text, const char *valid);

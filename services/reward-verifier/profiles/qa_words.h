@@ -2,7 +2,7 @@
 #ifndef RY_PROFILES_QA_WORDS_H
 #define RY_PROFILES_QA_WORDS_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* In lower case, without ASCII punctuation or English articles, and one space between words. */
 struct ry_str ry_qa_words(struct ry_str text, struct ry_arena *arena);

@@ -1,4 +1,4 @@
-#include "common/take.h"
+#include "common/base/take.h"
 #include "reward-verifier/profiles/qa_words.h"
 #include "reward-verifier/profiles/slime.h"
 

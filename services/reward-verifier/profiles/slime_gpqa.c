@@ -1,6 +1,6 @@
 /* Multiple choice. What slime calls a sample's metadata is the row's extra_info. */
-#include "common/values.h"
-#include "reward-verifier/json_texts.h"
+#include "common/base/values.h"
+#include "common/json/json_texts.h"
 #include "reward-verifier/profiles/option_letter.h"
 #include "reward-verifier/profiles/slime.h"
 #include "reward-verifier/text/python_text.h"

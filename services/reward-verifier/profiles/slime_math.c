@@ -1,7 +1,7 @@
 /* slime's math and deepscaler, which share the grader of the PRM800K data set. Two answers match
  * if either of two clean-ups makes them the same text, or if SymPy finds them equal. */
-#include "common/take.h"
-#include "common/values.h"
+#include "common/base/take.h"
+#include "common/base/values.h"
 #include "reward-verifier/profiles/math_cleanup.h"
 #include "reward-verifier/profiles/slime.h"
 #include "reward-verifier/profiles/slime_normal.h"

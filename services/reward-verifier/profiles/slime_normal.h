@@ -5,7 +5,7 @@
 #ifndef RY_PROFILES_SLIME_NORMAL_H
 #define RY_PROFILES_SLIME_NORMAL_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* Plain text in small letters, without units, spaces and braces. */
 struct ry_str ry_slime_normal(struct ry_str text, struct ry_arena *arena);

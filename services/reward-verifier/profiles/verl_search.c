@@ -1,5 +1,5 @@
 /* Search-R1's exact match. */
-#include "reward-verifier/json_texts.h"
+#include "common/json/json_texts.h"
 #include "reward-verifier/profiles/profiles.h"
 #include "reward-verifier/profiles/qa_words.h"
 #include "reward-verifier/text/python_text.h"

@@ -1,7 +1,7 @@
 #include "reward-verifier/sandbox/interpreter.h"
 
-#include "common/clock.h"
-#include "common/files.h"
+#include "common/base/clock.h"
+#include "common/os/files.h"
 #include "reward-verifier/code/harness_sources.h"
 
 #include <sys/socket.h>

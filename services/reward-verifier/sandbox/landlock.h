@@ -2,7 +2,7 @@
 #ifndef RY_SANDBOX_LANDLOCK_H
 #define RY_SANDBOX_LANDLOCK_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* The kernel's version of Landlock, or 0 with the reason. */
 int ry_landlock_version(struct ry_error *error);

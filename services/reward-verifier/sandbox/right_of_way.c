@@ -1,6 +1,6 @@
 #include "reward-verifier/sandbox/right_of_way.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #include <sched.h>
 

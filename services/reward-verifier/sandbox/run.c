@@ -1,6 +1,6 @@
 #include "reward-verifier/sandbox/run.h"
 
-#include "common/files.h"
+#include "common/os/files.h"
 #include "reward-verifier/sandbox/landlock.h"
 #include "reward-verifier/sandbox/right_of_way.h"
 #include "reward-verifier/sandbox/watch.h"

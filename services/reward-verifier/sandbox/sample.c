@@ -1,6 +1,6 @@
 #include "reward-verifier/sandbox/sample.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #include <dirent.h>
 #include <fcntl.h>

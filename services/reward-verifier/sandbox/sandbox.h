@@ -3,7 +3,7 @@
 #ifndef RY_VERIFIER_SANDBOX_H
 #define RY_VERIFIER_SANDBOX_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "reward-verifier/facility.h"
 
 struct ry_sandbox;

@@ -1,7 +1,7 @@
 #include "reward-verifier/sandbox/scratch.h"
 
-#include "common/files.h"
-#include "common/take.h"
+#include "common/base/take.h"
+#include "common/os/files.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
 #ifndef RY_SANDBOX_SYSCALL_FILTER_H
 #define RY_SANDBOX_SYSCALL_FILTER_H
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 /* Each process replaces this constant with its id before it installs the filter. */
 enum { RY_FILTER_OWN_PID = 0x7FFFFFF1 };

@@ -1,6 +1,6 @@
 #include "reward-verifier/serving/chunks.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/rpc/message.h"
 #include "common/scoring/request.h"
 #include "reward-verifier/local_grader.h"

@@ -3,7 +3,7 @@
 #ifndef RY_VERIFIER_SERVING_CHUNKS_H
 #define RY_VERIFIER_SERVING_CHUNKS_H
 
-#include "common/net/code.h"
+#include "common/base/code.h"
 #include "common/rows/batch.h"
 #include "proto/rollout_manager.pb-c.h"
 #include "reward-verifier/facilities.h"

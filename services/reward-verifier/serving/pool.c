@@ -1,6 +1,6 @@
 #include "reward-verifier/serving/pool.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/rpc/client.h"
 #include "reward-verifier/serving/renewer.h"
 

@@ -3,10 +3,10 @@
 #ifndef RY_VERIFIER_SERVING_RENEWER_H
 #define RY_VERIFIER_SERVING_RENEWER_H
 
-#include "common/lane.h"
-#include "common/list.h"
+#include "common/base/list.h"
+#include "common/base/thread.h"
 #include "common/rpc/client.h"
-#include "common/thread.h"
+#include "common/scoring/lane.h"
 #include "proto/rollout_manager.pb-c.h"
 
 /* What one thread is doing. It lives on that thread's stack. */

@@ -1,6 +1,6 @@
 #include "reward-verifier/text/python_text.h"
 
-#include "common/values.h"
+#include "common/base/values.h"
 
 #include <math.h>
 #include <unicase.h>

@@ -5,8 +5,8 @@
 #ifndef RY_TEXT_PYTHON_TEXT_H
 #define RY_TEXT_PYTHON_TEXT_H
 
-#include "common/arena.h"
-#include "common/buffer.h"
+#include "common/base/arena.h"
+#include "common/base/buffer.h"
 
 /* The index after the character at `at`; the end, if that is where `at` is. */
 size_t ry_py_next(struct ry_str text, size_t at);

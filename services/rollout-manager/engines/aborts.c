@@ -1,7 +1,7 @@
 #include "rollout-manager/engines/aborts.h"
 
-#include "common/clock.h"
-#include "common/list.h"
+#include "common/base/clock.h"
+#include "common/base/list.h"
 #include "rollout-manager/engines/engine.h"
 #include "rollout-manager/engines/request.h"
 

@@ -1,9 +1,9 @@
 #include "rollout-manager/engines/engine.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
+#include "common/base/list.h"
+#include "common/base/random.h"
 #include "common/http/curl.h"
-#include "common/list.h"
-#include "common/random.h"
 
 #include <math.h>
 #include <stdio.h>

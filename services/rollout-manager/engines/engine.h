@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_ENGINES_ENGINE_H
 #define RY_MANAGER_ENGINES_ENGINE_H
 
-#include "common/log.h"
+#include "common/telemetry/log.h"
 #include "rollout-manager/engines/aborts.h"
 #include "rollout-manager/engines/engine_spec.h"
 #include "rollout-manager/engines/routing.h"

@@ -5,7 +5,7 @@
 #ifndef RY_MANAGER_ENGINES_GENERATION_H
 #define RY_MANAGER_ENGINES_GENERATION_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 /* The inside of a JSON array. */
 struct ry_number_list {

@@ -1,6 +1,6 @@
 #include "rollout-manager/engines/piece.h"
 
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 #include "rollout-manager/engines/number_runs.h"
 
 /* What to do with an object's member. An array stands for each of its elements. A table ends with

@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_ENGINES_PIECE_H
 #define RY_MANAGER_ENGINES_PIECE_H
 
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 #include "rollout-manager/engines/dialect.h"
 #include "rollout-manager/engines/generation.h"
 

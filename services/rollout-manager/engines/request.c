@@ -1,8 +1,8 @@
 #include "rollout-manager/engines/request.h"
 
-#include "common/chat_marks.h"
-#include "common/json_dump.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_dump.h"
+#include "common/json/json_write.h"
+#include "common/scoring/chat_marks.h"
 
 #include <inttypes.h>
 

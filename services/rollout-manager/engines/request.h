@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_ENGINES_REQUEST_H
 #define RY_MANAGER_ENGINES_REQUEST_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "rollout-manager/engines/dialect.h"
 
 #include <jansson.h>

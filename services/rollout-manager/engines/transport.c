@@ -1,6 +1,6 @@
 #include "rollout-manager/engines/transport.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/http/curl.h"
 
 #include <math.h>

@@ -4,8 +4,8 @@
 #ifndef RY_MANAGER_ENGINES_TRANSPORT_H
 #define RY_MANAGER_ENGINES_TRANSPORT_H
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 struct ry_transport;
 struct curl_slist;

@@ -1,6 +1,6 @@
 /* What can be asked of a job that exists. */
-#include "common/clock.h"
-#include "common/files.h"
+#include "common/base/clock.h"
+#include "common/os/files.h"
 #include "rollout-manager/generator/state.h"
 
 #include <inttypes.h>

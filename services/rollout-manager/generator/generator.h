@@ -4,9 +4,9 @@
 #ifndef RY_MANAGER_GENERATOR_GENERATOR_H
 #define RY_MANAGER_GENERATOR_GENERATOR_H
 
-#include "common/governor.h"
-#include "common/list.h"
-#include "common/log.h"
+#include "common/base/list.h"
+#include "common/os/governor.h"
+#include "common/telemetry/log.h"
 #include "rollout-manager/engines/engine_spec.h"
 #include "rollout-manager/running/scoring.h"
 #include "rollout-manager/store/journal.h"
@@ -59,7 +59,7 @@ void ry_generator_resume(struct ry_generator *generator, const int64_t *weight_v
 json_t *ry_generator_pool_json(struct ry_generator *generator);
 
 /* Jobs. Everything in a submission is borrowed for the call. */
-struct ry_submission {
+struct ry_rollout_submission {
     const char *id;
     const char *directory;
     const struct ry_rollout_settings *settings;
@@ -77,7 +77,8 @@ struct ry_submission {
  * settings (or else it is RY_ALREADY_EXISTS), and goes on unless it has failed or been cancelled.
  */
 enum ry_code ry_generator_submit(struct ry_generator *generator,
-                                 const struct ry_submission *submission, struct ry_error *error);
+                                 const struct ry_rollout_submission *submission,
+                                 struct ry_error *error);
 
 /* Takes over a job that an earlier process left. RY_ABSENT if its submission never finished. */
 enum ry_code ry_generator_adopt(struct ry_generator *generator, const char *id,

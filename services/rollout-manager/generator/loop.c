@@ -1,7 +1,7 @@
 /* The generator's thread. */
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+#include "common/os/files.h"
 #include "rollout-manager/generator/state.h"
 
 #include <errno.h>

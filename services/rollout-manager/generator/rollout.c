@@ -1,6 +1,6 @@
 /* A job's life: started, run, merged, stopped. */
-#include "common/clock.h"
-#include "common/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
 #include "rollout-manager/generator/state.h"
 #include "rollout-manager/store/export.h"
 

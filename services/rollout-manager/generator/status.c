@@ -1,7 +1,7 @@
 /* Jobs and engines as others see them. */
-#include "common/clock.h"
-#include "common/json_dump.h"
-#include "common/metrics.h"
+#include "common/base/clock.h"
+#include "common/json/json_dump.h"
+#include "common/telemetry/metrics.h"
 #include "rollout-manager/generator/state.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* How a job comes to a generator: submitted, submitted again, or found on disk. */
-#include "common/clock.h"
-#include "common/files.h"
+#include "common/base/clock.h"
+#include "common/os/files.h"
 #include "rollout-manager/generator/state.h"
 
 #include <inttypes.h>
@@ -20,9 +20,9 @@ static void note_scorers(struct ry_row_scorers *scorers, struct ry_batch batch)
 }
 
 /* Adds them to `journal` and `scorers`, either of which may be NULL. */
-static enum ry_code read_prompts(const struct ry_submission *submission, struct ry_journal *journal,
-                                 struct ry_row_scorers *scorers, struct intake *intake,
-                                 struct ry_error *error)
+static enum ry_code read_prompts(const struct ry_rollout_submission *submission,
+                                 struct ry_journal *journal, struct ry_row_scorers *scorers,
+                                 struct intake *intake, struct ry_error *error)
 {
     struct ry_prompt prompt = {0};
     struct ry_arena arena = {0};
@@ -56,8 +56,8 @@ static enum ry_code read_prompts(const struct ry_submission *submission, struct 
                                       intake->first_problem.message);
 }
 
-static enum ry_code create(struct ry_rollout *rollout, const struct ry_submission *submission,
-                           struct ry_error *error)
+static enum ry_code create(struct ry_rollout *rollout,
+                           const struct ry_rollout_submission *submission, struct ry_error *error)
 {
     const struct ry_rollout_settings *settings = submission->settings;
     struct intake intake;
@@ -85,7 +85,7 @@ static enum ry_code create(struct ry_rollout *rollout, const struct ry_submissio
 }
 
 static enum ry_code compare(const struct ry_rollout *rollout,
-                            const struct ry_submission *submission, struct ry_error *error)
+                            const struct ry_rollout_submission *submission, struct ry_error *error)
 {
     struct intake intake;
     struct ry_error difference = {"the prompts differ"};
@@ -112,7 +112,7 @@ static void abandon(struct ry_rollout *rollout)
 }
 
 /* From disk, or else from `submission`, which may be NULL. Nobody else knows of the job yet. */
-static enum ry_code load(struct ry_rollout *rollout, const struct ry_submission *submission,
+static enum ry_code load(struct ry_rollout *rollout, const struct ry_rollout_submission *submission,
                          struct ry_error *error)
 {
     if (submission && !ry_make_directories(rollout->directory, error))
@@ -139,8 +139,8 @@ static enum ry_code load(struct ry_rollout *rollout, const struct ry_submission 
 }
 
 /* A finished job starts again for more steps, or for a merged file that has gone. */
-static enum ry_code carry_on(struct ry_rollout *rollout, const struct ry_submission *submission,
-                             struct ry_error *error)
+static enum ry_code carry_on(struct ry_rollout *rollout,
+                             const struct ry_rollout_submission *submission, struct ry_error *error)
 {
     size_t steps = rollout->settings.steps;
     enum ry_code code = ry_rollout_open(rollout, error);
@@ -176,7 +176,7 @@ static void enrol(struct ry_generator *generator, struct ry_rollout *rollout)
 }
 
 static enum ry_code take_in(struct ry_generator *generator, const char *id, const char *directory,
-                            const struct ry_submission *submission, struct ry_error *error)
+                            const struct ry_rollout_submission *submission, struct ry_error *error)
 {
     ry_generator_enter(generator);
     struct ry_rollout *known = ry_generator_find(generator, id, error);
@@ -208,7 +208,8 @@ static enum ry_code take_in(struct ry_generator *generator, const char *id, cons
 }
 
 enum ry_code ry_generator_submit(struct ry_generator *generator,
-                                 const struct ry_submission *submission, struct ry_error *error)
+                                 const struct ry_rollout_submission *submission,
+                                 struct ry_error *error)
 {
     pthread_mutex_lock(&generator->submit_lock);
     enum ry_code code =

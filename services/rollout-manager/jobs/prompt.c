@@ -1,7 +1,7 @@
 #include "rollout-manager/jobs/prompt.h"
 
+#include "common/json/json_write.h"
 #include "common/rows/json_row.h"
-#include "common/rows/json_write.h"
 #include "rollout-manager/engines/piece.h"
 
 #include <inttypes.h>

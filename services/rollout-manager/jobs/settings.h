@@ -3,9 +3,9 @@
 #ifndef RY_MANAGER_JOBS_SETTINGS_H
 #define RY_MANAGER_JOBS_SETTINGS_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
+#include "common/config/setting_table.h"
 #include "rollout-manager/engines/request.h"
-#include "rollout-manager/jobs/setting_table.h"
 
 enum ry_estimator { RY_GRPO, RY_DR_GRPO, RY_RLOO };
 

@@ -1,7 +1,7 @@
 /* A prompt's token ids, and then the text of the last of them, which tells a scorer whether the
  * response starts as thinking. They are asked of an engine once for a whole group. */
-#include "common/clock.h"
-#include "common/rows/json_write.h"
+#include "common/base/clock.h"
+#include "common/json/json_write.h"
 #include "rollout-manager/running/call.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Samples on their way to an engine, and what each kind of answer means for them. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "rollout-manager/running/call.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Finished samples on their way to a scorer, and their results on the way back. */
-#include "common/clock.h"
-#include "common/values.h"
+#include "common/base/clock.h"
+#include "common/base/values.h"
 #include "rollout-manager/running/sample.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* A sample as a line of a shard. With its advantage and prompt added, that is the row users get. */
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 #include "rollout-manager/running/sample.h"
 
 static void put(struct ry_buffer *out, const char *before, struct ry_str json, const char *after)

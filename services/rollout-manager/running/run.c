@@ -1,4 +1,4 @@
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "rollout-manager/running/sample.h"
 #include "rollout-manager/store/summary.h"
 

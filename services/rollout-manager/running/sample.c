@@ -1,7 +1,7 @@
 /* A sample's changes of state. */
 #include "rollout-manager/running/sample.h"
 
-#include "common/rows/json_write.h"
+#include "common/json/json_write.h"
 
 #include <inttypes.h>
 #include <stdio.h>

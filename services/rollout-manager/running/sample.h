@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_RUNNING_SAMPLE_H
 #define RY_MANAGER_RUNNING_SAMPLE_H
 
-#include "common/list.h"
+#include "common/base/list.h"
 #include "rollout-manager/running/run.h"
 
 struct ry_call;

@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_RUNNING_SCORING_H
 #define RY_MANAGER_RUNNING_SCORING_H
 
-#include "common/net/code.h"
+#include "common/base/code.h"
 #include "common/rows/batch.h"
 #include "proto/rollout_manager.pb-c.h"
 

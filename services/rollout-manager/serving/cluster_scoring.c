@@ -4,7 +4,7 @@
 
 struct scoring {
     struct ry_dispatcher *dispatcher;
-    struct ry_job job;
+    struct ry_submission job;
     Ry__Scoring wanted; /* The order's, with `options` in place of its own. */
     char *options[];    /* Borrowed: the service's routes, if it has any, and then the order's. */
 };
@@ -12,8 +12,8 @@ struct scoring {
 static void *open_scoring(void *context, const struct ry_scoring_order *order,
                           struct ry_error *error)
 {
-    const struct ry_desk *desk = context;
-    const char *routes = desk->service->settings.routes_option;
+    const struct ry_score_routes *score_routes = context;
+    const char *routes = score_routes->service->settings.routes_option;
     size_t own_count = order->scoring->n_options;
     struct scoring *scoring =
         ry_allocate(sizeof *scoring + (own_count + 1) * sizeof(char *), error);
@@ -28,8 +28,8 @@ static void *open_scoring(void *context, const struct ry_scoring_order *order,
     scoring->wanted = *order->scoring;
     scoring->wanted.options = scoring->options;
     scoring->wanted.n_options = count;
-    scoring->dispatcher = desk->dispatcher;
-    ry_job_init(&scoring->job, &scoring->wanted, order->name, order->wake, order->owner);
+    scoring->dispatcher = score_routes->dispatcher;
+    ry_submission_init(&scoring->job, &scoring->wanted, order->name, order->wake, order->owner);
     return scoring;
 }
 
@@ -54,11 +54,11 @@ static void close_scoring(void *state)
     struct scoring *scoring = state;
 
     ry_dispatcher_remove(scoring->dispatcher, &scoring->job);
-    ry_job_free(&scoring->job);
+    ry_submission_free(&scoring->job);
     free(scoring);
 }
 
-struct ry_scoring_source ry_cluster_scoring(struct ry_desk *desk)
+struct ry_scoring_source ry_cluster_scoring(struct ry_score_routes *score_routes)
 {
-    return (struct ry_scoring_source){open_scoring, add, collect, close_scoring, desk};
+    return (struct ry_scoring_source){open_scoring, add, collect, close_scoring, score_routes};
 }

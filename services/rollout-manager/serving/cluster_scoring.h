@@ -2,10 +2,10 @@
 #ifndef RY_MANAGER_SERVING_CLUSTER_SCORING_H
 #define RY_MANAGER_SERVING_CLUSTER_SCORING_H
 
-#include "common/scoring/desk.h"
+#include "common/scoring/score_routes.h"
 #include "rollout-manager/running/scoring.h"
 
-/* Borrows the desk, which must be open. */
-struct ry_scoring_source ry_cluster_scoring(struct ry_desk *desk);
+/* Borrows the score routes, which must be open. */
+struct ry_scoring_source ry_cluster_scoring(struct ry_score_routes *score_routes);
 
 #endif

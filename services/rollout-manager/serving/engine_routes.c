@@ -2,7 +2,7 @@
 #include "rollout-manager/serving/requests.h"
 #include "rollout-manager/serving/workshop.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 static const double PAUSE_CHECK_PERIOD = 0.01;
 

@@ -3,7 +3,7 @@
 #include "rollout-manager/serving/requests.h"
 #include "rollout-manager/serving/workshop.h"
 
-#include "common/output.h"
+#include "common/os/output.h"
 #include "rollout-manager/selfplay/networks/onnx_file.h"
 
 #include <dirent.h>

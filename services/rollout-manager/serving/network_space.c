@@ -1,7 +1,7 @@
 #include "rollout-manager/serving/network_space.h"
 
-#include "common/text.h"
-#include "common/values.h"
+#include "common/base/text.h"
+#include "common/base/values.h"
 
 #include <fts.h>
 #include <sys/stat.h>

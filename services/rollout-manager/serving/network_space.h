@@ -3,7 +3,7 @@
 #ifndef RY_MANAGER_SERVING_NETWORK_SPACE_H
 #define RY_MANAGER_SERVING_NETWORK_SPACE_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <pthread.h>
 #include <stdint.h>

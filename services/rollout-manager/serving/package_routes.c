@@ -1,5 +1,5 @@
 /* /v1/selfplay/ID/package: a job's results as one tar stream, since a Zarr store is many files. */
-#include "common/tar.h"
+#include "common/os/tar.h"
 #include "rollout-manager/selfplay/jobs/outputs.h"
 #include "rollout-manager/serving/requests.h"
 #include "rollout-manager/serving/workshop.h"

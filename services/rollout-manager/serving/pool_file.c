@@ -1,7 +1,7 @@
 /* engines.json: the pool's engines, its pause and its weight version. An engine with a key is left
  * out, as the key must not be written, so whoever added it adds it again after a restart. */
-#include "common/input.h"
-#include "common/output.h"
+#include "common/os/input.h"
+#include "common/os/output.h"
 #include "common/rpc/message_json.h"
 #include "rollout-manager/serving/workshop.h"
 

@@ -1,8 +1,8 @@
 #include "rollout-manager/serving/requests.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
+#include "common/base/values.h"
 #include "common/rpc/message_json.h"
-#include "common/values.h"
 
 #include <inttypes.h>
 #include <stdio.h>

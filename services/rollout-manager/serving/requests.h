@@ -2,8 +2,8 @@
 #ifndef RY_MANAGER_SERVING_REQUESTS_H
 #define RY_MANAGER_SERVING_REQUESTS_H
 
+#include "common/base/code.h"
 #include "common/http/call.h"
-#include "common/net/code.h"
 #include "common/service/settings.h"
 
 struct ry_job_id {

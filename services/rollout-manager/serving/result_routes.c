@@ -1,5 +1,5 @@
 /* /v1/rollouts/ID/...: a job's groups as they finish, its samples, and its summary. */
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 #include "rollout-manager/engines/piece.h"
 #include "rollout-manager/serving/requests.h"
 #include "rollout-manager/serving/workshop.h"

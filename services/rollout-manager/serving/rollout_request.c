@@ -1,6 +1,6 @@
 #include "rollout-manager/serving/rollout_request.h"
 
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 
 enum { LARGEST_SETTING = 1024 * 1024, MOST_MEMBERS = 128, LEAST_PROMPT_BYTES = 16 };
 

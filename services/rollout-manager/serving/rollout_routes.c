@@ -7,7 +7,8 @@ static void begin_submission(struct ry_http_call *call)
 {
     struct ry_workshop *workshop = call->context;
 
-    call->max_body = ry_min((size_t)workshop->service->settings.max_body, workshop->desk->room);
+    call->max_body =
+        ry_min((size_t)workshop->service->settings.max_body, workshop->score_routes->room);
 }
 
 static const struct ry_batch *read_once(void *source, struct ry_error *error)
@@ -35,10 +36,11 @@ static enum ry_code submit_request(struct ry_workshop *workshop,
     if (!root)
         return RY_INTERNAL;
     struct ry_path directory = ry_path_in(ry_path_in(root, RY_ROLLOUTS_FOLDER).text, id);
-    enum ry_code code = ry_generator_submit(
-        workshop->generator,
-        &(struct ry_submission){id, directory.text, &request->settings, read_once, &next, NULL},
-        error);
+    enum ry_code code =
+        ry_generator_submit(workshop->generator,
+                            &(struct ry_rollout_submission){id, directory.text, &request->settings,
+                                                            read_once, &next, NULL},
+                            error);
 
     for (size_t i = 0; !code && i < json_array_size(request->engines); i++)
         if (ry_engine_spec_read(json_array_get(request->engines, i), &spec, error))

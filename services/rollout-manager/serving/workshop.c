@@ -86,7 +86,7 @@ static bool add_configured_engines(struct ry_workshop *workshop, struct ry_error
 bool ry_workshop_open(struct ry_workshop *workshop, struct ry_error *error)
 {
     struct ry_service *service = workshop->service;
-    struct ry_generator_config config = {ry_cluster_scoring(workshop->desk), &service->log,
+    struct ry_generator_config config = {ry_cluster_scoring(workshop->score_routes), &service->log,
                                          .governor = &service->governor};
 
     pthread_mutex_init(&workshop->lock, NULL);

@@ -3,8 +3,8 @@
 #ifndef RY_MANAGER_SERVING_WORKSHOP_H
 #define RY_MANAGER_SERVING_WORKSHOP_H
 
-#include "common/files.h"
-#include "common/scoring/desk.h"
+#include "common/os/files.h"
+#include "common/scoring/score_routes.h"
 #include "rollout-manager/generator/generator.h"
 #include "rollout-manager/selfplay/queue/queue.h"
 #include "rollout-manager/serving/network_space.h"
@@ -19,7 +19,7 @@ struct ry_jobs {
 
 struct ry_workshop {
     struct ry_service *service;
-    struct ry_desk *desk;
+    struct ry_score_routes *score_routes;
     struct ry_generator *generator;
     struct ry_selfplay_queue *selfplay;
     struct ry_jobs rollout_jobs, selfplay_jobs;
@@ -30,8 +30,8 @@ struct ry_workshop {
     json_t *saved_engines; /* By URL: those that callers added, and that need no key. */
 };
 
-/* The caller sets the first two members, with the desk open. Jobs that were running go on. The
- * close is due after a failure too. */
+/* The caller sets the first two members, with the score routes open. Jobs that were running go on.
+ * The close is due after a failure too. */
 bool ry_workshop_open(struct ry_workshop *workshop, struct ry_error *error);
 void ry_workshop_close(struct ry_workshop *workshop);
 

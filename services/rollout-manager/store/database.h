@@ -3,9 +3,9 @@
 #ifndef RY_MANAGER_STORE_DATABASE_H
 #define RY_MANAGER_STORE_DATABASE_H
 
-#include "common/error.h"
-#include "common/net/code.h"
-#include "common/text.h"
+#include "common/base/code.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 
 #include <sqlite3.h>
 

@@ -1,8 +1,8 @@
 #include "rollout-manager/store/export.h"
 
-#include "common/output.h"
-#include "common/rows/json_scan.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_scan.h"
+#include "common/json/json_write.h"
+#include "common/os/output.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

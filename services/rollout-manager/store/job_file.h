@@ -3,7 +3,7 @@
 #ifndef RY_MANAGER_STORE_JOB_FILE_H
 #define RY_MANAGER_STORE_JOB_FILE_H
 
-#include "common/files.h"
+#include "common/os/files.h"
 
 #define RY_JOURNAL_FILE "job.sqlite"
 #define RY_SUMMARY_FILE "summary.json"

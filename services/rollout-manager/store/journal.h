@@ -7,7 +7,7 @@
 #ifndef RY_MANAGER_STORE_JOURNAL_H
 #define RY_MANAGER_STORE_JOURNAL_H
 
-#include "common/net/code.h"
+#include "common/base/code.h"
 #include "rollout-manager/jobs/prompt.h"
 #include "rollout-manager/jobs/rules.h"
 #include "rollout-manager/store/job_file.h"

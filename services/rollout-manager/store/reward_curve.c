@@ -1,6 +1,6 @@
 #include "rollout-manager/store/reward_curve.h"
 
-#include "common/json_dump.h"
+#include "common/json/json_dump.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #ifndef RY_MANAGER_STORE_SHARDS_H
 #define RY_MANAGER_STORE_SHARDS_H
 
-#include "common/buffer.h"
-#include "common/files.h"
+#include "common/base/buffer.h"
+#include "common/os/files.h"
 
 #include <sqlite3.h>
 

@@ -1,6 +1,6 @@
 #include "rollout-manager/store/summary.h"
 
-#include "common/pass_at.h"
+#include "common/base/pass_at.h"
 #include "rollout-manager/store/export.h"
 
 #include <math.h>

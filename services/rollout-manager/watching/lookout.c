@@ -1,8 +1,8 @@
 #include "rollout-manager/watching/lookout.h"
 
-#include "common/clock.h"
-#include "common/json_dump.h"
-#include "common/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+#include "common/json/json_dump.h"
 #include "rollout-manager/watching/history.h"
 #include "rollout-manager/watching/trial.h"
 
@@ -35,7 +35,8 @@ struct ry_lookout {
 
 static struct ry_moment this_moment(const struct ry_lookout *lookout)
 {
-    return (struct ry_moment){ry_now(), ry_dispatcher_load(lookout->workshop->desk->dispatcher)};
+    return (struct ry_moment){ry_now(),
+                              ry_dispatcher_load(lookout->workshop->score_routes->dispatcher)};
 }
 
 static json_t *overview_json(struct ry_lookout *lookout)
@@ -114,8 +115,9 @@ static void open_inbox(struct ry_lookout *lookout)
             answer_with_overview(lookout, question->call);
         else if (lookout->trial_count == MOST_QUESTIONS)
             refuse_as_busy(question->call);
-        else if ((lookout->trials[lookout->trial_count] = ry_trial_start(
-                      lookout->workshop->desk, question->trial, question->call, hurry, lookout)))
+        else if ((lookout->trials[lookout->trial_count] =
+                      ry_trial_start(lookout->workshop->score_routes, question->trial,
+                                     question->call, hurry, lookout)))
             lookout->trial_count++;
     }
 }
@@ -162,7 +164,7 @@ struct ry_lookout *ry_lookout_start(struct ry_workshop *workshop, struct ry_erro
         free(lookout);
         return NULL;
     }
-    ry_dispatcher_pass_questions(workshop->desk->dispatcher, take_question, lookout);
+    ry_dispatcher_pass_questions(workshop->score_routes->dispatcher, take_question, lookout);
     ry_http_server_add(workshop->service->http, routes, lookout);
     return lookout;
 }
@@ -171,7 +173,7 @@ void ry_lookout_stop(struct ry_lookout *lookout)
 {
     if (!lookout)
         return;
-    ry_dispatcher_pass_questions(lookout->workshop->desk->dispatcher, NULL, NULL);
+    ry_dispatcher_pass_questions(lookout->workshop->score_routes->dispatcher, NULL, NULL);
     ry_ticker_stop(&lookout->ticker);
     open_inbox(lookout);
     settle_trials(lookout, true);

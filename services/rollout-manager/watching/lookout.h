@@ -10,7 +10,7 @@ struct ry_lookout;
 /* Borrows the workshop, which is open. NULL on failure. */
 struct ry_lookout *ry_lookout_start(struct ry_workshop *workshop, struct ry_error *error);
 
-/* After the last HTTP call, and before the workshop and its desk close. Accepts NULL. */
+/* After the last HTTP call, and before the workshop and its score routes close. Accepts NULL. */
 void ry_lookout_stop(struct ry_lookout *lookout);
 
 #endif

@@ -1,6 +1,6 @@
 #include "rollout-manager/watching/trial.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/scoring/request.h"
 
 #include <stdlib.h>
@@ -12,13 +12,13 @@ struct ry_trial {
     struct ry_dispatcher *dispatcher;
     struct ry_rpc_call *call;
     struct ry_score_request request;
-    struct ry_job job;
+    struct ry_submission submission;
     struct ry_buffer reply;
 };
 
 static void release(struct ry_trial *trial)
 {
-    ry_job_free(&trial->job);
+    ry_submission_free(&trial->submission);
     ry_score_request_free(&trial->request);
     ry_buffer_free(&trial->reply);
     free(trial);
@@ -39,12 +39,12 @@ static enum ry_code submit(struct ry_trial *trial, struct ry_batch *batch, struc
     if (!ry_dispatcher_load(trial->dispatcher).verifiers)
         return ry_refuse(error, RY_UNAVAILABLE, "no reward-verifier is connected to it");
     ry_score_request_check_options(&trial->request, batch);
-    return ry_dispatcher_add(trial->dispatcher, &trial->job, batch)
+    return ry_dispatcher_add(trial->dispatcher, &trial->submission, batch)
                ? RY_OK
                : ry_refuse(error, RY_INTERNAL, "out of memory");
 }
 
-struct ry_trial *ry_trial_start(struct ry_desk *desk, const Ry__Document *body,
+struct ry_trial *ry_trial_start(struct ry_score_routes *score_routes, const Ry__Document *body,
                                 struct ry_rpc_call *call, void (*wake)(void *owner), void *owner)
 {
     struct ry_error error;
@@ -55,10 +55,11 @@ struct ry_trial *ry_trial_start(struct ry_desk *desk, const Ry__Document *body,
         ry_rpc_refuse(call, RY_INTERNAL, error.message);
         return NULL;
     }
-    trial->dispatcher = desk->dispatcher;
+    trial->dispatcher = score_routes->dispatcher;
     trial->call = call;
-    ry_score_request_init(&trial->request, desk->service->settings.routes_option);
-    ry_job_init(&trial->job, &trial->request.scoring, ry_rpc_request_id(call), wake, owner);
+    ry_score_request_init(&trial->request, score_routes->service->settings.routes_option);
+    ry_submission_init(&trial->submission, &trial->request.scoring, ry_rpc_request_id(call), wake,
+                       owner);
     ry_buffer_append(&trial->reply, RY_STR("{\"results\": ["));
     ry_buffer_append(&batch.text, ry_bytes_text(body->json));
     enum ry_code code = submit(trial, &batch, &error);
@@ -73,18 +74,18 @@ struct ry_trial *ry_trial_start(struct ry_desk *desk, const Ry__Document *body,
 
 bool ry_trial_settle(struct ry_trial *trial, bool must_end)
 {
-    struct ry_job_progress progress =
-        ry_dispatcher_poll(trial->dispatcher, &trial->job, &trial->reply);
+    struct ry_submission_progress progress =
+        ry_dispatcher_poll(trial->dispatcher, &trial->submission, &trial->reply);
     Ry__Document document = RY__DOCUMENT__INIT;
 
     if (progress.open_rows && !progress.code && !must_end &&
         ry_now() < ry_rpc_deadline(trial->call) - TIME_TO_ANSWER)
         return false;
-    ry_dispatcher_remove(trial->dispatcher, &trial->job);
+    ry_dispatcher_remove(trial->dispatcher, &trial->submission);
     ry_buffer_append(&trial->reply, RY_STR("]}"));
     document.json = ry_message_bytes(ry_buffer_text(&trial->reply));
     if (progress.code)
-        ry_rpc_refuse(trial->call, progress.code, trial->job.refusal.message);
+        ry_rpc_refuse(trial->call, progress.code, trial->submission.refusal.message);
     else if (progress.open_rows)
         ry_rpc_refuse(trial->call, RY_DEADLINE_EXCEEDED, "the row was not scored in time");
     else if (trial->reply.failed)

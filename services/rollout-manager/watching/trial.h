@@ -2,12 +2,12 @@
 #ifndef RY_MANAGER_WATCHING_TRIAL_H
 #define RY_MANAGER_WATCHING_TRIAL_H
 
-#include "common/scoring/desk.h"
+#include "common/scoring/score_routes.h"
 
 struct ry_trial;
 
-/* `wake` is as for ry_job_init. NULL if the call has been refused. */
-struct ry_trial *ry_trial_start(struct ry_desk *desk, const Ry__Document *body,
+/* `wake` is as for ry_submission_init. NULL if the call has been refused. */
+struct ry_trial *ry_trial_start(struct ry_score_routes *score_routes, const Ry__Document *body,
                                 struct ry_rpc_call *call, void (*wake)(void *owner), void *owner);
 
 /* Answers the call and frees the trial, if it is scored, out of time or `must_end`. Returns whether

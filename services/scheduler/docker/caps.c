@@ -1,6 +1,6 @@
 #include "scheduler/docker/caps.h"
 
-#include "common/cap_mark.h"
+#include "common/os/cap_mark.h"
 
 #include <math.h>
 

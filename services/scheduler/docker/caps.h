@@ -2,7 +2,7 @@
 #ifndef RY_SCHEDULER_DOCKER_CAPS_H
 #define RY_SCHEDULER_DOCKER_CAPS_H
 
-#include "common/service/ask.h"
+#include "common/service/resource_request.h"
 
 /* As in Docker's HostConfig. */
 struct ry_container_limits {

@@ -1,7 +1,7 @@
 #include "scheduler/docker/container.h"
 
-#include "common/cap_mark.h"
-#include "common/json_read.h"
+#include "common/json/json_read.h"
+#include "common/os/cap_mark.h"
 #include "common/service/settings.h"
 
 #include <stdlib.h>

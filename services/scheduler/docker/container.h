@@ -3,7 +3,7 @@
 #ifndef RY_SCHEDULER_DOCKER_CONTAINER_H
 #define RY_SCHEDULER_DOCKER_CONTAINER_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "common/service/kinds.h"
 #include "scheduler/docker/caps.h"
 

@@ -1,8 +1,8 @@
 #include "scheduler/docker/engine.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/http/curl.h"
-#include "common/json_dump.h"
+#include "common/json/json_dump.h"
 
 #include <math.h>
 #include <stdatomic.h>

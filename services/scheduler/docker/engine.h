@@ -2,7 +2,7 @@
 #ifndef RY_SCHEDULER_DOCKER_ENGINE_H
 #define RY_SCHEDULER_DOCKER_ENGINE_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <jansson.h>
 

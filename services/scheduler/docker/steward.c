@@ -1,10 +1,10 @@
 #include "scheduler/docker/steward.h"
 
-#include "common/clock.h"
-#include "common/metrics.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
 #include "common/rpc/message.h"
 #include "common/service/node.h"
-#include "common/thread.h"
+#include "common/telemetry/metrics.h"
 #include "scheduler/docker/stack.h"
 
 #include <stdlib.h>

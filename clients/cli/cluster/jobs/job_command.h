@@ -4,8 +4,8 @@
 #ifndef RY_CLI_CLUSTER_JOBS_JOB_COMMAND_H
 #define RY_CLI_CLUSTER_JOBS_JOB_COMMAND_H
 
-#include "common/buffer.h"
-#include "common/net/code.h"
+#include "common/base/buffer.h"
+#include "common/base/code.h"
 
 #include <jansson.h>
 

@@ -3,10 +3,10 @@
 #include "clients/cli/cli.h"
 #include "clients/cli/cluster/connect.h"
 #include "clients/cli/cluster/table.h"
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/json_dump.h"
-#include "common/random.h"
+#include "common/base/clock.h"
+#include "common/base/random.h"
+#include "common/json/json_dump.h"
+#include "common/os/files.h"
 #include "rollout-manager/store/job_file.h"
 
 #include <inttypes.h>

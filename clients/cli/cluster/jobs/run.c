@@ -4,8 +4,8 @@
 #include "clients/cli/cluster/jobs/remote_job.h"
 #include "clients/cli/cluster/table.h"
 #include "clients/cli/progress.h"
-#include "common/clock.h"
-#include "common/files.h"
+#include "common/base/clock.h"
+#include "common/os/files.h"
 #include "rollout-manager/store/job_file.h"
 
 #include <signal.h>

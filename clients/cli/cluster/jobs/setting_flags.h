@@ -2,8 +2,8 @@
 #ifndef RY_CLI_CLUSTER_JOBS_SETTING_FLAGS_H
 #define RY_CLI_CLUSTER_JOBS_SETTING_FLAGS_H
 
-#include "common/arguments.h"
-#include "rollout-manager/jobs/setting_table.h"
+#include "common/config/arguments.h"
+#include "common/config/setting_table.h"
 
 enum { RY_LONGEST_FLAG = 32 };
 

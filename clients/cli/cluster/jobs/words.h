@@ -2,7 +2,7 @@
 #ifndef RY_CLI_CLUSTER_JOBS_WORDS_H
 #define RY_CLI_CLUSTER_JOBS_WORDS_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -5,8 +5,8 @@
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/output_name.h"
 #include "clients/cli/row_file.h"
-#include "common/files.h"
-#include "common/values.h"
+#include "common/base/values.h"
+#include "common/os/files.h"
 
 enum { OTHER_FLAGS = 20 };
 

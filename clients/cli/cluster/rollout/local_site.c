@@ -66,11 +66,11 @@ static enum ry_code open_site(const struct ry_job_command *job, void **state,
                                             &site->log, .is_command = true},
               error)))
         return RY_INTERNAL;
-    code =
-        ry_generator_submit(site->generator,
-                            &(struct ry_submission){ID, command->job.directory, &command->settings,
-                                                    read_batch, site, check_prompt},
-                            error);
+    code = ry_generator_submit(site->generator,
+                               &(struct ry_rollout_submission){ID, command->job.directory,
+                                                               &command->settings, read_batch, site,
+                                                               check_prompt},
+                               error);
 
     ry_batch_free(&site->batch);
     if (!code)

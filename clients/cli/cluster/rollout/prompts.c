@@ -3,7 +3,7 @@
 #include "clients/cli/cluster/jobs/remote_job.h"
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/unused_options.h"
-#include "common/files.h"
+#include "common/os/files.h"
 #include "reward-verifier/missing_gold.h"
 #include "rollout-manager/store/job_file.h"
 

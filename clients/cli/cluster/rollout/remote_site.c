@@ -3,9 +3,9 @@
 #include "clients/cli/cluster/jobs/remote_job.h"
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/cluster/table.h"
-#include "common/files.h"
-#include "common/json_dump.h"
-#include "common/rows/json_write.h"
+#include "common/json/json_dump.h"
+#include "common/json/json_write.h"
+#include "common/os/files.h"
 #include "rollout-manager/generator/generator.h"
 
 /* A row that cannot be used goes without its prompt, and comes back as errors. */

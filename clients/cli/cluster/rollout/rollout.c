@@ -3,9 +3,9 @@
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/cluster/rollout/report.h"
 #include "clients/cli/cluster/table.h"
-#include "common/files.h"
-#include "common/host.h"
-#include "common/json_dump.h"
+#include "common/json/json_dump.h"
+#include "common/os/files.h"
+#include "common/os/host.h"
 #include "rollout-manager/generator/generator.h"
 
 static void print_summary(const json_t *summary)

@@ -1,7 +1,7 @@
 /* The command lines of `rollyard selfplay` and `rollyard arena`. */
 #include "clients/cli/cluster/jobs/setting_flags.h"
 #include "clients/cli/cluster/selfplay/job.h"
-#include "common/values.h"
+#include "common/base/values.h"
 
 enum { OTHER_FLAGS = 6 };
 

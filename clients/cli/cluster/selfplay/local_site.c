@@ -1,9 +1,9 @@
 /* The job in this process, with its store in the user's directory. */
 #include "clients/cli/cluster/selfplay/job.h"
 #include "clients/cli/cluster/selfplay/report.h"
-#include "common/clock.h"
-#include "common/host.h"
-#include "common/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+#include "common/os/host.h"
 #include "rollout-manager/selfplay/jobs/runner.h"
 #include "rollout-manager/selfplay/jobs/summary.h"
 

@@ -1,7 +1,7 @@
 /* The job on a manager. The user's directory gets its id, and in the end its results. */
 #include "clients/cli/cluster/selfplay/job.h"
 #include "clients/cli/cluster/selfplay/transfer.h"
-#include "common/json_dump.h"
+#include "common/json/json_dump.h"
 #include "rollout-manager/selfplay/jobs/summary.h"
 #include "rollout-manager/selfplay/networks/network.h"
 

@@ -2,7 +2,7 @@
 #ifndef RY_CLI_CLUSTER_SELFPLAY_REPORT_H
 #define RY_CLI_CLUSTER_SELFPLAY_REPORT_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "clients/cli/cluster/selfplay/job.h"
 #include "clients/cli/cluster/selfplay/report.h"
 #include "clients/cli/cluster/table.h"
-#include "common/files.h"
+#include "common/os/files.h"
 #include "rollout-manager/selfplay/jobs/outputs.h"
 #include "rollout-manager/selfplay/store/game_store.h"
 

@@ -1,8 +1,8 @@
 #include "clients/cli/cluster/selfplay/transfer.h"
 
 #include "clients/cli/cluster/connect.h"
-#include "common/files.h"
-#include "common/tar.h"
+#include "common/os/files.h"
+#include "common/os/tar.h"
 #include "rollout-manager/selfplay/jobs/models.h"
 #include "rollout-manager/selfplay/jobs/outputs.h"
 #include "rollout-manager/store/job_file.h"

@@ -7,7 +7,7 @@
 #ifndef RY_MATH_VALUE_H
 #define RY_MATH_VALUE_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "reward-verifier/math/eval/arb.h"
 
 enum { RY_MAX_EXACT_BITS = 1 << 18 };

@@ -1,7 +1,7 @@
 /* \boxed and \fbox. */
-#include "common/buffer.h"
-#include "common/lexicon.h"
-#include "common/scan.h"
+#include "common/base/buffer.h"
+#include "common/base/lexicon.h"
+#include "common/base/scan.h"
 #include "reward-verifier/math/extract/clauses.h"
 #include "reward-verifier/math/extract/commitments.h"
 #include "reward-verifier/math/extract/stance_words.h"

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_CLAUSES_H
 #define RY_MATH_CLAUSES_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Whether a sentence, or the text, ends at `at`. */
 bool ry_is_stop(struct ry_str text, size_t at);

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_CUES_H
 #define RY_MATH_CUES_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 enum ry_cue_kind {
     RY_CUE_BOX,

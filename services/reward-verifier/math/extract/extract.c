@@ -1,4 +1,4 @@
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "reward-verifier/math/extract/clauses.h"
 #include "reward-verifier/math/extract/commitments.h"
 #include "reward-verifier/math/extract/rivals.h"

@@ -1,5 +1,5 @@
 /* Answers in a marked place: an <answer> block, a JSON field, or the last line. */
-#include "common/rows/json_scan.h"
+#include "common/json/json_scan.h"
 #include "reward-verifier/math/extract/commitments.h"
 #include "reward-verifier/math/extract/prose.h"
 #include "reward-verifier/math/extract/stance.h"

@@ -1,5 +1,5 @@
 /* The spellings of the cues, and the search for them. */
-#include "common/scan.h"
+#include "common/base/scan.h"
 #include "reward-verifier/math/extract/cues.h"
 
 /* A group is the scanner's: its members start alike. ASCII letters are in lower case. */

@@ -1,6 +1,6 @@
 /* Statements in languages other than English and Chinese. Little is known of their grammar, so
  * only the plainest forms commit. */
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 #include "reward-verifier/math/extract/cues.h"
 #include "reward-verifier/math/extract/stance_words.h"
 

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_PIECES_H
 #define RY_MATH_PIECES_H
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 
 enum ry_piece_kind {
     RY_PIECE_END,

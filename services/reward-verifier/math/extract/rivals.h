@@ -2,7 +2,7 @@
 #ifndef RY_MATH_RIVALS_H
 #define RY_MATH_RIVALS_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* A value, and the text from its end on. */
 struct ry_offer {

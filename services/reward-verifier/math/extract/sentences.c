@@ -1,5 +1,5 @@
 /* Where a statement starts and ends. */
-#include "common/chat_marks.h"
+#include "common/scoring/chat_marks.h"
 #include "reward-verifier/math/extract/cues.h"
 #include "reward-verifier/math/extract/pieces.h"
 #include "reward-verifier/math/extract/stance_words.h"

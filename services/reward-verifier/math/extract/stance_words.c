@@ -1,6 +1,6 @@
 #include "reward-verifier/math/extract/stance_words.h"
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 
 enum { LONGEST_WORD = 48 };
 

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_STANCE_WORDS_H
 #define RY_MATH_STANCE_WORDS_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* A word may have several roles. */
 enum ry_role {

@@ -1,6 +1,6 @@
 /* What a statement commits to. */
-#include "common/buffer.h"
-#include "common/lexicon.h"
+#include "common/base/buffer.h"
+#include "common/base/lexicon.h"
 #include "reward-verifier/math/extract/clauses.h"
 #include "reward-verifier/math/extract/commitments.h"
 #include "reward-verifier/math/extract/prose.h"

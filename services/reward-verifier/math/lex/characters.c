@@ -1,6 +1,6 @@
 #include "reward-verifier/math/lex/characters.h"
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "reward-verifier/math/lex/vocabulary.h"
 
 #include <unictype.h>

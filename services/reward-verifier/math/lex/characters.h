@@ -3,7 +3,7 @@
 #ifndef RY_MATH_CHARACTERS_H
 #define RY_MATH_CHARACTERS_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 /* Spells out superscripts, subscripts, vulgar fractions, full-width forms and other scripts'
  * digits; halves doubled backslashes; restores commands whose first letter became a control

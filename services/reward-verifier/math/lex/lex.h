@@ -2,7 +2,7 @@
 #ifndef RY_MATH_LEX_H
 #define RY_MATH_LEX_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "reward-verifier/math/lex/token.h"
 
 struct ry_tokens {

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_LEXER_H
 #define RY_MATH_LEXER_H
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 #include "reward-verifier/math/lex/lex.h"
 
 struct ry_open_brace {

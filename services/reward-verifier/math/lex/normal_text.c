@@ -1,4 +1,4 @@
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "reward-verifier/math/lex/lex.h"
 
 static bool is_article(const struct ry_token *token)

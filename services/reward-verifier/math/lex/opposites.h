@@ -2,7 +2,7 @@
 #ifndef RY_MATH_OPPOSITES_H
 #define RY_MATH_OPPOSITES_H
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 
 /* The words of this group negate the next word: "non", "anti". */
 enum { RY_NEGATING_GROUP = 0, RY_OPPOSITE_GROUPS = 12 };

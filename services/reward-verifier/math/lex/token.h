@@ -2,7 +2,7 @@
 #ifndef RY_MATH_TOKEN_H
 #define RY_MATH_TOKEN_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* A comment gives the meaning of the token's `detail`. */
 enum ry_token_kind {

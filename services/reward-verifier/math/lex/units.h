@@ -2,7 +2,7 @@
 #ifndef RY_MATH_UNITS_H
 #define RY_MATH_UNITS_H
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 
 enum ry_unit_kind {
     RY_UNIT_MEASURE,

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_VOCABULARY_H
 #define RY_MATH_VOCABULARY_H
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 #include "reward-verifier/math/lex/token.h"
 
 /* The row's kind is an enum ry_token_kind. A name such as "sin" also serves for "\sin". NULL for

@@ -1,6 +1,6 @@
 #include "reward-verifier/math/lex/words.h"
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 
 static const struct ry_lexicon_row word_rows[] = {
     {RY_WORD_DOUBT, 0,

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_WORDS_H
 #define RY_MATH_WORDS_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum ry_word_class {
     RY_WORD_PLAIN,

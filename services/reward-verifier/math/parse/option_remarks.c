@@ -1,6 +1,6 @@
 #include "reward-verifier/math/parse/option_remarks.h"
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 
 enum role {
     DENIES = 1 << 0,              /* Anywhere. */

@@ -1,5 +1,5 @@
 /* Answers in words. */
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 #include "reward-verifier/math/lex/words.h"
 #include "reward-verifier/math/parse/parser.h"
 

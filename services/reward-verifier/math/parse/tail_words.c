@@ -1,6 +1,6 @@
 #include "reward-verifier/math/parse/tail_words.h"
 
-#include "common/lexicon.h"
+#include "common/base/lexicon.h"
 #include "reward-verifier/math/lex/words.h"
 
 enum role {

@@ -2,7 +2,7 @@
 #ifndef RY_MATH_DESCRIBE_H
 #define RY_MATH_DESCRIBE_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "reward-verifier/math/tree/node.h"
 
 /* What sort of answer it is: "number", "equation", "matrix". */

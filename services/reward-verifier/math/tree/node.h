@@ -5,7 +5,7 @@
 #ifndef RY_MATH_NODE_H
 #define RY_MATH_NODE_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 
 enum { RY_MAX_TREE_DEPTH = 128, RY_MAX_TREE_SIZE = 16384 };
 

@@ -3,8 +3,8 @@
 #ifndef RY_MANAGER_SELFPLAY_GAME_H
 #define RY_MANAGER_SELFPLAY_GAME_H
 
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 #include "rollout-manager/selfplay/games/boards.h"
 
 enum { RY_MOST_MOVES = 640, RY_MOST_PHASES = 8, RY_MOVE_TEXT_SIZE = 16 };

@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_SELFPLAY_JOBS_MODELS_H
 #define RY_MANAGER_SELFPLAY_JOBS_MODELS_H
 
-#include "common/files.h"
+#include "common/os/files.h"
 
 #include <jansson.h>
 

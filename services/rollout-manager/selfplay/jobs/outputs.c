@@ -1,8 +1,8 @@
 #include "rollout-manager/selfplay/jobs/outputs.h"
 
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/json_dump.h"
+#include "common/base/clock.h"
+#include "common/json/json_dump.h"
+#include "common/os/files.h"
 #include "rollout-manager/selfplay/jobs/repeats.h"
 #include "rollout-manager/selfplay/networks/network.h"
 #include "rollout-manager/selfplay/store/game_store.h"

@@ -3,7 +3,7 @@
 #ifndef RY_MANAGER_SELFPLAY_JOBS_OUTPUTS_H
 #define RY_MANAGER_SELFPLAY_JOBS_OUTPUTS_H
 
-#include "common/governor.h"
+#include "common/os/governor.h"
 #include "rollout-manager/selfplay/jobs/summary.h"
 
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/jobs/players.h"
 
-#include "common/values.h"
+#include "common/base/values.h"
 #include "rollout-manager/selfplay/jobs/models.h"
 
 static bool open_player(struct ry_player *player, const json_t *models, const char *root,

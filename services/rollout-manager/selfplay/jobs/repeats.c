@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/jobs/repeats.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <stdlib.h>
 

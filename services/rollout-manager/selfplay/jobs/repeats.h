@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_SELFPLAY_JOBS_REPEATS_H
 #define RY_MANAGER_SELFPLAY_JOBS_REPEATS_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "rollout-manager/selfplay/search/played.h"
 
 struct ry_repeats;

@@ -1,8 +1,8 @@
 #include "rollout-manager/selfplay/jobs/runner.h"
 
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+#include "common/os/files.h"
 #include "rollout-manager/selfplay/jobs/outputs.h"
 #include "rollout-manager/selfplay/jobs/rota.h"
 #include "rollout-manager/store/job_file.h"

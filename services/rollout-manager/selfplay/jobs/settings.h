@@ -3,7 +3,7 @@
 #ifndef RY_MANAGER_SELFPLAY_JOBS_SETTINGS_H
 #define RY_MANAGER_SELFPLAY_JOBS_SETTINGS_H
 
-#include "rollout-manager/jobs/setting_table.h"
+#include "common/config/setting_table.h"
 #include "rollout-manager/selfplay/search/play_rules.h"
 
 /* Text and JSON are borrowed from `json`. What is absent is NULL or 0. */

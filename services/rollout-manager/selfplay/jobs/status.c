@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/jobs/status.h"
 
-#include "common/json_dump.h"
+#include "common/json/json_dump.h"
 
 #include <math.h>
 

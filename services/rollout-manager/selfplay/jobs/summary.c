@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/jobs/summary.h"
 
-#include "common/files.h"
+#include "common/os/files.h"
 #include "rollout-manager/selfplay/jobs/elo.h"
 #include "rollout-manager/selfplay/store/game_store.h"
 #include "rollout-manager/store/job_file.h"

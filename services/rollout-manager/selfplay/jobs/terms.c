@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/jobs/terms.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 #include "rollout-manager/selfplay/jobs/models.h"
 
 enum { TERMS_VERSION = 1, SEED_BITS = 53 /* As many as any JSON reader keeps. */ };

@@ -3,7 +3,7 @@
 #ifndef RY_MANAGER_SELFPLAY_JOBS_TERMS_H
 #define RY_MANAGER_SELFPLAY_JOBS_TERMS_H
 
-#include "common/net/code.h"
+#include "common/base/code.h"
 #include "rollout-manager/selfplay/jobs/settings.h"
 
 /* After any failure the free is still due. */

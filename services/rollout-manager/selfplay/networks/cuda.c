@@ -1,8 +1,8 @@
 /* CUDA numbers only the visible GPUs, and the fastest first, so the two sides meet by UUID. */
 #include "rollout-manager/selfplay/networks/cuda.h"
 
+#include "common/os/symbol.h"
 #include "common/service/nvml.h"
-#include "common/symbol.h"
 
 #include <stdio.h>
 

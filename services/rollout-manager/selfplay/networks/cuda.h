@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_SELFPLAY_CUDA_H
 #define RY_MANAGER_SELFPLAY_CUDA_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* `gpu` is nvidia-smi's index, or a UUID or its start. Also has threads sleep, rather than spin,
  * while they wait for that GPU. */

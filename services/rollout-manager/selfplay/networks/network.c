@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/networks/network.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "rollout-manager/selfplay/networks/kinds.h"
 
 /* What follows `prefix`, or NULL. */

@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/networks/onnx_file.h"
 
-#include "common/files.h"
+#include "common/os/files.h"
 
 #include <libgen.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #ifndef RY_MANAGER_SELFPLAY_ONNX_FILE_H
 #define RY_MANAGER_SELFPLAY_ONNX_FILE_H
 
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 
 /* A visit that returns false ends the walk, and has set the message. */
 struct ry_onnx_visitor {

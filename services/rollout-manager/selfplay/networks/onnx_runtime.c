@@ -2,8 +2,8 @@
 
 #ifdef ORT_API_VERSION
 
-#include "common/symbol.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/os/symbol.h"
 #include "rollout-manager/selfplay/networks/cuda.h"
 
 #include <dirent.h>

@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_SELFPLAY_ONNX_RUNTIME_H
 #define RY_MANAGER_SELFPLAY_ONNX_RUNTIME_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <onnxruntime_found.h>
 

@@ -2,7 +2,7 @@
 
 #ifdef ORT_API_VERSION
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #include <inttypes.h>
 #include <stdio.h>

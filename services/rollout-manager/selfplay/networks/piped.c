@@ -3,7 +3,7 @@
  * Each has a socket of its own, for packets of native 32-bit numbers. The first is a greeting, with
  * a file in memory that has room for the planes, then the logits, then the values of the largest
  * batch. Each later one is a number of positions, which comes back when their results are there. */
-#include "common/text.h"
+#include "common/base/text.h"
 #include "rollout-manager/selfplay/networks/kinds.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* A model of a GPU: a call takes a fixed time, plus a time for each position, and next to no CPU.
  * Its outputs are a hash of the planes. */
-#include "common/clock.h"
-#include "common/text.h"
-#include "common/values.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/values.h"
 #include "rollout-manager/selfplay/networks/kinds.h"
 
 #include <stdio.h>

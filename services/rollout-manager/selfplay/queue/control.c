@@ -1,7 +1,7 @@
 /* Adding jobs to the queue, and what can be asked of one that is there. */
 #include "rollout-manager/selfplay/queue/state.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "rollout-manager/store/job_file.h"
 
 enum { MOST_QUEUED = 64, MOST_JOBS = 10000 };

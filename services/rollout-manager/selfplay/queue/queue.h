@@ -3,10 +3,10 @@
 #ifndef RY_MANAGER_SELFPLAY_QUEUE_QUEUE_H
 #define RY_MANAGER_SELFPLAY_QUEUE_QUEUE_H
 
-#include "common/files.h"
-#include "common/governor.h"
-#include "common/log.h"
-#include "common/net/code.h"
+#include "common/base/code.h"
+#include "common/os/files.h"
+#include "common/os/governor.h"
+#include "common/telemetry/log.h"
 
 #include <jansson.h>
 

@@ -1,8 +1,8 @@
 /* What a manager knows of a job without opening its store. */
 #include "rollout-manager/selfplay/queue/state.h"
 
-#include "common/json_dump.h"
-#include "common/output.h"
+#include "common/json/json_dump.h"
+#include "common/os/output.h"
 
 #include <stdlib.h>
 

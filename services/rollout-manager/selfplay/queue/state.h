@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_SELFPLAY_QUEUE_STATE_H
 #define RY_MANAGER_SELFPLAY_QUEUE_STATE_H
 
-#include "common/list.h"
+#include "common/base/list.h"
 #include "common/service/gpus.h"
 #include "common/service/settings.h"
 #include "rollout-manager/selfplay/jobs/runner.h"

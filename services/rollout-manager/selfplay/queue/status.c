@@ -1,9 +1,9 @@
 /* The queue's jobs as others see them. */
 #include "rollout-manager/selfplay/queue/state.h"
 
-#include "common/clock.h"
-#include "common/json_dump.h"
-#include "common/metrics.h"
+#include "common/base/clock.h"
+#include "common/json/json_dump.h"
+#include "common/telemetry/metrics.h"
 #include "rollout-manager/selfplay/jobs/rota.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The thread that plays the queue's jobs. */
 #include "rollout-manager/selfplay/queue/state.h"
 
-#include "common/thread.h"
+#include "common/base/thread.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>

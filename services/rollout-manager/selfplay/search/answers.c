@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/search/answers.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <string.h>
 #include <sys/mman.h>

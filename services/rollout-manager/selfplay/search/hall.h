@@ -6,7 +6,7 @@
 #ifndef RY_MANAGER_SELFPLAY_HALL_H
 #define RY_MANAGER_SELFPLAY_HALL_H
 
-#include "common/governor.h"
+#include "common/os/governor.h"
 #include "rollout-manager/selfplay/networks/network.h"
 #include "rollout-manager/selfplay/search/play_rules.h"
 #include "rollout-manager/selfplay/search/played.h"

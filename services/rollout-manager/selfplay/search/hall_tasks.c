@@ -1,5 +1,5 @@
 /* The hall's three kinds of task: a board's turn, a network's call, and reading what it gave. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "rollout-manager/selfplay/search/hall_state.h"
 
 #include <inttypes.h>

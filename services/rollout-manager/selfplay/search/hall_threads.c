@@ -1,7 +1,7 @@
 /* Which of the hall's threads does what, and when. Workers search, and call the networks that take
  * CPU. Callers only wait for the others. */
-#include "common/clock.h"
-#include "common/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
 #include "rollout-manager/selfplay/search/hall_state.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/search/leaf_queue.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <math.h>
 #include <stdlib.h>

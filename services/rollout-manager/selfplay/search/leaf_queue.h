@@ -3,7 +3,7 @@
 #ifndef RY_MANAGER_SELFPLAY_LEAF_QUEUE_H
 #define RY_MANAGER_SELFPLAY_LEAF_QUEUE_H
 
-#include "common/list.h"
+#include "common/base/list.h"
 #include "rollout-manager/selfplay/networks/network.h"
 #include "rollout-manager/selfplay/search/leaf.h"
 

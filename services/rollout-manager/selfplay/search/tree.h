@@ -5,7 +5,7 @@
 #ifndef RY_MANAGER_SELFPLAY_TREE_H
 #define RY_MANAGER_SELFPLAY_TREE_H
 
-#include "common/arena.h"
+#include "common/base/arena.h"
 #include "rollout-manager/selfplay/games/game.h"
 
 /* All that a descent reads of a child. */

@@ -1,7 +1,7 @@
 /* A commit: the games go to their shards, the shards are synced, and then the index is. */
 #include "rollout-manager/selfplay/store/game_index.h"
 
-#include "common/files.h"
+#include "common/os/files.h"
 
 #include <stdlib.h>
 

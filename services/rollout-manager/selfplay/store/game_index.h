@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_SELFPLAY_GAME_INDEX_H
 #define RY_MANAGER_SELFPLAY_GAME_INDEX_H
 
-#include "common/list.h"
+#include "common/base/list.h"
 #include "rollout-manager/selfplay/store/game_store.h"
 #include "rollout-manager/selfplay/store/results.h"
 #include "rollout-manager/store/database.h"

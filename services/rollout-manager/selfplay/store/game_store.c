@@ -1,7 +1,7 @@
 /* Opening a game store, and all that it does without the disk. */
 #include "rollout-manager/selfplay/store/game_index.h"
 
-#include "common/files.h"
+#include "common/os/files.h"
 #include "rollout-manager/selfplay/store/record.h"
 
 #include <errno.h>

@@ -3,9 +3,9 @@
 #ifndef RY_MANAGER_SELFPLAY_GAME_STORE_H
 #define RY_MANAGER_SELFPLAY_GAME_STORE_H
 
-#include "common/buffer.h"
-#include "common/governor.h"
-#include "common/net/code.h"
+#include "common/base/buffer.h"
+#include "common/base/code.h"
+#include "common/os/governor.h"
 #include "rollout-manager/selfplay/search/played.h"
 
 #include <stdatomic.h>

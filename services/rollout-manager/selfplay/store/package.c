@@ -1,8 +1,8 @@
 /* The export. It is made whole in a directory of its own, and then moved into place. */
 #include "rollout-manager/selfplay/store/game_index.h"
 
-#include "common/files.h"
-#include "common/output.h"
+#include "common/os/files.h"
+#include "common/os/output.h"
 #include "rollout-manager/selfplay/store/pgn.h"
 #include "rollout-manager/selfplay/store/record.h"
 #include "rollout-manager/selfplay/store/replay.h"

@@ -8,7 +8,7 @@
 #ifndef RY_MANAGER_SELFPLAY_RECORD_H
 #define RY_MANAGER_SELFPLAY_RECORD_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "rollout-manager/selfplay/search/played.h"
 
 enum { RY_LARGEST_RECORD = 14 + RY_MOST_PLIES * (8 + 6 * RY_MOST_MOVES) };

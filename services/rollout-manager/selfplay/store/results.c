@@ -1,6 +1,6 @@
 #include "rollout-manager/selfplay/store/results.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <stdlib.h>
 

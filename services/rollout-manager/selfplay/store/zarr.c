@@ -1,7 +1,7 @@
 #include "rollout-manager/selfplay/store/zarr.h"
 
-#include "common/buffer.h"
-#include "common/files.h"
+#include "common/base/buffer.h"
+#include "common/os/files.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -2,8 +2,8 @@
 #ifndef RY_MANAGER_SELFPLAY_ZARR_H
 #define RY_MANAGER_SELFPLAY_ZARR_H
 
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 
 enum { RY_MOST_ROW_DIMENSIONS = 3 };
 

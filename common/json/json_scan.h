@@ -1,0 +1,83 @@
+/* json_scan.h: a JSON reader that builds no tree, and decodes only the strings it is asked for.
+ *
+ * Beyond strict JSON it takes what real dumps hold: NaN and Infinity (as null), numbers of any
+ * size, and strings with control bytes, broken UTF-8 or lone surrogates. */
+#ifndef RY_JSON_JSON_SCAN_H
+#define RY_JSON_JSON_SCAN_H
+
+#include "common/base/arena.h"
+#include "common/base/scan.h"
+
+enum { RY_JSON_MAX_DEPTH = 128 };
+
+enum ry_json_type {
+    RY_JSON_NULL,
+    RY_JSON_BOOLEAN,
+    RY_JSON_NUMBER,
+    RY_JSON_STRING,
+    RY_JSON_ARRAY,
+    RY_JSON_OBJECT,
+};
+
+struct ry_json_value {
+    enum ry_json_type type;
+    struct ry_str text; /* As written, with its quotes or brackets. */
+};
+
+/* Borrows `text`. After a failure, `problem` says what is wrong at `at`. */
+struct ry_json_cursor {
+    struct ry_str text;
+    size_t at;
+    unsigned depth;
+    const char *problem;
+    const struct ry_scanner *scanner;
+};
+
+/* A walk through the members of an object or the elements of an array. */
+struct ry_json_items {
+    char closer;
+    bool started;
+    struct ry_json_value key; /* For objects. */
+    struct ry_json_value value;
+};
+
+static inline struct ry_json_cursor ry_json_cursor(struct ry_str text)
+{
+    return (struct ry_json_cursor){.text = text, .scanner = ry_scanner()};
+}
+
+/* Steps over the next value, checking everything but the escapes in its strings. */
+bool ry_json_read_value(struct ry_json_cursor *cursor, struct ry_json_value *value);
+
+/* Steps into the object or array that starts at the cursor. */
+struct ry_json_items ry_json_enter(struct ry_json_cursor *cursor);
+
+/* False after the last item, and on failure. */
+bool ry_json_next(struct ry_json_cursor *cursor, struct ry_json_items *items);
+
+/* The same, but stops before the item's value, for a caller that will enter it. */
+bool ry_json_advance(struct ry_json_cursor *cursor, struct ry_json_items *items);
+
+/* Finds a member of an object that ry_json_read_value has accepted; null if there is none. */
+struct ry_json_value ry_json_member(struct ry_json_value object, const char *key);
+
+static inline struct ry_str ry_json_string_body(struct ry_json_value string)
+{
+    return ry_str_slice(string.text, 1, string.text.size - 1);
+}
+
+/* The text of a string, borrowed from it or from `arena`. On a bad escape it returns false, with
+ * `text` set to the rest of the string from that escape on. */
+bool ry_json_decode(const struct ry_scanner *scanner, struct ry_json_value string,
+                    struct ry_arena *arena, struct ry_str *text);
+
+/* Steps over the string at the cursor and decodes it, in one pass. The text is in `arena`. False,
+ * with nothing else changed, if no sound string is there. */
+bool ry_json_read_string(struct ry_json_cursor *cursor, struct ry_arena *arena,
+                         struct ry_json_value *value, struct ry_str *text);
+
+/* Decodes the escape at `index`, a surrogate pair as one. Returns its size, or 0 if none is there.
+ */
+size_t ry_json_escape_at(struct ry_str text, size_t index, uint32_t *code);
+
+#endif

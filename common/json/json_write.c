@@ -1,0 +1,129 @@
+#include "common/json/json_write.h"
+
+#include "common/json/json_scan.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool is_plain(char c)
+{
+    return (signed char)c >= 0x20 && c != '"' && c != '\\';
+}
+
+/* Whether none of eight bytes is a control, a quote, a backslash or beyond ASCII. */
+static bool are_plain(const char *bytes)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof word);
+    uint64_t quotes = (word ^ ('"' * ones)) - ones;
+    uint64_t backslashes = (word ^ ('\\' * ones)) - ones;
+
+    return !((word | (word - ' ' * ones) | quotes | backslashes) & (0x80 * ones));
+}
+
+static size_t skip_plain(struct ry_str text, size_t at)
+{
+    while (at + 8 <= text.size && are_plain(text.data + at))
+        at += 8;
+    if (at + 8 > text.size && text.size >= 8 && are_plain(text.data + text.size - 8))
+        return text.size;
+    return ry_str_skip(text, at, is_plain);
+}
+
+static void write_character(struct ry_buffer *out, uint32_t code)
+{
+    char encoded[4] = {'\\', (char)code};
+
+    if (code == '"' || code == '\\')
+        ry_buffer_append(out, (struct ry_str){encoded, 2});
+    else if (code == '\n')
+        ry_buffer_append(out, RY_STR("\\n"));
+    else if (code < 0x20 || code == 0x85 || code == 0x2028 || code == 0x2029)
+        ry_buffer_format(out, "\\u%04x", code); /* Python's splitlines breaks at all of these. */
+    else
+        ry_buffer_append(out, (struct ry_str){encoded, ry_utf8_encode(code, encoded)});
+}
+
+static void write_quoted(struct ry_buffer *out, struct ry_str text, bool has_escapes)
+{
+    ry_buffer_append_char(out, '"');
+    for (size_t at = 0; at < text.size;) {
+        size_t end = skip_plain(text, at);
+        uint32_t code;
+
+        ry_buffer_append(out, ry_str_slice(text, at, end));
+        if (end == text.size)
+            break;
+        size_t size = has_escapes ? ry_json_escape_at(text, end, &code) : 0;
+
+        at = end + (size ? size : ry_utf8_decode(text, end, &code));
+        write_character(out, code);
+    }
+    ry_buffer_append_char(out, '"');
+}
+
+void ry_json_write_string(struct ry_buffer *out, struct ry_str text)
+{
+    write_quoted(out, text, false);
+}
+
+void ry_json_write_real(struct ry_buffer *out, double value)
+{
+    char text[32];
+
+    if (value == 0 || value == 1) {
+        ry_buffer_append(out, value == 0 ? RY_STR("0.0") : RY_STR("1.0"));
+        return;
+    }
+    if (!isfinite(value)) {
+        ry_buffer_append(out, RY_STR("null"));
+        return;
+    }
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    char *comma = strchr(text, ','); /* A host program may have set a locale. */
+
+    if (comma)
+        *comma = '.';
+    ry_buffer_format(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
+}
+
+static bool is_plain_string(struct ry_str json)
+{
+    struct ry_str body = ry_str_slice(json, 1, json.size - 1);
+
+    return json.size >= 2 && json.data[0] == '"' && json.data[json.size - 1] == '"' &&
+           skip_plain(body, 0) == body.size;
+}
+
+void ry_json_write_value(struct ry_buffer *out, struct ry_str json)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(json);
+
+    if (is_plain_string(json)) {
+        ry_buffer_append(out, json);
+        return;
+    }
+    while (cursor.at < json.size) {
+        char c = json.data[cursor.at];
+        struct ry_json_value scalar;
+
+        if (ry_is_space(c) || ry_is_one_of(c, "{}[],:")) {
+            if (!ry_is_space(c))
+                ry_buffer_append_char(out, c);
+            cursor.at++;
+        } else if (!ry_json_read_value(&cursor, &scalar)) {
+            return;
+        } else if (scalar.type == RY_JSON_STRING) {
+            write_quoted(out, ry_json_string_body(scalar), true);
+        } else {
+            ry_buffer_append(out, scalar.type == RY_JSON_NULL ? RY_STR("null") : scalar.text);
+        }
+    }
+}

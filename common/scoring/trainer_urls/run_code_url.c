@@ -1,0 +1,83 @@
+#include "common/scoring/trainer_urls/run_code_url.h"
+
+#include "common/json/json_scan.h"
+#include "common/scoring/trainer_urls/code_run.h"
+
+#define ROW_OPENER "{\"response\":\"\",\"ground_truth\":"
+
+/* verl waits for both timeouts and 10 s, and retries only if our 504 comes before that. */
+static const double CALLERS_SLACK = 10;
+static const double TIME_FOR_THE_REPLY = 1.5;
+
+static enum ry_code check_body(struct ry_score_request *request, struct ry_str body,
+                               struct ry_error *error)
+{
+    struct ry_arena arena = {0};
+    struct ry_code_run run;
+
+    if (body.size + sizeof ROW_OPENER > RY_MAX_ROW_SIZE)
+        return ry_refuse(error, RY_OUT_OF_RANGE, "the body is larger than the limit of %d MiB",
+                         RY_MAX_ROW_MIB);
+    if (!ry_is_utf8(body))
+        return ry_refuse(error, RY_INVALID_ARGUMENT, "the body is not UTF-8");
+    bool is_read = ry_code_run_read(body, &arena, &run, error);
+    enum ry_code code = is_read ? RY_OK : arena.failed ? RY_INTERNAL : RY_INVALID_ARGUMENT;
+
+    if (request->timeout == 0)
+        request->timeout =
+            run.compile_seconds + run.run_seconds + CALLERS_SLACK - TIME_FOR_THE_REPLY;
+    ry_arena_free(&arena);
+    return code;
+}
+
+enum ry_code ry_run_code_read_body(struct ry_score_request *request, struct ry_batch *batch,
+                                   struct ry_error *error)
+{
+    struct ry_buffer body = batch->text;
+    enum ry_code code = check_body(request, ry_buffer_text(&body), error);
+
+    if (code)
+        return code;
+    request->scoring.scorer = (char *)RY_CODE_RUN_SCORER;
+    batch->text = (struct ry_buffer){0};
+    ry_buffer_append(&batch->text, RY_STR(ROW_OPENER));
+    ry_buffer_append(&batch->text, ry_str_trim(ry_buffer_text(&body)));
+    ry_buffer_append_char(&batch->text, '}');
+    ry_batch_add(batch, (struct ry_record){0, batch->text.size, 1, NULL});
+    ry_buffer_free(&body);
+    return batch->text.failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : RY_OK;
+}
+
+/* Whatever else kept the program from running may pass, so the caller should try again. */
+static enum ry_code refuse(struct ry_json_value quoted, struct ry_error *error)
+{
+    struct ry_arena arena = {0};
+    struct ry_str reason = RY_STR("");
+
+    if (quoted.type == RY_JSON_STRING)
+        ry_json_decode(ry_scanner(), quoted, &arena, &reason);
+    if (ry_str_has_at(reason, 0, "line 1: "))
+        reason = ry_str_from(reason, strlen("line 1: "));
+    bool is_off = ry_str_count(reason, "--allow-code") > 0;
+
+    ry_fail(error, "the program was not run: %.*s", RY_STR_ARG(reason));
+    ry_arena_free(&arena);
+    return is_off ? RY_PERMISSION_DENIED : RY_UNAVAILABLE;
+}
+
+enum ry_code ry_run_code_write_reply(struct ry_buffer *reply, struct ry_error *error)
+{
+    struct ry_json_cursor line = ry_json_cursor(ry_buffer_text(reply));
+    struct ry_json_value result;
+
+    if (reply->failed || !ry_json_read_value(&line, &result))
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
+    struct ry_json_value extras = ry_json_member(result, "extras");
+
+    if (extras.type != RY_JSON_OBJECT)
+        return refuse(ry_json_member(result, "reason"), error);
+    memmove(reply->data, extras.text.data, extras.text.size);
+    reply->size = extras.text.size;
+    ry_buffer_append_char(reply, '\n');
+    return RY_OK;
+}

@@ -1,6 +1,0 @@
-#ifndef RY_VERSION_H
-#define RY_VERSION_H
-
-#define RY_VERSION "0.1.0"
-
-#endif

@@ -27,7 +27,7 @@ struct call {
     pthread_t threads[];
 };
 
-bool ry_watch_goes_on(struct ry_watch *watch, struct ry_error *error)
+bool ry_watch_goes_on(struct ry_interrupt_check *watch, struct ry_error *error)
 {
     if (!watch->goes_on || ry_now() - watch->asked_at < WATCH_PERIOD)
         return true;
@@ -104,7 +104,7 @@ static size_t useful_threads(struct ry_facilities *facilities, size_t rows)
 
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
         if (ry_facility_state(facilities, lane))
-            width += ry_gate_width(&facilities->of[lane].gate);
+            width += ry_semaphore_width(&facilities->of[lane].semaphore);
     return ry_min(rows, ry_max(width, 1));
 }
 
@@ -153,7 +153,7 @@ static void dismiss(struct call *call, bool is_finished)
     leave(call);
 }
 
-bool ry_costly_rows_score(const struct ry_costly_rows *order, struct ry_watch *watch,
+bool ry_costly_rows_score(const struct ry_costly_rows *order, struct ry_interrupt_check *watch,
                           struct ry_error *error)
 {
     struct ry_facilities *started = ry_library_acquire(order->facilities, error);

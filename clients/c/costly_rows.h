@@ -5,14 +5,14 @@
 
 #include "clients/c/row.h"
 
-struct ry_watch {
+struct ry_interrupt_check {
     bool (*goes_on)(void *context); /* May be NULL. */
     void *context;
     double asked_at;
 };
 
 /* Asks, if that is due. False if the call is to end. */
-bool ry_watch_goes_on(struct ry_watch *watch, struct ry_error *error);
+bool ry_watch_goes_on(struct ry_interrupt_check *watch, struct ry_error *error);
 
 struct ry_costly_rows {
     struct rollyard_facilities *facilities;
@@ -25,7 +25,7 @@ struct ry_costly_rows {
 };
 
 /* Nothing of the order is used after the return. */
-bool ry_costly_rows_score(const struct ry_costly_rows *order, struct ry_watch *watch,
+bool ry_costly_rows_score(const struct ry_costly_rows *order, struct ry_interrupt_check *watch,
                           struct ry_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 #define RY_LIBRARY_FACILITIES_H
 
 #include "clients/c/rollyard.h"
-#include "reward-verifier/facilities.h"
+#include "reward-verifier/core/facilities.h"
 
 /* The lanes that its settings ask for. Accepts NULL. */
 unsigned ry_library_lanes(const struct rollyard_facilities *own);

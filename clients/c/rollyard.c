@@ -20,7 +20,7 @@ struct rollyard_scorer {
      * config names a reward function. */
     struct ry_verifier *verifier;
     struct ry_error unused_option; /* Empty if there is none. */
-    struct ry_watch watch;
+    struct ry_interrupt_check watch;
     struct ry_arena options;
     struct ry_arena row;
     struct ry_arena results;
@@ -93,7 +93,7 @@ bool rollyard_scorer_check_options(const struct rollyard_scorer *scorer,
 void rollyard_scorer_watch(struct rollyard_scorer *scorer, bool (*goes_on)(void *context),
                            void *context)
 {
-    scorer->watch = (struct ry_watch){goes_on, .context = context};
+    scorer->watch = (struct ry_interrupt_check){goes_on, .context = context};
 }
 
 /* False if the row needs the facilities. An error may only mean that it names a reward function. */

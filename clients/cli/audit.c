@@ -2,7 +2,7 @@
 #include "clients/cli/cli.h"
 #include "clients/cli/row_file.h"
 #include "common/json/json_write.h"
-#include "reward-verifier/math/gold_audit.h"
+#include "reward-verifier/scorers/math/gold_audit.h"
 
 #include <inttypes.h>
 #include <unistd.h>

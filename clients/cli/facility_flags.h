@@ -3,7 +3,7 @@
 #ifndef RY_CLI_FACILITY_FLAGS_H
 #define RY_CLI_FACILITY_FLAGS_H
 
-#include "reward-verifier/facilities.h"
+#include "reward-verifier/core/facilities.h"
 
 /* Zero it first. It must not move, and outlives the facilities. */
 struct ry_facility_flags {

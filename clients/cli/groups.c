@@ -12,7 +12,7 @@ struct ry_group {
     uint32_t correct;
 };
 
-static struct ry_group *slot_for(const struct ry_groups *groups, uint64_t key)
+static struct ry_group *slot_for(const struct ry_group_counts *groups, uint64_t key)
 {
     size_t index = (key >> 1) % groups->capacity;
 
@@ -21,9 +21,9 @@ static struct ry_group *slot_for(const struct ry_groups *groups, uint64_t key)
     return &groups->slots[index];
 }
 
-static bool grow(struct ry_groups *groups)
+static bool grow(struct ry_group_counts *groups)
 {
-    struct ry_groups larger = *groups;
+    struct ry_group_counts larger = *groups;
 
     larger.capacity = groups->capacity ? 2 * groups->capacity : FIRST_CAPACITY;
     larger.slots = calloc(larger.capacity, sizeof *larger.slots);
@@ -37,7 +37,7 @@ static bool grow(struct ry_groups *groups)
     return true;
 }
 
-void ry_groups_add(struct ry_groups *groups, uint64_t key, bool is_correct)
+void ry_group_counts_add(struct ry_group_counts *groups, uint64_t key, bool is_correct)
 {
     if (2 * groups->count >= groups->capacity && !grow(groups)) {
         groups->failed = true;
@@ -51,7 +51,7 @@ void ry_groups_add(struct ry_groups *groups, uint64_t key, bool is_correct)
     group->correct += is_correct;
 }
 
-double ry_groups_pass_at(const struct ry_groups *groups, uint32_t k, size_t *counted)
+double ry_group_counts_pass_at(const struct ry_group_counts *groups, uint32_t k, size_t *counted)
 {
     double total = 0;
 
@@ -67,7 +67,7 @@ double ry_groups_pass_at(const struct ry_groups *groups, uint32_t k, size_t *cou
     return *counted ? total / (double)*counted : 0;
 }
 
-uint32_t ry_groups_largest(const struct ry_groups *groups)
+uint32_t ry_group_counts_largest(const struct ry_group_counts *groups)
 {
     uint32_t largest = 0;
 
@@ -77,8 +77,8 @@ uint32_t ry_groups_largest(const struct ry_groups *groups)
     return largest;
 }
 
-void ry_groups_free(struct ry_groups *groups)
+void ry_group_counts_free(struct ry_group_counts *groups)
 {
     free(groups->slots);
-    *groups = (struct ry_groups){0};
+    *groups = (struct ry_group_counts){0};
 }

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* Zero is empty. */
-struct ry_groups {
+struct ry_group_counts {
     struct ry_group *slots;
     size_t capacity;
     size_t count;
@@ -16,14 +16,14 @@ struct ry_groups {
 };
 
 /* `key` is a hash of the group's name, and not 0. */
-void ry_groups_add(struct ry_groups *groups, uint64_t key, bool is_correct);
+void ry_group_counts_add(struct ry_group_counts *groups, uint64_t key, bool is_correct);
 
 /* The mean chance that k samples, drawn without replacement, hold a correct one. Groups with fewer
  * than k samples are left out; `counted` is set to how many were not. */
-double ry_groups_pass_at(const struct ry_groups *groups, uint32_t k, size_t *counted);
+double ry_group_counts_pass_at(const struct ry_group_counts *groups, uint32_t k, size_t *counted);
 
-uint32_t ry_groups_largest(const struct ry_groups *groups);
+uint32_t ry_group_counts_largest(const struct ry_group_counts *groups);
 
-void ry_groups_free(struct ry_groups *groups);
+void ry_group_counts_free(struct ry_group_counts *groups);
 
 #endif

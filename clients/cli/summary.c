@@ -13,7 +13,7 @@ void ry_summary_add(struct ry_summary *summary, const struct ry_scored_row *row)
     if (row->status != RY_ERROR) {
         summary->total_reward += row->reward;
         if (row->group)
-            ry_groups_add(&summary->groups, row->group, row->status == RY_CORRECT);
+            ry_group_counts_add(&summary->groups, row->group, row->status == RY_CORRECT);
     } else if (summary->by_status[RY_ERROR] <= SHOWN_ERRORS) {
         ry_buffer_append(&summary->first_errors, RY_STR("  "));
         ry_buffer_append_printable(&summary->first_errors, ry_str_of(row->error));
@@ -27,9 +27,9 @@ static const char *plural(uint64_t count)
 }
 
 /* For k = 1, 2, 4, ... and the size of the largest group. */
-static void print_pass_rates(const struct ry_groups *groups, FILE *out)
+static void print_pass_rates(const struct ry_group_counts *groups, FILE *out)
 {
-    uint32_t largest = (uint32_t)ry_min(ry_groups_largest(groups), LARGEST_K);
+    uint32_t largest = (uint32_t)ry_min(ry_group_counts_largest(groups), LARGEST_K);
 
     if (groups->failed) {
         fputs("  pass@k is left out: there was no memory for the groups\n", out);
@@ -37,7 +37,7 @@ static void print_pass_rates(const struct ry_groups *groups, FILE *out)
     }
     for (uint32_t k = 1; k <= largest; k = k < largest && 2 * k > largest ? largest : 2 * k) {
         size_t counted;
-        double rate = ry_groups_pass_at(groups, k, &counted);
+        double rate = ry_group_counts_pass_at(groups, k, &counted);
 
         fprintf(out, "  pass@%-7" PRIu32 "%9.4f  over %zu group%s\n", k, rate, counted,
                 plural(counted));
@@ -74,6 +74,6 @@ void ry_summary_print(const struct ry_summary *summary, double seconds, bool may
 
 void ry_summary_free(struct ry_summary *summary)
 {
-    ry_groups_free(&summary->groups);
+    ry_group_counts_free(&summary->groups);
     ry_buffer_free(&summary->first_errors);
 }

@@ -12,7 +12,7 @@ struct ry_summary {
     uint64_t rows;
     uint64_t by_status[RY_STATUS_COUNT];
     double total_reward;
-    struct ry_groups groups;
+    struct ry_group_counts groups;
     struct ry_buffer first_errors;
 };
 

@@ -5,7 +5,7 @@
 
 #include "clients/c/rollyard.h"
 #include "clients/python/native_games.h"
-#include "reward-verifier/marks.h"
+#include "reward-verifier/core/graded_text.h"
 
 #include <math.h>
 #include <stdbool.h>

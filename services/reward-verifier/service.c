@@ -4,8 +4,8 @@
 #include "common/rpc/message.h"
 #include "common/scoring/score_routes.h"
 #include "common/telemetry/metrics.h"
-#include "reward-verifier/judge/judge_facility.h"
-#include "reward-verifier/serving/pool.h"
+#include "reward-verifier/scorers/judge/judge_facility.h"
+#include "reward-verifier/serving/pullers.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -18,8 +18,8 @@ static const double CHILDRENS_SHARE_OF_MEMORY = 0.75;
 
 struct verifier_service {
     struct ry_score_routes score_routes;
-    struct ry_shop shop;
-    struct ry_pool *pool;
+    struct ry_scoring_context context;
+    struct ry_pullers *pool;
     unsigned usable_cpus;
 };
 
@@ -29,7 +29,7 @@ static enum ry_code score_at_once(void *context, const Ry__Scoring *scoring,
 {
     struct verifier_service *verifier = context;
     struct ry_str lines = {0};
-    enum ry_code code = ry_score_here(scoring, batch, &verifier->shop, &lines, error);
+    enum ry_code code = ry_score_here(scoring, batch, &verifier->context, &lines, error);
 
     ry_buffer_append(json_lines, lines);
     return code;
@@ -41,9 +41,9 @@ static void stop(void *state)
 
     if (verifier->score_routes.dispatcher)
         ry_dispatcher_close(verifier->score_routes.dispatcher);
-    ry_pool_free(verifier->pool);
+    ry_pullers_free(verifier->pool);
     ry_score_routes_close(&verifier->score_routes);
-    ry_facilities_stop(verifier->shop.facilities);
+    ry_facilities_stop(verifier->context.facilities);
     free(verifier);
 }
 
@@ -57,14 +57,14 @@ static void *start(struct ry_service *service, struct ry_error *error)
     verifier->score_routes.service = service;
     verifier->score_routes.shortcut = score_at_once;
     verifier->score_routes.context = verifier;
-    verifier->shop.facilities =
+    verifier->context.facilities =
         ry_facilities_start(&service->settings.facilities, &ry_judge_facility,
                             (struct ry_allowance){.cpus = verifier->usable_cpus}, error);
-    if (verifier->shop.facilities)
-        verifier->shop.facilities->are_in_a_cluster = true;
-    if (verifier->shop.facilities &&
+    if (verifier->context.facilities)
+        verifier->context.facilities->are_in_a_cluster = true;
+    if (verifier->context.facilities &&
         ry_score_routes_open(&verifier->score_routes, OWN_ROUTES, error) &&
-        (verifier->pool = ry_pool_new(service, OWN_ROUTES, &verifier->shop, error)))
+        (verifier->pool = ry_pullers_new(service, OWN_ROUTES, &verifier->context, error)))
         return verifier;
     stop(verifier);
     return NULL;
@@ -78,9 +78,9 @@ static void assign(void *state, const Ry__Assignment *assignment)
 
     ry_score_routes_resize(&verifier->score_routes, quota);
     ry_facilities_resize(
-        verifier->shop.facilities,
+        verifier->context.facilities,
         (struct ry_allowance){cpus, (double)quota->memory_bytes * CHILDRENS_SHARE_OF_MEMORY});
-    ry_pool_assign(verifier->pool, cpus, assignment->managers, assignment->n_managers);
+    ry_pullers_assign(verifier->pool, cpus, assignment->managers, assignment->n_managers);
 }
 
 static void measure_pools(struct ry_facilities *facilities, Ry__Usage *usage,
@@ -96,7 +96,7 @@ static void measure_pools(struct ry_facilities *facilities, Ry__Usage *usage,
         if (!pool)
             continue;
         pool->name = ry_message_text(ry_lane_name(lane));
-        pool->workers = ry_gate_width(&facilities->of[lane].gate);
+        pool->workers = ry_semaphore_width(&facilities->of[lane].semaphore);
         pool->failures = report.failures;
         pool->failure_rate = report.failure_rate;
         pool->last_failure =
@@ -108,15 +108,15 @@ static void measure_pools(struct ry_facilities *facilities, Ry__Usage *usage,
 static void measure(void *state, Ry__Usage *usage, struct ry_arena *arena)
 {
     struct verifier_service *verifier = state;
-    struct ry_pool_load load = ry_pool_load(verifier->pool);
+    struct ry_pullers_load load = ry_pullers_load(verifier->pool);
 
-    measure_pools(verifier->shop.facilities, usage, arena);
+    measure_pools(verifier->context.facilities, usage, arena);
     usage->unreached_managers = load.unreached;
     usage->backlog =
         load.backlog + ry_dispatcher_load(verifier->score_routes.dispatcher).waiting_rows;
     usage->items_done = 0;
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
-        usage->items_done += verifier->shop.rows[status];
+        usage->items_done += verifier->context.rows[status];
 }
 
 static void write_pool_metrics(struct ry_facilities *facilities, struct ry_buffer *out)
@@ -137,23 +137,23 @@ static void write_pool_metrics(struct ry_facilities *facilities, struct ry_buffe
 static void write_metrics(void *state, struct ry_buffer *out)
 {
     struct verifier_service *verifier = state;
-    struct ry_pool_load load = ry_pool_load(verifier->pool);
+    struct ry_pullers_load load = ry_pullers_load(verifier->pool);
 
     ry_score_routes_write_metrics(&verifier->score_routes, out);
-    write_pool_metrics(verifier->shop.facilities, out);
+    write_pool_metrics(verifier->context.facilities, out);
     ry_metric(out, "pool_threads", "Threads that may score at once.", load.size);
     ry_metric(out, "managers", "Managers that this verifier is connected to.", load.managers);
     ry_metric_heading(out, "scored_rows_total", "Rows scored here, second copies included.");
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         ry_metric_sample(out, "scored_rows_total", "status", ry_status_name(status),
-                         (double)verifier->shop.rows[status]);
+                         (double)verifier->context.rows[status]);
 }
 
 static void drain(void *state)
 {
     struct verifier_service *verifier = state;
 
-    ry_pool_drain(verifier->pool);
+    ry_pullers_drain(verifier->pool);
 }
 
 const struct ry_service_type ry_verifier_service = {

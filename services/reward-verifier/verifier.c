@@ -1,9 +1,9 @@
 #include "reward-verifier/verifier.h"
 
 #include "common/rows/batch.h"
-#include "reward-verifier/row_options.h"
-#include "reward-verifier/scorer_set.h"
-#include "reward-verifier/strip_prompt.h"
+#include "reward-verifier/core/row_options.h"
+#include "reward-verifier/core/scorer_set.h"
+#include "reward-verifier/core/strip_prompt.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #ifndef RY_VERIFIER_H
 #define RY_VERIFIER_H
 
-#include "reward-verifier/scorer.h"
+#include "reward-verifier/core/scorer.h"
 
 struct ry_verifier_config {
     const char *scorer; /* For rows that name none; NULL for "math". */

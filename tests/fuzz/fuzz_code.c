@@ -1,7 +1,7 @@
 /* What the scorer code reads. The input is a gold, the byte 1, and a response. */
-#include "reward-verifier/code/blocks.h"
-#include "reward-verifier/code/compare.h"
-#include "reward-verifier/code/suite.h"
+#include "reward-verifier/scorers/code/blocks.h"
+#include "reward-verifier/scorers/code/compare.h"
+#include "reward-verifier/scorers/code/suite.h"
 #include "tests/fuzz/fuzz.h"
 
 static void compare(const struct ry_suite *suite, const struct ry_code_test *test,

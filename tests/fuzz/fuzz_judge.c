@@ -1,8 +1,8 @@
 /* The judge's template, question and reply. The input is a template, a response, a prompt,
  * extra_info and a reply, with the byte 1 between them. */
 #include "common/json/json_scan.h"
-#include "reward-verifier/judge/question.h"
-#include "reward-verifier/judge/quote.h"
+#include "reward-verifier/scorers/judge/question.h"
+#include "reward-verifier/scorers/judge/quote.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct ry_str take_field(struct ry_str *input)

@@ -20,7 +20,7 @@ from tests.simulated import dialects, judge, model
 from tests.simulated.docker import description
 from tests.wire import message
 
-VOCABULARY = Path("services/reward-verifier/math/lex/vocabulary.c")
+VOCABULARY = Path("services/reward-verifier/scorers/math/lex/vocabulary.c")
 
 
 def stored_files() -> list[bytes]:

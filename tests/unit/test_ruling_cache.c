@@ -1,4 +1,4 @@
-#include "reward-verifier/judge/ruling_cache.h"
+#include "reward-verifier/scorers/judge/ruling_cache.h"
 #include "tests/unit/unit.h"
 
 enum { QUESTION_SIZE = 10000 };

@@ -1,5 +1,5 @@
 #include "clients/cli/cli.h"
-#include "reward-verifier/judge/judge_facility.h"
+#include "reward-verifier/scorers/judge/judge_facility.h"
 
 const struct ry_facility_type *ry_judge_type(const char *command, int count, char **arguments)
 {

@@ -1,7 +1,7 @@
 #include "reward-verifier/sandbox/sandbox.h"
 
 #include "reward-verifier/sandbox/landlock.h"
-#include "reward-verifier/sandbox/run.h"
+#include "reward-verifier/sandbox/sandbox_run.h"
 #include "reward-verifier/sandbox/scratch.h"
 #include "reward-verifier/sandbox/syscall_filter.h"
 
@@ -123,7 +123,7 @@ static bool have_interpreter(struct ry_sandbox *sandbox, struct ry_interpreter *
     return ok;
 }
 
-static bool attempt(struct ry_sandbox *sandbox, struct ry_run run, struct ry_arena *arena,
+static bool attempt(struct ry_sandbox *sandbox, struct ry_sandbox_run run, struct ry_arena *arena,
                     struct ry_sandbox_outcome *outcome, struct ry_error *error)
 {
     if (!have_interpreter(sandbox, run.interpreter, error))
@@ -133,7 +133,7 @@ static bool attempt(struct ry_sandbox *sandbox, struct ry_run run, struct ry_are
     run.landlock_version = sandbox->landlock_version;
     run.cpu_microseconds = &sandbox->cpu_microseconds;
     run.gives_way_until = &sandbox->gives_way_until;
-    bool ok = ry_run_job(&run, arena, outcome, error);
+    bool ok = ry_sandbox_run_job(&run, arena, outcome, error);
 
     if (run.interpreter->cpu_seconds > before)
         sandbox->cpu_microseconds += (uint64_t)((run.interpreter->cpu_seconds - before) * 1e6);
@@ -162,7 +162,7 @@ bool ry_sandbox_run(struct ry_sandbox *sandbox, const struct ry_sandbox_job *job
         return false;
     double memory = job->memory_bytes * (job->examiner.size ? 2 : 1);
     struct slot *slot = take_slot(sandbox, memory);
-    struct ry_run run = {.interpreter = &slot->interpreter, .job = job};
+    struct ry_sandbox_run run = {.interpreter = &slot->interpreter, .job = job};
     bool was_warm = slot->interpreter.child.pid;
     bool ok = attempt(sandbox, run, arena, outcome, error);
 
@@ -180,7 +180,7 @@ bool ry_sandbox_run(struct ry_sandbox *sandbox, const struct ry_sandbox_job *job
 static bool test_self(struct ry_sandbox *sandbox, struct ry_error *error)
 {
     struct ry_sandbox_job job = {.cpu_seconds = 10, .memory_bytes = 1 << 28, .output_bytes = 4096};
-    struct ry_run run = {&sandbox->slots[0].interpreter, &job, .is_self_test = true};
+    struct ry_sandbox_run run = {&sandbox->slots[0].interpreter, &job, .is_self_test = true};
     struct ry_sandbox_outcome outcome;
     struct ry_arena arena = {0};
     bool ok = attempt(sandbox, run, &arena, &outcome, error);

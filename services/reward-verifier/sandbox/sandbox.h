@@ -4,7 +4,7 @@
 #define RY_VERIFIER_SANDBOX_H
 
 #include "common/base/arena.h"
-#include "reward-verifier/facility.h"
+#include "reward-verifier/core/facility.h"
 
 struct ry_sandbox;
 
@@ -56,7 +56,7 @@ struct ry_sandbox_outcome {
 };
 
 /* The outcome borrows from `arena`. It fails only for what is not the program's fault. The caller
- * is inside the lane's gate. */
+ * is inside the lane's semaphore. */
 bool ry_sandbox_run(struct ry_sandbox *sandbox, const struct ry_sandbox_job *job,
                     struct ry_arena *arena, struct ry_sandbox_outcome *outcome,
                     struct ry_error *error);

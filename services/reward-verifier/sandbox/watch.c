@@ -1,8 +1,8 @@
 #include "reward-verifier/sandbox/watch.h"
 
 #include "common/base/clock.h"
-#include "reward-verifier/sandbox/right_of_way.h"
-#include "reward-verifier/sandbox/sample.h"
+#include "reward-verifier/sandbox/cpu_affinity.h"
+#include "reward-verifier/sandbox/proc_stats.h"
 
 #include <math.h>
 #include <poll.h>
@@ -35,20 +35,20 @@ static double program_limit(const struct ry_sandbox_job *job, double examiner_se
     return job->cpu_seconds + job->harness_seconds + LINK_COST * examiner_seconds;
 }
 
-double ry_watch_most_cpu(const struct ry_sandbox_job *job, bool is_examiner)
+double ry_run_monitor_most_cpu(const struct ry_sandbox_job *job, bool is_examiner)
 {
     return is_examiner ? examiner_limit(job)
                        : program_limit(job, job->examiner.size ? examiner_limit(job) : 0);
 }
 
-static void meet(struct ry_watch *watch, enum ry_sandbox_ending limit)
+static void meet(struct ry_run_monitor *watch, enum ry_sandbox_ending limit)
 {
     if (!watch->limit)
         watch->limit = limit;
 }
 
 /* Returns whether there may be more to read at once. */
-static bool read_stream(struct ry_watch *watch, enum ry_run_stream which)
+static bool read_stream(struct ry_run_monitor *watch, enum ry_run_stream which)
 {
     struct ry_buffer *stream = &watch->streams[which];
     size_t most = which == RY_RUN_TROUBLE ? PIPE_BYTES : watch->job->output_bytes;
@@ -72,7 +72,7 @@ static bool read_stream(struct ry_watch *watch, enum ry_run_stream which)
 }
 
 /* Takes each process's time so far. Returns how much of their sum is new. */
-static double check_cpu(struct ry_watch *watch, const double seconds[RY_MOST_FORKS])
+static double check_cpu(struct ry_run_monitor *watch, const double seconds[RY_MOST_FORKS])
 {
     double program = seconds[0], examiner = seconds[1];
     double more = fmax(0, program + examiner - watch->cpu_seconds);
@@ -84,7 +84,7 @@ static double check_cpu(struct ry_watch *watch, const double seconds[RY_MOST_FOR
     return more;
 }
 
-static void check_disk(struct ry_watch *watch, struct ry_disk_use unlinked)
+static void check_disk(struct ry_run_monitor *watch, struct ry_disk_use unlinked)
 {
     struct ry_disk_use use = ry_scratch_measure(watch->scratch, watch->most_disk.entries);
 
@@ -95,7 +95,7 @@ static void check_disk(struct ry_watch *watch, struct ry_disk_use unlinked)
 
 /* A period counts as blocked only if no thread wants a CPU at its end, and then for no more than
  * was planned: the rest is time for which this thread was itself kept waiting. */
-static void sample(struct ry_watch *watch)
+static void sample(struct ry_run_monitor *watch)
 {
     struct ry_disk_use unlinked = {0};
     double seconds[RY_MOST_FORKS] = {0}, weight = 1;
@@ -119,7 +119,7 @@ static void sample(struct ry_watch *watch)
     check_disk(watch, unlinked);
 }
 
-void ry_watch_until_end(struct ry_watch *watch)
+void ry_run_monitor_until_end(struct ry_run_monitor *watch)
 {
     double next_sample = ry_now() + SAMPLE_PERIOD;
 
@@ -148,7 +148,7 @@ void ry_watch_until_end(struct ry_watch *watch)
     }
 }
 
-void ry_watch_finish(struct ry_watch *watch, const struct ry_fork_ending *endings)
+void ry_run_monitor_finish(struct ry_run_monitor *watch, const struct ry_fork_ending *endings)
 {
     double seconds[RY_MOST_FORKS] = {0};
 

@@ -2,13 +2,13 @@
 #ifndef RY_SANDBOX_WATCH_H
 #define RY_SANDBOX_WATCH_H
 
-#include "reward-verifier/sandbox/interpreter.h"
+#include "reward-verifier/sandbox/python/interpreter.h"
 #include "reward-verifier/sandbox/scratch.h"
 
 enum ry_run_stream { RY_RUN_OUTPUT, RY_RUN_ERRORS, RY_RUN_REPORT, RY_RUN_TROUBLE, RY_RUN_STREAMS };
 
 /* Whoever fills it in closes its files and frees its buffers. */
-struct ry_watch {
+struct ry_run_monitor {
     const struct ry_sandbox_job *job;
     const char *scratch;
     struct ry_disk_use most_disk;
@@ -27,11 +27,11 @@ struct ry_watch {
 
 /* The CPU time that a process cannot exceed and go on. An examiner has an allowance of its own,
  * and the more of it that it uses, the more the program's process gets for its half of the link. */
-double ry_watch_most_cpu(const struct ry_sandbox_job *job, bool is_examiner);
+double ry_run_monitor_most_cpu(const struct ry_sandbox_job *job, bool is_examiner);
 
-void ry_watch_until_end(struct ry_watch *watch);
+void ry_run_monitor_until_end(struct ry_run_monitor *watch);
 
 /* Once the processes are gone: takes the rest of their output, and checks the limits again. */
-void ry_watch_finish(struct ry_watch *watch, const struct ry_fork_ending *endings);
+void ry_run_monitor_finish(struct ry_run_monitor *watch, const struct ry_fork_ending *endings);
 
 #endif

@@ -16,14 +16,14 @@ struct kept_grader {
     void *state;
 };
 
-struct workbench {
+struct thread_state {
     struct kept_grader graders[KEPT_GRADERS];
     size_t next_to_drop;
     struct ry_scored_batch scored;
     struct ry_buffer lanes; /* As ry_local_grader_sort fills it. */
 };
 
-static pthread_key_t workbench_key;
+static pthread_key_t thread_state_key;
 
 static void drop_grader(struct kept_grader *grader)
 {
@@ -33,34 +33,34 @@ static void drop_grader(struct kept_grader *grader)
     *grader = (struct kept_grader){0};
 }
 
-static void free_workbench(void *opaque)
+static void free_thread_state(void *opaque)
 {
-    struct workbench *bench = opaque;
+    struct thread_state *thread = opaque;
 
     for (size_t i = 0; i < KEPT_GRADERS; i++)
-        drop_grader(&bench->graders[i]);
-    ry_scored_free(&bench->scored);
-    ry_buffer_free(&bench->lanes);
-    free(bench);
+        drop_grader(&thread->graders[i]);
+    ry_scored_free(&thread->scored);
+    ry_buffer_free(&thread->lanes);
+    free(thread);
 }
 
 static void create_key(void)
 {
-    if (pthread_key_create(&workbench_key, free_workbench) != 0)
+    if (pthread_key_create(&thread_state_key, free_thread_state) != 0)
         abort();
 }
 
-static struct workbench *own_workbench(void)
+static struct thread_state *own_thread_state(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, create_key);
-    struct workbench *bench = pthread_getspecific(workbench_key);
+    struct thread_state *thread = pthread_getspecific(thread_state_key);
 
-    if (bench || !(bench = calloc(1, sizeof *bench)) ||
-        pthread_setspecific(workbench_key, bench) == 0)
-        return bench;
-    free(bench);
+    if (thread || !(thread = calloc(1, sizeof *thread)) ||
+        pthread_setspecific(thread_state_key, thread) == 0)
+        return thread;
+    free(thread);
     return NULL;
 }
 
@@ -77,13 +77,13 @@ static bool scores_alike(const Ry__Scoring *a, const Ry__Scoring *b)
     return is_alike;
 }
 
-static void *find_grader(struct workbench *bench, struct ry_shop *shop, const Ry__Scoring *scoring,
-                         struct ry_error *error)
+static void *find_grader(struct thread_state *thread, struct ry_scoring_context *context,
+                         const Ry__Scoring *scoring, struct ry_error *error)
 {
     for (size_t i = 0; i < KEPT_GRADERS; i++)
-        if (bench->graders[i].state && scores_alike(bench->graders[i].scoring, scoring))
-            return bench->graders[i].state;
-    struct kept_grader *grader = &bench->graders[bench->next_to_drop++ % KEPT_GRADERS];
+        if (thread->graders[i].state && scores_alike(thread->graders[i].scoring, scoring))
+            return thread->graders[i].state;
+    struct kept_grader *grader = &thread->graders[thread->next_to_drop++ % KEPT_GRADERS];
 
     drop_grader(grader);
     const Ry__Scoring *kept = grader->scoring = ry_message_copy(&scoring->base);
@@ -94,7 +94,7 @@ static void *find_grader(struct workbench *bench, struct ry_shop *shop, const Ry
     }
     struct ry_verifier_config config = {*kept->scorer ? kept->scorer : NULL,
                                         {(const char *const *)kept->options, kept->n_options, NULL},
-                                        shop->facilities};
+                                        context->facilities};
     size_t first_checked = kept->n_options - ry_min(kept->checked_options, kept->n_options);
 
     grader->state = ry_local_grader.open(&config, error);
@@ -105,47 +105,47 @@ static void *find_grader(struct workbench *bench, struct ry_shop *shop, const Ry
     return grader->state;
 }
 
-static enum ry_code score(struct ry_shop *shop, const Ry__Scoring *scoring, struct ry_batch batch,
-                          bool is_abandoned, struct ry_shift shift, const struct workbench **used,
-                          struct ry_error *error)
+static enum ry_code score(struct ry_scoring_context *context, const Ry__Scoring *scoring,
+                          struct ry_batch batch, bool is_abandoned, struct ry_chunk_policy policy,
+                          const struct thread_state **used, struct ry_error *error)
 {
-    struct workbench *bench = own_workbench();
+    struct thread_state *thread = own_thread_state();
 
-    if (!bench)
+    if (!thread)
         return ry_refuse(error, RY_INTERNAL, "out of memory");
-    void *grader = find_grader(bench, shop, scoring, error);
+    void *grader = find_grader(thread, context, scoring, error);
 
     if (!grader)
         return RY_INVALID_ARGUMENT;
-    ry_scored_reset(&bench->scored);
-    ry_buffer_clear(&bench->lanes);
-    *used = bench;
+    ry_scored_reset(&thread->scored);
+    ry_buffer_clear(&thread->lanes);
+    *used = thread;
     batch.names = ry_scoring_column_names(scoring);
     for (size_t left = batch.count; left; left -= batch.count) {
-        batch.count = ry_min(left, shift.lane == RY_LANE_QUICK ? ROWS_BETWEEN_CLOCKS : 1);
-        if (!(is_abandoned ? ry_local_grader_abandon(grader, &batch, &bench->scored, error)
-                           : ry_local_grader_sort(grader, &batch, shift.deferred_lanes,
-                                                  &bench->scored, &bench->lanes, error)))
+        batch.count = ry_min(left, policy.lane == RY_LANE_QUICK ? ROWS_BETWEEN_CLOCKS : 1);
+        if (!(is_abandoned ? ry_local_grader_abandon(grader, &batch, &thread->scored, error)
+                           : ry_local_grader_sort(grader, &batch, policy.deferred_lanes,
+                                                  &thread->scored, &thread->lanes, error)))
             return RY_INTERNAL;
-        if (ry_now() > shift.deadline)
+        if (ry_now() > policy.deadline)
             break;
         batch.records += batch.count;
         batch.first_index += batch.count;
     }
-    if (shift.lane == RY_LANE_QUICK && bench->scored.count == bench->lanes.size)
-        ry_facilities_give_way(shop->facilities);
+    if (policy.lane == RY_LANE_QUICK && thread->scored.count == thread->lanes.size)
+        ry_facilities_give_way(context->facilities);
     return RY_OK;
 }
 
 static void count_rows(const struct ry_scored_batch *scored, uint64_t counts[RY_STATUS_COUNT],
-                       struct ry_shop *shop)
+                       struct ry_scoring_context *context)
 {
     memset(counts, 0, RY_STATUS_COUNT * sizeof *counts);
     for (size_t i = 0; i < scored->count; i++)
         counts[scored->rows[i].status]++;
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         if (counts[status])
-            shop->rows[status] += counts[status];
+            context->rows[status] += counts[status];
 }
 
 static void count_rewards(const struct ry_scored_batch *scored, Ry__ChunkResult *result)
@@ -161,29 +161,30 @@ static void count_rewards(const struct ry_scored_batch *scored, Ry__ChunkResult 
 }
 
 enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
-                           struct ry_shop *shop, struct ry_str *json_lines, struct ry_error *error)
+                           struct ry_scoring_context *context, struct ry_str *json_lines,
+                           struct ry_error *error)
 {
-    const struct workbench *bench;
-    struct ry_shift shift = {RY_LANE_QUICK, shop->facilities->lanes, INFINITY};
+    const struct thread_state *thread;
+    struct ry_chunk_policy policy = {RY_LANE_QUICK, context->facilities->lanes, INFINITY};
     uint64_t counts[RY_STATUS_COUNT];
-    enum ry_code code = score(shop, scoring, *batch, false, shift, &bench, error);
+    enum ry_code code = score(context, scoring, *batch, false, policy, &thread, error);
 
     if (code)
         return code;
-    if (bench->scored.count < batch->count)
+    if (thread->scored.count < batch->count)
         return RY_UNAVAILABLE;
-    count_rows(&bench->scored, counts, shop);
-    *json_lines = ry_buffer_text(&bench->scored.json_lines);
+    count_rows(&thread->scored, counts, context);
+    *json_lines = ry_buffer_text(&thread->scored.json_lines);
     return RY_OK;
 }
 
-static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_shift shift, struct ry_shop *shop,
-                                struct ry_arena *arena, Ry__ChunkResult *result,
-                                struct ry_error *error)
+static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_chunk_policy policy,
+                                struct ry_scoring_context *context, struct ry_arena *arena,
+                                Ry__ChunkResult *result, struct ry_error *error)
 {
     struct ry_record *records = ry_arena_alloc(arena, chunk->n_records * sizeof *records);
     uint64_t *counts = ry_arena_alloc(arena, RY_STATUS_COUNT * sizeof *counts);
-    const struct workbench *bench;
+    const struct thread_state *thread;
 
     if (!records || !counts || !chunk->scoring)
         return ry_refuse(error, RY_INTERNAL, "%s",
@@ -199,34 +200,35 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_shift shift, s
                              .count = chunk->n_records,
                              .first_index = chunk->first_index};
     enum ry_code code =
-        score(shop, chunk->scoring, batch, chunk->is_abandoned, shift, &bench, error);
+        score(context, chunk->scoring, batch, chunk->is_abandoned, policy, &thread, error);
 
     if (code)
         return code;
-    const struct ry_scored_batch *scored = &bench->scored;
+    const struct ry_scored_batch *scored = &thread->scored;
 
     if (scored->json_lines.size > LARGEST_RESULT)
         return ry_refuse(error, RY_OUT_OF_RANGE, "a row's id is too large to send back");
     result->json_lines =
         ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&scored->json_lines)));
-    count_rows(scored, counts, shop);
+    count_rows(scored, counts, context);
     count_rewards(scored, result);
-    if (bench->lanes.size > scored->count)
-        result->lanes = ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&bench->lanes)));
-    result->rows_left = chunk->n_records - ry_max(scored->count, bench->lanes.size);
+    if (thread->lanes.size > scored->count)
+        result->lanes = ry_message_bytes(ry_arena_copy(arena, ry_buffer_text(&thread->lanes)));
+    result->rows_left = chunk->n_records - ry_max(scored->count, thread->lanes.size);
     result->status_counts = counts;
     result->n_status_counts = RY_STATUS_COUNT;
     return RY_OK;
 }
 
-void ry_score_chunk(const Ry__Chunk *chunk, struct ry_shift shift, struct ry_shop *shop,
-                    struct ry_arena *arena, Ry__ChunkResult *result)
+void ry_score_chunk(const Ry__Chunk *chunk, struct ry_chunk_policy policy,
+                    struct ry_scoring_context *context, struct ry_arena *arena,
+                    Ry__ChunkResult *result)
 {
     struct ry_error error;
     double started = ry_now();
 
     result->id = chunk->id;
-    result->code = fill_result(chunk, shift, shop, arena, result, &error);
+    result->code = fill_result(chunk, policy, context, arena, result, &error);
     result->seconds = ry_now() - started;
     if (result->code)
         result->message = ry_message_text(ry_arena_format(arena, "%s", error.message));

@@ -6,29 +6,31 @@
 #include "common/base/code.h"
 #include "common/rows/batch.h"
 #include "proto/rollout_manager.pb-c.h"
-#include "reward-verifier/facilities.h"
+#include "reward-verifier/core/facilities.h"
 
 #include <stdatomic.h>
 
 /* What a verifier's threads share. */
-struct ry_shop {
+struct ry_scoring_context {
     struct ry_facilities *facilities;
     atomic_uint_least64_t rows[RY_STATUS_COUNT];
 };
 
 /* `json_lines` is valid until this thread next scores. RY_UNAVAILABLE if a row is costly. */
 enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
-                           struct ry_shop *shop, struct ry_str *json_lines, struct ry_error *error);
+                           struct ry_scoring_context *context, struct ry_str *json_lines,
+                           struct ry_error *error);
 
 /* How a thread scores a chunk. */
-struct ry_shift {
+struct ry_chunk_policy {
     enum ry_lane lane;
     unsigned deferred_lanes; /* Rows that need one of these are handed back to wait there. */
     double deadline;         /* Then it hands back the rest, though it always scores some. */
 };
 
 /* Fills in `result` from `arena`. A failure is a result too. */
-void ry_score_chunk(const Ry__Chunk *chunk, struct ry_shift shift, struct ry_shop *shop,
-                    struct ry_arena *arena, Ry__ChunkResult *result);
+void ry_score_chunk(const Ry__Chunk *chunk, struct ry_chunk_policy policy,
+                    struct ry_scoring_context *context, struct ry_arena *arena,
+                    Ry__ChunkResult *result);
 
 #endif

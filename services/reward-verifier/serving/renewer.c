@@ -25,12 +25,11 @@ static void renew(void *opaque)
     enum ry_code code;
 
     pthread_mutex_lock(&renewer->lock);
-    for (struct ry_link *at = renewer->occupations.next; at != &renewer->occupations;
-         at = at->next) {
-        const struct ry_occupation *occupation = RY_OWNER(at, struct ry_occupation, link);
+    for (struct ry_link *at = renewer->entries.next; at != &renewer->entries; at = at->next) {
+        const struct ry_activity *activity_entry = RY_OWNER(at, struct ry_activity, link);
 
-        activity.lanes |= ry_lane_bit(occupation->lane);
-        add_chunks(&activity, occupation->work, &arena);
+        activity.lanes |= ry_lane_bit(activity_entry->lane);
+        add_chunks(&activity, activity_entry->work, &arena);
     }
     pthread_mutex_unlock(&renewer->lock);
     if (activity.lanes)
@@ -44,20 +43,20 @@ void ry_renewer_init(struct ry_renewer *renewer, struct ry_rpc_client *client)
 {
     renewer->client = client;
     pthread_mutex_init(&renewer->lock, NULL);
-    ry_link_init(&renewer->occupations);
+    ry_link_init(&renewer->entries);
     ry_ticker_init(&renewer->ticker, renew, renewer, PERIOD);
 }
 
-void ry_renewer_begin(struct ry_renewer *renewer, struct ry_occupation *occupation)
+void ry_renewer_begin(struct ry_renewer *renewer, struct ry_activity *activity_entry)
 {
     pthread_mutex_lock(&renewer->lock);
-    ry_list_append(&renewer->occupations, &occupation->link);
+    ry_list_append(&renewer->entries, &activity_entry->link);
     pthread_mutex_unlock(&renewer->lock);
 }
 
-void ry_renewer_end(struct ry_renewer *renewer, struct ry_occupation *occupation)
+void ry_renewer_end(struct ry_renewer *renewer, struct ry_activity *activity_entry)
 {
     pthread_mutex_lock(&renewer->lock);
-    ry_link_remove(&occupation->link);
+    ry_link_remove(&activity_entry->link);
     pthread_mutex_unlock(&renewer->lock);
 }

@@ -10,7 +10,7 @@
 #include "proto/rollout_manager.pb-c.h"
 
 /* What one thread is doing. It lives on that thread's stack. */
-struct ry_occupation {
+struct ry_activity {
     enum ry_lane lane;
     const Ry__Work *work; /* NULL while it waits for the CPU limit. */
     struct ry_link link;
@@ -20,14 +20,14 @@ struct ry_renewer {
     struct ry_rpc_client *client;
     struct ry_ticker ticker;
     pthread_mutex_t lock;
-    struct ry_link occupations;
+    struct ry_link entries;
 };
 
 /* Borrows the client. The ticker is then the caller's to start and stop. */
 void ry_renewer_init(struct ry_renewer *renewer, struct ry_rpc_client *client);
 
-/* Borrows the occupation and its work until the end. */
-void ry_renewer_begin(struct ry_renewer *renewer, struct ry_occupation *occupation);
-void ry_renewer_end(struct ry_renewer *renewer, struct ry_occupation *occupation);
+/* Borrows the activity entry and its work until the end. */
+void ry_renewer_begin(struct ry_renewer *renewer, struct ry_activity *activity_entry);
+void ry_renewer_end(struct ry_renewer *renewer, struct ry_activity *activity_entry);
 
 #endif

@@ -9,7 +9,7 @@ struct pending {
     struct pending *next;
     struct ry_batch batch;
     struct ry_scored_batch scored;
-    struct ry_late_rows *late; /* NULL if every row was quick. */
+    struct ry_slow_rows *slow; /* NULL if every row was quick. */
 };
 
 struct scoring {
@@ -50,7 +50,7 @@ static bool add(void *state, struct ry_batch *batch, struct ry_error *error)
     *scoring->end = pending;
     scoring->end = &pending->next;
     return ry_local_grader_begin(scoring->grader, &pending->batch, scoring->order.wake,
-                                 scoring->order.owner, &pending->scored, &pending->late, error);
+                                 scoring->order.owner, &pending->scored, &pending->slow, error);
 }
 
 static void drop_first(struct scoring *scoring)
@@ -60,7 +60,7 @@ static void drop_first(struct scoring *scoring)
     scoring->first = pending->next;
     if (!scoring->first)
         scoring->end = &scoring->first;
-    ry_late_rows_free(pending->late);
+    ry_slow_rows_free(pending->slow);
     ry_scored_free(&pending->scored);
     ry_batch_free(&pending->batch);
     free(pending);
@@ -71,8 +71,8 @@ static bool collect(void *state, struct ry_buffer *lines, struct ry_error *error
     struct scoring *scoring = state;
     struct pending *pending;
 
-    while ((pending = scoring->first) && (!pending->late || ry_late_rows_are_done(pending->late))) {
-        if (pending->late && !ry_late_rows_collect(pending->late, &pending->scored, error))
+    while ((pending = scoring->first) && (!pending->slow || ry_slow_rows_are_done(pending->slow))) {
+        if (pending->slow && !ry_slow_rows_collect(pending->slow, &pending->scored, error))
             return false;
         ry_buffer_append(lines, ry_buffer_text(&pending->scored.json_lines));
         drop_first(scoring);
@@ -85,7 +85,7 @@ static void close_scoring(void *state)
     struct scoring *scoring = state;
 
     for (struct pending *pending = scoring->first; pending; pending = pending->next)
-        ry_late_rows_cancel(pending->late);
+        ry_slow_rows_cancel(pending->slow);
     while (scoring->first)
         drop_first(scoring);
     ry_local_grader.close(scoring->grader);

@@ -3,7 +3,7 @@
 #ifndef RY_CLI_CLUSTER_ROLLOUT_LOCAL_SCORING_H
 #define RY_CLI_CLUSTER_ROLLOUT_LOCAL_SCORING_H
 
-#include "reward-verifier/facilities.h"
+#include "reward-verifier/core/facilities.h"
 #include "rollout-manager/running/scoring.h"
 
 /* Borrows the facilities. */

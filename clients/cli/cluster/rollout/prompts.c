@@ -4,7 +4,7 @@
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/unused_options.h"
 #include "common/os/files.h"
-#include "reward-verifier/missing_gold.h"
+#include "reward-verifier/core/missing_gold.h"
 #include "rollout-manager/store/job_file.h"
 
 #include <inttypes.h>

@@ -1,9 +1,0 @@
-/* functions.h: the facility that runs the operator's Python reward functions, each as a scorer. */
-#ifndef RY_FUNCTIONS_H
-#define RY_FUNCTIONS_H
-
-#include "reward-verifier/facility.h"
-
-extern const struct ry_facility_type ry_functions_facility;
-
-#endif

@@ -1,0 +1,59 @@
+/* interpreter.h: one warm Python, which forks confined processes. sandbox_server.py is the other
+ * end. One thread uses it at a time, and stops it after any failure. */
+#ifndef RY_VERIFIER_SANDBOX_PYTHON_INTERPRETER_H
+#define RY_VERIFIER_SANDBOX_PYTHON_INTERPRETER_H
+
+#include "reward-verifier/workers/child.h"
+
+struct ry_interpreter {
+    struct ry_child child;
+    struct ry_buffer paths; /* Holds the next two. */
+    const char *scratch;    /* It does not exist between runs. */
+    const char *readable;   /* As ry_landlock_ruleset takes them. */
+    double cpu_seconds;     /* Its own, when forks last ended. */
+};
+
+enum ry_fork_role { RY_FORK_PROGRAM, RY_FORK_LINKED_PROGRAM, RY_FORK_EXAMINER, RY_FORK_SELF_TEST };
+
+/* A fork's files, by the numbers that it gives them. */
+enum ry_fork_file {
+    RY_FORK_INPUT,
+    RY_FORK_OUTPUT,
+    RY_FORK_ERRORS,
+    RY_FORK_REPORT,
+    RY_FORK_LINK,
+    RY_FORK_ARGUMENT,
+    RY_FORK_RULESET,
+    RY_FORK_TROUBLE, /* For why it could not confine itself. Closed before the harness runs. */
+    RY_FORK_FILE_COUNT
+};
+
+enum { RY_MOST_FORKS = 2 };
+
+struct ry_fork_request {
+    uint64_t role;
+    uint64_t cpu_seconds;
+    uint64_t memory_bytes; /* Beyond the interpreter's own. */
+    uint64_t file_bytes;
+};
+
+struct ry_fork_ending {
+    int64_t status; /* As from wait. */
+    double cpu_seconds;
+};
+
+bool ry_interpreter_start(struct ry_interpreter *interpreter, const char *python,
+                          struct ry_str syscall_filter, struct ry_error *error);
+
+/* The id is not reused before ry_interpreter_end_forks. */
+bool ry_interpreter_fork(struct ry_interpreter *interpreter, struct ry_fork_request request,
+                         const int files[RY_FORK_FILE_COUNT], pid_t *pid, struct ry_error *error);
+
+/* Kills those that still run, and fills in an ending for each of the `count`, in order. */
+bool ry_interpreter_end_forks(struct ry_interpreter *interpreter, struct ry_fork_ending *endings,
+                              size_t count, struct ry_error *error);
+
+/* Leaves no process and no file. Harmless when repeated. */
+void ry_interpreter_stop(struct ry_interpreter *interpreter);
+
+#endif

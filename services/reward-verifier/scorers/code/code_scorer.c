@@ -1,0 +1,262 @@
+#include "reward-verifier/scorers/code/code_scorer.h"
+
+#include "common/base/values.h"
+#include "common/json/json_texts.h"
+#include "reward-verifier/core/graded_text.h"
+#include "reward-verifier/core/scorer_set.h"
+#include "reward-verifier/scorers/code/blocks.h"
+#include "reward-verifier/scorers/code/test_run.h"
+#include "reward-verifier/scorers/profiles/profiles.h"
+
+#include <stdlib.h>
+
+enum {
+    USUAL_SECONDS = 5,
+    USUAL_MEMORY = 1 << 30,
+    LEAST_MEMORY = 64 << 20,
+    LONGEST_KEY = 60,
+    VERL_STREAM_SECONDS = 10,
+    VERL_STREAM_TESTS = 10,
+};
+
+/* A limit is 0 where no option gave it. */
+struct settings {
+    const struct ry_facilities *facilities;
+    bool follows_verl;
+    bool is_partial;
+    bool require_think_end;
+    double cpu_seconds;
+    double memory_bytes;
+    double most_tests;
+    double tolerance;
+};
+
+static bool read_limits(const struct ry_options *options, struct settings *settings,
+                        struct ry_error *error)
+{
+    const char *time = ry_option_text(options, "time_limit");
+    const char *memory = ry_option_text(options, "memory_limit");
+
+    if (time && (!ry_read_duration(time, &settings->cpu_seconds) || settings->cpu_seconds <= 0))
+        return ry_fail(error, "the option time_limit must be a time such as 2s, not \"%s\"", time);
+    if (memory &&
+        (!ry_read_size(memory, &settings->memory_bytes) || settings->memory_bytes < LEAST_MEMORY))
+        return ry_fail(error, "the option memory_limit must be a size from 64MiB, not \"%s\"",
+                       memory);
+    return true;
+}
+
+static bool read_rule(const struct ry_options *options, struct settings *settings,
+                      struct ry_error *error)
+{
+    return ry_option_flag(options, "partial", &settings->is_partial, error) &&
+           ry_option_flag(options, "require_think_end", &settings->require_think_end, error) &&
+           ry_option_number(options, "float_tol", 0, 1, &settings->tolerance, error) &&
+           ry_option_number(options, "max_tests", 1, 1e9, &settings->most_tests, error) &&
+           (settings->most_tests == floor(settings->most_tests) ||
+            ry_fail(error, "the option max_tests must be a whole number"));
+}
+
+static void *open_code(const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                       struct ry_error *error)
+{
+    struct settings *settings = ry_allocate(sizeof *settings, error);
+
+    if (!settings)
+        return NULL;
+    *settings = (struct settings){set->facilities, .follows_verl = scorer == &ry_verl_code_scorer};
+    if (read_limits(&set->options, settings, error) &&
+        (settings->follows_verl || read_rule(&set->options, settings, error)))
+        return settings;
+    free(settings);
+    return NULL;
+}
+
+/* verl tries all the tests, and then the first ten one by one. That second round forgets fn_name,
+ * so calls earn all or nothing; for streams it alone decides the reward. */
+static void follow_verl(struct settings *settings, enum ry_suite_kind kind)
+{
+    if (kind != RY_SUITE_STREAMS)
+        return;
+    settings->is_partial = true;
+    settings->most_tests = VERL_STREAM_TESTS;
+    if (settings->cpu_seconds == 0)
+        settings->cpu_seconds =
+            fmin(VERL_STREAM_SECONDS, settings->facilities->settings.code_max_time);
+}
+
+static const char *set_limits(const struct settings *settings, struct ry_test_run *run,
+                              struct ry_arena *arena)
+{
+    const struct ry_facility_settings *most = &settings->facilities->settings;
+
+    if (settings->cpu_seconds > most->code_max_time)
+        return ry_arena_format(arena, "time_limit is above the operator's --code-max-time of %gs",
+                               most->code_max_time);
+    if (settings->memory_bytes > most->code_max_memory)
+        return ry_arena_format(arena,
+                               "memory_limit is above the operator's --code-max-memory of %s",
+                               ry_size_words(most->code_max_memory).text);
+    run->cpu_seconds = settings->cpu_seconds > 0 ? settings->cpu_seconds
+                                                 : fmin(USUAL_SECONDS, most->code_max_time);
+    run->memory_bytes = settings->memory_bytes > 0 ? settings->memory_bytes
+                                                   : fmin(USUAL_MEMORY, most->code_max_memory);
+    return NULL;
+}
+
+static struct ry_str code_for_verl(struct ry_str response)
+{
+    size_t fence = ry_str_find_last(response, "```python");
+    size_t start = fence == RY_NOT_FOUND ? 0 : fence + strlen("```python");
+
+    return ry_str_slice(response, start, ry_str_find(response, start, "```"));
+}
+
+static struct ry_str prompt_code(const struct ry_row *row, const struct ry_suite *suite,
+                                 struct ry_arena *arena)
+{
+    struct ry_str code = RY_STR("");
+
+    if (ry_str_at(row->prompt, 0) == '"')
+        code = ry_prompt_code(
+            ry_json_as_text((struct ry_json_value){RY_JSON_STRING, row->prompt}, arena));
+    return code.size ? code : ry_prompt_code(suite->prompt);
+}
+
+static struct ry_str tally(size_t passed, size_t total, struct ry_arena *arena)
+{
+    return ry_str_of(ry_arena_format(arena, "{\"passed\": %zu, \"total\": %zu}", passed, total));
+}
+
+static struct ry_result run_tests(const struct ry_test_run *run, bool is_partial,
+                                  struct ry_arena *arena, struct ry_buffer *explanation)
+{
+    size_t total = run->suite->count;
+    size_t passed = 0;
+    const char *reason = NULL;
+    struct ry_arena scratch = {0};
+    enum ry_test_verdict verdict = RY_TEST_PASSED;
+
+    for (size_t i = 0;
+         i < total && (verdict == RY_TEST_PASSED || (verdict == RY_TEST_FAILED && is_partial));
+         i++) {
+        struct ry_error why;
+
+        ry_arena_reset(&scratch);
+        verdict = ry_test_run_one(run, i, &scratch, &why, reason ? NULL : explanation);
+        if (verdict == RY_TEST_PASSED)
+            passed++;
+        else if (!reason || verdict == RY_TEST_ERROR)
+            reason = ry_arena_format(arena, "%s", why.message);
+    }
+    ry_arena_free(&scratch);
+    if (verdict == RY_TEST_ERROR || arena->failed)
+        return ry_result_error(arena->failed ? "out of memory" : reason);
+    struct ry_result result = {.status = RY_CORRECT,
+                               .reward = 1,
+                               .extracted = ry_str_trim(run->code),
+                               .reason = "every test passed",
+                               .extras = tally(passed, total, arena)};
+
+    if (passed < total) {
+        result.status = is_partial && passed ? RY_PARTIAL : RY_INCORRECT;
+        result.reward = is_partial ? (double)passed / (double)total : 0;
+        result.reason = reason;
+    }
+    return result;
+}
+
+static struct ry_result without_a_run(struct ry_result result, const struct ry_suite *suite,
+                                      struct ry_arena *arena)
+{
+    result.extras = tally(0, suite->count, arena);
+    return result;
+}
+
+static struct ry_result score_solution(const struct settings *settings, const struct ry_row *row,
+                                       struct ry_test_run *run, struct ry_arena *arena,
+                                       struct ry_buffer *explanation)
+{
+    const struct ry_suite *suite = run->suite;
+    struct ry_graded_text reply = ry_find_graded_text(row, settings->require_think_end, arena);
+    struct ry_code_blocks blocks;
+    struct ry_error why;
+
+    if (suite->unsupported_key.size)
+        return ry_result_error(
+            ry_arena_format(arena,
+                            "the gold's key \"%.*s\" is not supported with these tests; remove it "
+                            "to grade without it",
+                            RY_STR_ARG(ry_str_clip(suite->unsupported_key, LONGEST_KEY))));
+    run->prompt = prompt_code(row, suite, arena);
+    if (reply.problem || !ry_find_code(reply.text, run->prompt, arena, &blocks))
+        return without_a_run(ry_result_no_answer(reply.problem ? reply.problem : "no Python code"),
+                             suite, arena);
+    enum ry_test_verdict verdict = ry_test_run_assemble(run, &blocks, arena, &why);
+
+    if (verdict == RY_TEST_PASSED)
+        return run_tests(run, settings->is_partial, arena, explanation);
+    const char *reason = ry_arena_format(arena, "%s", why.message);
+
+    if (verdict == RY_TEST_ERROR)
+        return ry_result_error(reason);
+    return without_a_run((struct ry_result){.status = RY_INCORRECT, .reason = reason}, suite,
+                         arena);
+}
+
+static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,
+                              struct ry_buffer *explanation)
+{
+    struct settings settings = *(const struct settings *)state;
+    struct ry_suite suite;
+    struct ry_test_run run = {.sandbox = ry_facility_state(settings.facilities, RY_LANE_CODE),
+                              .suite = &suite,
+                              .prompt = RY_STR(""),
+                              .preamble = RY_STR(""),
+                              .tolerance = settings.tolerance,
+                              .follows_verl = settings.follows_verl};
+
+    if (row->gold_count != 1)
+        return ry_result_error("the gold is a list; give tests as {\"test\": [...]}");
+    const char *problem = ry_suite_read(row->golds[0], arena, &suite);
+
+    if (!problem && settings.follows_verl)
+        follow_verl(&settings, suite.kind);
+    if (problem || (problem = set_limits(&settings, &run, arena)))
+        return ry_result_error(problem);
+    if (settings.most_tests > 0)
+        suite.count = ry_min(suite.count, (size_t)settings.most_tests);
+    if (!settings.follows_verl)
+        return score_solution(&settings, row, &run, arena, explanation);
+    run.code = code_for_verl(row->response);
+    return run_tests(&run, settings.is_partial, arena, explanation);
+}
+
+static const struct ry_option_help options[] = {
+    {"partial", "reward the share of tests that pass, not all or nothing"},
+    {"time_limit=TIME", "of CPU, for each test (default 5s)"},
+    {"memory_limit=SIZE", "for each test (default 1GiB)"},
+    {"max_tests=N", "run only the first N"},
+    {"float_tol=X", "accept a printed or returned number this close (default 0)"},
+    {NULL, NULL},
+};
+
+const struct ry_scorer ry_code_scorer = {
+    .name = "code",
+    .summary = "the response's Python passes the gold's tests; needs --allow-code",
+    .options = options,
+    .lane = RY_LANE_CODE,
+    .open = open_code,
+    .score = score,
+    .close = free,
+};
+
+const struct ry_scorer ry_verl_code_scorer = {
+    .name = "verl-code",
+    .version = RY_VERL_VERSION,
+    .summary = "verl's rule for apps, taco, codecontests and codeforces",
+    .lane = RY_LANE_CODE,
+    .open = open_code,
+    .score = score,
+    .close = free,
+};

@@ -1,0 +1,198 @@
+#include "common/json/json_scan.h"
+#include "common/json/json_write.h"
+#include "reward-verifier/core/scorer_set.h"
+#include "reward-verifier/scorers/combining/combining.h"
+
+#include <stdlib.h>
+
+enum { MOST_PARTS = 16, LONGEST_PART = 64, LARGEST_WEIGHT = 1000000 };
+
+struct part {
+    struct ry_str name; /* As the user wrote it. */
+    const struct ry_open_scorer *scorer;
+    double weight;
+};
+
+struct weighted {
+    struct ry_arena arena;
+    struct part parts[MOST_PARTS];
+    size_t count;
+};
+
+static bool add_part(struct weighted *weighted, struct ry_scorer_set *set,
+                     const struct ry_listed_scorer *listed, struct ry_error *error)
+{
+    struct part part = {listed->label, NULL, listed->weight};
+
+    if (part.name.size > LONGEST_PART)
+        return ry_fail(error, "a part's name is longer than %d bytes", LONGEST_PART);
+    if (fabs(part.weight) > LARGEST_WEIGHT)
+        return ry_fail(error, "the weight of the part %.*s is beyond %d", RY_STR_ARG(part.name),
+                       LARGEST_WEIGHT);
+    if (weighted->count == MOST_PARTS)
+        return ry_fail(error, "there are more than %d parts", MOST_PARTS);
+    if (!(part.scorer = ry_scorer_set_open_listed(set, listed, error)))
+        return false;
+    if (part.weight < 0 && part.scorer->calls_function && ry_scorer_set_rewards_errors(set))
+        return ry_fail(error,
+                       "on_error=lowest has no lowest reward to give: the part %.*s has a negative "
+                       "weight, and a reward function has no highest score. Give it a positive "
+                       "weight, and have the function return the penalty below 0",
+                       RY_STR_ARG(part.name));
+    for (const struct part *other = weighted->parts; other < weighted->parts + weighted->count;
+         other++)
+        if (other->scorer == part.scorer || ry_str_equal_nocase(other->name, part.name))
+            return ry_fail(error,
+                           "the part %.*s is given twice; two parts of one scorer need names and "
+                           "options, as in parts={\"NAME\": {\"scorer\": ..., \"options\": ...}}",
+                           RY_STR_ARG(part.name));
+    weighted->parts[weighted->count++] = part;
+    return true;
+}
+
+static void close_weighted(void *state)
+{
+    struct weighted *weighted = state;
+
+    ry_arena_free(&weighted->arena);
+    free(weighted);
+}
+
+static void *open_weighted(const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                           struct ry_error *error)
+{
+    struct weighted *weighted = ry_allocate(sizeof *weighted, error);
+    const char *text = ry_option_text(&set->options, "parts");
+    struct ry_scorer_list list;
+
+    (void)scorer;
+    if (!weighted)
+        return NULL;
+    bool is_valid = ry_parts_read(ry_str_of(text ? text : ""), &weighted->arena, &list, error);
+
+    for (size_t i = 0; is_valid && i < list.count; i++)
+        is_valid = add_part(weighted, set, &list.items[i], error);
+    if (is_valid && weighted->count)
+        return weighted;
+    if (is_valid)
+        ry_fail(error, "the scorer weighted needs an option such as parts=math:0.9,format:0.1");
+    close_weighted(weighted);
+    return NULL;
+}
+
+/* A part with a negative weight is a penalty, so its best reward is the worst for the sum. */
+static double worst_reward(const struct part *part, const struct ry_row *row)
+{
+    double lowest = part->weight == 0 ? 0 : ry_scorer_lowest(part->scorer, row);
+
+    return part->weight < 0 && !isnan(lowest) ? 1 : lowest;
+}
+
+/* A reward function need not state its lowest reward. */
+static bool is_at_lowest(const struct part *part, const struct ry_row *row, double reward)
+{
+    double lowest = ry_scorer_lowest(part->scorer, row);
+
+    return isnan(lowest) ? reward <= 0 : reward == lowest;
+}
+
+static double lowest_for(void *state, const struct ry_row *row)
+{
+    const struct weighted *weighted = state;
+    double sum = 0;
+
+    for (const struct part *part = weighted->parts; part < weighted->parts + weighted->count;
+         part++)
+        sum += part->weight * worst_reward(part, row);
+    return sum;
+}
+
+static bool has_key(struct ry_str object, struct ry_str key)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(object);
+    struct ry_json_items members = ry_json_enter(&cursor);
+
+    while (ry_json_next(&cursor, &members))
+        if (ry_str_equal(members.key.text, key))
+            return true;
+    return false;
+}
+
+/* Where both have a key, the earlier part's value stays. */
+static struct ry_str merged_extras(struct ry_str earlier, struct ry_str later,
+                                   struct ry_arena *arena)
+{
+    if (earlier.size <= strlen("{}") || !later.size)
+        return later.size ? later : earlier;
+    struct ry_json_cursor cursor = ry_json_cursor(later);
+    struct ry_json_items members = ry_json_enter(&cursor);
+    struct ry_buffer both = {0};
+
+    ry_buffer_append(&both, ry_str_slice(earlier, 0, earlier.size - 1));
+    while (ry_json_next(&cursor, &members))
+        if (!has_key(earlier, members.key.text))
+            ry_buffer_format(&both, ", %.*s: %.*s", RY_STR_ARG(members.key.text),
+                             RY_STR_ARG(members.value.text));
+    ry_buffer_append_char(&both, '}');
+    return ry_arena_take(arena, &both);
+}
+
+static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,
+                              struct ry_buffer *explanation)
+{
+    const struct weighted *weighted = state;
+    struct ry_result whole = {.reason = ""};
+    struct ry_buffer parts = {0};
+    bool is_best = true;
+    bool is_worst = true;
+
+    for (size_t i = 0; i < weighted->count; i++) {
+        const struct part *part = &weighted->parts[i];
+        struct ry_result result = ry_scorer_score(part->scorer, row, arena, explanation);
+        double worst = result.status == RY_UNDECIDED ? worst_reward(part, row) : NAN;
+        double reward = isnan(worst) ? result.reward : worst;
+
+        if (result.status == RY_ERROR) {
+            ry_buffer_free(&parts);
+            result.reason =
+                ry_arena_format(arena, "%.*s: %s", RY_STR_ARG(part->name), result.reason);
+            return result;
+        }
+        whole.status = i ? whole.status : result.status;
+        whole.reward += part->weight * reward;
+        whole.extracted = whole.extracted.data ? whole.extracted : result.extracted;
+        whole.extras = merged_extras(whole.extras, result.extras, arena);
+        whole.reason = ry_arena_format(arena, "%s%s%.*s: %s", whole.reason, i ? "; " : "",
+                                       RY_STR_ARG(part->name), result.reason);
+        is_best &=
+            part->weight == 0 || (part->weight < 0 ? is_at_lowest(part, row, reward) : reward == 1);
+        is_worst &=
+            part->weight == 0 || (part->weight < 0 ? reward == 1 : is_at_lowest(part, row, reward));
+        ry_buffer_append(&parts, i ? RY_STR(", ") : RY_STR("{"));
+        ry_json_write_string(&parts, part->name);
+        ry_buffer_append(&parts, RY_STR(": "));
+        ry_json_write_real(&parts, reward);
+    }
+    ry_buffer_append_char(&parts, '}');
+    whole.parts = ry_arena_take(arena, &parts);
+    if (is_best || !is_worst)
+        whole.status = is_best ? RY_CORRECT : RY_PARTIAL;
+    else if (whole.status == RY_CORRECT || whole.status == RY_PARTIAL)
+        whole.status = RY_INCORRECT;
+    return whole;
+}
+
+static const struct ry_option_help options[] = {
+    {"parts=LIST", "such as math(rel_tol=0.01):0.9,format:0.1"},
+    {NULL, NULL},
+};
+
+const struct ry_scorer ry_weighted_scorer = {
+    .name = "weighted",
+    .summary = "a weighted sum of other scorers, each of which is reported",
+    .options = options,
+    .open = open_weighted,
+    .score = score,
+    .lowest_for = lowest_for,
+    .close = close_weighted,
+};

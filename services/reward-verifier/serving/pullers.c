@@ -1,0 +1,427 @@
+#include "reward-verifier/serving/pullers.h"
+
+#include "common/base/clock.h"
+#include "common/rpc/client.h"
+#include "reward-verifier/serving/renewer.h"
+
+#include <stdlib.h>
+
+enum { MOST_SLOTS = RY_MOST_LANE_WORKERS, MOST_SOURCES = 64 };
+
+/* Rows can cost a thousand times what was expected. Work that long would break the CPU limit,
+ * outlast its lease and hold up small requests. */
+static const double LONGEST_WORK = 0.05;
+
+/* While programs rest, other threads move to their CPUs, and are held up when they start again. So
+ * they rest seldom. */
+static const double SHORTEST_CODE_REST = 0.25;
+
+static const double PULL_TIMEOUT = 10;
+static const double RETRY_PAUSE = 0.05;
+static const double REFUSAL_PAUSE = 1;
+static const double LONGEST_UNREACHED = 3;
+static const double LONGEST_UNLISTED = 10;
+
+struct puller {
+    struct source *source;
+    enum ry_lane lane;
+    unsigned index;
+    pthread_t thread;
+};
+
+/* A dispatcher, and the threads that pull from it. */
+struct source {
+    struct ry_pullers *pool;
+    struct source *next;
+    struct ry_rpc_client *client;
+    struct ry_renewer renewer;
+    atomic_uint_least64_t backlog;
+    atomic_bool is_refused;
+
+    /* Under the pool's lock. */
+    double listed_at;
+    double reached_at;
+    bool is_unreached;
+    bool is_retired;
+    unsigned running;
+    unsigned started[RY_LANE_COUNT];
+    struct puller pullers[RY_LANE_COUNT][MOST_SLOTS + 1];
+};
+
+struct ry_pullers {
+    struct ry_service *service;
+    struct ry_scoring_context *context;
+    struct source *own;
+
+    pthread_mutex_t lock;
+    pthread_cond_t slot_freed;
+    pthread_cond_t changed;
+    struct source *managers;
+    unsigned size;
+    unsigned busy;
+    unsigned pullers[RY_LANE_COUNT]; /* For each source. */
+    bool is_draining;
+};
+
+static bool is_wanted(const struct puller *puller)
+{
+    return !puller->source->is_retired &&
+           puller->index < puller->source->pool->pullers[puller->lane];
+}
+
+static bool is_still_wanted(const struct puller *puller)
+{
+    struct ry_pullers *pool = puller->source->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    bool is = is_wanted(puller);
+
+    pthread_mutex_unlock(&pool->lock);
+    return is;
+}
+
+/* A judge takes no CPU here. */
+static bool has_children(const struct puller *puller)
+{
+    return puller->lane == RY_LANE_CODE || puller->lane == RY_LANE_PYTHON;
+}
+
+static bool may_ask(struct puller *puller)
+{
+    struct ry_governor *governor = &puller->source->pool->service->governor;
+
+    if (!is_still_wanted(puller))
+        return false;
+    if (!has_children(puller))
+        return !ry_governor_is_in_debt(governor);
+    return ry_governor_children_debt(governor) <=
+           (puller->lane == RY_LANE_CODE ? SHORTEST_CODE_REST : 0);
+}
+
+static void pace_children(struct puller *puller)
+{
+    struct source *source = puller->source;
+    struct ry_activity activity_entry = {.lane = puller->lane};
+
+    ry_renewer_begin(&source->renewer, &activity_entry);
+    while (is_still_wanted(puller) && ry_governor_children_nap(&source->pool->service->governor))
+        continue;
+    ry_renewer_end(&source->renewer, &activity_entry);
+}
+
+/* False when the thread is to end. */
+static bool await_turn(struct puller *puller)
+{
+    struct ry_pullers *pool = puller->source->pool;
+
+    if (has_children(puller))
+        pace_children(puller);
+    else
+        ry_governor_pace(&pool->service->governor);
+    pthread_mutex_lock(&pool->lock);
+    while (!is_wanted(puller) && !puller->source->is_retired)
+        pthread_cond_wait(&pool->changed, &pool->lock);
+    bool goes_on = is_wanted(puller);
+
+    pthread_mutex_unlock(&pool->lock);
+    return goes_on;
+}
+
+static void score_chunks(struct puller *puller, const Ry__Work *work, unsigned deferred_lanes,
+                         Ry__PullRequest *request, struct ry_arena *arena)
+{
+    struct ry_pullers *pool = puller->source->pool;
+    struct ry_chunk_policy policy = {puller->lane, deferred_lanes, ry_now() + LONGEST_WORK};
+
+    for (size_t i = 0; i < work->n_chunks; i++) {
+        Ry__ChunkResult *result = ry_message_add(&ry__chunk_result__descriptor, &request->results,
+                                                 &request->n_results, arena);
+
+        RY_LOG(&pool->service->log, RY_DEBUG, "scoring",
+               ry_log_text("request_id", work->chunks[i]->request_id),
+               ry_log_text("lane", ry_lane_name(puller->lane)),
+               ry_log_number("rows", (double)work->chunks[i]->n_records));
+        if (result)
+            ry_score_chunk(work->chunks[i], policy, pool->context, arena, result);
+    }
+}
+
+static void score_quick(struct puller *puller, const Ry__Work *work, Ry__PullRequest *request,
+                        struct ry_arena *arena)
+{
+    struct ry_pullers *pool = puller->source->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    while (pool->busy >= pool->size)
+        pthread_cond_wait(&pool->slot_freed, &pool->lock);
+    pool->busy++;
+    pthread_mutex_unlock(&pool->lock);
+    score_chunks(puller, work, work->lanes | pool->context->facilities->lanes, request, arena);
+    pthread_mutex_lock(&pool->lock);
+    pool->busy--;
+    pthread_cond_signal(&pool->slot_freed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* The lane's semaphore stands in for the slots. */
+static void score_costly(struct puller *puller, const Ry__Work *work, Ry__PullRequest *request,
+                         struct ry_arena *arena)
+{
+    struct source *source = puller->source;
+    struct ry_activity activity_entry = {.lane = puller->lane, .work = work};
+
+    ry_renewer_begin(&source->renewer, &activity_entry);
+    score_chunks(puller, work, 0, request, arena);
+    ry_renewer_end(&source->renewer, &activity_entry);
+    ry_governor_charge_children(&source->pool->service->governor,
+                                ry_facilities_child_seconds(source->pool->context->facilities));
+}
+
+static void note_failure(struct source *source, enum ry_code code, const struct ry_error *error)
+{
+    bool is_refused = code != RY_UNAVAILABLE && code != RY_DEADLINE_EXCEEDED;
+
+    if (is_refused && !atomic_exchange(&source->is_refused, true))
+        RY_LOG(&source->pool->service->log, RY_FAILURE, "a manager refuses this verifier",
+               ry_log_text("manager", ry_rpc_client_url(source->client)),
+               ry_log_text("reason", error->message));
+    source->backlog = 0;
+    ry_sleep(is_refused ? REFUSAL_PAUSE : RETRY_PAUSE);
+}
+
+/* Each call hands in the last results and asks for more. Results that fail to arrive are dropped:
+ * the dispatcher hands those rows out again. */
+static void pull_while_allowed(struct puller *puller, struct ry_arena *incoming,
+                               struct ry_arena *outgoing)
+{
+    struct source *source = puller->source;
+    Ry__PullRequest request = RY__PULL_REQUEST__INIT;
+
+    request.verifier = ry_message_text(source->pool->service->settings.id);
+    request.lane = puller->lane;
+    request.wants_work = true;
+    do {
+        struct ry_error error;
+        enum ry_code code;
+
+        ry_arena_reset(incoming);
+        const Ry__Work *work = ry_rpc_call(
+            source->client, (struct ry_rpc_request){"Pull", &request.base, PULL_TIMEOUT, NULL},
+            incoming, &code, &error);
+
+        if (!work) {
+            note_failure(source, code, &error);
+            return;
+        }
+        source->backlog = work->backlog;
+        source->is_refused = false;
+        request.n_results = 0;
+        ry_arena_reset(outgoing);
+        if (work->n_chunks)
+            (puller->lane == RY_LANE_QUICK ? score_quick : score_costly)(puller, work, &request,
+                                                                         outgoing);
+        request.wants_work = may_ask(puller);
+    } while (request.n_results);
+}
+
+static void *pull(void *opaque)
+{
+    struct puller *puller = opaque;
+    struct source *source = puller->source;
+    struct ry_arena incoming = {0};
+    struct ry_arena outgoing = {0};
+
+    while (await_turn(puller))
+        pull_while_allowed(puller, &incoming, &outgoing);
+    ry_arena_free(&incoming);
+    ry_arena_free(&outgoing);
+    pthread_mutex_lock(&source->pool->lock);
+    source->running--;
+    pthread_mutex_unlock(&source->pool->lock);
+    return NULL;
+}
+
+/* A thread that cannot be started now is tried again at the next heartbeat. */
+static void staff(struct source *source)
+{
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT && !source->is_retired; lane++) {
+        for (unsigned *started = &source->started[lane]; *started < source->pool->pullers[lane];
+             ++*started) {
+            struct puller *puller = &source->pullers[lane][*started];
+
+            *puller = (struct puller){.source = source, .lane = lane, .index = *started};
+            if (!ry_thread_start(&puller->thread, pull, puller, NULL))
+                return;
+            source->running++;
+        }
+    }
+}
+
+static struct source *new_source(struct ry_pullers *pool, const char *url, struct ry_error *error)
+{
+    struct source *source = ry_allocate(sizeof *source, error);
+
+    if (!source)
+        return NULL;
+    source->pool = pool;
+    source->reached_at = ry_now();
+    source->client =
+        ry_rpc_client_new(&ry__dispatcher__descriptor, url, pool->service->settings.token, error);
+    ry_renewer_init(&source->renewer, source->client);
+    if (source->client &&
+        (!pool->context->facilities->lanes || ry_ticker_start(&source->renewer.ticker, error)))
+        return source;
+    ry_rpc_client_free(source->client);
+    free(source);
+    return NULL;
+}
+
+/* Of a retired source. The pool's lock may be held only if none of its threads is running. */
+static void free_source(struct source *source)
+{
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        for (unsigned i = 0; i < source->started[lane]; i++)
+            pthread_join(source->pullers[lane][i].thread, NULL);
+    ry_ticker_stop(&source->renewer.ticker);
+    ry_rpc_client_free(source->client);
+    free(source);
+}
+
+struct ry_pullers *ry_pullers_new(struct ry_service *service, const char *own_url,
+                                  struct ry_scoring_context *context, struct ry_error *error)
+{
+    struct ry_pullers *pool = ry_allocate(sizeof *pool, error);
+
+    if (!pool)
+        return NULL;
+    *pool = (struct ry_pullers){.service = service, .context = context, .size = 1};
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->slot_freed, NULL);
+    pthread_cond_init(&pool->changed, NULL);
+    if ((pool->own = new_source(pool, own_url, error)))
+        return pool;
+    free(pool);
+    return NULL;
+}
+
+static void list_manager(struct ry_pullers *pool, const char *url, double now)
+{
+    struct source **at = &pool->managers;
+    struct ry_error error;
+    size_t count = 0;
+
+    for (; *at && ((*at)->is_retired || strcmp(ry_rpc_client_url((*at)->client), url) != 0);
+         count++)
+        at = &(*at)->next;
+    if (!*at && count < MOST_SOURCES) {
+        if ((*at = new_source(pool, url, &error)))
+            RY_LOG(&pool->service->log, RY_INFO, "working for a manager",
+                   ry_log_text("manager", url));
+        else
+            RY_LOG(&pool->service->log, RY_FAILURE, "cannot dial a manager",
+                   ry_log_text("reason", error.message));
+    }
+    if (*at)
+        (*at)->listed_at = now;
+}
+
+/* A verifier that silently does nothing would look just like an idle one. */
+static void check_reach(struct source *source, double now)
+{
+    bool was_unreached = source->is_unreached;
+
+    if (source->listed_at < now ||
+        (ry_rpc_client_is_connected(source->client) && !source->is_refused))
+        source->reached_at = now;
+    source->is_unreached = now - source->reached_at > LONGEST_UNREACHED;
+    if (source->is_unreached && !was_unreached)
+        RY_LOG(&source->pool->service->log, RY_WARNING, "cannot reach a manager",
+               ry_log_text("manager", ry_rpc_client_url(source->client)));
+}
+
+/* The quick lane has one thread more than there are slots, so that a slot is not idle for the round
+ * trip. A costly row that waited like that might have been done elsewhere by then. */
+static void resize(struct ry_pullers *pool, unsigned size)
+{
+    struct ry_facility *facilities = pool->context->facilities->of;
+
+    pool->size = (unsigned)ry_max(1, ry_min(size, MOST_SLOTS));
+    pool->pullers[RY_LANE_QUICK] = pool->size + 1;
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        if (facilities[lane].state)
+            pool->pullers[lane] =
+                (unsigned)ry_min(ry_semaphore_width(&facilities[lane].semaphore), MOST_SLOTS);
+}
+
+void ry_pullers_assign(struct ry_pullers *pool, unsigned size, char *const *managers, size_t count)
+{
+    double now = ry_now();
+
+    pthread_mutex_lock(&pool->lock);
+    resize(pool, size);
+    for (size_t i = 0; i < count && !pool->is_draining; i++)
+        list_manager(pool, managers[i], now);
+    staff(pool->own);
+    for (struct source **at = &pool->managers, *source; (source = *at);) {
+        /* While the scheduler was away nothing was listed, so time alone proves nothing. */
+        source->is_retired |= now - source->listed_at > LONGEST_UNLISTED &&
+                              !ry_rpc_client_is_connected(source->client);
+        ry_rpc_client_follow_address(source->client, NULL);
+        check_reach(source, now);
+        staff(source);
+        if (source->is_retired && !source->running) {
+            *at = source->next;
+            free_source(source);
+        } else {
+            at = &source->next;
+        }
+    }
+    pthread_cond_broadcast(&pool->changed);
+    pthread_cond_broadcast(&pool->slot_freed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+struct ry_pullers_load ry_pullers_load(struct ry_pullers *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct ry_pullers_load load = {.size = pool->size};
+
+    for (const struct source *source = pool->managers; source; source = source->next) {
+        load.managers += ry_rpc_client_is_connected(source->client);
+        load.backlog += source->backlog;
+        load.unreached += source->is_unreached;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return load;
+}
+
+static void retire_and_free(struct ry_pullers *pool, struct source **list)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct source *first = *list;
+
+    *list = NULL;
+    pool->is_draining = true;
+    for (struct source *source = first; source; source = source->next)
+        source->is_retired = true;
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    for (struct source *source; (source = first);) {
+        first = source->next;
+        free_source(source);
+    }
+}
+
+void ry_pullers_drain(struct ry_pullers *pool)
+{
+    retire_and_free(pool, &pool->managers);
+}
+
+void ry_pullers_free(struct ry_pullers *pool)
+{
+    if (!pool)
+        return;
+    retire_and_free(pool, &pool->managers);
+    retire_and_free(pool, &pool->own);
+    free(pool);
+}

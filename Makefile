@@ -476,7 +476,7 @@ $(EXTENSION): $(call objects_of,$(wildcard clients/python/*.c) $(C_CLIENT)) $(LI
 
 $(UNIT_TESTS): LDLIBS += -lcmocka
 $(OUT)/tests/unit/test_pipeline: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
-$(OUT)/tests/unit/test_hall: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc
+$(OUT)/tests/unit/test_game_pool: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc
 $(FUZZERS): LDLIBS += -fsanitize=fuzzer
 $(UNIT_TESTS) $(FUZZERS) $(BENCH_AIDS): %: %.o $(LIBRARY)
 	$(link)

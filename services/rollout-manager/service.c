@@ -3,7 +3,7 @@
 #include "common/cluster/placement_routes.h"
 #include "common/os/host.h"
 #include "common/scoring/score_routes.h"
-#include "rollout-manager/watching/lookout.h"
+#include "rollout-manager/api/overview.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,8 +13,8 @@ enum { LEAST_ROOM = 4 * 1024 * 1024 };
 
 struct manager {
     struct ry_score_routes score_routes;
-    struct ry_workshop workshop;
-    struct ry_lookout *lookout;
+    struct ry_manager manager;
+    struct ry_overview *overview;
     struct ry_placement_routes *placement;
 };
 
@@ -22,8 +22,8 @@ static void stop(void *state)
 {
     struct manager *manager = state;
 
-    ry_lookout_stop(manager->lookout);
-    ry_workshop_close(&manager->workshop);
+    ry_overview_stop(manager->overview);
+    ry_manager_close(&manager->manager);
     ry_score_routes_close(&manager->score_routes);
     ry_placement_routes_free(manager->placement);
     free(manager);
@@ -35,11 +35,11 @@ static void *start(struct ry_service *service, struct ry_error *error)
 
     if (!manager)
         return NULL;
-    manager->score_routes.service = manager->workshop.service = service;
-    manager->workshop.score_routes = &manager->score_routes;
+    manager->score_routes.service = manager->manager.service = service;
+    manager->manager.score_routes = &manager->score_routes;
     if (!ry_score_routes_open(&manager->score_routes, service->rpc_url.text, error) ||
-        !ry_workshop_open(&manager->workshop, error) ||
-        !(manager->lookout = ry_lookout_start(&manager->workshop, error)) ||
+        !ry_manager_open(&manager->manager, error) ||
+        !(manager->overview = ry_overview_start(&manager->manager, error)) ||
         !(manager->placement = ry_placement_routes_new(service, error))) {
         stop(manager);
         return NULL;
@@ -69,9 +69,9 @@ static void assign(void *state, const Ry__Assignment *assignment)
     struct manager *manager = state;
 
     ry_score_routes_resize(&manager->score_routes, assignment->quota);
-    ry_generator_set_room(manager->workshop.generator,
+    ry_generator_set_room(manager->manager.generator,
                           ry_max(LEAST_ROOM, assignment->quota->memory_bytes / 4));
-    ry_selfplay_queue_assign(manager->workshop.selfplay,
+    ry_selfplay_queue_assign(manager->manager.selfplay,
                              selfplay_quota(manager->score_routes.service, assignment));
     ry_placement_routes_aim(manager->placement, manager->score_routes.service->is_embedded
                                                     ? RY_INNER_PLACEMENT
@@ -102,8 +102,8 @@ static void write_metrics(void *state, struct ry_buffer *out)
 
     ry_score_routes_write_metrics(&manager->score_routes, out);
     ry_dispatcher_write_metrics(manager->score_routes.dispatcher, out);
-    ry_generator_write_metrics(manager->workshop.generator, out);
-    ry_selfplay_queue_write_metrics(manager->workshop.selfplay, out);
+    ry_generator_write_metrics(manager->manager.generator, out);
+    ry_selfplay_queue_write_metrics(manager->manager.selfplay, out);
 }
 
 const struct ry_service_type ry_manager_service = {

@@ -1,6 +1,6 @@
 /* Engines' replies. The first byte picks the dialect, and where a stream is split. Whatever is kept
  * must be strict JSON for jansson, with as many tokens as is claimed. */
-#include "rollout-manager/engines/reply.h"
+#include "rollout-manager/inference/dialects/reply.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <jansson.h>

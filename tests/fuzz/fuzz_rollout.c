@@ -1,8 +1,8 @@
 /* The bodies of POST /v1/rollouts and /v1/engines, up to the requests that engines would get. */
 #include "common/json/json_scan.h"
-#include "rollout-manager/engines/engine_spec.h"
-#include "rollout-manager/jobs/prompt.h"
-#include "rollout-manager/serving/rollout_request.h"
+#include "rollout-manager/api/rollout_request.h"
+#include "rollout-manager/inference/engine_spec.h"
+#include "rollout-manager/rollouts/prompt.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_json(struct ry_buffer *text)

@@ -1,5 +1,5 @@
 /* A match's Elo and its interval, against values worked out elsewhere. */
-#include "rollout-manager/selfplay/jobs/elo.h"
+#include "rollout-manager/selfplay/run/elo.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

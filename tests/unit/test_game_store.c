@@ -1,11 +1,11 @@
 /* A self-play job on disk, with random games of Connect Four. */
 #include "common/os/files.h"
 #include "common/os/output.h"
+#include "rollout-manager/rollouts/store/journal.h"
 #include "rollout-manager/selfplay/store/game_index.h"
 #include "rollout-manager/selfplay/store/pgn.h"
 #include "rollout-manager/selfplay/store/record.h"
 #include "rollout-manager/selfplay/store/replay.h"
-#include "rollout-manager/store/journal.h"
 #include "tests/unit/unit.h"
 
 #include <signal.h>

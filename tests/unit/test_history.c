@@ -1,6 +1,6 @@
 /* What the status page draws: a manager's recent scoring, and a job's reward curve. */
-#include "rollout-manager/store/reward_curve.h"
-#include "rollout-manager/watching/history.h"
+#include "rollout-manager/api/history.h"
+#include "rollout-manager/rollouts/store/reward_curve.h"
 #include "tests/unit/unit.h"
 
 static double number_at(const json_t *array, size_t index)

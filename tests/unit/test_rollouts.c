@@ -1,6 +1,6 @@
 /* The rules of a step, the routing, and replies that the simulated engines do not give. */
-#include "rollout-manager/engines/routing.h"
-#include "rollout-manager/jobs/rules.h"
+#include "rollout-manager/inference/routing.h"
+#include "rollout-manager/rollouts/advantages.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>
@@ -41,64 +41,64 @@ static void test_equality_is_judged_without_errors_or_the_penalty(void **state)
         assert_int_equal(ry_group_fate(&settings, group), fates[settings.n - 1]);
 }
 
-static struct ry_gate open_gate(size_t limit, size_t in_flight)
+static struct ry_breaker open_breaker(size_t limit, size_t in_flight)
 {
-    return (struct ry_gate){RY_GATE_OPEN, limit, in_flight, .window = (double)limit};
+    return (struct ry_breaker){RY_BREAKER_PASSING, limit, in_flight, .window = (double)limit};
 }
 
 static void test_the_least_loaded_wins_unless_home_is_near(void **state)
 {
-    struct ry_gate small = open_gate(10, 5), large = open_gate(100, 20), home = open_gate(100, 31),
-                   full = open_gate(1, 1);
-    const struct ry_gate *gates[] = {&small, &large, NULL, &home, &full};
+    struct ry_breaker small = open_breaker(10, 5), large = open_breaker(100, 20),
+                      home = open_breaker(100, 31), full = open_breaker(1, 1);
+    const struct ry_breaker *breakers[] = {&small, &large, NULL, &home, &full};
 
     (void)state;
-    assert_int_equal(ry_route(gates, 5, NULL, NULL, 0), 1);
-    assert_int_equal(ry_route(gates, 5, &home, NULL, 0), 3);
-    assert_int_equal(ry_route(gates, 5, &full, NULL, 0), 1);
+    assert_int_equal(ry_route(breakers, 5, NULL, NULL, 0), 1);
+    assert_int_equal(ry_route(breakers, 5, &home, NULL, 0), 3);
+    assert_int_equal(ry_route(breakers, 5, &full, NULL, 0), 1);
     home.in_flight = 33;
-    assert_int_equal(ry_route(gates, 5, &home, NULL, 0), 1);
-    assert_int_equal(ry_route(gates, 5, &large, &large, 0), 3);
-    assert_int_equal(ry_route(gates, 1, NULL, &small, 0), 0);
-    assert_int_equal(ry_route(gates + 4, 1, NULL, NULL, 0), RY_NOT_FOUND);
+    assert_int_equal(ry_route(breakers, 5, &home, NULL, 0), 1);
+    assert_int_equal(ry_route(breakers, 5, &large, &large, 0), 3);
+    assert_int_equal(ry_route(breakers, 1, NULL, &small, 0), 0);
+    assert_int_equal(ry_route(breakers + 4, 1, NULL, NULL, 0), RY_NOT_FOUND);
 }
 
 static void test_the_breaker_trips_and_recovers(void **state)
 {
-    struct ry_gate gate = open_gate(64, 0);
+    struct ry_breaker breaker = open_breaker(64, 0);
 
     (void)state;
     for (int i = 0; i < 100; i++)
-        ry_gate_record(&gate, RY_BROKEN, 0, true, 0);
+        ry_breaker_record(&breaker, RY_BROKEN, 0, true, 0);
     for (int i = 0; i < RY_FAILURES_TO_TRIP; i++) {
-        assert_true(ry_gate_has_room(&gate, 0));
-        ry_gate_record(&gate, RY_BROKEN, 0, false, 0);
+        assert_true(ry_breaker_has_room(&breaker, 0));
+        ry_breaker_record(&breaker, RY_BROKEN, 0, false, 0);
     }
-    assert_false(ry_gate_has_room(&gate, 100));
-    ry_gate_reopen(&gate, 100);
-    assert_true(ry_gate_has_room(&gate, 100));
-    gate.in_flight = 1;
-    ry_gate_widen(&gate, 100.5);
-    assert_false(ry_gate_has_room(&gate, 100.5));
-    ry_gate_widen(&gate, 102);
-    assert_true(ry_gate_has_room(&gate, 102));
-    ry_gate_record(&gate, RY_GENERATED, 0, false, 103);
-    assert_true(gate.window == 64);
+    assert_false(ry_breaker_has_room(&breaker, 100));
+    ry_breaker_reset(&breaker, 100);
+    assert_true(ry_breaker_has_room(&breaker, 100));
+    breaker.in_flight = 1;
+    ry_breaker_widen(&breaker, 100.5);
+    assert_false(ry_breaker_has_room(&breaker, 100.5));
+    ry_breaker_widen(&breaker, 102);
+    assert_true(ry_breaker_has_room(&breaker, 102));
+    ry_breaker_record(&breaker, RY_GENERATED, 0, false, 103);
+    assert_true(breaker.window == 64);
 }
 
 static void test_an_overloaded_engine_gets_what_it_holds(void **state)
 {
-    struct ry_gate gate = open_gate(64, 4);
+    struct ry_breaker breaker = open_breaker(64, 4);
 
     (void)state;
-    ry_gate_record(&gate, RY_OVERLOADED, 30, false, 0);
-    assert_false(ry_gate_has_room(&gate, 0));
-    gate.in_flight = 3;
-    assert_true(ry_gate_has_room(&gate, 0));
-    gate.in_flight = 0;
-    ry_gate_record(&gate, RY_OVERLOADED, 30, false, 0);
-    assert_false(ry_gate_has_room(&gate, 29));
-    assert_true(ry_gate_has_room(&gate, 30));
+    ry_breaker_record(&breaker, RY_OVERLOADED, 30, false, 0);
+    assert_false(ry_breaker_has_room(&breaker, 0));
+    breaker.in_flight = 3;
+    assert_true(ry_breaker_has_room(&breaker, 0));
+    breaker.in_flight = 0;
+    ry_breaker_record(&breaker, RY_OVERLOADED, 30, false, 0);
+    assert_false(ry_breaker_has_room(&breaker, 29));
+    assert_true(ry_breaker_has_room(&breaker, 30));
 }
 
 static struct ry_generation kept;

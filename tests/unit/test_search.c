@@ -1,6 +1,6 @@
-#include "rollout-manager/selfplay/search/answers.h"
-#include "rollout-manager/selfplay/search/dice.h"
-#include "tests/unit/hall_rig.h"
+#include "rollout-manager/selfplay/search/eval_cache.h"
+#include "rollout-manager/selfplay/search/rng.h"
+#include "tests/unit/game_pool_rig.h"
 
 #include <string.h>
 
@@ -241,7 +241,7 @@ static void test_dirichlet_shares_have_the_right_spread(void **state)
 {
     enum { DRAWS = 4000, SHARES = 5 };
     static const double alphas[] = {0.001, 0.3, 1, 10};
-    struct ry_dice dice = ry_dice_seed(1, 2, RY_DICE_FOR_GAME);
+    struct ry_rng rng = ry_rng_seed(1, 2, RY_RNG_FOR_GAME);
     double shares[SHARES];
 
     (void)state;
@@ -249,7 +249,7 @@ static void test_dirichlet_shares_have_the_right_spread(void **state)
         double variance = 0;
 
         for (unsigned draw = 0; draw < DRAWS; draw++) {
-            ry_dice_dirichlet(&dice, alphas[i], shares, SHARES);
+            ry_rng_dirichlet(&rng, alphas[i], shares, SHARES);
             variance += pow(shares[0] - 1.0 / SHARES, 2) / DRAWS;
         }
         double expected = (SHARES - 1.0) / (SHARES * SHARES * (SHARES * alphas[i] + 1));
@@ -260,14 +260,14 @@ static void test_dirichlet_shares_have_the_right_spread(void **state)
 
 static void test_cache_gives_the_right_answer_or_none(void **state)
 {
-    struct ry_answers answers;
+    struct ry_eval_cache answers;
     struct ry_error error;
     float priors[RY_MOST_MOVES];
     uint64_t seed = 1;
     unsigned hits = 0;
 
     (void)state;
-    assert_true(ry_answers_init(&answers, 1 << 16, &error));
+    assert_true(ry_eval_cache_init(&answers, 1 << 16, &error));
     for (unsigned round = 0; round < 20000; round++) {
         unsigned position = (unsigned)random_below(&seed, 100);
         unsigned network = round % 2;
@@ -277,8 +277,8 @@ static void test_cache_gives_the_right_answer_or_none(void **state)
         bool is_cleared = round % 1000 == 0;
 
         if (is_cleared)
-            ry_answers_clear(&answers);
-        if (ry_answers_find(&answers, network, &leaf)) {
+            ry_eval_cache_clear(&answers);
+        if (ry_eval_cache_find(&answers, network, &leaf)) {
             assert_false(is_cleared);
             assert_true(leaf.value == value && priors[0] == value &&
                         priors[leaf.move_count - 1] == value);
@@ -288,10 +288,10 @@ static void test_cache_gives_the_right_answer_or_none(void **state)
         leaf.value = value;
         for (unsigned i = 0; i < leaf.move_count; i++)
             priors[i] = value;
-        ry_answers_keep(&answers, network, &leaf);
+        ry_eval_cache_keep(&answers, network, &leaf);
     }
     assert_in_range(hits, 2000, 6000);
-    ry_answers_free(&answers);
+    ry_eval_cache_free(&answers);
 }
 
 int main(void)

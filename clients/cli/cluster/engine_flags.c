@@ -1,7 +1,7 @@
 #include "clients/cli/cluster/engine_flags.h"
 
 #include "common/config/setting.h"
-#include "rollout-manager/engines/engine_spec.h"
+#include "rollout-manager/inference/engine_spec.h"
 
 struct ry_flag *ry_engine_flags_add(struct ry_flag *flags, struct ry_engine_flags *given)
 {

@@ -19,7 +19,7 @@ struct ry_job_command {
 };
 
 /* Where a job runs. The JSON is a new reference, or NULL after a failure. */
-struct ry_job_site {
+struct ry_job_backend {
     /* Starts the job, or takes it up again. It borrows the command. `*state` is for the close,
      * after a failure too. */
     enum ry_code (*open)(const struct ry_job_command *command, void **state,
@@ -44,8 +44,8 @@ struct ry_job_type {
     const char *route;            /* Such as "/v1/rollouts". */
     const char *list_key;         /* In that route's answer. */
     const char *const *results;   /* In the job's directory. They end with NULL. */
-    const struct ry_job_site *local_site;
-    const struct ry_job_site *remote_site;
+    const struct ry_job_backend *local_backend;
+    const struct ry_job_backend *remote_backend;
 
     /* Whether `key` in a message should be shown as a flag. */
     bool (*is_option)(struct ry_str key);

@@ -5,7 +5,7 @@
 #include "clients/cli/cluster/jobs/job_command.h"
 #include "clients/cli/cluster/table.h"
 #include "common/service/settings.h"
-#include "rollout-manager/store/job_file.h"
+#include "rollout-manager/jobs/job_file.h"
 
 enum action { LIST, SHOW, SUMMARY, CANCEL, RESUME, DELETE, ACTION_COUNT };
 

@@ -7,7 +7,7 @@
 #include "common/base/random.h"
 #include "common/json/json_dump.h"
 #include "common/os/files.h"
-#include "rollout-manager/store/job_file.h"
+#include "rollout-manager/jobs/job_file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* remote_job.h: a job on a manager, whose id is kept in the user's directory. It is the state of
- * every remote site. */
+ * every remote backend. */
 #ifndef RY_CLI_CLUSTER_JOBS_REMOTE_JOB_H
 #define RY_CLI_CLUSTER_JOBS_REMOTE_JOB_H
 
@@ -38,7 +38,7 @@ bool ry_remote_job_download(const struct ry_remote_job *job, const char *rest, c
 /* A new reference, or NULL. */
 json_t *ry_remote_job_summary(const struct ry_remote_job *job, struct ry_error *error);
 
-/* A site's members. The status sits out a manager's restart. A temporary job is deleted at the
+/* A backend's members. The status sits out a manager's restart. A temporary job is deleted at the
  * close, and any other goes on without the command. */
 json_t *ry_remote_job_status(void *state, struct ry_error *error);
 json_t *ry_remote_job_interrupt(void *state, struct ry_error *error);

@@ -1,4 +1,4 @@
-/* A job from its command's side: opened at its site, followed, and reported. */
+/* A job from its command's side: opened at its backend, followed, and reported. */
 #include "clients/cli/cli.h"
 #include "clients/cli/cluster/jobs/job_command.h"
 #include "clients/cli/cluster/jobs/remote_job.h"
@@ -6,7 +6,7 @@
 #include "clients/cli/progress.h"
 #include "common/base/clock.h"
 #include "common/os/files.h"
-#include "rollout-manager/store/job_file.h"
+#include "rollout-manager/jobs/job_file.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ static atomic_bool is_interrupted;
 
 struct run {
     const struct ry_job_command *command;
-    const struct ry_job_site *site;
+    const struct ry_job_backend *backend;
     void *state;
     double started;
 };
@@ -84,7 +84,8 @@ static json_t *follow(const struct run *run, struct ry_error *error)
     json_t *status;
 
     ry_progress_start(&progress, isatty(STDERR_FILENO));
-    while ((status = run->site->status(run->state, error)) && goes_on(status) && !is_interrupted) {
+    while ((status = run->backend->status(run->state, error)) && goes_on(status) &&
+           !is_interrupted) {
         ry_buffer_clear(&words);
         run->command->type->describe(&words, status);
         if (json_object_get(status, "progress"))
@@ -101,7 +102,7 @@ static json_t *follow(const struct run *run, struct ry_error *error)
     if (!goes_on(status))
         return status;
     json_decref(status);
-    return run->site->interrupt(run->state, error);
+    return run->backend->interrupt(run->state, error);
 }
 
 int ry_report_job_refusal(const struct ry_job_command *command, enum ry_code code,
@@ -122,7 +123,7 @@ int ry_report_job_refusal(const struct ry_job_command *command, enum ry_code cod
 static int report_results(const struct run *run)
 {
     struct ry_error error;
-    json_t *summary = run->site->collect(run->state, &error);
+    json_t *summary = run->backend->collect(run->state, &error);
     int exit_status =
         summary ? run->command->type->report(run->command, summary, ry_now() - run->started)
                 : ry_report_job_refusal(run->command, RY_INTERNAL, &error);
@@ -156,7 +157,7 @@ static int conclude(const struct run *run, const json_t *status)
 int ry_run_job_command(const struct ry_job_command *command)
 {
     struct run run = {command,
-                      command->url ? command->type->remote_site : command->type->local_site,
+                      command->url ? command->type->remote_backend : command->type->local_backend,
                       .started = ry_now()};
     struct ry_error error;
 
@@ -168,7 +169,7 @@ int ry_run_job_command(const struct ry_job_command *command)
     if (command->is_temporary)
         catch_interrupts();
     enum ry_code code = check_directory(command, &error)
-                            ? run.site->open(command, &run.state, &error)
+                            ? run.backend->open(command, &run.state, &error)
                             : RY_FAILED_PRECONDITION;
 
     catch_interrupts();
@@ -177,6 +178,6 @@ int ry_run_job_command(const struct ry_job_command *command)
         status ? conclude(&run, status) : ry_report_job_refusal(command, code, &error);
 
     json_decref(status);
-    run.site->close(run.state);
+    run.backend->close(run.state);
     return exit_status;
 }

@@ -6,7 +6,7 @@
 #include "clients/cli/facility_flags.h"
 #include "common/rows/reader.h"
 #include "reward-verifier/verifier.h"
-#include "rollout-manager/jobs/settings.h"
+#include "rollout-manager/rollouts/settings.h"
 
 struct ry_rollout_command {
     struct ry_job_command job;
@@ -50,7 +50,7 @@ void ry_rollout_check_prompt(struct ry_verifier *verifier, const struct ry_batch
 /* Whether `key` in a message should be shown as a flag. */
 bool ry_is_rollout_option(struct ry_str key);
 
-extern const struct ry_job_site ry_local_rollout;
-extern const struct ry_job_site ry_remote_rollout;
+extern const struct ry_job_backend ry_local_rollout;
+extern const struct ry_job_backend ry_remote_rollout;
 
 #endif

@@ -4,7 +4,7 @@
 #define RY_CLI_CLUSTER_ROLLOUT_LOCAL_SCORING_H
 
 #include "reward-verifier/core/facilities.h"
-#include "rollout-manager/running/scoring.h"
+#include "rollout-manager/rollouts/score_source.h"
 
 /* Borrows the facilities. */
 struct ry_scoring_source ry_local_scoring(struct ry_facilities *facilities);

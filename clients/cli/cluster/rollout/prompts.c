@@ -5,7 +5,7 @@
 #include "clients/cli/unused_options.h"
 #include "common/os/files.h"
 #include "reward-verifier/core/missing_gold.h"
-#include "rollout-manager/store/job_file.h"
+#include "rollout-manager/jobs/job_file.h"
 
 #include <inttypes.h>
 

@@ -6,7 +6,7 @@
 #include "common/json/json_dump.h"
 #include "common/os/files.h"
 #include "common/os/host.h"
-#include "rollout-manager/generator/generator.h"
+#include "rollout-manager/rollouts/generator.h"
 
 static void print_summary(const json_t *summary)
 {
@@ -45,8 +45,8 @@ static const struct ry_job_type rollout_type = {
     .route = "/v1/rollouts",
     .list_key = "rollouts",
     .results = results,
-    .local_site = &ry_local_rollout,
-    .remote_site = &ry_remote_rollout,
+    .local_backend = &ry_local_rollout,
+    .remote_backend = &ry_remote_rollout,
     .is_option = ry_is_rollout_option,
     .describe = ry_describe_rollout,
     .print_summary = print_summary,

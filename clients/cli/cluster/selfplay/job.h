@@ -4,15 +4,15 @@
 #define RY_CLI_CLUSTER_SELFPLAY_JOB_H
 
 #include "clients/cli/cluster/jobs/job_command.h"
-#include "rollout-manager/selfplay/jobs/terms.h"
+#include "rollout-manager/selfplay/run/job_identity.h"
 
 /* The caller sets the job's type and name, and `is_match`. */
 struct ry_selfplay_command {
     struct ry_job_command job; /* A match may be given no directory. */
     bool is_match;
 
-    json_t *settings;       /* Owned: those that were given. */
-    struct ry_terms *terms; /* Borrowed, and made from them. */
+    json_t *settings;                 /* Owned: those that were given. */
+    struct ry_job_identity *identity; /* Borrowed, and made from them. */
     bool replays_lost;
     bool prints_json;
     bool wants_shapes;
@@ -32,7 +32,7 @@ void ry_selfplay_print_help(const struct ry_selfplay_command *command);
 /* Whether `key` in a message should be shown as a flag. */
 bool ry_is_selfplay_option(struct ry_str key);
 
-extern const struct ry_job_site ry_local_selfplay;
-extern const struct ry_job_site ry_remote_selfplay;
+extern const struct ry_job_backend ry_local_selfplay;
+extern const struct ry_job_backend ry_remote_selfplay;
 
 #endif

@@ -4,7 +4,7 @@
 #include "clients/cli/cluster/selfplay/report.h"
 #include "clients/cli/cluster/table.h"
 #include "common/os/files.h"
-#include "rollout-manager/selfplay/jobs/outputs.h"
+#include "rollout-manager/selfplay/run/outputs.h"
 #include "rollout-manager/selfplay/store/game_store.h"
 
 static void print_summary(const json_t *summary)
@@ -49,8 +49,8 @@ static const struct ry_job_type selfplay_type = {
     .route = "/v1/selfplay",
     .list_key = "jobs",
     .results = ry_selfplay_outputs,
-    .local_site = &ry_local_selfplay,
-    .remote_site = &ry_remote_selfplay,
+    .local_backend = &ry_local_selfplay,
+    .remote_backend = &ry_remote_selfplay,
     .is_option = ry_is_selfplay_option,
     .describe = ry_describe_selfplay,
     .print_summary = print_summary,
@@ -86,9 +86,9 @@ static int run_without_directory(struct ry_selfplay_command command)
 
 static int run_command(const char *name, bool is_match, int count, char **arguments)
 {
-    struct ry_terms terms = {0};
+    struct ry_job_identity identity = {0};
     struct ry_selfplay_command command = {
-        {&selfplay_type, .name = name}, is_match, .terms = &terms};
+        {&selfplay_type, .name = name}, is_match, .identity = &identity};
     struct ry_error error;
     enum ry_code code;
     int status = RY_EXIT_OK;
@@ -99,12 +99,12 @@ static int run_command(const char *name, bool is_match, int count, char **argume
         ry_selfplay_print_help(&command);
     else if (command.wants_shapes)
         status = describe_shapes(&command);
-    else if ((code = ry_terms_make(command.settings, NULL, &terms, &error)))
+    else if ((code = ry_job_identity_make(command.settings, NULL, &identity, &error)))
         status = ry_report_job_refusal(&command.job, code, &error);
     else
         status = command.job.directory ? ry_run_job_command(&command.job)
                                        : run_without_directory(command);
-    ry_terms_free(&terms);
+    ry_job_identity_free(&identity);
     json_decref(command.settings);
     return status;
 }

@@ -3,9 +3,9 @@
 #include "clients/cli/cluster/connect.h"
 #include "common/os/files.h"
 #include "common/os/tar.h"
-#include "rollout-manager/selfplay/jobs/models.h"
-#include "rollout-manager/selfplay/jobs/outputs.h"
-#include "rollout-manager/store/job_file.h"
+#include "rollout-manager/jobs/job_file.h"
+#include "rollout-manager/selfplay/run/models.h"
+#include "rollout-manager/selfplay/run/outputs.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -2,7 +2,7 @@
 #include "rollout-manager/selfplay/queue/state.h"
 
 #include "common/base/clock.h"
-#include "rollout-manager/store/job_file.h"
+#include "rollout-manager/jobs/job_file.h"
 
 enum { MOST_QUEUED = 64, MOST_JOBS = 10000 };
 
@@ -103,13 +103,14 @@ static enum ry_code line_up(struct ry_selfplay_queue *queue, struct ry_queued_jo
     return RY_OK;
 }
 
-/* On success it takes `terms`, and leaves them empty. */
+/* On success it takes `identity`, and leaves them empty. */
 static enum ry_code add(struct ry_selfplay_queue *queue, const char *root, const char *id,
-                        struct ry_terms *terms, struct ry_error *error)
+                        struct ry_job_identity *identity, struct ry_error *error)
 {
     struct ry_queued_job *job = new_job(root, id, error);
-    enum ry_code code =
-        job && ry_terms_settle_seed(terms, NULL, error) ? line_up(queue, job, error) : RY_INTERNAL;
+    enum ry_code code = job && ry_job_identity_settle_seed(identity, NULL, error)
+                            ? line_up(queue, job, error)
+                            : RY_INTERNAL;
 
     if (!code && ry_list_length(&queue->jobs) >= MOST_JOBS)
         code = ry_refuse(error, RY_FAILED_PRECONDITION,
@@ -118,8 +119,8 @@ static enum ry_code add(struct ry_selfplay_queue *queue, const char *root, const
         code = ry_refuse(error, RY_ALREADY_EXISTS, "a job \"%s\" is on disk, but cannot be opened",
                          id);
     if (!code) {
-        job->terms = *terms;
-        *terms = (struct ry_terms){0};
+        job->identity = *identity;
+        *identity = (struct ry_job_identity){0};
         code = ry_queued_job_save(job, error) ? RY_OK : RY_INTERNAL;
     }
     if (code) {
@@ -131,42 +132,42 @@ static enum ry_code add(struct ry_selfplay_queue *queue, const char *root, const
     return RY_OK;
 }
 
-static bool check_amendment(const struct ry_queued_job *job, const struct ry_terms *terms,
+static bool check_amendment(const struct ry_queued_job *job, const struct ry_job_identity *identity,
                             struct ry_error *error)
 {
-    size_t games = job->terms.settings.games;
+    size_t games = job->identity.settings.games;
 
     if (job->state == RY_SELFPLAY_FAILED && !job->tally.games)
         return true;
-    return ry_terms_agree(&job->terms, terms, error) &&
-           (terms->settings.games >= games ||
+    return ry_job_identity_agree(&job->identity, identity, error) &&
+           (identity->settings.games >= games ||
             ry_fail(error, "`games` was %zu, and may grow but not fall to %zu", games,
-                    terms->settings.games));
+                    identity->settings.games));
 }
 
-/* On success it exchanges `terms` for the old ones. */
+/* On success it exchanges `identity` for the old ones. */
 static enum ry_code amend(struct ry_selfplay_queue *queue, struct ry_queued_job *job,
-                          struct ry_terms *terms, struct ry_error *error)
+                          struct ry_job_identity *identity, struct ry_error *error)
 {
-    struct ry_terms old = job->terms;
+    struct ry_job_identity old = job->identity;
     enum ry_code code = RY_OK;
 
-    if (!ry_terms_settle_seed(terms, &old, error))
+    if (!ry_job_identity_settle_seed(identity, &old, error))
         return RY_INTERNAL;
-    if (!check_amendment(job, terms, error))
+    if (!check_amendment(job, identity, error))
         return RY_ALREADY_EXISTS;
-    if (json_equal(old.settings.json, terms->settings.json) &&
-        json_equal(old.fingerprints, terms->fingerprints))
+    if (json_equal(old.settings.json, identity->settings.json) &&
+        json_equal(old.fingerprints, identity->fingerprints))
         return RY_OK;
     ry_queue_halt(queue, job);
     struct ry_queued_job changed = *job;
 
-    changed.terms = *terms;
-    if (job->state == RY_SELFPLAY_DONE && (terms->settings.games > old.settings.games ||
-                                           terms->settings.chunks > old.settings.chunks))
+    changed.identity = *identity;
+    if (job->state == RY_SELFPLAY_DONE && (identity->settings.games > old.settings.games ||
+                                           identity->settings.chunks > old.settings.chunks))
         code = line_up(queue, &changed, error);
     if (!code && !(code = change(job, &changed, error)))
-        *terms = old;
+        *identity = old;
     return code;
 }
 
@@ -178,11 +179,11 @@ static enum ry_code try_networks(struct ry_selfplay_queue *queue, const char *ro
     struct ry_players players = {0};
 
     pthread_mutex_lock(&queue->lock);
-    struct ry_means means = ry_queue_means(queue, settings, root);
+    struct ry_resources resources = ry_queue_resources(queue, settings, root);
 
     pthread_mutex_unlock(&queue->lock);
     pthread_mutex_lock(&queue->trial_lock);
-    bool works = ry_players_open(&players, settings, &means, error);
+    bool works = ry_players_open(&players, settings, &resources, error);
 
     ry_players_close(&players);
     pthread_mutex_unlock(&queue->trial_lock);
@@ -192,19 +193,19 @@ static enum ry_code try_networks(struct ry_selfplay_queue *queue, const char *ro
 enum ry_code ry_selfplay_queue_submit(struct ry_selfplay_queue *queue, const char *root,
                                       const char *id, json_t *settings, struct ry_error *error)
 {
-    struct ry_terms terms;
-    enum ry_code code = ry_terms_make(settings, root, &terms, error);
+    struct ry_job_identity identity;
+    enum ry_code code = ry_job_identity_make(settings, root, &identity, error);
 
-    if (!code && terms.settings.gpu)
+    if (!code && identity.settings.gpu)
         code = ry_refuse(error, RY_INVALID_ARGUMENT,
                          "a request cannot choose a `gpu`: a manager uses the one of its quota");
-    if (!code && !(code = try_networks(queue, root, &terms.settings, error))) {
+    if (!code && !(code = try_networks(queue, root, &identity.settings, error))) {
         struct ry_queued_job *job = enter(queue, id, error);
 
-        code = leave(queue,
-                     job ? amend(queue, job, &terms, error) : add(queue, root, id, &terms, error));
+        code = leave(queue, job ? amend(queue, job, &identity, error)
+                                : add(queue, root, id, &identity, error));
     }
-    ry_terms_free(&terms);
+    ry_job_identity_free(&identity);
     return code;
 }
 
@@ -245,17 +246,17 @@ enum ry_code ry_selfplay_queue_delete(struct ry_selfplay_queue *queue, const cha
                                       struct ry_error *error)
 {
     struct ry_queued_job *job = enter(queue, id, error);
-    struct ry_path rubbish;
+    struct ry_path trash;
 
     if (!job)
         return leave(queue, RY_ABSENT);
     ry_queue_halt(queue, job);
-    if (!ry_discard_job_directory(ry_queued_job_directory(job).text, &rubbish, error))
+    if (!ry_discard_job_directory(ry_queued_job_directory(job).text, &trash, error))
         return leave(queue, RY_INTERNAL);
     ry_link_remove(&job->link);
     ry_queued_job_free(job);
     pthread_mutex_unlock(&queue->lock);
-    bool is_removed = ry_remove_tree(rubbish.text, error);
+    bool is_removed = ry_remove_tree(trash.text, error);
 
     pthread_mutex_lock(&queue->lock);
     return leave(queue, is_removed ? RY_OK : RY_INTERNAL);

@@ -23,7 +23,7 @@ bool ry_queued_job_save(const struct ry_queued_job *job, struct ry_error *error)
         ry_selfplay_state_name(job->state), "problem", ry_message_or_null(job->problem.message),
         "replay_lost", job->replays_lost, "created", job->created, "queued", job->queued_at,
         "games", (json_int_t)job->tally.games, "samples", (json_int_t)job->tally.samples, "terms",
-        ry_terms_to_json(&job->terms));
+        ry_job_identity_to_json(&job->identity));
     /* With every digit, or the settings would no longer be those in the job's store. */
     char *text = json_dumps(record, JSON_INDENT(2));
     bool is_saved = text ? ry_make_directories(directory.text, error) &&
@@ -39,14 +39,14 @@ bool ry_queued_job_save(const struct ry_queued_job *job, struct ry_error *error)
 static bool read_record(json_t *record, struct ry_queued_job *job, struct ry_error *error)
 {
     json_int_t games, samples;
-    json_t *problem, *terms;
+    json_t *problem, *identity;
     const char *state;
     int version, replays_lost;
 
     if (json_unpack(record, "{si ss so sb sF sF sI sI so}", "version", &version, "state", &state,
                     "problem", &problem, "replay_lost", &replays_lost, "created", &job->created,
                     "queued", &job->queued_at, "games", &games, "samples", &samples, "terms",
-                    &terms) != 0 ||
+                    &identity) != 0 ||
         version != RECORD_VERSION)
         return false;
     while (job->state < RY_SELFPLAY_STATE_COUNT &&
@@ -57,7 +57,7 @@ static bool read_record(json_t *record, struct ry_queued_job *job, struct ry_err
     job->tally.games = (uint64_t)games;
     job->tally.samples = (uint64_t)samples;
     return job->state != RY_SELFPLAY_STATE_COUNT && job->state != RY_SELFPLAY_RUNNING &&
-           ry_terms_from_json(terms, &job->terms, error);
+           ry_job_identity_from_json(identity, &job->identity, error);
 }
 
 enum ry_code ry_queued_job_load(struct ry_queued_job *job, struct ry_error *error)
@@ -79,6 +79,6 @@ enum ry_code ry_queued_job_load(struct ry_queued_job *job, struct ry_error *erro
 void ry_queued_job_free(struct ry_queued_job *job)
 {
     if (job)
-        ry_terms_free(&job->terms);
+        ry_job_identity_free(&job->identity);
     free(job);
 }

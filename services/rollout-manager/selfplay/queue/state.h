@@ -5,8 +5,8 @@
 #include "common/base/list.h"
 #include "common/service/gpus.h"
 #include "common/service/settings.h"
-#include "rollout-manager/selfplay/jobs/runner.h"
 #include "rollout-manager/selfplay/queue/queue.h"
+#include "rollout-manager/selfplay/run/runner.h"
 
 /* The one that is being played is still RY_SELFPLAY_QUEUED here and on disk, so an interruption has
  * nothing to undo. Only the worker changes that one. */
@@ -14,7 +14,7 @@ struct ry_queued_job {
     struct ry_link link;
     const char *root;
     char id[RY_LONGEST_NAME + 1];
-    struct ry_terms terms;
+    struct ry_job_identity identity;
     enum ry_selfplay_state state;
     struct ry_error problem;
     bool replays_lost;
@@ -57,8 +57,9 @@ struct ry_selfplay_queue {
 struct ry_queued_job *ry_queue_find(struct ry_selfplay_queue *queue, const char *id,
                                     struct ry_error *error);
 size_t ry_queue_count(struct ry_selfplay_queue *queue, enum ry_selfplay_state state);
-struct ry_means ry_queue_means(const struct ry_selfplay_queue *queue,
-                               const struct ry_selfplay_settings *settings, const char *root);
+struct ry_resources ry_queue_resources(const struct ry_selfplay_queue *queue,
+                                       const struct ry_selfplay_settings *settings,
+                                       const char *root);
 
 /* Returns when the job is not being played. It lets go of the lock meanwhile. */
 void ry_queue_halt(struct ry_selfplay_queue *queue, const struct ry_queued_job *job);

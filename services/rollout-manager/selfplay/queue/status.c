@@ -4,7 +4,7 @@
 #include "common/base/clock.h"
 #include "common/json/json_dump.h"
 #include "common/telemetry/metrics.h"
-#include "rollout-manager/selfplay/jobs/rota.h"
+#include "rollout-manager/selfplay/run/game_schedule.h"
 
 #include <math.h>
 
@@ -22,7 +22,7 @@ static struct ry_selfplay_tally tally_of(const struct ry_selfplay_queue *queue,
     if (queue->current == job && queue->runner)
         return ry_runner_tally(queue->runner);
     return (struct ry_selfplay_tally){games, samples,
-                                      ry_selfplay_progress(&job->terms.settings, games, samples),
+                                      ry_selfplay_progress(&job->identity.settings, games, samples),
                                       .positions_per_second = NAN, .seconds_left = NAN};
 }
 
@@ -57,7 +57,7 @@ json_t *ry_selfplay_queue_status(struct ry_selfplay_queue *queue, const char *id
     json_t *status = job ? status_of(queue, job) : NULL;
 
     if (status)
-        json_object_set_new(status, "settings", json_deep_copy(job->terms.settings.json));
+        json_object_set_new(status, "settings", json_deep_copy(job->identity.settings.json));
     pthread_mutex_unlock(&queue->lock);
     *code = status ? RY_OK : job ? ry_refuse(error, RY_INTERNAL, "out of memory") : RY_ABSENT;
     return status;

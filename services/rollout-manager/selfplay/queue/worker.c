@@ -13,20 +13,21 @@ enum { NICENESS = 10 };
 struct run {
     struct ry_selfplay_queue *queue;
     struct ry_queued_job *job;
-    struct ry_means means;
+    struct ry_resources resources;
     char gpu[RY_LONGEST_GPU_ID + 1];
-    struct ry_terms terms;
+    struct ry_job_identity identity;
     struct ry_runner *runner;
     struct ry_error problem;
 };
 
-struct ry_means ry_queue_means(const struct ry_selfplay_queue *queue,
-                               const struct ry_selfplay_settings *settings, const char *root)
+struct ry_resources ry_queue_resources(const struct ry_selfplay_queue *queue,
+                                       const struct ry_selfplay_settings *settings,
+                                       const char *root)
 {
     size_t threads = settings->threads ? ry_min(settings->threads, queue->threads) : queue->threads;
 
-    return (struct ry_means){root, .threads = (unsigned)threads, .memory = queue->memory,
-                             .governor = queue->governor};
+    return (struct ry_resources){root, .threads = (unsigned)threads, .memory = queue->memory,
+                                 .governor = queue->governor};
 }
 
 void ry_selfplay_totals_add(struct ry_selfplay_totals *totals,
@@ -72,11 +73,12 @@ static enum ry_selfplay_state play(struct run *run)
     struct ry_selfplay_queue *queue = run->queue;
     const struct ry_queued_job *job = run->job;
     struct ry_path directory = ry_queued_job_directory(job);
-    struct ry_runner_plan plan = {directory.text,    &run->terms,         run->means,
+    struct ry_runner_plan plan = {directory.text,    &run->identity,      run->resources,
                                   job->replays_lost, .warn = log_warning, .context = run};
 
-    if (ry_terms_make(job->terms.settings.json, job->root, &run->terms, &run->problem) ||
-        !ry_terms_agree(&job->terms, &run->terms, &run->problem) ||
+    if (ry_job_identity_make(job->identity.settings.json, job->root, &run->identity,
+                             &run->problem) ||
+        !ry_job_identity_agree(&job->identity, &run->identity, &run->problem) ||
         ry_runner_open(&plan, &run->runner, &run->problem))
         return RY_SELFPLAY_FAILED;
     pthread_mutex_lock(&queue->lock);
@@ -119,19 +121,20 @@ static void conclude(struct run *run, enum ry_selfplay_state outcome)
 
 static void take_turn(struct ry_selfplay_queue *queue, struct ry_queued_job *job)
 {
-    struct run run = {queue, job, .means = ry_queue_means(queue, &job->terms.settings, job->root)};
+    struct run run = {queue, job,
+                      .resources = ry_queue_resources(queue, &job->identity.settings, job->root)};
 
     memcpy(run.gpu, queue->gpu, sizeof run.gpu);
-    run.means.gpu = *run.gpu ? run.gpu : NULL;
+    run.resources.gpu = *run.gpu ? run.gpu : NULL;
     queue->current = job;
     queue->is_interrupted = false;
     pthread_mutex_unlock(&queue->lock);
     RY_LOG(queue->log, RY_INFO, "self-play started", ry_log_text("job", job->id),
-           ry_log_number("threads", run.means.threads), ry_log_text("gpu", run.gpu));
+           ry_log_number("threads", run.resources.threads), ry_log_text("gpu", run.gpu));
     enum ry_selfplay_state outcome = play(&run);
 
     ry_runner_close(run.runner);
-    ry_terms_free(&run.terms);
+    ry_job_identity_free(&run.identity);
     ry_governor_pace(queue->governor);
     pthread_mutex_lock(&queue->lock);
     conclude(&run, outcome);

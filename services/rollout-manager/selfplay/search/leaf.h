@@ -21,8 +21,8 @@ struct ry_leaf {
     float *priors;
     atomic_bool is_answered;
 
-    /* The hall's. */
-    unsigned board;
+    /* The game pool's. */
+    unsigned slot;
     struct ry_leaf_batch *batch; /* These two hold until the planes are written. */
     float *planes;
     struct ry_leaf *next_in_bucket;

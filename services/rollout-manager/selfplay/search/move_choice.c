@@ -87,7 +87,7 @@ void ry_root_policy_read(struct ry_root_policy *policy, const struct ry_tree_nod
 }
 
 ry_move ry_root_policy_draw(const struct ry_root_policy *policy, const struct ry_play_rules *rules,
-                            uint32_t ply, struct ry_dice *dice)
+                            uint32_t ply, struct ry_rng *rng)
 {
     double temperature = rules->temperature * pow(rules->temperature_decay, ply);
     float weights[RY_MOST_MOVES] = {0};
@@ -99,7 +99,7 @@ ry_move ry_root_policy_draw(const struct ry_root_policy *policy, const struct ry
 
         weights[i] = share > 0 ? (float)pow(share, 1 / temperature) : 0;
     }
-    return policy->moves[ry_dice_pick(dice, weights, policy->count)];
+    return policy->moves[ry_rng_pick(rng, weights, policy->count)];
 }
 
 unsigned ry_root_policy_target(const struct ry_root_policy *policy, double clip,

@@ -2,9 +2,9 @@
 #ifndef RY_MANAGER_SELFPLAY_MOVE_CHOICE_H
 #define RY_MANAGER_SELFPLAY_MOVE_CHOICE_H
 
-#include "rollout-manager/selfplay/search/dice.h"
 #include "rollout-manager/selfplay/search/play_rules.h"
 #include "rollout-manager/selfplay/search/played.h"
+#include "rollout-manager/selfplay/search/rng.h"
 #include "rollout-manager/selfplay/search/tree.h"
 
 struct ry_root_policy {
@@ -21,7 +21,7 @@ void ry_root_policy_read(struct ry_root_policy *policy, const struct ry_tree_nod
 
 /* By the temperature at that ply. */
 ry_move ry_root_policy_draw(const struct ry_root_policy *policy, const struct ry_play_rules *rules,
-                            uint32_t ply, struct ry_dice *dice);
+                            uint32_t ply, struct ry_rng *rng);
 
 /* Writes the shares above 0, and returns how many. The best move is never clipped. */
 unsigned ry_root_policy_target(const struct ry_root_policy *policy, double clip,

@@ -198,7 +198,7 @@ static bool forget_if_damaged(void *context, const struct ry_game_entry *entry)
     struct ry_error error;
 
     repair->record.size = 0;
-    enum ry_reading reading =
+    enum ry_record_state reading =
         ry_shards_read(&repair->store->shards, entry->place, &repair->record, &error);
 
     if (reading == RY_RECORD_UNREADABLE)

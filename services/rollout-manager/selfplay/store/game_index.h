@@ -3,11 +3,11 @@
 #define RY_MANAGER_SELFPLAY_GAME_INDEX_H
 
 #include "common/base/list.h"
+#include "rollout-manager/jobs/database.h"
+#include "rollout-manager/jobs/job_file.h"
+#include "rollout-manager/jobs/shards.h"
 #include "rollout-manager/selfplay/store/game_store.h"
 #include "rollout-manager/selfplay/store/results.h"
-#include "rollout-manager/store/database.h"
-#include "rollout-manager/store/job_file.h"
-#include "rollout-manager/store/shards.h"
 
 #include <jansson.h>
 #include <pthread.h>

@@ -40,7 +40,7 @@ static bool read_game(struct package *package, const struct ry_game_entry *entry
     struct ry_error cause = {"another game is in its place"};
 
     package->bytes.size = 0;
-    enum ry_reading reading = ry_shards_read(shards, entry->place, &package->bytes, &cause);
+    enum ry_record_state reading = ry_shards_read(shards, entry->place, &package->bytes, &cause);
 
     if (reading == RY_RECORD_DAMAGED)
         return ry_fail(error, "%s; " RY_LOST_GAMES_ADVICE, cause.message);

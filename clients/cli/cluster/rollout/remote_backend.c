@@ -1,0 +1,135 @@
+/* The job on a manager. The user's directory gets its id, and in the end its samples. */
+#include "clients/cli/cluster/connect.h"
+#include "clients/cli/cluster/jobs/remote_job.h"
+#include "clients/cli/cluster/rollout/job.h"
+#include "clients/cli/cluster/table.h"
+#include "common/json/json_dump.h"
+#include "common/json/json_write.h"
+#include "common/os/files.h"
+#include "rollout-manager/rollouts/generator.h"
+
+/* A row that cannot be used goes without its prompt, and comes back as errors. */
+static void write_prompt(struct ry_buffer *body, const struct ry_prompt *prompt)
+{
+    ry_buffer_append(body, prompt->number ? RY_STR(",{\"id\":") : RY_STR("{\"id\":"));
+    ry_buffer_append(body, ry_buffer_text(&prompt->id));
+    ry_buffer_append(body, RY_STR(",\"prompt\":"));
+    ry_buffer_append(body,
+                     prompt->problem.size ? RY_STR("null") : ry_buffer_text(&prompt->content));
+    ry_buffer_append_char(body, ',');
+    ry_buffer_append(body, ry_buffer_text(&prompt->grading));
+    if (prompt->problem.size) {
+        ry_buffer_append(body, RY_STR(",\"unusable\":"));
+        ry_json_write_string(body, ry_buffer_text(&prompt->problem));
+    }
+    ry_buffer_append_char(body, '}');
+    body->failed |= ry_prompt_lacks_memory(prompt);
+}
+
+static enum ry_code write_prompts(const struct ry_rollout_command *command, struct ry_buffer *body,
+                                  struct ry_error *error)
+{
+    struct ry_reader *reader = NULL;
+    struct ry_batch batch = {0};
+    struct ry_prompt prompt = {0};
+    struct ry_arena arena = {0};
+    enum ry_code code = ry_rollout_open_prompts(command, &reader, error);
+    bool is_read = !code;
+
+    while (is_read && (is_read = ry_reader_next(reader, &batch, error)) && batch.count) {
+        for (size_t i = 0; i < batch.count; i++) {
+            ry_prompt_read(&prompt, &batch, i, &arena);
+            write_prompt(body, &prompt);
+        }
+    }
+    ry_arena_free(&arena);
+    ry_prompt_free(&prompt);
+    ry_batch_free(&batch);
+    ry_reader_close(reader);
+    return code || is_read ? code : RY_INTERNAL;
+}
+
+static enum ry_code submit(const struct ry_rollout_command *command, struct ry_remote_job *job,
+                           struct ry_error *error)
+{
+    struct ry_buffer body = {0};
+
+    ry_buffer_format(&body, "{\"id\": \"%s\", ", job->id);
+    ry_json_dump(&body, command->settings.json, JSON_EMBED);
+    ry_buffer_append(&body, RY_STR(", \"prompts\": ["));
+    enum ry_code code = write_prompts(command, &body, error);
+
+    ry_buffer_append(&body, RY_STR("]}"));
+    if (!code)
+        code = ry_remote_job_submit(job, &body, "retry_errors", command->retries_errors, error);
+    ry_buffer_free(&body);
+    return code;
+}
+
+static bool is_at_work(const json_t *pool, const char *url)
+{
+    const json_t *engines = json_object_get(pool, "engines");
+
+    for (size_t i = 0; i < json_array_size(engines); i++) {
+        const json_t *engine = json_array_get(engines, i);
+
+        if (strcmp(ry_text_at(engine, "url"), url) == 0)
+            return strcmp(ry_text_at(engine, "state"), "up") == 0 &&
+                   (json_integer_value(json_object_get(engine, "samples")) ||
+                    json_integer_value(json_object_get(engine, "in_flight")));
+    }
+    return false;
+}
+
+/* The job adds plain URLs by itself. An engine that works for others is not changed under them. */
+static enum ry_code describe_engines(const struct ry_rollout_command *command,
+                                     struct ry_error *error)
+{
+    const json_t *engines = command->engines;
+    unsigned status;
+    json_t *pool = ry_send_json(command->job.url, "GET", "/v1/engines", NULL, &status, error);
+    enum ry_code code = pool ? RY_OK : RY_INTERNAL;
+    struct ry_engine_spec spec;
+
+    for (size_t i = 0; !code && i < json_array_size(engines); i++) {
+        json_t *engine = json_array_get(engines, i);
+
+        if (!ry_engine_spec_read(engine, &spec, error) ||
+            (json_object_size(engine) == 1 && !spec.has_dialect))
+            continue;
+        if (is_at_work(pool, spec.url))
+            fprintf(stderr,
+                    "rollyard: %s keeps the key and settings that the manager has for it; "
+                    "`rollyard engines add` changes them\n",
+                    spec.url);
+        else
+            code = ry_post_to_manager(command->job.url, "/v1/engines", engine, error);
+    }
+    json_decref(pool);
+    return code;
+}
+
+static enum ry_code open_backend(const struct ry_job_command *job, void **state,
+                                 struct ry_error *error)
+{
+    const struct ry_rollout_command *command = ry_rollout_command_of(job);
+    enum ry_code code =
+        ry_remote_job_open(job, state, error) ? describe_engines(command, error) : RY_INTERNAL;
+
+    return code ? code : submit(command, *state, error);
+}
+
+static json_t *collect(void *state, struct ry_error *error)
+{
+    const struct ry_remote_job *job = state;
+    const char *sft_path = ry_rollout_command_of(job->command)->sft_path;
+    struct ry_path samples = ry_path_in(job->command->directory, RY_SAMPLES_FILE);
+
+    if (!ry_remote_job_download(job, "/samples", samples.text, error) ||
+        (sft_path && !ry_remote_job_download(job, "/sft", sft_path, error)))
+        return NULL;
+    return ry_remote_job_summary(job, error);
+}
+
+const struct ry_job_backend ry_remote_rollout = {
+    open_backend, ry_remote_job_status, ry_remote_job_interrupt, collect, ry_remote_job_close};

@@ -1,0 +1,150 @@
+/* /v1/selfplay/ID/package: a job's results as one tar stream, since a Zarr store is many files. */
+#include "common/os/tar.h"
+#include "rollout-manager/api/manager.h"
+#include "rollout-manager/api/requests.h"
+#include "rollout-manager/selfplay/run/outputs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PIECE_SIZE = 256 * 1024 };
+
+struct stream {
+    struct ry_selfplay_results results;
+    FTS *walk;
+    bool is_walked;
+    int file; /* -1 between files. */
+    uint64_t size;
+    uint64_t sent;
+};
+
+static enum ry_code find_results(const struct ry_http_call *call,
+                                 struct ry_selfplay_results *results, struct ry_error *error)
+{
+    return ry_selfplay_queue_results(((struct ry_manager *)call->context)->selfplay,
+                                     ry_job_id_of(call).text, results, error);
+}
+
+static enum ry_code start_walk(struct stream *stream, struct ry_error *error)
+{
+    const char *directory = stream->results.directory.text;
+    struct ry_path paths[RY_MOST_OUTPUTS];
+    char *roots[RY_MOST_OUTPUTS + 1] = {0};
+
+    for (size_t i = 0, count = 0; i < RY_MOST_OUTPUTS; i++) {
+        paths[i] = ry_path_in(directory, ry_selfplay_outputs[i]);
+        if (i + 1 == RY_MOST_OUTPUTS || ry_directory_has(directory, ry_selfplay_outputs[i]))
+            roots[count++] = paths[i].text;
+    }
+    stream->walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    return stream->walk || ry_fail_errno(error, "cannot read %s", directory) ? RY_OK : RY_INTERNAL;
+}
+
+static void begin(struct ry_http_call *call)
+{
+    struct ry_error error;
+    struct stream *stream = call->state = ry_allocate(sizeof *stream, &error);
+    enum ry_code code = RY_INTERNAL;
+
+    if (stream) {
+        stream->file = -1;
+        if (!(code = find_results(call, &stream->results, &error)))
+            code = start_walk(stream, &error);
+    }
+    if (code)
+        ry_refuse_with(call, code, &error);
+}
+
+static bool start_file(struct stream *stream, struct ry_buffer *out, struct ry_error *error)
+{
+    const FTSENT *entry = fts_read(stream->walk);
+
+    if (!entry) {
+        stream->is_walked = true;
+        return !errno || ry_fail_errno(error, "cannot read %s", stream->results.directory.text);
+    }
+    if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
+        return true;
+    if (entry->fts_info != FTS_F)
+        return ry_fail(error, "%s is missing, or is not a plain file", entry->fts_path);
+    if ((stream->file = open(entry->fts_path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)) < 0)
+        return ry_fail_errno(error, "cannot read %s", entry->fts_path);
+    stream->size = (uint64_t)entry->fts_statp->st_size;
+    stream->sent = 0;
+    return ry_tar_write_header(out, entry->fts_path + strlen(stream->results.directory.text) + 1,
+                               stream->size, (uint64_t)entry->fts_statp->st_mtime, error);
+}
+
+static bool send_piece(struct stream *stream, struct ry_buffer *out, struct ry_error *error)
+{
+    size_t wanted = ry_min(PIECE_SIZE, stream->size - stream->sent);
+    char *room = ry_buffer_reserve(out, PIECE_SIZE);
+    ssize_t size = room ? read(stream->file, room, wanted) : -1;
+
+    if (size < 0 || (wanted && !size))
+        return ry_fail(error, "a file of the results cannot be read to its end");
+    out->size += (size_t)size;
+    if ((stream->sent += (uint64_t)size) == stream->size) {
+        ry_tar_write_padding(out, stream->size);
+        close(stream->file);
+        stream->file = -1;
+    }
+    return true;
+}
+
+static bool finish(struct ry_http_call *call, struct ry_error *error)
+{
+    const struct stream *stream = call->state;
+    struct ry_selfplay_results now;
+
+    ry_tar_write_end(&call->reply);
+    return find_results(call, &now, error) == RY_OK &&
+           (now.edition == stream->results.edition || ry_fail(error, "the job has changed"));
+}
+
+static bool respond(struct ry_http_call *call)
+{
+    struct stream *stream = call->state;
+    struct ry_error error;
+    bool is_well = true;
+
+    /* The headers go first. */
+    if (!call->status)
+        return !ry_http_reply(call, 200, "application/x-tar");
+    while (is_well && !stream->is_walked && call->reply.size < PIECE_SIZE)
+        is_well = (stream->file < 0 ? start_file : send_piece)(stream, &call->reply, &error);
+    if (is_well && (!stream->is_walked || finish(call, &error)))
+        return stream->is_walked;
+
+    /* The status has gone out, so the stream is cut off, which no client takes for the end. */
+    RY_LOG(&((struct ry_manager *)call->context)->service->log, RY_WARNING,
+           "a job's results end early", ry_log_text("request_id", call->request_id),
+           ry_log_text("reason", error.message));
+    call->reply.failed = true;
+    return true;
+}
+
+static void end(struct ry_http_call *call)
+{
+    struct stream *stream = call->state;
+
+    if (stream->walk)
+        fts_close(stream->walk);
+    if (stream->file >= 0)
+        close(stream->file);
+    free(stream);
+}
+
+void ry_package_routes_add(struct ry_manager *manager)
+{
+    static const struct ry_http_route routes[] = {
+        {"GET", "/v1/selfplay/*/package", .begin = begin, .respond = respond, .end = end},
+        {0},
+    };
+
+    ry_http_server_add(manager->service->http, routes, manager);
+}

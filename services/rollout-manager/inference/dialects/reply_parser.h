@@ -1,0 +1,35 @@
+/* reply_parser.h: one JSON reply of an engine, or one event of its stream, read in a single pass.
+ */
+#ifndef RY_MANAGER_INFERENCE_DIALECTS_REPLY_PARSER_H
+#define RY_MANAGER_INFERENCE_DIALECTS_REPLY_PARSER_H
+
+#include "common/json/json_scan.h"
+#include "rollout-manager/inference/dialects/dialect.h"
+#include "rollout-manager/inference/generation.h"
+
+/* Zero is empty. It owns its buffers, and is reused from reply to reply. */
+struct ry_reply_piece {
+    struct ry_generation generation;
+    struct ry_number_list logprob_ids; /* The tokens that the logprobs are of, where it says. */
+    bool has_text;
+    bool keeps_unknown_fields;
+    bool has_count;
+    bool has_failed;
+    double failure_status;        /* What an error inside a 200 says its status is; 0 if nothing. */
+    struct ry_json_value message; /* An error's. It borrows from the reply. */
+    const char *problem;          /* Static. */
+};
+
+/* False, with `problem` set, if the JSON is not what this dialect sends. */
+bool ry_reply_piece_read(struct ry_reply_piece *piece, enum ry_dialect dialect, struct ry_str json,
+                         bool keeps_unknown_fields);
+
+void ry_reply_piece_free(struct ry_reply_piece *piece);
+
+/* 0 for anything but a whole number of up to ten digits. */
+size_t ry_json_count(struct ry_json_value value);
+
+/* Adds a JSON array of token ids. False if it is anything else. */
+bool ry_read_token_ids(struct ry_json_value array, struct ry_number_list *ids);
+
+#endif

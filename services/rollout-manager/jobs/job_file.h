@@ -1,0 +1,42 @@
+/* job_file.h: what every kind of job has on disk: a directory, which on a manager is named by its
+ * id, and in it job.sqlite, which says what kind it is. */
+#ifndef RY_MANAGER_JOBS_JOB_FILE_H
+#define RY_MANAGER_JOBS_JOB_FILE_H
+
+#include "common/os/files.h"
+
+#define RY_JOURNAL_FILE "job.sqlite"
+#define RY_SUMMARY_FILE "summary.json"
+#define RY_SHARDS_FOLDER "shards"
+#define RY_TRASH_SUFFIX "~deleted" /* Of a job's directory while it is being removed. */
+
+struct ry_database;
+
+enum ry_job_kind { RY_GENERATION_JOB, RY_SELFPLAY_JOB };
+
+struct ry_job_format {
+    enum ry_job_kind kind;
+    int version;
+    const char *schema;
+};
+
+struct ry_job_paths {
+    char directory[PATH_MAX];
+    char file[PATH_MAX + sizeof RY_JOURNAL_FILE];
+};
+
+void ry_job_paths_init(struct ry_job_paths *paths, const char *directory);
+
+/* As ry_database_open. A new file gets its tables, unless there are shards that it does not know;
+ * one of another kind or version fails. */
+void ry_job_file_open(struct ry_database *database, const struct ry_job_paths *paths,
+                      const struct ry_job_format *format, bool may_create);
+
+/* A plain name that does not start with a dot, so it is safe in a path and in a URL. */
+bool ry_is_job_id(const char *text);
+
+/* Renames the directory to `trash`, for the caller to remove. The new name marks it as deleted
+ * however far that gets. */
+bool ry_discard_job_directory(const char *directory, struct ry_path *trash, struct ry_error *error);
+
+#endif

@@ -1,0 +1,93 @@
+#include "rollout-manager/rollouts/advantages.h"
+
+#include <math.h>
+
+/* verl's and slime's, for GRPO's divisor and for what counts as equal. */
+static const double EPSILON = 1e-6;
+
+uint32_t ry_sample_seed(const struct ry_rollout_settings *settings, uint64_t prompt, size_t sample,
+                        size_t earlier_tokens)
+{
+    const uint64_t odd = 0x9E3779B1; /* So the product permutes the numbers under 2^31. */
+    uint64_t offset = ry_hash_mix(ry_hash_mix(RY_HASH_SEED, settings->seed), earlier_tokens);
+
+    return (uint32_t)((offset + (prompt * settings->n + sample) * odd) & INT32_MAX);
+}
+
+double ry_overlong_penalty(const struct ry_rollout_settings *settings, size_t tokens)
+{
+    size_t free_tokens = settings->max_tokens - settings->overlong_buffer;
+
+    if (!settings->overlong_buffer || tokens <= free_tokens)
+        return 0;
+    return -(double)(tokens - free_tokens) / (double)settings->overlong_buffer *
+           settings->overlong_penalty;
+}
+
+bool ry_is_stale(const struct ry_rollout_settings *settings, int64_t oldest, int64_t newest,
+                 int64_t version)
+{
+    return newest > version ||
+           (settings->max_staleness >= 0 && (double)(version - oldest) > settings->max_staleness);
+}
+
+struct moments {
+    double count;
+    double mean;
+    double deviation; /* Of a sample, with the divisor count - 1. */
+};
+
+static struct moments moments_of(const struct ry_sample_facts *samples, size_t count,
+                                 bool has_penalty)
+{
+    struct moments moments = {0};
+    double squares = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (ry_has_reward(&samples[i])) {
+            moments.count++;
+            moments.mean += has_penalty ? samples[i].reward : samples[i].score;
+        }
+    }
+    moments.mean /= fmax(1, moments.count);
+    for (size_t i = 0; i < count; i++)
+        if (ry_has_reward(&samples[i]))
+            squares += pow((has_penalty ? samples[i].reward : samples[i].score) - moments.mean, 2);
+    moments.deviation = sqrt(squares / fmax(1, moments.count - 1));
+    return moments;
+}
+
+/* As in DAPO, equality is judged before the length penalty. */
+enum ry_fate ry_group_fate(const struct ry_rollout_settings *settings,
+                           const struct ry_sample_facts *samples)
+{
+    struct moments scores = moments_of(samples, settings->n, false);
+
+    if (scores.count == 0)
+        return settings->groups ? RY_FATE_FAILED : RY_FATE_KEPT;
+    return settings->drops_equal && scores.deviation <= EPSILON ? RY_FATE_EQUAL : RY_FATE_KEPT;
+}
+
+void ry_group_advantages(enum ry_estimator estimator, const struct ry_sample_facts *samples,
+                         size_t count, double *advantages)
+{
+    struct moments rewards = moments_of(samples, count, true);
+    double scale = 1;
+
+    if (estimator == RY_GRPO)
+        scale = 1 / (rewards.deviation + EPSILON);
+    if (estimator == RY_RLOO)
+        scale = rewards.count / fmax(1, rewards.count - 1);
+    for (size_t i = 0; i < count; i++)
+        advantages[i] =
+            ry_has_reward(&samples[i]) ? (samples[i].reward - rewards.mean) * scale : NAN;
+}
+
+size_t ry_groups_allowed(const struct ry_rollout_settings *settings, uint64_t kept)
+{
+    if (!settings->groups)
+        return SIZE_MAX;
+    return kept >= settings->groups * settings->steps
+               ? 0
+               : settings->over_sample - kept % settings->groups;
+}

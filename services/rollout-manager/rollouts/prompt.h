@@ -1,0 +1,42 @@
+/* prompt.h: a row of a user's file, in the one form in which jobs keep and use it. */
+#ifndef RY_MANAGER_ROLLOUTS_PROMPT_H
+#define RY_MANAGER_ROLLOUTS_PROMPT_H
+
+#include "common/rows/batch.h"
+#include "rollout-manager/rollouts/settings.h"
+
+/* Zero is empty. It owns its buffers, which hold strict JSON on one line, except for `problem`. */
+struct ry_prompt {
+    uint64_t number; /* Among the job's prompts, from 0. */
+    struct ry_buffer id;
+    struct ry_buffer content; /* A text, a list of messages, or a list of token ids. */
+    struct ry_buffer
+        grading; /* The inside of an object: any tools, the gold, and what else a scorer reads. */
+    struct ry_buffer problem;   /* If it is not empty, the prompt's samples are errors. */
+    struct ry_buffer token_ids; /* The inside of a list; empty until an engine has given them. */
+};
+
+/* Refills `prompt` from the batch's record `index`. `arena` is scratch. */
+void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size_t index,
+                    struct ry_arena *arena);
+
+bool ry_prompt_lacks_memory(const struct ry_prompt *prompt);
+
+/* Chains what identifies the prompt. Not its line, so a file saved another way is the same. */
+uint64_t ry_prompt_hash(uint64_t hash, const struct ry_prompt *prompt);
+
+/* Appends the prompt as a list of messages. False, with nothing appended, for token ids and for a
+ * text that is to be continued as it is. */
+bool ry_prompt_write_messages(struct ry_buffer *out, const struct ry_prompt *prompt,
+                              const struct ry_rollout_settings *settings);
+
+/* A JSON list that borrows from the prompt; empty for none. */
+struct ry_str ry_prompt_tools(const struct ry_prompt *prompt);
+
+/* Whether a message has a part that is not text, such as an image. */
+bool ry_prompt_has_media(const struct ry_prompt *prompt);
+
+void ry_prompt_clear(struct ry_prompt *prompt);
+void ry_prompt_free(struct ry_prompt *prompt);
+
+#endif

@@ -1,0 +1,67 @@
+/* settings.h: what a rollout job is asked to do. One table gives the JSON keys, their limits and
+ * defaults, and the command's flags. */
+#ifndef RY_MANAGER_ROLLOUTS_SETTINGS_H
+#define RY_MANAGER_ROLLOUTS_SETTINGS_H
+
+#include "common/base/arena.h"
+#include "common/config/setting_table.h"
+#include "rollout-manager/inference/dialects/request.h"
+
+enum ry_estimator { RY_GRPO, RY_DR_GRPO, RY_RLOO };
+
+enum { RY_MOST_SAMPLES_A_GROUP = 4096, RY_MOST_TOKENS = 1024 * 1024, RY_MOST_STEPS = 10000000 };
+
+/* Text and JSON are borrowed from `json`, and are NULL where absent. */
+struct ry_rollout_settings {
+    json_t *json; /* Owned. With the defaults filled in. */
+
+    size_t n;
+    const char *model;
+    const char *system;
+    bool is_raw;
+    size_t max_tokens;
+    size_t seed;
+    struct ry_sampling sampling;
+
+    const char *scorer;
+    json_t *options;
+    const char *advantage;
+    enum ry_estimator estimator;
+    size_t overlong_buffer; /* 0 for no penalty. */
+    double overlong_penalty;
+
+    size_t groups; /* In a step; 0 for a job without steps. */
+    size_t steps;
+    size_t over_sample;
+    bool drops_equal;
+    bool keeps_partial;
+    double max_staleness; /* Negative for no bound. */
+
+    json_t *engines;
+    size_t retries;
+    double timeout;  /* 0 to judge by the engines' speed. */
+    double patience; /* 0 for the default. */
+};
+
+extern const struct ry_setting_table ry_rollout_setting_table;
+
+/* From an object, in which text does for a number. Messages name a key `like_this`. After a failure
+ * there is nothing to free. */
+bool ry_rollout_settings_read(json_t *given, struct ry_rollout_settings *settings,
+                              struct ry_error *error);
+
+/* Fails, naming the first difference, unless samples made under both could share a job. */
+bool ry_rollout_settings_agree(const struct ry_rollout_settings *old,
+                               const struct ry_rollout_settings *new, struct ry_error *error);
+
+/* Takes over what may change, but never fewer steps. False when out of memory. */
+bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
+                                const struct ry_rollout_settings *new);
+
+/* One KEY=VALUE for each member of `options`, in `arena`. NULL when out of memory. */
+const char **ry_rollout_settings_options(const struct ry_rollout_settings *settings,
+                                         struct ry_arena *arena);
+
+void ry_rollout_settings_free(struct ry_rollout_settings *settings);
+
+#endif

@@ -1,0 +1,40 @@
+/* export.h: a job's kept groups, read back from its journal in the forms that users get. */
+#ifndef RY_MANAGER_ROLLOUTS_STORE_EXPORT_H
+#define RY_MANAGER_ROLLOUTS_STORE_EXPORT_H
+
+#include "rollout-manager/rollouts/store/journal.h"
+
+enum ry_export_form {
+    RY_EXPORT_SAMPLES, /* A line for each sample. */
+    RY_EXPORT_GROUPS,  /* A line for each group. */
+    RY_EXPORT_SFT,     /* {"messages"} for each correct sample that came to its own end. */
+};
+
+/* One thread uses it at a time. The caller may move the cursor, and its end, between groups. */
+struct ry_export {
+    struct ry_journal *journal;
+    const struct ry_rollout_settings *settings;
+    struct ry_group_cursor cursor;
+    struct ry_prompt prompt;
+    struct ry_stored_group group;
+    double *advantages;
+    uint64_t lines;
+};
+
+/* Covers what is committed now, by step and prompt. It borrows both, and points into itself. The
+ * close is due after a failure too. */
+bool ry_export_open(struct ry_export *export, struct ry_journal *journal,
+                    const struct ry_rollout_settings *settings, struct ry_error *error);
+
+/* Appends the next group. RY_ABSENT after the last. */
+enum ry_code ry_export_next(struct ry_export *export, enum ry_export_form form,
+                            struct ry_buffer *out, struct ry_error *error);
+
+/* Writes the rest to a file that appears whole or not at all. `goes_on`, unless it is NULL, is
+ * asked before each group. */
+bool ry_export_save(struct ry_export *export, enum ry_export_form form, const char *path,
+                    bool (*goes_on)(void *context), void *context, struct ry_error *error);
+
+void ry_export_close(struct ry_export *export);
+
+#endif

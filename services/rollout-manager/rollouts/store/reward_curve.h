@@ -1,0 +1,28 @@
+/* reward_curve.h: a job's mean reward along its prompts, in a fixed space. Prompts are taken in
+ * order, so it is the reward over time, and yet can be made again from the journal's index. */
+#ifndef RY_MANAGER_ROLLOUTS_STORE_REWARD_CURVE_H
+#define RY_MANAGER_ROLLOUTS_STORE_REWARD_CURVE_H
+
+#include <jansson.h>
+#include <stdint.h>
+
+enum { RY_CURVE_POINTS = 64 };
+
+/* Zero is empty. */
+struct ry_reward_curve {
+    unsigned halvings; /* A point covers 2 to this power of prompts. */
+    struct ry_curve_point {
+        uint64_t samples;
+        double reward_sum;
+    } points[RY_CURVE_POINTS];
+};
+
+void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t prompt, double reward);
+
+/* Takes back a sample that was added. */
+void ry_reward_curve_remove(struct ry_reward_curve *curve, uint64_t prompt, double reward);
+
+/* A new reference to {"prompts_per_point", "samples", "mean_rewards"}, or NULL. */
+json_t *ry_reward_curve_json(const struct ry_reward_curve *curve);
+
+#endif

@@ -2,16 +2,16 @@
 #ifndef RY_TESTS_PLAN_CHECKS_H
 #define RY_TESTS_PLAN_CHECKS_H
 
-#include "placement/index.h"
 #include "placement/launch/emitter.h"
 #include "placement/launch/launch.h"
+#include "placement/planning/string_map.h"
 
 #include <stdlib.h>
 
 struct audit {
     const Ry__Plan *plan;
     struct ry_arena *arena;
-    struct ry_index counts;
+    struct ry_string_map counts;
     const char *fault; /* The first claim that was not true. */
 };
 
@@ -25,9 +25,9 @@ static inline void claim(struct audit *audit, bool holds, const char *words)
 static inline size_t tally(struct audit *audit, const char *what, const char *where, size_t which)
 {
     const char *key = ry_arena_format(audit->arena, "%s %s %zu", what, where, which);
-    size_t before = ry_index_get(&audit->counts, key);
+    size_t before = ry_string_map_get(&audit->counts, key);
 
-    ry_index_put(&audit->counts, key, before + 1);
+    ry_string_map_put(&audit->counts, key, before + 1);
     return before;
 }
 

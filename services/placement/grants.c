@@ -139,15 +139,15 @@ static void settle(struct tally *tally, const Ry__GpuClaim *claim, Ry__GpuGrant 
 
 /* `first` and each of `next` are 1 more than the index of a claim on the node, or 0 at the end. */
 static void grant_on_node(const Ry__Node *node, const Ry__GpuClaims *claims, size_t first,
-                          const size_t *next, const struct ry_taken *reserved,
-                          Ry__GpuGrants *grants, struct ry_arena *arena)
+                          const size_t *next, const struct ry_held *reserved, Ry__GpuGrants *grants,
+                          struct ry_arena *arena)
 {
     struct tally tally = {node, ry_arena_alloc(arena, node->n_gpus * sizeof(int)), .arena = arena};
 
     if (!tally.used)
         return;
     for (size_t i = 0; i < node->n_gpus; i++) {
-        tally.used[i] = ry_taken_has_gpu(reserved, node->name, node->gpus[i]->id) ? WHOLE : 0;
+        tally.used[i] = ry_held_has_gpu(reserved, node->name, node->gpus[i]->id) ? WHOLE : 0;
         tally.reserved += tally.used[i] > 0;
     }
 
@@ -169,10 +169,10 @@ static void grant_on_node(const Ry__Node *node, const Ry__GpuClaims *claims, siz
     }
 }
 
-void ry_grant_gpus(const Ry__GpuClaims *claims, const struct ry_taken *reserved,
+void ry_grant_gpus(const Ry__GpuClaims *claims, const struct ry_held *reserved,
                    Ry__GpuGrants *grants, struct ry_arena *arena)
 {
-    struct ry_index first_on = {.arena = arena};
+    struct ry_string_map first_on = {.arena = arena};
     size_t *next = ry_arena_array(arena, claims->n_claims + 1, sizeof *next);
 
     ry__gpu_grants__init(grants);
@@ -188,11 +188,11 @@ void ry_grant_gpus(const Ry__GpuClaims *claims, const struct ry_taken *reserved,
         grant->refusal = ry_message_text("its node is not in the inventory");
     }
     for (size_t i = claims->n_claims; i-- > 0;) {
-        next[i] = ry_index_get(&first_on, claims->claims[i]->node);
-        ry_index_put(&first_on, claims->claims[i]->node, i + 1);
+        next[i] = ry_string_map_get(&first_on, claims->claims[i]->node);
+        ry_string_map_put(&first_on, claims->claims[i]->node, i + 1);
     }
     for (size_t i = 0; i < claims->n_nodes; i++) {
-        size_t first = ry_index_get(&first_on, claims->nodes[i]->name);
+        size_t first = ry_string_map_get(&first_on, claims->nodes[i]->name);
 
         if (first)
             grant_on_node(claims->nodes[i], claims, first, next, reserved, grants, arena);

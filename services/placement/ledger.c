@@ -66,12 +66,12 @@ void ry_ledger_remove(struct ry_ledger *ledger, const char *name)
         ledger->reservations[index] = ledger->reservations[index + 1];
 }
 
-static struct ry_taken reserved_in(const struct ry_ledger *ledger, struct ry_arena *arena)
+static struct ry_held reserved_in(const struct ry_ledger *ledger, struct ry_arena *arena)
 {
-    struct ry_taken taken = {{.arena = arena}};
+    struct ry_held taken = {{.arena = arena}};
 
     for (size_t i = 0; i < ledger->count; i++)
-        ry_taken_add_plan(&taken, ledger->reservations[i]->plan);
+        ry_held_add_plan(&taken, ledger->reservations[i]->plan);
     return taken;
 }
 
@@ -91,8 +91,7 @@ enum ry_code ry_ledger_grant(struct ry_ledger *ledger, const Ry__GpuClaims *clai
 {
     if (is_stale(ledger, claims))
         return ry_refuse(error, RY_UNAVAILABLE, "placement has had these claims, or later ones");
-    struct ry_taken reserved =
-        claims->n_claims ? reserved_in(ledger, arena) : (struct ry_taken){{0}};
+    struct ry_held reserved = claims->n_claims ? reserved_in(ledger, arena) : (struct ry_held){{0}};
 
     ry_grant_gpus(claims, &reserved, grants, arena);
     Ry__GpuClaims *kept_claims = arena->failed ? NULL : ry_message_copy(&claims->base);
@@ -175,15 +174,15 @@ void ry_ledger_inventory(const struct ry_ledger *ledger, Ry__Inventory *inventor
 static void warn_of_strays(const struct ry_ledger *ledger, const Ry__Inventory *inventory,
                            Ry__Plan *plan, struct ry_arena *arena)
 {
-    struct ry_index known = {.arena = arena};
+    struct ry_string_map known = {.arena = arena};
 
     for (size_t i = 0; ledger->count && i < inventory->n_nodes; i++)
-        ry_index_put(&known, inventory->nodes[i]->name, 1);
+        ry_string_map_put(&known, inventory->nodes[i]->name, 1);
     for (size_t i = 0; i < ledger->count; i++) {
         const Ry__Reservation *held = ledger->reservations[i];
 
         for (size_t k = 0; k < held->n_devices; k++) {
-            if (ry_index_get(&known, held->devices[k]->node))
+            if (ry_string_map_get(&known, held->devices[k]->node))
                 continue;
             ry_plan_warn(plan,
                          ry_arena_format(
@@ -197,25 +196,25 @@ static void warn_of_strays(const struct ry_ledger *ledger, const Ry__Inventory *
 
 /* The answer that moved a service may have been lost, so its old devices are not free before the
  * next claims say so. */
-static void add_held(const Ry__GpuClaims *claims, struct ry_taken *taken)
+static void add_held(const Ry__GpuClaims *claims, struct ry_held *taken)
 {
     for (size_t i = 0; claims && i < claims->n_claims; i++)
         for (size_t k = 0; k < claims->claims[i]->n_held; k++)
-            ry_taken_add_gpu(taken, claims->claims[i]->node, claims->claims[i]->held[k]->id);
+            ry_held_add_gpu(taken, claims->claims[i]->node, claims->claims[i]->held[k]->id);
 }
 
 enum ry_code ry_ledger_plan(const struct ry_ledger *ledger, const Ry__PlanRequest *request,
                             Ry__Plan *plan, struct ry_arena *arena, struct ry_error *error)
 {
-    struct ry_taken taken = reserved_in(ledger, arena);
+    struct ry_held taken = reserved_in(ledger, arena);
     Ry__Inventory inventory;
 
     list_nodes_and_grants(ledger, &inventory, arena);
     for (size_t i = 0; i < inventory.n_grants; i++)
-        ry_taken_add_gpu(&taken, inventory.grants[i]->node, inventory.grants[i]->gpu);
+        ry_held_add_gpu(&taken, inventory.grants[i]->node, inventory.grants[i]->gpu);
     add_held(ledger->claims, &taken);
-    struct ry_stock stock = {inventory.nodes, inventory.n_nodes, .taken = &taken};
-    enum ry_code code = ry_plan(request, &stock, plan, arena, error);
+    struct ry_inventory available = {inventory.nodes, inventory.n_nodes, .taken = &taken};
+    enum ry_code code = ry_plan(request, &available, plan, arena, error);
 
     if (!code)
         warn_of_strays(ledger, &inventory, plan, arena);
@@ -273,15 +272,15 @@ static enum ry_code check_repeat(const Ry__Reservation *held, const Ry__PlanRequ
 static void list_devices(Ry__Reservation *draft, struct ry_arena *arena)
 {
     const Ry__Plan *plan = draft->plan;
-    struct ry_taken used = {{.arena = arena}};
+    struct ry_held used = {{.arena = arena}};
 
-    ry_taken_add_plan(&used, plan);
+    ry_held_add_plan(&used, plan);
     for (size_t i = 0; i < plan->n_nodes; i++) {
         const Ry__PlanNode *node = plan->nodes[i];
         Ry__NodeGpus *held = NULL;
 
         for (size_t k = 0; k < node->n_gpus; k++) {
-            if (!ry_taken_has_gpu(&used, node->name, node->gpus[k]))
+            if (!ry_held_has_gpu(&used, node->name, node->gpus[k]))
                 continue;
             if (!held && !(held = ry_message_add(&ry__node_gpus__descriptor, &draft->devices,
                                                  &draft->n_devices, arena)))

@@ -5,14 +5,14 @@
 #define RY_PLACEMENT_LEDGER_H
 
 #include "common/base/code.h"
-#include "placement/planning/stock.h"
+#include "placement/planning/inventory.h"
 
 enum { RY_MOST_RESERVATIONS = 1024 };
 
 /* Zero is empty. It owns its messages. */
 struct ry_ledger {
-    const struct ry_stock *stated; /* Borrowed; NULL to plan on the nodes that report. */
-    Ry__GpuClaims *claims;         /* The last ones, with those nodes; NULL before the first. */
+    const struct ry_inventory *stated; /* Borrowed; NULL to plan on the nodes that report. */
+    Ry__GpuClaims *claims;             /* The last ones, with those nodes; NULL before the first. */
     Ry__GpuGrants *grants;
     bool is_alone; /* No scheduler will send claims, so no service holds a GPU. */
     Ry__Reservation *reservations[RY_MOST_RESERVATIONS]; /* Each has a sound plan. */

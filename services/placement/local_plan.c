@@ -22,8 +22,9 @@ enum ry_code ry_plan_locally(json_t *json, Ry__Plan *plan, struct ry_arena *aren
         return ry_refuse(error, RY_INVALID_ARGUMENT, "%s: state `gpus_per_node`, or `inventory`",
                          node && node->n_gpus ? "only this machine's GPUs are known"
                                               : "this machine has no GPU that NVML shows");
-    enum ry_code code = ry_plan(request, is_for_here ? &(struct ry_stock){&node, .count = 1} : NULL,
-                                plan, arena, error);
+    enum ry_code code =
+        ry_plan(request, is_for_here ? &(struct ry_inventory){&node, .count = 1} : NULL, plan,
+                arena, error);
 
     if (!code && !plan->names_devices && plan->n_nodes == 1 && getenv("CUDA_VISIBLE_DEVICES"))
         ry_plan_warn(plan,

@@ -21,7 +21,7 @@ struct placement {
     struct ry_service *service;
     struct ry_rpc_server *server;
     struct ry_placement_routes *routes;
-    struct ry_stock stated;
+    struct ry_inventory stated;
     const char *data; /* NULL with --temporary. */
     double started_at;
 
@@ -314,7 +314,7 @@ static bool read_inventory(struct placement *placement, struct ry_error *error)
     struct ry_buffer text = {0};
     bool is_read =
         ry_input_read_file(path, RY_LARGEST_PLAN_INPUT, &text, error) &&
-        ry_stock_read(path, ry_buffer_text(&text), &placement->stated, &service->arena, error);
+        ry_inventory_read(path, ry_buffer_text(&text), &placement->stated, &service->arena, error);
 
     ry_buffer_free(&text);
     placement->ledger.stated = &placement->stated;

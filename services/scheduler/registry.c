@@ -55,7 +55,7 @@ static void free_entry(struct ry_entry *entry)
 
 static void forget(struct ry_registry *registry, struct ry_entry *entry)
 {
-    ry_roster_remove(registry, entry);
+    ry_member_index_remove(registry, entry);
     free_entry(entry);
 }
 
@@ -178,7 +178,7 @@ static bool find_replacement(struct ry_registry *registry, const struct ry_entry
 {
     if (lost->seen_at >= *latest)
         return false;
-    struct ry_kind_entries peers = ry_roster_kind(registry, lost->kind);
+    struct ry_kind_entries peers = ry_member_index_kind(registry, lost->kind);
 
     *latest = -INFINITY;
     for (size_t i = 0; i < peers.count; i++) {
@@ -205,7 +205,7 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
                           bool is_returning, struct ry_error *error)
 {
     if (registry->count == RY_MAX_SERVICES ||
-        ry_roster_node(registry, report->node->name).count == RY_MOST_ON_A_NODE)
+        ry_member_index_node(registry, report->node->name).count == RY_MOST_ON_A_NODE)
         return ry_refuse(error, RY_RESOURCE_EXHAUSTED, "there can be %d services, and %d on a node",
                          RY_MAX_SERVICES, RY_MOST_ON_A_NODE);
     struct ry_entry *entry = ry_allocate(sizeof *entry, error);
@@ -221,8 +221,8 @@ static enum ry_code admit(struct ry_registry *registry, const Ry__Report *report
     }
     settle_ask(registry, entry);
     ry_entry_measure(entry, 0, now);
-    ry_roster_add(registry, entry);
-    struct ry_node_entries node = ry_roster_node(registry, report->node->name);
+    ry_member_index_add(registry, entry);
+    struct ry_node_entries node = ry_member_index_node(registry, report->node->name);
 
     if (!ry_node_fits(node, &excess)) {
         forget(registry, entry);
@@ -283,7 +283,7 @@ enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *
 {
     if (!check_report(report, error))
         return RY_INVALID_ARGUMENT;
-    struct ry_entry *known = ry_roster_find(registry, report->id);
+    struct ry_entry *known = ry_member_index_find(registry, report->id);
 
     if (known && !known->is_lost) {
         if (known->report->incarnation != report->incarnation)
@@ -309,19 +309,19 @@ enum ry_code ry_registry_report(struct ry_registry *registry, const Ry__Report *
     }
     if (strcmp(refusal->id, report->id) == 0)
         refusal->id[0] = '\0';
-    *entry = ry_roster_find(registry, report->id);
+    *entry = ry_member_index_find(registry, report->id);
     return RY_OK;
 }
 
 void ry_registry_leave(struct ry_registry *registry, const Ry__Report *report)
 {
-    struct ry_entry *entry = ry_roster_find(registry, report->id);
+    struct ry_entry *entry = ry_member_index_find(registry, report->id);
 
     if (!entry || entry->report->incarnation != report->incarnation)
         return;
     RY_LOG(registry->log, RY_INFO, "left", ry_log_text("id", report->id));
-    ry_roster_remove(registry, entry);
-    ry_node_divide(ry_roster_node(registry, node_name(entry)), true);
+    ry_member_index_remove(registry, entry);
+    ry_node_divide(ry_member_index_node(registry, node_name(entry)), true);
     note_change(registry, is_called(entry));
     free_entry(entry);
 }
@@ -336,7 +336,7 @@ static void lose(struct ry_registry *registry, struct ry_entry *entry)
     usage->cpus = usage->throttled = 0;
     usage->backlog = usage->memory_bytes = 0;
     drop_grant(entry);
-    ry_node_divide(ry_roster_node(registry, node_name(entry)), true);
+    ry_node_divide(ry_member_index_node(registry, node_name(entry)), true);
     note_change(registry, is_called(entry));
 }
 
@@ -390,7 +390,7 @@ enum ry_code ry_registry_override(struct ry_registry *registry, const char *serv
 {
     struct ry_resource_request old = ry_overrides_get(&registry->overrides, service);
 
-    if (ry_kind_named(service) == RY_KIND_COUNT && !ry_roster_find(registry, service) &&
+    if (ry_kind_named(service) == RY_KIND_COUNT && !ry_member_index_find(registry, service) &&
         ry_resource_request_is_empty(old))
         return ry_refuse(
             error, RY_ABSENT,
@@ -438,7 +438,7 @@ void ry_registry_grant(struct ry_registry *registry, const Ry__GpuClaims *claims
 {
     for (size_t i = 0; i < ry_min(grants->n_grants, claims->n_claims); i++) {
         const Ry__GpuGrant *grant = grants->grants[i];
-        struct ry_entry *entry = ry_roster_find(registry, grant->owner);
+        struct ry_entry *entry = ry_member_index_find(registry, grant->owner);
 
         if (!entry || entry->is_lost || entry->ask.of[RY_GPUS] != claims->claims[i]->gpus ||
             is_same_grant(entry->grant, grant))

@@ -5,8 +5,8 @@
 
 #include "common/base/code.h"
 #include "common/telemetry/log.h"
+#include "scheduler/member_index.h"
 #include "scheduler/overrides.h"
-#include "scheduler/roster.h"
 
 enum {
     RY_MAX_SERVICES = 16384,

@@ -7,9 +7,9 @@
 #include "common/rpc/client.h"
 #include "common/rpc/notices.h"
 #include "common/telemetry/metrics.h"
-#include "scheduler/cadence.h"
-#include "scheduler/docker/steward.h"
+#include "scheduler/docker/controller.h"
 #include "scheduler/relay.h"
+#include "scheduler/timers.h"
 #include "scheduler/views.h"
 
 #include <math.h>
@@ -23,8 +23,8 @@ struct scheduler {
     struct ry_rpc_server *server;
     struct ry_publisher *publisher;
     struct ry_ticker ticker;
-    struct ry_steward *steward; /* NULL without --docker-socket. */
-    const char *overrides_path; /* NULL with --temporary. */
+    struct ry_controller *controller; /* NULL without --docker-socket. */
+    const char *overrides_path;       /* NULL with --temporary. */
 
     /* One dealing with placement or the disk at a time. Taken before `lock`, which is never held
      * for either, so that heartbeats do not wait for them. */
@@ -34,7 +34,7 @@ struct scheduler {
 
     pthread_mutex_t lock;
     struct ry_registry registry;
-    struct ry_cadence cadence;
+    struct ry_timers timers;
 };
 
 static struct scheduler *lock(Ry__Scheduler_Service *rpc)
@@ -48,7 +48,7 @@ static struct scheduler *lock(Ry__Scheduler_Service *rpc)
 static void publish_and_unlock(struct scheduler *scheduler)
 {
     const Ry__Notice *notice =
-        ry_cadence_take_notice(&scheduler->cadence, &scheduler->registry, ry_now());
+        ry_timers_take_notice(&scheduler->timers, &scheduler->registry, ry_now());
 
     if (notice)
         ry_publish(scheduler->publisher, &notice->base);
@@ -62,7 +62,7 @@ static void handle_heartbeat(Ry__Scheduler_Service *rpc, const Ry__Report *repor
     const struct ry_entry *entry = NULL;
     struct ry_error error;
     enum ry_code code = ry_registry_report(&scheduler->registry, report, ry_now(), &entry, &error);
-    Ry__Notice as_of = scheduler->cadence.notice;
+    Ry__Notice as_of = scheduler->timers.notice;
     Ry__Assignment assignment;
 
     if (code) {
@@ -95,7 +95,7 @@ static void handle_get_cluster(Ry__Scheduler_Service *rpc, const Ry__Empty *noth
 
     (void)nothing;
     ry_view_cluster(&scheduler->registry, ry_now(), &cluster, ry_rpc_arena(call));
-    ry_steward_add_reasons(scheduler->steward, &cluster, ry_rpc_arena(call));
+    ry_controller_add_reasons(scheduler->controller, &cluster, ry_rpc_arena(call));
     cluster.saves_overrides = scheduler->overrides_path != NULL;
     reply(&cluster, call);
     publish_and_unlock(scheduler);
@@ -119,8 +119,8 @@ static bool consult_placement(struct scheduler *scheduler, struct ry_arena *aren
     enum ry_code code;
 
     lock(&scheduler->rpc);
-    Ry__GpuClaims *claims = ry_cadence_take_claims(&scheduler->cadence, &scheduler->registry,
-                                                   ry_now(), &url, arena, error);
+    Ry__GpuClaims *claims = ry_timers_take_claims(&scheduler->timers, &scheduler->registry,
+                                                  ry_now(), &url, arena, error);
 
     publish_and_unlock(scheduler);
     if (!claims || !dial_placement(scheduler, url, error))
@@ -154,7 +154,7 @@ static enum ry_code secure_gpus(struct scheduler *scheduler, const char *service
     if (check_gpus(scheduler, service, error) == RY_OK)
         return RY_OK;
     lock(&scheduler->rpc);
-    double gathered_at = scheduler->cadence.gathered_at;
+    double gathered_at = scheduler->timers.gathered_at;
 
     publish_and_unlock(scheduler);
     ry_sleep(fmax(0, gathered_at - ry_now()));
@@ -220,8 +220,8 @@ static void tick(void *opaque)
     double now = ry_now();
 
     lock(&scheduler->rpc);
-    ry_cadence_tick(&scheduler->cadence, &scheduler->registry, now);
-    bool owes_claims = ry_cadence_owes_claims(&scheduler->cadence, &scheduler->registry, now);
+    ry_timers_tick(&scheduler->timers, &scheduler->registry, now);
+    bool owes_claims = ry_timers_owes_claims(&scheduler->timers, &scheduler->registry, now);
 
     publish_and_unlock(scheduler);
     if (!owes_claims || pthread_mutex_trylock(&scheduler->changing) != 0)
@@ -239,8 +239,8 @@ static void write_metrics(void *state, struct ry_buffer *out)
 
     lock(&scheduler->rpc);
     ry_view_cluster(&scheduler->registry, ry_now(), &cluster, &arena);
-    ry_steward_add_reasons(scheduler->steward, &cluster, &arena);
-    ry_steward_write_metrics(scheduler->steward, out);
+    ry_controller_add_reasons(scheduler->controller, &cluster, &arena);
+    ry_controller_write_metrics(scheduler->controller, out);
     ry_metric(out, "cluster_degraded", "1 while /health has a reason.", cluster.n_reasons > 0);
     ry_metric_heading(out, "service_up",
                       "1 for a service that is up or draining, 0 if it is lost.");
@@ -261,7 +261,7 @@ static void stop(void *state)
 
     ry_ticker_stop(&scheduler->ticker);
     ry_rpc_server_stop(scheduler->server);
-    ry_steward_stop(scheduler->steward);
+    ry_controller_stop(scheduler->controller);
     ry_rpc_client_free(scheduler->placement);
     ry_publisher_free(scheduler->publisher);
     ry_registry_free(&scheduler->registry);
@@ -311,7 +311,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
     scheduler->rpc = (Ry__Scheduler_Service)RY__SCHEDULER__INIT(handle_);
     scheduler->service = service;
     scheduler->registry.log = &service->log;
-    ry_cadence_init(&scheduler->cadence, ry_random(), !service->is_embedded, ry_now());
+    ry_timers_init(&scheduler->timers, ry_random(), !service->is_embedded, ry_now());
     pthread_mutex_init(&scheduler->changing, NULL);
     pthread_mutex_init(&scheduler->lock, NULL);
     ry_ticker_init(&scheduler->ticker, tick, scheduler, RY_TICK_PERIOD);
@@ -322,7 +322,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
     if ((!scheduler->overrides_path ||
          ry_overrides_load(&scheduler->registry.overrides, scheduler->overrides_path, error)) &&
         (!service->settings.docker_socket ||
-         (scheduler->steward = ry_steward_start(service, copy_cluster, scheduler, error))) &&
+         (scheduler->controller = ry_controller_start(service, copy_cluster, scheduler, error))) &&
         listen_for_services(scheduler, error) && ry_ticker_start(&scheduler->ticker, error))
         return scheduler;
     stop(scheduler);

@@ -14,7 +14,7 @@ static bool is_up(const struct ry_entry *entry)
 
 const struct ry_entry *ry_view_first_up(const struct ry_registry *registry, enum ry_kind kind)
 {
-    struct ry_kind_entries all = ry_roster_kind(registry, kind);
+    struct ry_kind_entries all = ry_member_index_kind(registry, kind);
 
     for (size_t i = 0; i < all.count; i++)
         if (is_up(all.entries[i]))
@@ -50,7 +50,7 @@ void ry_view_assignment(const struct ry_registry *registry, const struct ry_entr
 {
     const struct ry_entry *placement =
         entry->kind == RY_MANAGER ? ry_view_first_up(registry, RY_PLACEMENT) : NULL;
-    struct ry_kind_entries managers = ry_roster_kind(registry, RY_MANAGER);
+    struct ry_kind_entries managers = ry_member_index_kind(registry, RY_MANAGER);
 
     ry__assignment__init(assignment);
     if (placement)

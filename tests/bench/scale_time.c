@@ -8,7 +8,7 @@
 #include "common/service/gpus.h"
 #include "common/service/membership.h"
 #include "placement/ledger.h"
-#include "scheduler/cadence.h"
+#include "scheduler/timers.h"
 #include "scheduler/views.h"
 
 #include <math.h>
@@ -40,7 +40,7 @@ struct input {
 
 struct scheduler {
     struct ry_registry registry;
-    struct ry_cadence cadence;
+    struct ry_timers timers;
     struct ry_arena call_arena;
     struct ry_arena claims_arena;
     Ry__GpuClaims *claims;
@@ -136,7 +136,7 @@ static struct scheduler *new_scheduler(void)
     struct scheduler *scheduler = must(calloc(1, sizeof *scheduler));
 
     scheduler->registry.log = &quiet;
-    ry_cadence_init(&scheduler->cadence, UINT64_MAX, true, 0);
+    ry_timers_init(&scheduler->timers, UINT64_MAX, true, 0);
     return scheduler;
 }
 
@@ -152,7 +152,7 @@ static nng_msg *take_heartbeat(struct scheduler *scheduler, struct input input)
 {
     const Ry__Report *report =
         open_request(&ry__report__descriptor, input.bytes, &scheduler->call_arena);
-    Ry__Notice as_of = scheduler->cadence.notice;
+    Ry__Notice as_of = scheduler->timers.notice;
     const struct ry_entry *entry = NULL;
     Ry__Assignment assignment;
     struct ry_error error;
@@ -170,13 +170,13 @@ static nng_msg *take_tick(struct scheduler *scheduler, double now)
     const char *address = NULL;
     struct ry_error no_placement_yet;
 
-    ry_cadence_tick(&scheduler->cadence, &scheduler->registry, now);
-    if (!ry_cadence_owes_claims(&scheduler->cadence, &scheduler->registry, now))
+    ry_timers_tick(&scheduler->timers, &scheduler->registry, now);
+    if (!ry_timers_owes_claims(&scheduler->timers, &scheduler->registry, now))
         return NULL;
     ry_arena_free(&scheduler->claims_arena);
     scheduler->claims =
-        ry_cadence_take_claims(&scheduler->cadence, &scheduler->registry, now, &address,
-                               &scheduler->claims_arena, &no_placement_yet);
+        ry_timers_take_claims(&scheduler->timers, &scheduler->registry, now, &address,
+                              &scheduler->claims_arena, &no_placement_yet);
     return scheduler->claims ? seal_request("ry.Placement/GrantGpus", &scheduler->claims->base)
                              : NULL;
 }
@@ -204,7 +204,7 @@ static nng_msg *take(struct scheduler *scheduler, struct input input, const Ry__
                           open_response(&ry__gpu_grants__descriptor, input.bytes, arena));
         break;
     }
-    *notice = ry_cadence_take_notice(&scheduler->cadence, &scheduler->registry, input.at);
+    *notice = ry_timers_take_notice(&scheduler->timers, &scheduler->registry, input.at);
     ry_arena_reset(arena);
     return sent;
 }

@@ -2,8 +2,8 @@
  * twin. */
 #include "common/os/cap_mark.h"
 #include "common/service/settings.h"
+#include "scheduler/docker/api.h"
 #include "scheduler/docker/container.h"
-#include "scheduler/docker/engine.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_replica(const struct ry_container *model)

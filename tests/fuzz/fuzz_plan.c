@@ -11,12 +11,12 @@ enum { MOST_NODES = 64, MOST_AUDITED = 512 };
 static void plan(const Ry__PlanRequest *request, struct ry_arena *arena)
 {
     struct ry_error error = {""};
-    struct ry_stock stock = {0};
+    struct ry_inventory inventory = {0};
     Ry__Plan made;
 
     if (request->inventory)
-        ry_stock_read("", ry_str_of(request->inventory), &stock, arena, &error);
-    if (request->nodes > MOST_NODES || stock.count > MOST_NODES ||
+        ry_inventory_read("", ry_str_of(request->inventory), &inventory, arena, &error);
+    if (request->nodes > MOST_NODES || inventory.count > MOST_NODES ||
         !ry_request_brings_cluster(request))
         return;
     if (ry_plan(request, NULL, &made, arena, &error)) {
@@ -33,9 +33,9 @@ static void plan(const Ry__PlanRequest *request, struct ry_arena *arena)
 
 static void use_stored(const Ry__Plan *stored, struct ry_arena *arena)
 {
-    struct ry_taken taken = {{.arena = arena}};
+    struct ry_held taken = {{.arena = arena}};
 
-    ry_taken_add_plan(&taken, stored);
+    ry_held_add_plan(&taken, stored);
     emit_fault(stored, arena);
 }
 

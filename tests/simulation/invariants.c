@@ -113,7 +113,7 @@ static const struct ry_entry *entry_of(const struct world *world, const struct p
 {
     const struct ry_registry *registry = registry_of(world);
     const struct ry_entry *entry =
-        registry && process->is_running ? ry_roster_find(registry, process->report.id) : NULL;
+        registry && process->is_running ? ry_member_index_find(registry, process->report.id) : NULL;
 
     return entry && !entry->is_lost && entry->report->incarnation == process->report.incarnation
                ? entry
@@ -278,7 +278,7 @@ const char *find_unsettled(struct world *world)
 
         if (automatic[node] &&
             loads[node].cpus <
-                ry_node_capacity(ry_roster_node(registry_of(world), name), RY_CPUS) - 0.02)
+                ry_node_capacity(ry_member_index_node(registry_of(world), name), RY_CPUS) - 0.02)
             return ry_arena_format(&world->arena, "node %s has CPUs that nobody is given", name);
     }
     return NULL;

@@ -199,7 +199,7 @@ static bool is_any_refused(const struct world *world)
         const struct ry_entry *entry = registry->entries[i];
 
         if ((entry->grant && *entry->grant->refusal) ||
-            !ry_node_fits(ry_roster_node(registry, entry->report->node->name), &excess))
+            !ry_node_fits(ry_member_index_node(registry, entry->report->node->name), &excess))
             return true;
     }
     return registry && *registry->last_refusal.id && world->now - registry->last_refusal.at < 2;

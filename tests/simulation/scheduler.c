@@ -1,5 +1,5 @@
 /* The registry and its cadence, in place of services/scheduler/service.c. */
-#include "scheduler/cadence.h"
+#include "scheduler/timers.h"
 #include "scheduler/views.h"
 #include "tests/simulation/world.h"
 
@@ -8,7 +8,7 @@
 
 struct scheduler {
     struct ry_registry registry;
-    struct ry_cadence cadence;
+    struct ry_timers timers;
     const Ry__GpuClaims *claims; /* Those that placement has yet to answer. */
     const Ry__Override *change;  /* One that waits for placement. */
 };
@@ -24,7 +24,7 @@ static void publish(struct world *world, struct process *self)
 {
     struct scheduler *scheduler = self->state;
     const Ry__Notice *notice =
-        ry_cadence_take_notice(&scheduler->cadence, &scheduler->registry, world->now);
+        ry_timers_take_notice(&scheduler->timers, &scheduler->registry, world->now);
     const void *copy = notice ? copy_of(world, &notice->base) : NULL;
 
     for (size_t i = 0; copy && i < world->process_count; i++)
@@ -35,14 +35,14 @@ void serve_heartbeat(struct world *world, struct process *self, const struct eve
 {
     struct scheduler *scheduler = self->state;
     const Ry__Report *report = event->body;
-    const struct ry_entry *entry = ry_roster_find(&scheduler->registry, report->id);
+    const struct ry_entry *entry = ry_member_index_find(&scheduler->registry, report->id);
     struct ry_error error;
 
     world->tallies[RETURNS] +=
         entry && entry->is_lost && entry->report->incarnation == report->incarnation;
     enum ry_code code =
         ry_registry_report(&scheduler->registry, report, world->now, &entry, &error);
-    Ry__Notice as_of = scheduler->cadence.notice;
+    Ry__Notice as_of = scheduler->timers.notice;
     Ry__Assignment assignment;
 
     if (code) {
@@ -98,8 +98,8 @@ static void consult_placement(struct world *world, struct process *self, const s
     struct scheduler *scheduler = self->state;
     const char *address = NULL;
     struct ry_error error;
-    Ry__GpuClaims *claims = ry_cadence_take_claims(&scheduler->cadence, &scheduler->registry,
-                                                   world->now, &address, &world->arena, &error);
+    Ry__GpuClaims *claims = ry_timers_take_claims(&scheduler->timers, &scheduler->registry,
+                                                  world->now, &address, &world->arena, &error);
 
     (void)event;
     if (!claims) {
@@ -135,7 +135,7 @@ void serve_set_quota(struct world *world, struct process *self, const struct eve
     if (!code && ask.of[RY_GPUS] > 0 &&
         ry_registry_check_gpus(&scheduler->registry, change->service, &error)) {
         scheduler->change = change;
-        after(world, self, fmax(0, scheduler->cadence.gathered_at - world->now),
+        after(world, self, fmax(0, scheduler->timers.gathered_at - world->now),
               (struct event){.step = STEP(consult_placement)});
     } else {
         end_change(world, scheduler, code);
@@ -147,10 +147,10 @@ static void tick_scheduler(struct world *world, struct process *self, const stru
 {
     struct scheduler *scheduler = self->state;
 
-    ry_cadence_tick(&scheduler->cadence, &scheduler->registry, world->now);
+    ry_timers_tick(&scheduler->timers, &scheduler->registry, world->now);
     publish(world, self);
     if (!scheduler->change && !scheduler->claims &&
-        ry_cadence_owes_claims(&scheduler->cadence, &scheduler->registry, world->now))
+        ry_timers_owes_claims(&scheduler->timers, &scheduler->registry, world->now))
         consult_placement(world, self, event);
     after(world, self, RY_TICK_PERIOD, *event);
 }
@@ -164,7 +164,7 @@ void start_scheduler(struct world *world, struct process *self)
         violate(world, "out of memory");
     scheduler->registry.log = &quiet;
     scheduler->registry.overrides = *world->saved_overrides;
-    ry_cadence_init(&scheduler->cadence, 1 + pick(world, UINT32_MAX), true, world->now);
+    ry_timers_init(&scheduler->timers, 1 + pick(world, UINT32_MAX), true, world->now);
     after(world, self, 0, (struct event){.step = STEP(tick_scheduler)});
 }
 

@@ -3,7 +3,7 @@
 #include "common/cluster/cluster_json.h"
 #include "common/config/yaml_reader.h"
 #include "common/rpc/message.h"
-#include "placement/planning/stock.h"
+#include "placement/planning/inventory.h"
 #include "placement/planning/topology.h"
 
 enum { MOST_KEYS = 16, DEEPEST_IGNORED = 4, LONGEST_GPU_NAME = 96 };
@@ -11,7 +11,7 @@ enum { MOST_KEYS = 16, DEEPEST_IGNORED = 4, LONGEST_GPU_NAME = 96 };
 struct reading {
     struct ry_yaml yaml;
     struct ry_arena *arena;
-    struct ry_stock *stock;
+    struct ry_inventory *inventory;
     size_t gpus;
 };
 
@@ -264,22 +264,22 @@ static bool read_node_value(struct reading *reading, const char *key, void *targ
 /* The copies share their GPUs. */
 static bool add_nodes(struct reading *reading, const struct entry *entry, struct ry_error *error)
 {
-    struct ry_stock *stock = reading->stock;
+    struct ry_inventory *inventory = reading->inventory;
     size_t count = ry_max(1, entry->count);
 
     reading->gpus += count * entry->node.n_gpus;
-    if (stock->count + count > RY_MOST_NODES || reading->gpus > RY_MOST_GPUS)
+    if (inventory->count + count > RY_MOST_NODES || reading->gpus > RY_MOST_GPUS)
         return ry_fail(error, "there can be %d nodes and %d GPUs", RY_MOST_NODES, RY_MOST_GPUS);
     for (size_t i = 0; i < count; i++) {
-        Ry__Node *node =
-            ry_message_add(&ry__node__descriptor, &stock->nodes, &stock->count, reading->arena);
+        Ry__Node *node = ry_message_add(&ry__node__descriptor, &inventory->nodes, &inventory->count,
+                                        reading->arena);
 
         if (!node)
             return ry_fail(error, "out of memory");
         *node = entry->node;
         if (!*node->name)
             node->name =
-                ry_message_text(ry_arena_format(reading->arena, "node%zu", stock->count - 1));
+                ry_message_text(ry_arena_format(reading->arena, "node%zu", inventory->count - 1));
         else if (count > 1)
             node->name = ry_message_text(ry_arena_format(reading->arena, "%s%zu", node->name, i));
     }
@@ -357,13 +357,13 @@ static bool read_stream(struct reading *reading)
     return false;
 }
 
-bool ry_stock_read(const char *name, struct ry_str text, struct ry_stock *stock,
-                   struct ry_arena *arena, struct ry_error *error)
+bool ry_inventory_read(const char *name, struct ry_str text, struct ry_inventory *inventory,
+                       struct ry_arena *arena, struct ry_error *error)
 {
-    struct reading reading = {.arena = arena, .stock = stock};
+    struct reading reading = {.arena = arena, .inventory = inventory};
     struct ry_error problem;
 
-    *stock = (struct ry_stock){0};
+    *inventory = (struct ry_inventory){0};
     if (!ry_yaml_open(&reading.yaml, name, text, error))
         return false;
     bool is_read = read_stream(&reading);
@@ -379,8 +379,8 @@ bool ry_stock_read(const char *name, struct ry_str text, struct ry_stock *stock,
     }
     if (!is_read)
         return false;
-    if (!stock->count)
+    if (!inventory->count)
         return ry_fail(error, "%s lists no nodes", name);
-    return ry_stock_check(stock, arena, &problem) ||
+    return ry_inventory_check(inventory, arena, &problem) ||
            ry_fail(error, "%s: %s", name, problem.message);
 }

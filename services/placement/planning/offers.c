@@ -20,7 +20,7 @@ static bool works(struct offers *offers, const struct ry_rules *rules)
 {
     const struct ry_pool *pool = offers->pool;
     struct ry_search search;
-    struct ry_stock stock;
+    struct ry_inventory inventory;
     struct ry_pool resized;
     struct ry_error ignored;
 
@@ -28,8 +28,8 @@ static bool works(struct offers *offers, const struct ry_rules *rules)
         return false;
     ry_arena_reset(&offers->scratch);
     if (rules->nodes != offers->rules->nodes) {
-        if (!ry_stock_describe(rules, &stock, &offers->scratch, &ignored) ||
-            !ry_pool_gather(rules, &stock, &resized, &offers->scratch, &ignored))
+        if (!ry_inventory_describe(rules, &inventory, &offers->scratch, &ignored) ||
+            !ry_pool_gather(rules, &inventory, &resized, &offers->scratch, &ignored))
             return false;
         pool = &resized;
     }
@@ -158,7 +158,7 @@ void ry_offer_changes(const struct ry_rules *rules, const struct ry_pool *pool,
         offer_nearest(&offers, "tp", &variant, &variant.tp, ry_min(pool->gpu_count, RY_LARGEST_TP));
     variant = *rules;
     variant.nodes = pool->node_count;
-    if (pool->stock->is_described && !rules->request->n_hosts)
+    if (pool->inventory->is_described && !rules->request->n_hosts)
         offer_nearest(&offers, "nodes", &variant, &variant.nodes, RY_MOST_NODES);
     offer_options(&offers);
     ry_arena_free(&offers.scratch);

@@ -95,32 +95,32 @@ static void describe(const struct ry_rules *rules, const struct ry_pool *pool,
     plan->limits_memory = request->has_memory_utilization || rules->mode == RY_COLOCATE;
     plan->context = (uint32_t)rules->context;
     plan->model_path = ry_message_text(request->model_path ? request->model_path : "");
-    plan->names_devices = !pool->stock->is_described || request->n_visible_devices;
+    plan->names_devices = !pool->inventory->is_described || request->n_visible_devices;
     if (rules->mode == RY_BOTH && !rules->engines)
         plan->choice = describe_choice(rules, pool, search, arena);
     if (rules->model)
         plan->model = describe_model(rules, pool, search, arena);
 }
 
-static size_t count_gpus(const struct ry_stock *stock, size_t *held)
+static size_t count_gpus(const struct ry_inventory *inventory, size_t *held)
 {
     size_t gpus = 0;
 
     *held = 0;
-    for (size_t i = 0; i < stock->count; i++)
-        for (size_t k = 0; k < stock->nodes[i]->n_gpus; k++, gpus++)
-            *held +=
-                ry_taken_has_gpu(stock->taken, stock->nodes[i]->name, stock->nodes[i]->gpus[k]->id);
+    for (size_t i = 0; i < inventory->count; i++)
+        for (size_t k = 0; k < inventory->nodes[i]->n_gpus; k++, gpus++)
+            *held += ry_held_has_gpu(inventory->taken, inventory->nodes[i]->name,
+                                     inventory->nodes[i]->gpus[k]->id);
     return gpus;
 }
 
-static bool lay_out(const struct ry_rules *rules, const struct ry_stock *stock, Ry__Plan *plan,
-                    struct ry_arena *arena, struct ry_error *error)
+static bool lay_out(const struct ry_rules *rules, const struct ry_inventory *inventory,
+                    Ry__Plan *plan, struct ry_arena *arena, struct ry_error *error)
 {
     struct ry_search search;
     struct ry_pool pool;
 
-    if (!ry_pool_gather(rules, stock, &pool, arena, error))
+    if (!ry_pool_gather(rules, inventory, &pool, arena, error))
         return false;
     if (!ry_decide(rules, &pool, &search, arena, error)) {
         ry_offer_changes(rules, &pool, &search, error);
@@ -133,15 +133,15 @@ static bool lay_out(const struct ry_rules *rules, const struct ry_stock *stock, 
     return true;
 }
 
-static enum ry_code plan_on(const struct ry_rules *rules, const struct ry_stock *stock,
+static enum ry_code plan_on(const struct ry_rules *rules, const struct ry_inventory *inventory,
                             Ry__Plan *plan, struct ry_arena *arena, struct ry_error *error)
 {
     struct ry_error reason;
     size_t held;
 
-    if (lay_out(rules, stock, plan, arena, &reason))
+    if (lay_out(rules, inventory, plan, arena, &reason))
         return RY_OK;
-    size_t gpus = count_gpus(stock, &held);
+    size_t gpus = count_gpus(inventory, &held);
 
     if (!gpus)
         return ry_refuse(error, RY_FAILED_PRECONDITION,
@@ -155,19 +155,19 @@ static enum ry_code plan_on(const struct ry_rules *rules, const struct ry_stock 
     return RY_FAILED_PRECONDITION;
 }
 
-enum ry_code ry_plan(const Ry__PlanRequest *request, const struct ry_stock *stock, Ry__Plan *plan,
-                     struct ry_arena *arena, struct ry_error *error)
+enum ry_code ry_plan(const Ry__PlanRequest *request, const struct ry_inventory *inventory,
+                     Ry__Plan *plan, struct ry_arena *arena, struct ry_error *error)
 {
     struct ry_rules rules;
-    struct ry_stock own;
+    struct ry_inventory own;
     enum ry_code code = RY_INVALID_ARGUMENT;
 
     ry__plan__init(plan);
     if (ry_rules_read(request, &rules, arena, error) &&
-        (stock ? ry_stock_check(stock, arena, error)
+        (inventory ? ry_inventory_check(inventory, arena, error)
          : request->inventory
-             ? ry_stock_read("`inventory`", ry_str_of(request->inventory), &own, arena, error)
-             : ry_stock_describe(&rules, &own, arena, error)))
-        code = plan_on(&rules, stock ? stock : &own, plan, arena, error);
+             ? ry_inventory_read("`inventory`", ry_str_of(request->inventory), &own, arena, error)
+             : ry_inventory_describe(&rules, &own, arena, error)))
+        code = plan_on(&rules, inventory ? inventory : &own, plan, arena, error);
     return arena->failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : code;
 }

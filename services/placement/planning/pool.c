@@ -34,7 +34,7 @@ static bool consider(struct gathering *gathering, const Ry__Node *node, Ry__Gpu 
         gathering->rules->gpu_memory > 0 ? gathering->rules->gpu_memory : (double)gpu->memory_bytes;
     size_t type = 0;
 
-    if (ry_taken_has_gpu(pool->stock->taken, node->name, gpu->id))
+    if (ry_held_has_gpu(pool->inventory->taken, node->name, gpu->id))
         return true;
     while (type < pool->type_count && !is_of_type(&pool->types[type], gpu, memory))
         type++;
@@ -52,7 +52,7 @@ static bool consider(struct gathering *gathering, const Ry__Node *node, Ry__Gpu 
 static bool find_free_gpus(struct gathering *gathering, const Ry__Node *node)
 {
     const Ry__PlanRequest *request = gathering->rules->request;
-    bool is_listed = request->n_visible_devices && !gathering->pool->stock->is_described;
+    bool is_listed = request->n_visible_devices && !gathering->pool->inventory->is_described;
     bool is_seen[RY_MOST_GPUS_ON_A_NODE] = {0};
 
     gathering->count = 0;
@@ -151,59 +151,59 @@ static bool has_trainer_gpu(const Ry__Node *node, const char *wanted)
     return false;
 }
 
-static bool list_hosts(struct gathering *gathering, struct ry_stock *list)
+static bool list_hosts(struct gathering *gathering, struct ry_inventory *list)
 {
     const Ry__PlanRequest *request = gathering->rules->request;
-    const struct ry_stock *stock = gathering->pool->stock;
-    struct ry_index places = {.arena = gathering->arena};
-    bool *is_listed = ry_arena_array(gathering->arena, stock->count, sizeof *is_listed);
+    const struct ry_inventory *inventory = gathering->pool->inventory;
+    struct ry_string_map places = {.arena = gathering->arena};
+    bool *is_listed = ry_arena_array(gathering->arena, inventory->count, sizeof *is_listed);
 
-    for (size_t i = 0; i < stock->count; i++)
-        ry_index_put(&places, stock->nodes[i]->address, i + 1);
-    for (size_t i = 0; i < stock->count; i++)
-        ry_index_put(&places, stock->nodes[i]->name, i + 1);
+    for (size_t i = 0; i < inventory->count; i++)
+        ry_string_map_put(&places, inventory->nodes[i]->address, i + 1);
+    for (size_t i = 0; i < inventory->count; i++)
+        ry_string_map_put(&places, inventory->nodes[i]->name, i + 1);
     for (size_t i = 0; is_listed && i < request->n_hosts; i++) {
-        size_t place = ry_index_get(&places, request->hosts[i]);
+        size_t place = ry_string_map_get(&places, request->hosts[i]);
 
         if (!place || is_listed[place - 1])
             return ry_fail(gathering->error, "`hosts` has %s, which %s", request->hosts[i],
                            place ? "is a node that it already named"
                                  : "is no node's name or address");
         is_listed[place - 1] = true;
-        list->nodes[list->count++] = stock->nodes[place - 1];
+        list->nodes[list->count++] = inventory->nodes[place - 1];
     }
     return true;
 }
 
 /* The nodes in the order in which to try them. */
-static bool list_candidates(struct gathering *gathering, bool takes_all, struct ry_stock *list)
+static bool list_candidates(struct gathering *gathering, bool takes_all, struct ry_inventory *list)
 {
     const Ry__PlanRequest *request = gathering->rules->request;
-    const struct ry_stock *stock = gathering->pool->stock;
+    const struct ry_inventory *inventory = gathering->pool->inventory;
 
-    *list = *stock;
-    if (stock->is_described || (!request->n_hosts && (takes_all || !request->trainer_gpu)))
+    *list = *inventory;
+    if (inventory->is_described || (!request->n_hosts && (takes_all || !request->trainer_gpu)))
         return true;
     list->count = 0;
-    if (!(list->nodes = ry_arena_array(gathering->arena, stock->count, sizeof(void *))))
+    if (!(list->nodes = ry_arena_array(gathering->arena, inventory->count, sizeof(void *))))
         return ry_fail(gathering->error, "out of memory");
     if (request->n_hosts)
         return list_hosts(gathering, list);
     for (int can_train = 1; can_train >= 0; can_train--)
-        for (size_t i = 0; i < stock->count; i++)
-            if (has_trainer_gpu(stock->nodes[i], request->trainer_gpu) == can_train)
-                list->nodes[list->count++] = stock->nodes[i];
+        for (size_t i = 0; i < inventory->count; i++)
+            if (has_trainer_gpu(inventory->nodes[i], request->trainer_gpu) == can_train)
+                list->nodes[list->count++] = inventory->nodes[i];
     return true;
 }
 
 static bool pick_nodes(struct gathering *gathering)
 {
     const struct ry_rules *rules = gathering->rules;
-    size_t size = gathering->pool->stock->is_described ? 0 : rules->gpus_per_node;
+    size_t size = gathering->pool->inventory->is_described ? 0 : rules->gpus_per_node;
     size_t wanted = rules->nodes ? rules->nodes : size > 0;
     const char *preferred = rules->request->trainer_gpu;
     size_t most_free = 0;
-    struct ry_stock list;
+    struct ry_inventory list;
 
     if (!list_candidates(gathering, !wanted, &list))
         return false;
@@ -284,12 +284,12 @@ static bool sum_up(const struct ry_rules *rules, struct ry_pool *pool, struct ry
                    wanted, pool->types[first->type].name);
 }
 
-bool ry_pool_gather(const struct ry_rules *rules, const struct ry_stock *stock,
+bool ry_pool_gather(const struct ry_rules *rules, const struct ry_inventory *inventory,
                     struct ry_pool *pool, struct ry_arena *arena, struct ry_error *error)
 {
     struct gathering gathering = {rules, pool, arena, .error = error};
 
-    *pool = (struct ry_pool){.stock = stock};
+    *pool = (struct ry_pool){.inventory = inventory};
     return pick_nodes(&gathering) && set_judges_aside(rules->request, pool, error) &&
            sum_up(rules, pool, error);
 }

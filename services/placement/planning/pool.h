@@ -2,7 +2,7 @@
 #ifndef RY_PLACEMENT_PLANNING_POOL_H
 #define RY_PLACEMENT_PLANNING_POOL_H
 
-#include "placement/planning/stock.h"
+#include "placement/planning/inventory.h"
 
 enum { RY_MOST_GPU_TYPES = 64 };
 
@@ -24,7 +24,7 @@ struct ry_bank {
 };
 
 struct ry_pool {
-    const struct ry_stock *stock;
+    const struct ry_inventory *inventory;
     Ry__Node **nodes; /* Each with only its usable GPUs. */
     size_t node_count;
     struct ry_bank *banks; /* By node. */
@@ -40,7 +40,7 @@ struct ry_pool {
 
 /* Picks the free GPUs that the rules ask for, and sets the judges' aside. The pool is in `arena`,
  * and borrows `stock`. False if there are too few. */
-bool ry_pool_gather(const struct ry_rules *rules, const struct ry_stock *stock,
+bool ry_pool_gather(const struct ry_rules *rules, const struct ry_inventory *inventory,
                     struct ry_pool *pool, struct ry_arena *arena, struct ry_error *error);
 
 #endif

@@ -3,7 +3,7 @@
 #include "common/rpc/fields.h"
 #include "common/service/gpus.h"
 #include "common/service/settings.h"
-#include "placement/index.h"
+#include "placement/planning/string_map.h"
 
 #include <math.h>
 
@@ -125,7 +125,7 @@ static bool read_choices(const Ry__PlanRequest *request, struct ry_rules *rules,
 static bool check_devices(const Ry__PlanRequest *request, struct ry_arena *arena,
                           struct ry_error *error)
 {
-    struct ry_index seen = {.arena = arena};
+    struct ry_string_map seen = {.arena = arena};
 
     if (request->n_visible_devices > RY_MOST_GPUS_ON_A_NODE)
         return ry_fail(error, "`visible_devices` may list %d GPUs", RY_MOST_GPUS_ON_A_NODE);
@@ -137,11 +137,11 @@ static bool check_devices(const Ry__PlanRequest *request, struct ry_arena *arena
                            "entry %zu of `visible_devices` is \"%.80s\", which names no GPU: give "
                            "an index, GPU-UUID or MIG-UUID",
                            i + 1, id);
-        if (ry_index_get(&seen, id))
+        if (ry_string_map_get(&seen, id))
             return ry_fail(error,
                            "`visible_devices` lists %s twice, which would put two ranks on one GPU",
                            id);
-        ry_index_put(&seen, id, 1);
+        ry_string_map_put(&seen, id, 1);
     }
     return true;
 }

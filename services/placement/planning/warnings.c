@@ -111,26 +111,26 @@ static bool is_loopback(const char *address)
 
 static void warn_of_addresses(const struct ry_pool *pool, Ry__Plan *plan, struct ry_arena *arena)
 {
-    struct ry_index seen = {.arena = arena};
+    struct ry_string_map seen = {.arena = arena};
     const char *warning = NULL;
 
     for (size_t i = 0; !warning && i < pool->node_count; i++) {
         const char *address = pool->nodes[i]->address;
 
-        if (!*address && pool->stock->is_described)
+        if (!*address && pool->inventory->is_described)
             warning = "node0, node1... stand in for the nodes' addresses: state `hosts`";
         else if (!*address)
             warning = ry_arena_format(
                 arena, "where a node has no address its name is used, so %s must resolve",
                 pool->nodes[i]->name);
-        else if (ry_index_get(&seen, address))
+        else if (ry_string_map_get(&seen, address))
             warning = ry_arena_format(arena,
                                       "two nodes have the address %s; if they are one machine, "
                                       "their GPUs may be the same ones",
                                       address);
         else if (is_loopback(address))
             warning = ry_arena_format(arena, "other machines cannot reach a node at %s", address);
-        ry_index_put(&seen, address, 1);
+        ry_string_map_put(&seen, address, 1);
     }
     if (warning)
         ry_plan_warn(plan, warning, arena);

@@ -18,8 +18,8 @@ struct placing {
     Ry__Plan *plan;
     struct ry_arena *arena;
     struct ry_error *error;
-    struct allotment *allotments; /* One for each bank. */
-    struct ry_index next_ports;   /* By host, as nodes may share one. */
+    struct allotment *allotments;    /* One for each bank. */
+    struct ry_string_map next_ports; /* By host, as nodes may share one. */
     bool has_failed;
 
     /* Of the role in hand. */
@@ -130,18 +130,18 @@ static void list_nodes(struct placing *placing)
 static uint32_t take_port(struct placing *placing, size_t node_index)
 {
     const Ry__Node *node = placing->pool->nodes[node_index];
-    const struct ry_taken *taken = placing->pool->stock->taken;
+    const struct ry_held *taken = placing->pool->inventory->taken;
     const char *host = *node->address ? node->address : node->name;
     uint32_t base = (uint32_t)placing->rules->request->base_port;
-    uint32_t port = (uint32_t)ry_max(ry_index_get(&placing->next_ports, host), base);
+    uint32_t port = (uint32_t)ry_max(ry_string_map_get(&placing->next_ports, host), base);
 
-    while (ry_taken_has_port(taken, placing->plan->nodes[node_index]->address, port) ||
-           ry_taken_has_port(taken, node->name, port))
+    while (ry_held_has_port(taken, placing->plan->nodes[node_index]->address, port) ||
+           ry_held_has_port(taken, node->name, port))
         port++;
     if (port > UINT16_MAX)
         placing->has_failed = !ry_fail(
             placing->error, "%s runs out of ports, counting from `base_port` %u", host, base);
-    ry_index_put(&placing->next_ports, host, port + 1);
+    ry_string_map_put(&placing->next_ports, host, port + 1);
     return port;
 }
 

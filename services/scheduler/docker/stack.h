@@ -3,7 +3,7 @@
 #ifndef RY_SCHEDULER_DOCKER_STACK_H
 #define RY_SCHEDULER_DOCKER_STACK_H
 
-#include "scheduler/docker/engine.h"
+#include "scheduler/docker/api.h"
 #include "scheduler/docker/scaling.h"
 
 /* Zero, with the first two or three set, is a new one. */

@@ -1,6 +1,6 @@
-/* engine.h: blocking calls to Docker's API, on its Unix socket. One thread calls at a time. */
-#ifndef RY_SCHEDULER_DOCKER_ENGINE_H
-#define RY_SCHEDULER_DOCKER_ENGINE_H
+/* api.h: blocking calls to Docker's API, on its Unix socket. One thread calls at a time. */
+#ifndef RY_SCHEDULER_DOCKER_API_H
+#define RY_SCHEDULER_DOCKER_API_H
 
 #include "common/base/error.h"
 

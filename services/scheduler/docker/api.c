@@ -1,4 +1,4 @@
-#include "scheduler/docker/engine.h"
+#include "scheduler/docker/api.h"
 
 #include "common/base/clock.h"
 #include "common/http/curl.h"

@@ -4,7 +4,7 @@
 #include "common/service/gpus.h"
 #include "common/service/membership.h"
 #include "placement/ledger.h"
-#include "scheduler/cadence.h"
+#include "scheduler/timers.h"
 #include "scheduler/views.h"
 #include "tests/unit/unit.h"
 
@@ -15,7 +15,7 @@ struct rig {
     struct ry_arena arena;
     struct ry_registry registry;
     struct ry_overrides snapshot;
-    struct ry_cadence cadence;
+    struct ry_timers timers;
     struct ry_ledger ledger;
     struct ry_error error;
     double now;
@@ -38,7 +38,7 @@ static int set_up(void **state)
     if (!rig)
         return 1;
     rig->registry.log = &quiet;
-    ry_cadence_init(&rig->cadence, 1, true, 0);
+    ry_timers_init(&rig->timers, 1, true, 0);
     return 0;
 }
 
@@ -85,7 +85,7 @@ static enum ry_code try_beat(struct rig *rig, struct beat beat)
 static const struct ry_entry *send_beat(struct rig *rig, struct beat beat)
 {
     assert_int_equal(try_beat(rig, beat), RY_OK);
-    return ry_roster_find(&rig->registry, beat.id);
+    return ry_member_index_find(&rig->registry, beat.id);
 }
 
 static Ry__GpuClaims *take_claims(struct rig *rig)
@@ -93,8 +93,8 @@ static Ry__GpuClaims *take_claims(struct rig *rig)
     const char *address = NULL;
 
     send_beat(rig, placement);
-    Ry__GpuClaims *claims = ry_cadence_take_claims(&rig->cadence, &rig->registry, rig->now,
-                                                   &address, &rig->arena, &rig->error);
+    Ry__GpuClaims *claims = ry_timers_take_claims(&rig->timers, &rig->registry, rig->now, &address,
+                                                  &rig->arena, &rig->error);
 
     assert_non_null(claims);
     claims->sent_at = rig->now += 0.001;
@@ -162,8 +162,8 @@ static void test_a_restarted_scheduler_refuses_no_holder_before_it_has_heard_fro
         ry_membership_take(&membership, NULL, try_beat(rig, too_large), 1, &rig->error),
         RY_BEAT_UNANSWERED);
     assert_string_equal(rig->registry.last_refusal.id, "");
-    ry_cadence_tick(&rig->cadence, &rig->registry, 1);
-    ry_cadence_tick(&rig->cadence, &rig->registry, 2);
+    ry_timers_tick(&rig->timers, &rig->registry, 1);
+    ry_timers_tick(&rig->timers, &rig->registry, 2);
     assert_int_equal(
         ry_membership_take(&membership, NULL, try_beat(rig, too_large), 2, &rig->error),
         RY_BEAT_REFUSED);
@@ -265,12 +265,12 @@ static void test_a_scheduler_that_stood_still_loses_nobody_and_gathers_anew(void
     struct rig *rig = *state;
     const struct ry_entry *entry = send_beat(rig, (struct beat){"a", RY_VERIFIER, 0, NULL});
 
-    ry_cadence_tick(&rig->cadence, &rig->registry, 10);
+    ry_timers_tick(&rig->timers, &rig->registry, 10);
     assert_false(entry->is_lost);
-    assert_false(ry_cadence_owes_claims(&rig->cadence, &rig->registry, 11));
-    assert_true(ry_cadence_owes_claims(&rig->cadence, &rig->registry, 12));
+    assert_false(ry_timers_owes_claims(&rig->timers, &rig->registry, 11));
+    assert_true(ry_timers_owes_claims(&rig->timers, &rig->registry, 12));
     for (int second = 11; second <= 14; second++)
-        ry_cadence_tick(&rig->cadence, &rig->registry, second);
+        ry_timers_tick(&rig->timers, &rig->registry, second);
     assert_true(entry->is_lost);
 }
 
@@ -282,17 +282,17 @@ static void test_a_large_cluster_is_told_only_what_may_concern_all(void **state)
     for (int count = 1; count <= 100; count++, rig->now += 0.01) {
         send_beat(rig,
                   (struct beat){ry_arena_format(&rig->arena, "v%d", count), RY_VERIFIER, 0, NULL});
-        assert_int_equal(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now) != NULL,
+        assert_int_equal(ry_timers_take_notice(&rig->timers, &rig->registry, rig->now) != NULL,
                          count <= RY_FEW_SERVICES);
     }
     membership.version = rig->registry.version;
-    assert_false(ry_membership_is_behind(&membership, &rig->cadence.notice));
+    assert_false(ry_membership_is_behind(&membership, &rig->timers.notice));
     send_beat(rig, (struct beat){"m1", RY_MANAGER, 0, NULL});
-    assert_non_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now));
-    assert_true(ry_membership_is_behind(&membership, &rig->cadence.notice));
+    assert_non_null(ry_timers_take_notice(&rig->timers, &rig->registry, rig->now));
+    assert_true(ry_membership_is_behind(&membership, &rig->timers.notice));
     send_beat(rig, (struct beat){"m2", RY_MANAGER, 0, NULL});
-    assert_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now + 0.1));
-    assert_non_null(ry_cadence_take_notice(&rig->cadence, &rig->registry, rig->now + 0.3));
+    assert_null(ry_timers_take_notice(&rig->timers, &rig->registry, rig->now + 0.1));
+    assert_non_null(ry_timers_take_notice(&rig->timers, &rig->registry, rig->now + 0.3));
 }
 
 static double pause_after_beat(struct rig *rig, struct ry_membership *membership, struct beat beat)

@@ -1,10 +1,10 @@
-#include "placement/planning/stock.h"
+#include "placement/planning/inventory.h"
 
 #include "common/rpc/message.h"
 #include "common/service/gpus.h"
 
-bool ry_stock_describe(const struct ry_rules *rules, struct ry_stock *stock, struct ry_arena *arena,
-                       struct ry_error *error)
+bool ry_inventory_describe(const struct ry_rules *rules, struct ry_inventory *inventory,
+                           struct ry_arena *arena, struct ry_error *error)
 {
     const Ry__PlanRequest *request = rules->request;
     size_t listed = request->n_visible_devices;
@@ -12,7 +12,7 @@ bool ry_stock_describe(const struct ry_rules *rules, struct ry_stock *stock, str
     size_t nodes = ry_max(rules->nodes, 1);
     Ry__Node pattern = RY__NODE__INIT;
 
-    *stock = (struct ry_stock){.is_described = true};
+    *inventory = (struct ry_inventory){.is_described = true};
     if (listed && listed < gpus)
         return ry_fail(error, "`gpus_per_node` is %zu, but `visible_devices` lists only %zu", gpus,
                        listed);
@@ -24,7 +24,8 @@ bool ry_stock_describe(const struct ry_rules *rules, struct ry_stock *stock, str
                         listed ? request->visible_devices[i] : ry_arena_format(arena, "%zu", i), "",
                         0, arena);
     for (size_t i = 0; i < nodes; i++) {
-        Ry__Node *node = ry_message_add(&ry__node__descriptor, &stock->nodes, &stock->count, arena);
+        Ry__Node *node =
+            ry_message_add(&ry__node__descriptor, &inventory->nodes, &inventory->count, arena);
 
         if (!node)
             break;
@@ -67,46 +68,47 @@ static bool check_node(const Ry__Node *node, struct ry_error *error)
     return true;
 }
 
-static bool check_uuids(const struct ry_stock *stock, size_t index, struct ry_index *owners,
-                        struct ry_error *error)
+static bool check_uuids(const struct ry_inventory *inventory, size_t index,
+                        struct ry_string_map *owners, struct ry_error *error)
 {
-    const Ry__Node *node = stock->nodes[index];
+    const Ry__Node *node = inventory->nodes[index];
 
     for (size_t i = 0; i < node->n_gpus; i++) {
         const char *id = node->gpus[i]->id;
 
         if (ry_is_digit(*id))
             continue;
-        size_t owner = ry_index_get(owners, id);
+        size_t owner = ry_string_map_get(owners, id);
 
         if (owner)
             return ry_fail(error, "nodes %s and %s both have %s; one machine must have one name",
-                           stock->nodes[owner - 1]->name, node->name, id);
-        ry_index_put(owners, id, index + 1);
+                           inventory->nodes[owner - 1]->name, node->name, id);
+        ry_string_map_put(owners, id, index + 1);
     }
     return true;
 }
 
-bool ry_stock_check(const struct ry_stock *stock, struct ry_arena *arena, struct ry_error *error)
+bool ry_inventory_check(const struct ry_inventory *inventory, struct ry_arena *arena,
+                        struct ry_error *error)
 {
-    struct ry_index names = {.arena = arena};
-    struct ry_index owners = {.arena = arena};
+    struct ry_string_map names = {.arena = arena};
+    struct ry_string_map owners = {.arena = arena};
     size_t gpus = 0;
 
-    for (size_t i = 0; i < stock->count; i++) {
-        const Ry__Node *node = stock->nodes[i];
+    for (size_t i = 0; i < inventory->count; i++) {
+        const Ry__Node *node = inventory->nodes[i];
 
         if (!ry_is_host(node->name))
             return ry_fail(error,
                            "a node's name is \"%.80s\"; it may hold only letters, digits and ._:@-",
                            node->name);
-        if (ry_index_get(&names, node->name))
+        if (ry_string_map_get(&names, node->name))
             return ry_fail(error, "two nodes have the name %s", node->name);
-        if (!check_node(node, error) || !check_uuids(stock, i, &owners, error))
+        if (!check_node(node, error) || !check_uuids(inventory, i, &owners, error))
             return false;
         if ((gpus += node->n_gpus) > RY_MOST_GPUS)
             return ry_fail(error, "there are more than the limit of %d GPUs", RY_MOST_GPUS);
-        ry_index_put(&names, node->name, 1);
+        ry_string_map_put(&names, node->name, 1);
     }
     return true;
 }

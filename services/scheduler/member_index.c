@@ -1,4 +1,4 @@
-#include "scheduler/roster.h"
+#include "scheduler/member_index.h"
 
 #include "scheduler/registry.h"
 
@@ -34,7 +34,7 @@ static size_t place_of(const struct ry_registry *registry, struct key key)
     return low;
 }
 
-struct ry_entry *ry_roster_find(const struct ry_registry *registry, const char *id)
+struct ry_entry *ry_member_index_find(const struct ry_registry *registry, const char *id)
 {
     for (enum ry_kind kind = RY_KIND_COUNT; kind-- > 0;) {
         size_t at = place_of(registry, (struct key){NULL, kind, id});
@@ -45,7 +45,7 @@ struct ry_entry *ry_roster_find(const struct ry_registry *registry, const char *
     return NULL;
 }
 
-struct ry_kind_entries ry_roster_kind(const struct ry_registry *registry, enum ry_kind kind)
+struct ry_kind_entries ry_member_index_kind(const struct ry_registry *registry, enum ry_kind kind)
 {
     size_t first = place_of(registry, (struct key){NULL, kind, ""});
     size_t end = place_of(registry, (struct key){NULL, kind + 1, ""});
@@ -53,7 +53,7 @@ struct ry_kind_entries ry_roster_kind(const struct ry_registry *registry, enum r
     return (struct ry_kind_entries){registry->by_kind + first, end - first};
 }
 
-struct ry_node_entries ry_roster_node(struct ry_registry *registry, const char *name)
+struct ry_node_entries ry_member_index_node(struct ry_registry *registry, const char *name)
 {
     size_t first = place_of(registry, (struct key){name, 0, ""});
     size_t end = place_of(registry, (struct key){name, RY_KIND_COUNT, ""});
@@ -66,7 +66,7 @@ static void shift(struct ry_entry **entries, size_t from, size_t to, size_t coun
     memmove(entries + to, entries + from, (count - from) * sizeof(struct ry_entry *));
 }
 
-void ry_roster_add(struct ry_registry *registry, struct ry_entry *entry)
+void ry_member_index_add(struct ry_registry *registry, struct ry_entry *entry)
 {
     const Ry__Report *report = entry->report;
     size_t by_node = place_of(registry, (struct key){report->node->name, entry->kind, report->id});
@@ -78,7 +78,7 @@ void ry_roster_add(struct ry_registry *registry, struct ry_entry *entry)
     registry->count++;
 }
 
-void ry_roster_remove(struct ry_registry *registry, const struct ry_entry *entry)
+void ry_member_index_remove(struct ry_registry *registry, const struct ry_entry *entry)
 {
     const Ry__Report *report = entry->report;
     size_t by_node = place_of(registry, (struct key){report->node->name, entry->kind, report->id});

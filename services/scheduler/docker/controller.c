@@ -1,4 +1,4 @@
-#include "scheduler/docker/steward.h"
+#include "scheduler/docker/controller.h"
 
 #include "common/base/clock.h"
 #include "common/base/thread.h"
@@ -24,7 +24,7 @@ static const struct {
                            {"drain", "draining a verifier"},
                            {"remove", "removed a verifier"}};
 
-struct ry_steward {
+struct ry_controller {
     const struct ry_service *service;
     ry_cluster_source *source;
     void *context;
@@ -46,30 +46,30 @@ struct ry_steward {
 };
 
 /* Logs only a change. */
-static void set_trouble(struct ry_steward *steward, enum topic topic,
+static void set_trouble(struct ry_controller *controller, enum topic topic,
                         const struct ry_error *trouble)
 {
-    pthread_mutex_lock(&steward->lock);
-    struct ry_error old = steward->troubles[topic];
+    pthread_mutex_lock(&controller->lock);
+    struct ry_error old = controller->troubles[topic];
 
-    steward->troubles[topic] = *trouble;
-    pthread_mutex_unlock(&steward->lock);
+    controller->troubles[topic] = *trouble;
+    pthread_mutex_unlock(&controller->lock);
     if (strcmp(old.message, trouble->message) == 0)
         return;
     if (*trouble->message)
-        RY_LOG(&steward->service->log, RY_WARNING, "trouble with Docker",
+        RY_LOG(&controller->service->log, RY_WARNING, "trouble with Docker",
                ry_log_text("reason", trouble->message));
     else
-        RY_LOG(&steward->service->log, RY_INFO, "a trouble with Docker is over",
+        RY_LOG(&controller->service->log, RY_INFO, "a trouble with Docker is over",
                ry_log_text("reason", old.message));
 }
 
-static bool record(struct ry_steward *steward, enum action action, bool is_done,
+static bool record(struct ry_controller *controller, enum action action, bool is_done,
                    const char *container, struct ry_log_field detail)
 {
-    (is_done ? steward->done : steward->failed)[action]++;
+    (is_done ? controller->done : controller->failed)[action]++;
     if (is_done)
-        RY_LOG(&steward->service->log, RY_INFO, actions[action].message,
+        RY_LOG(&controller->service->log, RY_INFO, actions[action].message,
                ry_log_text("container", container), detail);
     return is_done;
 }
@@ -109,20 +109,20 @@ static const Ry__Member *tenant_of(const struct ry_stack *stack, const Ry__Clust
     return NULL;
 }
 
-static void update(struct ry_steward *steward, const struct ry_container *container,
+static void update(struct ry_controller *controller, const struct ry_container *container,
                    enum ry_resource resource, int64_t value, double asked, struct ry_error *trouble)
 {
     json_t *body = resource == RY_CPUS ? ry_cpu_update(value) : ry_memory_update(value);
     struct ry_error error;
 
-    if (!record(steward, value < 0 ? LIFT : CAP,
-                ry_stack_update(&steward->stack, container, body, &error), container->name,
+    if (!record(controller, value < 0 ? LIFT : CAP,
+                ry_stack_update(&controller->stack, container, body, &error), container->name,
                 value < 0 ? ry_log_text("resource", resource == RY_CPUS ? "cpus" : "memory")
                           : ry_log_number(resource == RY_CPUS ? "cpus" : "memory_bytes", asked)))
         ry_fail(trouble, "the cap on %s cannot be changed: %s", container->name, error.message);
 }
 
-static void cap(struct ry_steward *steward, const struct ry_container *container,
+static void cap(struct ry_controller *controller, const struct ry_container *container,
                 const Ry__Member *tenant, struct ry_error *trouble)
 {
     struct ry_container_limits limits = container->limits;
@@ -130,12 +130,12 @@ static void cap(struct ry_steward *steward, const struct ry_container *container
     int64_t memory = ry_memory_to_set(limits, tenant->ask->memory_bytes);
 
     if (quota)
-        update(steward, container, RY_CPUS, quota, tenant->ask->cpus, trouble);
+        update(controller, container, RY_CPUS, quota, tenant->ask->cpus, trouble);
     if (!memory)
         return;
     if (ry_memory_cap_is_safe(limits, memory, -1) ||
-        ry_memory_cap_is_safe(limits, memory, ry_stack_memory_use(&steward->stack, container)))
-        update(steward, container, RY_MEMORY, memory, tenant->ask->memory_bytes, trouble);
+        ry_memory_cap_is_safe(limits, memory, ry_stack_memory_use(&controller->stack, container)))
+        update(controller, container, RY_MEMORY, memory, tenant->ask->memory_bytes, trouble);
     else
         ry_fail(
             trouble,
@@ -167,58 +167,60 @@ static struct ry_scaled_verifier view_verifier(const struct ry_container *contai
     return verifier;
 }
 
-static void add_verifiers(struct ry_steward *steward, struct ry_scaling_step step,
+static void add_verifiers(struct ry_controller *controller, struct ry_scaling_step step,
                           struct ry_arena *arena)
 {
     bool is_done = true;
 
-    *steward->last_refusal.message = '\0';
-    for (size_t i = 0; is_done && !steward->is_stopping && i < step.count; i++) {
-        const char *name = ry_stack_add_verifier(&steward->stack, arena, &steward->last_refusal);
+    *controller->last_refusal.message = '\0';
+    for (size_t i = 0; is_done && !controller->is_stopping && i < step.count; i++) {
+        const char *name =
+            ry_stack_add_verifier(&controller->stack, arena, &controller->last_refusal);
 
-        is_done = record(steward, ADD, name != NULL, name, ry_log_text("reason", step.why));
+        is_done = record(controller, ADD, name != NULL, name, ry_log_text("reason", step.why));
     }
-    ry_scaler_added(&steward->scaler, is_done, ry_now());
+    ry_scaler_added(&controller->scaler, is_done, ry_now());
 }
 
-static bool retire(struct ry_steward *steward, struct ry_scaling_step step,
+static bool retire(struct ry_controller *controller, struct ry_scaling_step step,
                    struct ry_error *trouble)
 {
-    struct ry_stack *stack = &steward->stack;
+    struct ry_stack *stack = &controller->stack;
     const struct ry_container *container = stack->containers;
     bool drains = step.move == RY_SCALE_DRAIN;
     struct ry_error error;
 
     while (strcmp(container->id, step.id) != 0)
         container++;
-    return record(steward, drains ? DRAIN : REMOVE,
+    return record(controller, drains ? DRAIN : REMOVE,
                   (drains ? ry_stack_drain : ry_stack_remove)(stack, step.id, &error),
                   container->name, ry_log_text("reason", step.why)) ||
            ry_fail(trouble, "%s cannot be removed: %s", container->name, error.message);
 }
 
-static void scale(struct ry_steward *steward, struct ry_scaling_view view, struct ry_arena *arena)
+static void scale(struct ry_controller *controller, struct ry_scaling_view view,
+                  struct ry_arena *arena)
 {
-    struct ry_scaling_step step = ry_scaler_decide(&steward->scaler, view, ry_now());
+    struct ry_scaling_step step = ry_scaler_decide(&controller->scaler, view, ry_now());
     struct ry_error trouble = {""};
 
     if (step.move == RY_SCALE_ADD)
-        add_verifiers(steward, step, arena);
-    else if (step.move != RY_SCALE_WAIT && retire(steward, step, &trouble) &&
+        add_verifiers(controller, step, arena);
+    else if (step.move != RY_SCALE_WAIT && retire(controller, step, &trouble) &&
              step.move == RY_SCALE_DRAIN)
-        ry_scaler_drained(&steward->scaler, step.id, ry_now());
-    if (steward->scaler.failures)
+        ry_scaler_drained(&controller->scaler, step.id, ry_now());
+    if (controller->scaler.failures)
         ry_fail(&trouble, "new verifiers do not come up, and are tried ever more rarely: %s",
-                *steward->last_refusal.message
-                    ? steward->last_refusal.message
+                *controller->last_refusal.message
+                    ? controller->last_refusal.message
                     : "see their logs, and whether their quota fits the node");
-    set_trouble(steward, SCALING, &trouble);
+    set_trouble(controller, SCALING, &trouble);
 }
 
-static void tend(struct ry_steward *steward, const Ry__Cluster *cluster,
+static void tend(struct ry_controller *controller, const Ry__Cluster *cluster,
                  struct ry_scaled_verifier *verifiers, struct ry_arena *arena)
 {
-    const struct ry_stack *stack = &steward->stack;
+    const struct ry_stack *stack = &controller->stack;
     struct ry_scaling_view view = {.verifiers = verifiers};
     struct ry_error trouble = {""};
     size_t running = 0;
@@ -228,11 +230,11 @@ static void tend(struct ry_steward *steward, const Ry__Cluster *cluster,
         const Ry__Member *tenant = tenant_of(stack, cluster, container, &trouble);
 
         if (is_up(tenant))
-            cap(steward, container, tenant, &trouble);
+            cap(controller, container, tenant, &trouble);
         /* It may need more to start than to run, and would then never be up to be given more. */
         if (container->state == RY_CONTAINER_RESTARTING &&
             ry_memory_to_set(container->limits, RY_AUTOMATIC))
-            update(steward, container, RY_MEMORY, -1, RY_AUTOMATIC, &trouble);
+            update(controller, container, RY_MEMORY, -1, RY_AUTOMATIC, &trouble);
         view.has_manager |= container->kind == RY_MANAGER && is_up(tenant);
         if (container->kind != RY_VERIFIER)
             continue;
@@ -242,41 +244,41 @@ static void tend(struct ry_steward *steward, const Ry__Cluster *cluster,
     for (size_t i = 0; i < cluster->n_members; i++)
         if (ry_kind_named(cluster->members[i]->kind) == RY_MANAGER && is_up(cluster->members[i]))
             view.backlog += (double)cluster->members[i]->usage->backlog;
-    steward->verifiers = running;
-    set_trouble(steward, CAPS, &trouble);
-    scale(steward, view, arena);
+    controller->verifiers = running;
+    set_trouble(controller, CAPS, &trouble);
+    scale(controller, view, arena);
 }
 
 static void tick(void *opaque)
 {
-    struct ry_steward *steward = opaque;
+    struct ry_controller *controller = opaque;
     struct ry_arena arena = {0};
     struct ry_error error;
     struct ry_error trouble = {""};
 
-    steward->is_in_touch = ry_stack_look(&steward->stack, ry_now(), &error);
-    if (!steward->is_in_touch)
+    controller->is_in_touch = ry_stack_look(&controller->stack, ry_now(), &error);
+    if (!controller->is_in_touch)
         ry_fail(&trouble, "containers are neither capped nor scaled: %s", error.message);
-    set_trouble(steward, ENGINE, &trouble);
-    if (!steward->is_in_touch)
+    set_trouble(controller, ENGINE, &trouble);
+    if (!controller->is_in_touch)
         return;
-    const Ry__Cluster *cluster = steward->source(steward->context, &arena);
+    const Ry__Cluster *cluster = controller->source(controller->context, &arena);
     struct ry_scaled_verifier *verifiers =
-        ry_arena_array(&arena, steward->stack.count + 1, sizeof *verifiers);
+        ry_arena_array(&arena, controller->stack.count + 1, sizeof *verifiers);
 
     if (cluster && verifiers)
-        tend(steward, cluster, verifiers, &arena);
+        tend(controller, cluster, verifiers, &arena);
     ry_arena_free(&arena);
 }
 
 /* `compose down` lists the containers, and stops the scheduler last. A replica that still runs
  * then came too late for the list, and would keep the network from being removed. */
-static void remove_latecomers(struct ry_steward *steward)
+static void remove_latecomers(struct ry_controller *controller)
 {
-    struct ry_stack *stack = &steward->stack;
+    struct ry_stack *stack = &controller->stack;
     struct ry_error trouble = {""};
 
-    if (!steward->done[ADD] || !ry_stack_look(stack, ry_now(), &trouble))
+    if (!controller->done[ADD] || !ry_stack_look(stack, ry_now(), &trouble))
         return;
     for (size_t i = 0; i < stack->count; i++)
         if (stack->containers[i].state == RY_CONTAINER_RUNNING &&
@@ -289,45 +291,46 @@ static void remove_latecomers(struct ry_steward *steward)
                                        .why = "the stack has stopped"};
 
         if (container->is_replica && container->state != RY_CONTAINER_ENDED &&
-            !retire(steward, step, &trouble))
-            set_trouble(steward, SCALING, &trouble);
+            !retire(controller, step, &trouble))
+            set_trouble(controller, SCALING, &trouble);
     }
 }
 
-struct ry_steward *ry_steward_start(const struct ry_service *service, ry_cluster_source *source,
-                                    void *context, struct ry_error *error)
+struct ry_controller *ry_controller_start(const struct ry_service *service,
+                                          ry_cluster_source *source, void *context,
+                                          struct ry_error *error)
 {
-    struct ry_steward *steward = ry_allocate(sizeof *steward, error);
+    struct ry_controller *controller = ry_allocate(sizeof *controller, error);
 
-    if (!steward)
+    if (!controller)
         return NULL;
-    steward->service = service;
-    steward->source = source;
-    steward->context = context;
-    steward->scaler.settings = service->settings.scaling;
-    steward->scaler.drain_timeout = service->settings.drain_timeout;
-    steward->stack.host_name = ry_node_host_name(&steward->names);
-    steward->stack.own_container = service->settings.docker_container;
-    pthread_mutex_init(&steward->lock, NULL);
-    ry_ticker_init(&steward->ticker, tick, steward, PERIOD);
-    if ((steward->stack.docker = ry_docker_new(service->settings.docker_socket, error)) &&
-        ry_ticker_start(&steward->ticker, error))
-        return steward;
-    ry_steward_stop(steward);
+    controller->service = service;
+    controller->source = source;
+    controller->context = context;
+    controller->scaler.settings = service->settings.scaling;
+    controller->scaler.drain_timeout = service->settings.drain_timeout;
+    controller->stack.host_name = ry_node_host_name(&controller->names);
+    controller->stack.own_container = service->settings.docker_container;
+    pthread_mutex_init(&controller->lock, NULL);
+    ry_ticker_init(&controller->ticker, tick, controller, PERIOD);
+    if ((controller->stack.docker = ry_docker_new(service->settings.docker_socket, error)) &&
+        ry_ticker_start(&controller->ticker, error))
+        return controller;
+    ry_controller_stop(controller);
     return NULL;
 }
 
-void ry_steward_add_reasons(struct ry_steward *steward, Ry__Cluster *cluster,
-                            struct ry_arena *arena)
+void ry_controller_add_reasons(struct ry_controller *controller, Ry__Cluster *cluster,
+                               struct ry_arena *arena)
 {
-    if (!steward)
+    if (!controller)
         return;
-    pthread_mutex_lock(&steward->lock);
+    pthread_mutex_lock(&controller->lock);
     for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
-        if (*steward->troubles[topic].message)
-            ry_message_add_text(ry_arena_format(arena, "%s", steward->troubles[topic].message),
+        if (*controller->troubles[topic].message)
+            ry_message_add_text(ry_arena_format(arena, "%s", controller->troubles[topic].message),
                                 &cluster->reasons, &cluster->n_reasons, arena);
-    pthread_mutex_unlock(&steward->lock);
+    pthread_mutex_unlock(&controller->lock);
 }
 
 static void write_counts(struct ry_buffer *out, const char *name, const char *help,
@@ -338,29 +341,29 @@ static void write_counts(struct ry_buffer *out, const char *name, const char *he
         ry_metric_sample(out, name, "action", actions[action].name, (double)counts[action]);
 }
 
-void ry_steward_write_metrics(struct ry_steward *steward, struct ry_buffer *out)
+void ry_controller_write_metrics(struct ry_controller *controller, struct ry_buffer *out)
 {
-    if (!steward)
+    if (!controller)
         return;
-    ry_metric(out, "docker_up", "1 while Docker shows the stack.", steward->is_in_touch);
+    ry_metric(out, "docker_up", "1 while Docker shows the stack.", controller->is_in_touch);
     ry_metric(out, "docker_verifiers", "The stack's verifier containers that run.",
-              (double)steward->verifiers);
-    write_counts(out, "docker_actions_total", "Changes made to containers.", steward->done);
+              (double)controller->verifiers);
+    write_counts(out, "docker_actions_total", "Changes made to containers.", controller->done);
     write_counts(out, "docker_failures_total", "Changes that Docker did not make.",
-                 steward->failed);
+                 controller->failed);
 }
 
-void ry_steward_stop(struct ry_steward *steward)
+void ry_controller_stop(struct ry_controller *controller)
 {
-    if (!steward)
+    if (!controller)
         return;
-    steward->is_stopping = true;
-    if (steward->stack.docker)
-        ry_docker_set_deadline(steward->stack.docker, ry_now() + TIME_TO_END);
-    ry_ticker_stop(&steward->ticker);
-    remove_latecomers(steward);
-    ry_stack_free(&steward->stack);
-    ry_docker_free(steward->stack.docker);
-    ry_arena_free(&steward->names);
-    free(steward);
+    controller->is_stopping = true;
+    if (controller->stack.docker)
+        ry_docker_set_deadline(controller->stack.docker, ry_now() + TIME_TO_END);
+    ry_ticker_stop(&controller->ticker);
+    remove_latecomers(controller);
+    ry_stack_free(&controller->stack);
+    ry_docker_free(controller->stack.docker);
+    ry_arena_free(&controller->names);
+    free(controller);
 }

@@ -1,4 +1,4 @@
-#include "placement/taken.h"
+#include "placement/planning/held.h"
 
 #include "common/service/gpus.h"
 
@@ -27,28 +27,28 @@ static struct key port_key(const char *host, unsigned port)
     return key;
 }
 
-void ry_taken_add_gpu(struct ry_taken *taken, const char *node, const char *id)
+void ry_held_add_gpu(struct ry_held *taken, const char *node, const char *id)
 {
     if (!ry_is_mig_id(id))
-        ry_index_put(&taken->index, gpu_key(node, ry_is_digit(*id) ? "by index" : "by UUID").text,
-                     1);
-    ry_index_put(&taken->index, gpu_key(node, id).text, 1);
+        ry_string_map_put(&taken->index,
+                          gpu_key(node, ry_is_digit(*id) ? "by index" : "by UUID").text, 1);
+    ry_string_map_put(&taken->index, gpu_key(node, id).text, 1);
 }
 
-static void add_port(struct ry_taken *taken, const Ry__PlanNode *node, unsigned port)
+static void add_port(struct ry_held *taken, const Ry__PlanNode *node, unsigned port)
 {
-    ry_index_put(&taken->index, port_key(node->name, port).text, 1);
-    ry_index_put(&taken->index, port_key(node->address, port).text, 1);
+    ry_string_map_put(&taken->index, port_key(node->name, port).text, 1);
+    ry_string_map_put(&taken->index, port_key(node->address, port).text, 1);
 }
 
-void ry_taken_add_plan(struct ry_taken *taken, const Ry__Plan *plan)
+void ry_held_add_plan(struct ry_held *taken, const Ry__Plan *plan)
 {
     for (size_t i = 0; i < plan->n_workers; i++) {
         const Ry__Worker *worker = plan->workers[i];
         const Ry__PlanNode *node = plan->nodes[worker->node];
 
         for (size_t k = 0; k < worker->n_gpus; k++)
-            ry_taken_add_gpu(taken, node->name, worker->gpus[k]);
+            ry_held_add_gpu(taken, node->name, worker->gpus[k]);
         if (worker->node_rank == 0)
             add_port(taken, node, worker->master_port);
         if (worker->server) {
@@ -58,17 +58,18 @@ void ry_taken_add_plan(struct ry_taken *taken, const Ry__Plan *plan)
     }
 }
 
-bool ry_taken_has_gpu(const struct ry_taken *taken, const char *node, const char *id)
+bool ry_held_has_gpu(const struct ry_held *taken, const char *node, const char *id)
 {
     if (!taken || !taken->index.count)
         return false;
-    return ry_index_get(&taken->index, gpu_key(node, id).text) ||
+    return ry_string_map_get(&taken->index, gpu_key(node, id).text) ||
            (!ry_is_mig_id(id) &&
-            ry_index_get(&taken->index,
-                         gpu_key(node, ry_is_digit(*id) ? "by UUID" : "by index").text));
+            ry_string_map_get(&taken->index,
+                              gpu_key(node, ry_is_digit(*id) ? "by UUID" : "by index").text));
 }
 
-bool ry_taken_has_port(const struct ry_taken *taken, const char *host, unsigned port)
+bool ry_held_has_port(const struct ry_held *taken, const char *host, unsigned port)
 {
-    return taken && taken->index.count && ry_index_get(&taken->index, port_key(host, port).text);
+    return taken && taken->index.count &&
+           ry_string_map_get(&taken->index, port_key(host, port).text);
 }

@@ -88,7 +88,7 @@ UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS    := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
 BENCH_AIDS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/bench/*.c))
 SIMULATION := $(OUT)/tests/simulation/simulate
-STAND_INS  := build/stand-ins/libnvidia-ml.so.1 build/stand-ins/libcuda.so.1
+FAKE_GPU   := build/fake-gpu/libnvidia-ml.so.1 build/fake-gpu/libcuda.so.1
 C_FILES    := $(sort $(shell find $(wildcard common services clients tests) -name '*.[ch]'))
 FORMATTED  := $(C_FILES) $(wildcard tests/bench/*.cc)
 
@@ -225,7 +225,7 @@ coverage: ## Run those tests, and report which lines of C they reach
 	@rm -rf build/coverage/python/rollyard
 	@tar -C clients/python --exclude bin --exclude '*.so' -c rollyard | tar -C build/coverage/python -x
 	+@$(MAKE) --no-print-directory test VARIANT=coverage
-	@$(VENV)/bin/python -m tests.line_coverage build/coverage
+	@$(VENV)/bin/python -m tests.support.line_coverage build/coverage
 
 simulate: ## Simulate a cluster's faults for SEEDS seeds, or trace the seed REPLAY
 	@scripts/install-packages build
@@ -235,7 +235,7 @@ simulate: ## Simulate a cluster's faults for SEEDS seeds, or trace the seed REPL
 test-data: all ## Check accuracy on the real data in DATA
 	@scripts/install-packages test
 	+@$(BUILD) $(VENV)/test.stamp
-	$(PYTEST) --capture=no tests/data
+	$(PYTEST) --capture=no tests/accuracy
 
 test-compose: ## Build the image, and test the compose stack on Docker
 	+@$(MAKE) --no-print-directory test-deploy ONLY=test_compose.py
@@ -243,13 +243,13 @@ test-compose: ## Build the image, and test the compose stack on Docker
 test-deploy: ## That, and three network namespaces, and random kills under load
 	@scripts/install-packages build test cluster
 	+@$(BUILD) programs $(VENV)/test.stamp
-	$(PYTEST) tests/deploy/$(ONLY)
+	$(PYTEST) tests/external/deploy/$(ONLY)
 
 test-kubernetes: ## Apply deploy/kubernetes to a real API server, and run its pods in Docker
 	@scripts/install-packages build test cluster kubernetes
-	+@$(BUILD) programs $(STAND_INS) $(VENV)/test.stamp
+	+@$(BUILD) programs $(FAKE_GPU) $(VENV)/test.stamp
 	+@$(if $(shell command -v micromamba),$(BUILD) $(KUBERNETES_BIN)/kube-apiserver)
-	KUBERNETES_BIN=$(KUBERNETES_BIN) $(PYTEST) tests/kubernetes/$(ONLY)
+	KUBERNETES_BIN=$(KUBERNETES_BIN) $(PYTEST) tests/external/kubernetes/$(ONLY)
 
 chaos: ## Kill, pause and disconnect the compose stack's containers FAULTS times, under load
 	+@FAULTS=$(FAULTS) SEED=$(SEED) $(MAKE) --no-print-directory under-load ONLY=test_chaos.py
@@ -260,27 +260,27 @@ soak: ## Run that load for MINUTES, and see that memory, descriptors and threads
 under-load:
 	@scripts/install-packages build python test cluster
 	+@$(BUILD) package $(VENV)/test.stamp
-	PYTHONPATH=$(abspath clients/python) $(PYTEST) -s tests/chaos/$(ONLY)
+	PYTHONPATH=$(abspath clients/python) $(PYTEST) -s tests/external/chaos/$(ONLY)
 
 # Isolated, as Chromium drops its requests whenever an interface comes or goes, as Docker's do.
 test-browser: all ## Test the status page in headless Chromium
 	@scripts/install-packages test browser
 	+@$(BUILD) $(VENV)/test.stamp
 	+@$(BUILD) $(VENV)/browser.stamp
-	$(ISOLATED) env $(PYTEST) tests/browser/$(ONLY)
+	$(ISOLATED) env $(PYTEST) tests/external/browser/$(ONLY)
 
 test-alerts: all ## Test the Prometheus rules, and /metrics, with promtool
 	@scripts/install-packages test
 	+@$(BUILD) $(VENV)/test.stamp $(if $(shell command -v promtool),,build/promtool/usr/bin/promtool)
-	PATH="$$PATH:$(abspath build/promtool/usr/bin)" $(PYTEST) tests/alerts
+	PATH="$$PATH:$(abspath build/promtool/usr/bin)" $(PYTEST) tests/external/alerts
 
 test-launchers: ## Give plans and requests to the real torch, Ray, vLLM, SGLang, verl and Trinity-RFT (10 GB)
 	@scripts/install-packages build test cluster
-	+@$(BUILD) programs $(STAND_INS) $(LAUNCHERS)/installed.stamp
-	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard $(LAUNCHERS)/bin/pytest tests/launchers/$(ONLY)
+	+@$(BUILD) programs $(FAKE_GPU) $(LAUNCHERS)/installed.stamp
+	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard $(LAUNCHERS)/bin/pytest tests/external/launchers/$(ONLY)
 
 TEST_TRAINERS = $(ISOLATED) env ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) \
-    PYTHONPATH=$(abspath clients/python) $(1)/bin/python -m pytest tests/trainers/$(ONLY)
+    PYTHONPATH=$(abspath clients/python) $(1)/bin/python -m pytest tests/external/trainers/$(ONLY)
 
 test-trainers: ## Run the adapters in the pinned and the newest TRL, verl, OpenRLHF and Trinity-RFT, and in SLIME
 	@scripts/install-packages build python test cluster
@@ -292,17 +292,17 @@ test-trainers: ## Run the adapters in the pinned and the newest TRL, verl, OpenR
 test-wheel: all wheel ## Install the wheel, and the repository by its git URL, and use them elsewhere
 	@scripts/install-packages git
 	+@$(BUILD) $(VENV)/test.stamp
-	$(PYTEST) tests/wheel/$(ONLY)
+	$(PYTEST) tests/external/wheel/$(ONLY)
 
 test-engine: all ## Run rollouts on a real llama.cpp server, with a small real model
 	@scripts/install-packages test cluster
 	+@$(BUILD) $(VENV)/test.stamp
 	+@$(BUILD) $(ENGINE_MODEL) $(if $(shell command -v micromamba),$(LLAMA_SERVER))
-	LLAMA_SERVER=$(LLAMA_SERVER) ENGINE_MODEL=$(ENGINE_MODEL) $(PYTEST) -s tests/engine/$(ONLY)
+	LLAMA_SERVER=$(LLAMA_SERVER) ENGINE_MODEL=$(ENGINE_MODEL) $(PYTEST) -s tests/external/engine/$(ONLY)
 
 test-learning: native ## Train the self-play example on Connect Four, and see that it learns (6 GB)
 	+@$(BUILD) build/selfplay/installed.stamp
-	PYTHONPATH=$(abspath clients/python) build/selfplay/bin/pytest tests/learning
+	PYTHONPATH=$(abspath clients/python) build/selfplay/bin/pytest tests/external/learning
 
 test-asan: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	+@$(MAKE) --no-print-directory test VARIANT=asan
@@ -402,7 +402,7 @@ clean: ## Remove everything that was built
 	rm -rf bin build dist $(PACKAGE)/bin $(EXTENSION)
 
 programs: $(PROGRAMS)
-test-programs: $(PROGRAMS) $(UNIT_TESTS) $(SIMULATION) $(STAND_INS)
+test-programs: $(PROGRAMS) $(UNIT_TESTS) $(SIMULATION) $(FAKE_GPU)
 fuzzers: $(FUZZERS)
 messages: $(MESSAGES) $(EMBEDDED) $(FOUND)
 c-library: $(C_LIBRARY)
@@ -484,7 +484,7 @@ $(UNIT_TESTS) $(FUZZERS) $(BENCH_AIDS): %: %.o $(LIBRARY)
 $(SIMULATION): $(call objects_of,$(wildcard tests/simulation/*.c)) $(LIBRARY)
 	$(link)
 
-$(STAND_INS): build/stand-ins/%.so.1: tests/stand_ins/%.c
+$(FAKE_GPU): build/fake-gpu/%.so.1: tests/fakes/gpu/%.c
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -shared -fPIC $< -o $@
 
@@ -514,8 +514,8 @@ build/flint/lib/libflint.so:
 	    { echo "Install micromamba, or set FLINT_PREFIX to a FLINT 3 without NTL." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(WHEEL_FLINT) --channel conda-forge 'libflint=3.5.0'
 
-$(ENGINE_MODEL): tests/engine/model.py $(VENV)/engine.stamp
-	$(VENV)/bin/python -m tests.engine.model $@
+$(ENGINE_MODEL): tests/external/engine/model.py $(VENV)/engine.stamp
+	$(VENV)/bin/python -m tests.external.engine.model $@
 
 # The trainers' own requirements conflict, and only a part of their code is run.
 build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt

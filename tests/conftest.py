@@ -2,10 +2,10 @@ import signal
 
 import pytest
 
-from tests.certificates import Authority
-from tests.cluster import Cluster
-from tests.rollouts import Command
-from tests.simulated.engines import Engines
+from tests.fakes.engines import Engines
+from tests.support.certificates import Authority
+from tests.support.cluster import Cluster
+from tests.support.rollouts import Command
 
 # A background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.cluster import Cluster, Service
+from tests.support.cluster import Cluster, Service
 
 ROUNDS = 3
 SECONDS = 1.5

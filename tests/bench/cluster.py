@@ -19,7 +19,7 @@ from pathlib import Path
 from tests.bench.ray_peer import seconds_on_ray
 from tests.bench.speed import Bench, load
 from tests.bench.timing import seconds_once
-from tests.cluster import ROLLYARD, Cluster, Endpoint, Service, eventually, free_ports
+from tests.support.cluster import ROLLYARD, Cluster, Endpoint, Service, eventually, free_ports
 
 RUNS = 15
 LOAD_SECONDS = 5

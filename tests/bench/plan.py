@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.timing import median_seconds
-from tests.cluster import ROLLYARD
+from tests.support.cluster import ROLLYARD
 
 SIZES = (128, 1024, 8192)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import ray
 from math_verify import parse, verify
 
-from tests.cluster import prepare_for_ray
+from tests.support.cluster import prepare_for_ray
 
 
 class Grader:

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.bench.ray_peer import seconds_on_ray
-from tests.cluster import ROOT, Cluster, Service, eventually
+from tests.support.cluster import ROOT, Cluster, Service, eventually
 
 Flags = Sequence[str]
 Row = dict[str, Any]

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.cluster import Cluster, Service
-from tests.simulated.engines import Engines, SimulatedEngine
+from tests.fakes.engines import Engines, SimulatedEngine
+from tests.support.cluster import Cluster, Service
 
 ENGINES, SLOTS, IN_FLIGHT = 8, 64, 96
 BYTES_A_TOKEN = 3.5

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tests.cluster import Cluster, Service, eventually
+from tests.support.cluster import Cluster, Service, eventually
 
 VERIFIERS = (10, 30, 100)
 NODES = (10, 30, 100, 300, 1000)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tests.bench.peer import PeerRun, run_peer
 from tests.bench.timing import median_seconds, seconds_once
-from tests.hard_rows import hard_rows
+from tests.support.hard_rows import hard_rows
 
 BATCH_SIZES = (2048, 16384)
 LONG_RESPONSE_BYTES = range(20_000, 45_001)

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tests.bench.speed import Bench, load
-from tests.certificates import Authority
-from tests.cluster import ROLLYARD, Cluster
+from tests.support.certificates import Authority
+from tests.support.cluster import ROLLYARD, Cluster
 
 ROUNDS = 15
 SMALL_REQUESTS = 200

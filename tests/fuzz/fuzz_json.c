@@ -1,6 +1,6 @@
 /* Both scanners against jansson, and against each other. */
 #include "tests/fuzz/fuzz.h"
-#include "tests/jansson_oracle.h"
+#include "tests/support/jansson_oracle.h"
 
 /* Each gives a hash of the places. */
 static uint64_t pairs_found(const struct ry_scanner *scanner, struct ry_str text)

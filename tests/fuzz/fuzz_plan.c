@@ -3,7 +3,7 @@
 #include "placement/planning/planner.h"
 #include "placement/store.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/plan_checks.h"
+#include "tests/support/plan_checks.h"
 
 /* Larger ones are valid, but would leave no time for anything else. */
 enum { MOST_NODES = 64, MOST_AUDITED = 512 };

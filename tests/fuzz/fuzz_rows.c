@@ -1,9 +1,9 @@
 /* The row readers, from a file's bytes to result lines. */
 #include "common/rows/reader.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/jansson_oracle.h"
-#include "tests/layout_oracle.h"
-#include "tests/memory_file.h"
+#include "tests/support/jansson_oracle.h"
+#include "tests/support/layout_oracle.h"
+#include "tests/support/memory_file.h"
 
 enum { MOST_BATCHES = 200 }; /* A few bytes of gzip can unpack to a great many. */
 

@@ -1,7 +1,7 @@
 /* The YAML file with every reader of a value behind it, and the file of quota overrides. */
 #include "scheduler/overrides.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/memory_file.h"
+#include "tests/support/memory_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

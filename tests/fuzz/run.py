@@ -13,12 +13,12 @@ from pathlib import Path
 
 from onnx import TensorProto, helper
 
-from tests.cases import read_sections
-from tests.mutations import mutated_rows
-from tests.profile_cases import SLIME_MATH
-from tests.simulated import dialects, judge, model
-from tests.simulated.docker import description
-from tests.wire import message
+from tests.fakes import dialects, judge, model
+from tests.fakes.docker import description
+from tests.support.cases import read_sections
+from tests.support.mutations import mutated_rows
+from tests.support.profile_cases import SLIME_MATH
+from tests.support.wire import message
 
 VOCABULARY = Path("services/reward-verifier/scorers/math/lex/vocabulary.c")
 

@@ -1,4 +1,4 @@
-"""The adapters without their trainers. tests/trainers has the real ones."""
+"""The adapters without their trainers. tests/external/trainers has the real ones."""
 
 import pickle
 import sys
@@ -10,8 +10,8 @@ import rollyard.openrlhf
 import rollyard.trl
 from rollyard.verl import compute_score
 
-from tests.simulated.model import logprob_at
-from tests.trainers.recipes import VARIABLES
+from tests.external.trainers.recipes import VARIABLES
+from tests.fakes.model import logprob_at
 
 RIGHT, WRONG = "\\boxed{7}", "\\boxed{8}"
 

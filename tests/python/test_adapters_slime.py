@@ -1,6 +1,6 @@
 """slime is not on PyPI, so a stand-in has the few names of it that we use.
 
-tests/trainers/test_slime.py runs the real one.
+tests/external/trainers/test_slime.py runs the real one.
 """
 
 import asyncio
@@ -17,9 +17,9 @@ import pytest
 import rollyard
 from rollyard.slime import reward
 
-from tests.simulated.model import logprob_at, text_of
-from tests.simulated.router import serving_router
-from tests.trainers.recipes import VARIABLES, added_flags, recipes
+from tests.external.trainers.recipes import VARIABLES, added_flags, recipes
+from tests.fakes.model import logprob_at, text_of
+from tests.fakes.router import serving_router
 
 
 class Tally(list):

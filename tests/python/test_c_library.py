@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import rollyard
 
-from tests.cluster import ENVIRONMENT, ROOT
+from tests.support.cluster import ENVIRONMENT, ROOT
 
 MANUAL = (ROOT / "docs/c-library.md").read_text()
 

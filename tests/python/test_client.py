@@ -14,8 +14,8 @@ import pytest
 import rollyard
 from rollyard import AsyncClient, Client, ServiceError
 
-from tests.cluster import Cluster, eventually, free_ports
-from tests.rollouts import check_exactly_once, sums
+from tests.support.cluster import Cluster, eventually, free_ports
+from tests.support.rollouts import check_exactly_once, sums
 
 TOKEN = "a-token-for-these-tests"
 

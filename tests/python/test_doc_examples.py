@@ -21,11 +21,11 @@ import yaml
 import zarr
 from rollyard.games import Game
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, ROOT, Cluster, eventually, free_ports
-from tests.manual import BLOCKS, PAGES, prose_of
-from tests.onnx_models import Linear, require_onnx_runtime
-from tests.simulated.engines import Engines
-from tests.simulated.judge import Judge
+from tests.fakes.engines import Engines
+from tests.fakes.judge import Judge
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, ROOT, Cluster, eventually, free_ports
+from tests.support.manual import BLOCKS, PAGES, prose_of
+from tests.support.onnx_models import Linear, require_onnx_runtime
 
 # Each pattern is looked for in a block's page, language and text, which are joined by line ends.
 NOT_RUN = {

@@ -16,7 +16,7 @@ import rollyard.slime
 import rollyard.trl
 from rollyard.verl import compute_score
 
-from tests.cluster import eventually
+from tests.support.cluster import eventually
 
 TESTS = {"inputs": ["1\n", "2\n"], "outputs": ["2\n", "4\n"]}
 RIGHT = "```python\nprint(2 * int(input()))\n```"

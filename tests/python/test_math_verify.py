@@ -1,4 +1,4 @@
-"""rollyard.math_verify by itself. tests/trainers compares it with Math-Verify."""
+"""rollyard.math_verify by itself. tests/external/trainers compares it with Math-Verify."""
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor

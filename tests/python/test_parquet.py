@@ -11,7 +11,7 @@ import pytest
 from rollyard import _parquet
 from rollyard._command import program
 
-from tests.command import read_json_lines
+from tests.support.command import read_json_lines
 
 pa = pytest.importorskip("pyarrow", reason="reading Parquet needs pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")

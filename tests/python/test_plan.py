@@ -5,7 +5,7 @@ import json
 import pytest
 import rollyard
 
-from tests.command import run
+from tests.support.command import run
 
 MODEL = {
     "model_type": "llama",

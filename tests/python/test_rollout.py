@@ -6,9 +6,9 @@ import tempfile
 import pytest
 import rollyard
 
-from tests.cluster import ROOT, Cluster
-from tests.rollouts import check_exactly_once, sums
-from tests.simulated.engines import Engines
+from tests.fakes.engines import Engines
+from tests.support.cluster import ROOT, Cluster
+from tests.support.rollouts import check_exactly_once, sums
 
 
 @pytest.fixture(scope="module")

@@ -15,8 +15,8 @@ import pytest
 import rollyard
 from rollyard._rows import option_strings
 
-from tests import command
-from tests.cases import read_sections
+from tests.support import command
+from tests.support.cases import read_sections
 
 
 def numbered(count):

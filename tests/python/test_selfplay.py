@@ -13,9 +13,9 @@ import pytest
 import rollyard
 from rollyard._command import environment
 
-from tests.cluster import eventually
-from tests.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
-from tests.selfplay import exported_bytes
+from tests.support.cluster import eventually
+from tests.support.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
+from tests.support.selfplay import exported_bytes
 
 NETWORK = Linear(*CONNECT_FOUR)
 SMALL = {"games": 6, "simulations": 8, "seed": 1, "parallel_games": 2}

@@ -9,7 +9,7 @@ import rollyard.trl
 from rollyard import AsyncClient, Client, ServiceError
 from rollyard.verl import compute_score
 
-from tests.cluster import Cluster
+from tests.support.cluster import Cluster
 
 RIGHT = "So it is \\boxed{7}."
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.command import boxed, json_lines, read_json_lines, run, score, statuses
+from tests.support.command import boxed, json_lines, read_json_lines, run, score, statuses
 
 GOLDS = {
     "fine": [

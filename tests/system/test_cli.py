@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from tests.cluster import ENVIRONMENT, ROLLYARD
-from tests.command import boxed, json_lines, read_json_lines, run
+from tests.support.cluster import ENVIRONMENT, ROLLYARD
+from tests.support.command import boxed, json_lines, read_json_lines, run
 
 ONE_ROW = json_lines([boxed("\\frac{1}{2}", "0.5") | {"id": "q7"}])
 ONE_RESULT = (

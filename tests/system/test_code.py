@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.command import read_json_lines, run, score, score_text
+from tests.support.command import read_json_lines, run, score, score_text
 
 CODE = ("--scorer", "code", "--allow-code")
 PASSED = "every test passed"

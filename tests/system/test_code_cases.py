@@ -5,7 +5,7 @@ import random
 import re
 from pathlib import Path
 
-from tests.command import mislabelled, read_json_lines, score
+from tests.support.command import mislabelled, read_json_lines, score
 
 CASES = Path(__file__).parent / "cases"
 CODE = ("--scorer", "code", "--allow-code")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.command import boxed, score, statuses
+from tests.support.command import boxed, score, statuses
 
 # Prompt, gold, answer. Each answer equals its gold, and is a finished form.
 COPIED = [

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.command import boxed, json_lines, numbered_rows, read_json_lines, run
+from tests.support.command import boxed, json_lines, numbered_rows, read_json_lines, run
 
 RIGHT = boxed("2", "2")
 WRONG = boxed("2", "3")

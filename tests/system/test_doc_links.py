@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from tests.cluster import ROOT
-from tests.manual import PAGES, prose_of
+from tests.support.cluster import ROOT
+from tests.support.manual import PAGES, prose_of
 
 
 def anchors(page):

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from tests.cluster import ROLLYARD, ROOT
-from tests.command import run
-from tests.manual import PAGES, blocks_of, prose_of
+from tests.support.cluster import ROLLYARD, ROOT
+from tests.support.command import run
+from tests.support.manual import PAGES, blocks_of, prose_of
 
 SERVICES = [f"rollyard-{folder.name}" for folder in sorted(ROOT.glob("services/*"))]
 COMMANDS = [

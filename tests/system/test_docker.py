@@ -1,4 +1,4 @@
-"""The scheduler against a simulated Docker engine. tests/deploy has the real one."""
+"""The scheduler against a simulated Docker engine. tests/external/deploy has the real one."""
 
 import re
 import socket
@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, eventually
-from tests.simulated.docker import Docker, description
+from tests.fakes.docker import Docker, description
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, eventually
 
 HOST = re.sub("[^A-Za-z0-9.]", "-", socket.gethostname())
 MIB = 2**20

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.command import run, score_text, statuses
+from tests.support.command import run, score_text, statuses
 
 CHINESE = [("答案是 5", "5"), ("\\boxed{是}", "是"), ("所以答案是：\\frac{1}{2}", "0.5")]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.cluster import eventually
-from tests.rollouts import Job, check_exactly_once, sums
+from tests.support.cluster import eventually
+from tests.support.rollouts import Job, check_exactly_once, sums
 
 ROUTER = {"/workers": (200, {"workers": []}), "/tokenize": (404, ""), "/detokenize": (404, "")}
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cluster import eventually, free_ports
-from tests.command import (
+from tests.support.cluster import eventually, free_ports
+from tests.support.command import (
     boxed,
     json_lines,
     local_results,
@@ -18,8 +18,8 @@ from tests.command import (
     run,
     statuses,
 )
-from tests.hard_rows import hard_rows
-from tests.wire import Peer, decode, message
+from tests.support.hard_rows import hard_rows
+from tests.support.wire import Peer, decode, message
 
 ROWS = numbered_rows(6000)
 

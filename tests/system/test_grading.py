@@ -2,9 +2,17 @@
 
 import pytest
 
-from tests.cases import CASES, read_sections
-from tests.command import boxed, json_lines, mislabelled, read_json_lines, run, score, statuses
-from tests.hard_rows import hard_rows
+from tests.support.cases import CASES, read_sections
+from tests.support.command import (
+    boxed,
+    json_lines,
+    mislabelled,
+    read_json_lines,
+    run,
+    score,
+    statuses,
+)
+from tests.support.hard_rows import hard_rows
 
 SECTIONS = read_sections()
 ALL_ROWS = [row for section in SECTIONS for row in section.rows]

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.cluster import ROOT, eventually
-from tests.command import run
-from tests.plans import emit, layout, plan, refusal, split_of, stand_in, workers
+from tests.support.cluster import ROOT, eventually
+from tests.support.command import run
+from tests.support.plans import emit, layout, plan, refusal, split_of, stand_in, workers
 
 FROM_FILE = "--inventory -"
 
@@ -17,7 +17,7 @@ def detected(environment):
 
 
 def test_no_driver_means_no_gpus():
-    node = detected({"LD_LIBRARY_PATH": str(ROOT / "build/stand-ins")})
+    node = detected({"LD_LIBRARY_PATH": str(ROOT / "build/fake-gpu")})
     assert node["gpus"] == []
     assert node["cpus"] >= 1
     assert node["memory_bytes"] > 1 << 20

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, Cluster, eventually
-from tests.command import json_lines, run
-from tests.rollouts import sums
-from tests.simulated.engines import Engines
+from tests.fakes.engines import Engines
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, Cluster, eventually
+from tests.support.command import json_lines, run
+from tests.support.rollouts import sums
 
 ROUTES = {"rollout": "/v1/rollouts", "selfplay": "/v1/selfplay"}
 GAME = ["--game=connect4", "--simulations=4", "--cache=1MiB"]

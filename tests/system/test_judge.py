@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
-from tests.cluster import ROOT, eventually
-from tests.command import boxed, json_lines, read_json_lines, run, score, statuses
-from tests.simulated.judge import Answer, Judge, finds_the_gold, refuses, says
+from tests.fakes.judge import Answer, Judge, finds_the_gold, refuses, says
+from tests.support.cluster import ROOT, eventually
+from tests.support.command import boxed, json_lines, read_json_lines, run, score, statuses
 
 KEY = "sk-only/for-tests"
 YES = '{"reason": "Same.", "grade_verdict": "correct"}'

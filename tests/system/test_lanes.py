@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cluster import eventually
-from tests.command import boxed, json_lines, local_results, score, statuses
-from tests.rollouts import sums
+from tests.support.cluster import eventually
+from tests.support.command import boxed, json_lines, local_results, score, statuses
+from tests.support.rollouts import sums
 
 # A row for `held` tells that it has begun, and ends when the test opens the door.
 FUNCTIONS = """

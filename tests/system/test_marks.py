@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.command import score, statuses
+from tests.support.command import score, statuses
 
 THINKING = [
     ("<think>", "</think>"),

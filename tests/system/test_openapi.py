@@ -8,10 +8,10 @@ import pytest
 import yaml
 from openapi_spec_validator import validate
 
-from tests.cluster import ROOT, Cluster, Endpoint, eventually
-from tests.command import run
-from tests.simulated.engines import Engines
-from tests.wire import message
+from tests.fakes.engines import Engines
+from tests.support.cluster import ROOT, Cluster, Endpoint, eventually
+from tests.support.command import run
+from tests.support.wire import message
 
 SPEC = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
 OPERATIONS = [

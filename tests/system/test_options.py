@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.command import boxed, json_lines, run, score, score_text, statuses
-from tests.rollouts import Job
+from tests.support.command import boxed, json_lines, run, score, score_text, statuses
+from tests.support.rollouts import Job
 
 NEAR = boxed("1000", "999")
 LOOSE = {"rel_tol": 0.01}

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.cluster import eventually
-from tests.command import json_lines, read_json_lines, score
-from tests.rollouts import Job, sums
+from tests.support.cluster import eventually
+from tests.support.command import json_lines, read_json_lines, score
+from tests.support.rollouts import Job, sums
 
 FUNCTION = """
 import http.client

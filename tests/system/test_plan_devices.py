@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.plans import attempt, emit, layout, plan, refusal, workers
+from tests.support.plans import attempt, emit, layout, plan, refusal, workers
 
 UUIDS = [f"GPU-{digit * 8}-34ab-a064-c37c-7a4f75601cc5" for digit in "c1a7"]
 MIG_IDS = ["MIG-377e0049-554c-540b-93c6-d0976f8426cb", f"MIG-{UUIDS[0]}/1/2"]

@@ -1,4 +1,4 @@
-"""What --emit prints. tests/launchers gives the same to the real packages."""
+"""What --emit prints. tests/external/launchers gives the same to the real packages."""
 
 import json
 import os
@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cluster import eventually
-from tests.plans import attempt, emit, refusal
+from tests.support.cluster import eventually
+from tests.support.plans import attempt, emit, refusal
 
 AWKWARD = '/models/it\'s a "$HOME" `id` ; é'
 THREE = "--hosts 10.0.0.1,10.0.0.2,10.0.0.3 --gpus-per-node 4"

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.plans import MODELS, config_of, emit, layout, plan, refusal
+from tests.support.plans import MODELS, config_of, emit, layout, plan, refusal
 
 GIB = 1 << 30
 ENGINES = "--nodes 4 --gpus-per-node 8 --mode generate --model -"

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cluster import ROOT
-from tests.command import read_json_lines, run
-from tests.plans import attempt, config_of, layout, plan, refusal, split_of, workers
+from tests.support.cluster import ROOT
+from tests.support.command import read_json_lines, run
+from tests.support.plans import attempt, config_of, layout, plan, refusal, split_of, workers
 
 VECTORS = read_json_lines((ROOT / "tests/system/cases/engine-split.jsonl").read_text())
 INPUTS = ("nodes", "gpus_per_node", "tp", "batch_size", "repeat_times", "ratio")

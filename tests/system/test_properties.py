@@ -9,8 +9,8 @@ import pytest
 import sympy
 from sympy import Rational
 
-from tests.command import boxed, mislabelled, score
-from tests.mutations import mutated_rows
+from tests.support.command import boxed, mislabelled, score
+from tests.support.mutations import mutated_rows
 
 X, Y = sympy.symbols("x y", real=True)
 POINTS = [{X: Rational(a, 7), Y: Rational(b, 11)} for a, b in ((3, 5), (-9, 16), (20, -4))]

@@ -8,9 +8,9 @@ import threading
 
 import pytest
 
-from tests.cluster import ROOT, eventually
-from tests.command import local_results, numbered_rows, run, run_service
-from tests.wire import SUBSCRIBER, Peer, decode
+from tests.support.cluster import ROOT, eventually
+from tests.support.command import local_results, numbered_rows, run, run_service
+from tests.support.wire import SUBSCRIBER, Peer, decode
 
 STORED = ROOT / "tests/system/stored/quota-overrides-v1.json"
 
@@ -214,7 +214,7 @@ def test_a_change_is_published_without_any_detail(cluster):
 
 
 def test_gpus_are_granted_by_placement_and_stay_put_across_restarts(cluster):
-    cluster.environment |= {"LD_LIBRARY_PATH": str(ROOT / "build/stand-ins"), "ROLLYARD_NODE": "a"}
+    cluster.environment |= {"LD_LIBRARY_PATH": str(ROOT / "build/fake-gpu"), "ROLLYARD_NODE": "a"}
 
     def start_with_gpus(name, letters, gpus):
         return cluster.start(
@@ -276,7 +276,7 @@ def test_a_service_that_comes_back_and_is_refused_gives_up_its_gpu(cluster):
 
 def test_stated_gpus_hold_for_the_whole_node(cluster):
     cluster.environment |= {
-        "LD_LIBRARY_PATH": str(ROOT / "build/stand-ins"),
+        "LD_LIBRARY_PATH": str(ROOT / "build/fake-gpu"),
         "STAND_IN_GPUS": "xyz",
     }
     scheduler = cluster.start("scheduler", "--node-gpus=2")

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cluster import Endpoint, eventually
-from tests.command import boxed, local_results, numbered_rows, run, statuses
-from tests.wire import Peer, message
+from tests.support.cluster import Endpoint, eventually
+from tests.support.command import boxed, local_results, numbered_rows, run, statuses
+from tests.support.wire import Peer, message
 
 ONE_ROW = {"items": [boxed("1", "1")]}
 

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, ROOT, eventually, free_ports
-from tests.command import run, run_service
-from tests.plans import MODELS, attempt, emit, plan, refusal, stand_in
-from tests.wire import Peer, decode, message
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, ROOT, eventually, free_ports
+from tests.support.command import run, run_service
+from tests.support.plans import MODELS, attempt, emit, plan, refusal, stand_in
+from tests.support.wire import Peer, decode, message
 
 BATCH = {"batch_size": 96, "repeat_times": 8}
 

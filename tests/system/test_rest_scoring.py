@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cases import read_sections
-from tests.cluster import Cluster, eventually
-from tests.command import boxed, json_lines, local_results, numbered_rows, run, statuses
+from tests.support.cases import read_sections
+from tests.support.cluster import Cluster, eventually
+from tests.support.command import boxed, json_lines, local_results, numbered_rows, run, statuses
 
 CASES = [row for section in read_sections() for row in section.rows]
 AWKWARD = (

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster import eventually
-from tests.command import json_lines, read_json_lines, run, score, statuses
+from tests.support.cluster import eventually
+from tests.support.command import json_lines, read_json_lines, run, score, statuses
 
 # A response that starts with "!" is an expression, whose value is the result.
 OBEDIENT = """

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.cluster import Cluster, Endpoint, eventually
-from tests.command import run_service
-from tests.rollouts import Job, sums
+from tests.support.cluster import Cluster, Endpoint, eventually
+from tests.support.command import run_service
+from tests.support.rollouts import Job, sums
 
 TOKEN = "s3cr3t+a:b/c=="
 ROUTES = "ours/*=verl-dapo"

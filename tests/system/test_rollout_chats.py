@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.command import read_json_lines, score, statuses
-from tests.rollouts import sums
+from tests.support.command import read_json_lines, score, statuses
+from tests.support.rollouts import sums
 
 EXACT = ["vllm", "sglang", "llama.cpp"]
 TOOLS = [{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}]

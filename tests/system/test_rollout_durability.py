@@ -12,9 +12,9 @@ from collections import Counter
 
 import pytest
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, ROOT, eventually
-from tests.command import read_json_lines
-from tests.rollouts import Job, check_exactly_once, sums
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, ROOT, eventually
+from tests.support.command import read_json_lines
+from tests.support.rollouts import Job, check_exactly_once, sums
 
 STORED = ROOT / "tests/system/stored"
 

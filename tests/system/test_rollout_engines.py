@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
-from tests.cluster import eventually
-from tests.command import run
-from tests.rollouts import Job, check_exactly_once, sums
-from tests.simulated import model
+from tests.fakes import model
+from tests.support.cluster import eventually
+from tests.support.command import run
+from tests.support.rollouts import Job, check_exactly_once, sums
 
 EXACT = ["vllm", "sglang", "llama.cpp"]
 

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.cluster import eventually, free_ports
-from tests.rollouts import Job, check_exactly_once, sums
+from tests.support.cluster import eventually, free_ports
+from tests.support.rollouts import Job, check_exactly_once, sums
 
 FAULTS = ["429", "503", "500", "abort", "garbage", "cut", "stream_error", "short_logprobs"]
 

@@ -9,9 +9,9 @@ import re
 
 import pytest
 
-from tests.cluster import eventually
-from tests.command import json_lines, read_json_lines, run
-from tests.rollouts import Job, check_exactly_once, sums
+from tests.support.cluster import eventually
+from tests.support.command import json_lines, read_json_lines, run
+from tests.support.rollouts import Job, check_exactly_once, sums
 
 CLEAN = json_lines(sums(3)).encode()
 TABLE = "id,prompt,ground_truth\n" + "".join(",".join(row.values()) + "\n" for row in sums(3))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.cluster import Endpoint, eventually, free_ports
-from tests.rollouts import Job, sums
+from tests.support.cluster import Endpoint, eventually, free_ports
+from tests.support.rollouts import Job, sums
 
 TAKING_ANY_NAME = ["sglang", "llama.cpp"]
 

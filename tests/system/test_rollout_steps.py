@@ -6,9 +6,9 @@ import statistics
 
 import pytest
 
-from tests.cluster import eventually
-from tests.command import run
-from tests.rollouts import Job, check_exactly_once, check_sample, sums
+from tests.support.cluster import eventually
+from tests.support.command import run
+from tests.support.rollouts import Job, check_exactly_once, check_sample, sums
 
 
 def check_groups(groups):

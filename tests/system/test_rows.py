@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from tests.command import json_lines, run, score, score_text, statuses
+from tests.support.command import json_lines, run, score, score_text, statuses
 
 ROWS = [
     {"id": "a", "response": 'First, "half".\nSo \\boxed{½}', "ground_truth": "\\frac{1}{2}"},

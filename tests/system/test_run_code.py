@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cluster import Cluster, Endpoint, eventually
-from tests.command import run
+from tests.support.cluster import Cluster, Endpoint, eventually
+from tests.support.command import run
 
 FUNCTIONS = """
 def first(data_source, solution_str, ground_truth, extra_info=None):

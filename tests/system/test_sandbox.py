@@ -13,9 +13,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, eventually
-from tests.command import json_lines, read_json_lines, run, run_service, statuses
-from tests.containment import HONEST, LIMITS, SECRET_VARIABLE, check_containment, program_row
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, eventually
+from tests.support.command import json_lines, read_json_lines, run, run_service, statuses
+from tests.support.containment import (
+    HONEST,
+    LIMITS,
+    SECRET_VARIABLE,
+    check_containment,
+    program_row,
+)
 
 SCORE = ["score", "-", "--allow-code", "--scorer=code", f"--python={sys.executable}"]
 TIGHT = [f"--option={name}={value}" for name, value in LIMITS.items()]

@@ -1,9 +1,9 @@
-"""Every scorer but math. tests/trainers holds the profiles against verl and slime themselves."""
+"""Every scorer but math. tests/external/trainers holds the profiles against verl and slime."""
 
 import pytest
 
-from tests.command import json_lines, run, score, score_text, statuses
-from tests.profile_cases import SLIME_MATH, quirky_rows
+from tests.support.command import json_lines, run, score, score_text, statuses
+from tests.support.profile_cases import SLIME_MATH, quirky_rows
 
 
 def rewards(scorer, cases, *options):

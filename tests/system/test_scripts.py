@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.cluster import ROOT
-from tests.command import run
+from tests.support.cluster import ROOT
+from tests.support.command import run
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import chess
 import numpy
 import pytest
 
-from tests.selfplay import SelfPlay, exported_bytes, read_arrays, read_pgn
+from tests.support.selfplay import SelfPlay, exported_bytes, read_arrays, read_pgn
 
 FAST = "simulated:0ms+0us"
 GAPS = ["--quick-share", 0.3, "--quick-simulations", 2, "--opening-plies", 4]

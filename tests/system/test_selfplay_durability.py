@@ -11,9 +11,9 @@ import time
 
 import pytest
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, ROOT, eventually
-from tests.rollouts import sums
-from tests.selfplay import SelfPlay, exported_bytes, read_arrays, read_pgn
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, ROOT, eventually
+from tests.support.rollouts import sums
+from tests.support.selfplay import SelfPlay, exported_bytes, read_arrays, read_pgn
 
 STORED = ROOT / "tests/system/stored/selfplay-v1"
 FLAGS = ["--games", 24, "--seed", 1, "--parallel-games", 3]

@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.cluster import eventually
-from tests.command import run
-from tests.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
-from tests.selfplay import SelfPlay, exported_bytes, read_pgn
+from tests.support.cluster import eventually
+from tests.support.command import run
+from tests.support.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
+from tests.support.selfplay import SelfPlay, exported_bytes, read_pgn
 
 JOB = ["--game=connect4", "--model=uniform", "--games=2"]
 SIMULATED = "simulated:0ms+0us"

@@ -10,11 +10,11 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from tests.cluster import ENVIRONMENT, ROLLYARD, ROOT
-from tests.command import run
-from tests.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
-from tests.plans import stand_in
-from tests.selfplay import SelfPlay, exported_bytes
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, ROOT
+from tests.support.command import run
+from tests.support.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
+from tests.support.plans import stand_in
+from tests.support.selfplay import SelfPlay, exported_bytes
 
 NETWORK = Linear(*CONNECT_FOUR)
 

@@ -8,10 +8,10 @@ import shutil
 import onnx
 import pytest
 
-from tests.cluster import ROOT, Cluster, eventually, free_ports
-from tests.command import boxed, run
-from tests.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
-from tests.selfplay import SelfPlay, exported_bytes, unpack
+from tests.support.cluster import ROOT, Cluster, eventually, free_ports
+from tests.support.command import boxed, run
+from tests.support.onnx_models import CONNECT_FOUR, Linear, require_onnx_runtime
+from tests.support.selfplay import SelfPlay, exported_bytes, unpack
 
 QUICK = {"game": "connect4", "model": "uniform", "games": 4, "simulations": 8, "cache": "1MiB"}
 SLOW = QUICK | {"model": "simulated:1ms+0us", "games": 10**6}

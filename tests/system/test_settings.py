@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from tests.cluster import ROOT, eventually
-from tests.command import run, run_service
+from tests.support.cluster import ROOT, eventually
+from tests.support.command import run, run_service
 
 KINDS = ["scheduler", "placement", "rollout-manager", "reward-verifier"]
 YAML = """\

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from tests.cluster import ROOT
+from tests.support.cluster import ROOT
 
 SIMULATION = ROOT / os.environ.get("SIMULATION", "build/release/tests/simulation/simulate")
 

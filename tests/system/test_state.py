@@ -4,9 +4,9 @@ import stat
 
 import pytest
 
-from tests.cluster import free_ports
-from tests.command import run
-from tests.rollouts import Job, sums
+from tests.support.cluster import free_ports
+from tests.support.command import run
+from tests.support.rollouts import Job, sums
 
 
 @pytest.fixture

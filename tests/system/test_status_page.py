@@ -1,4 +1,4 @@
-"""The status page's routes and headers. tests/browser runs its script."""
+"""The status page's routes and headers. tests/external/browser runs its script."""
 
 import contextlib
 import re
@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cluster import Cluster, Endpoint, eventually
-from tests.rollouts import Job, sums
+from tests.support.cluster import Cluster, Endpoint, eventually
+from tests.support.rollouts import Job, sums
 
 RIGHT = {"response": "\\boxed{2}", "ground_truth": "2"}
 WRONG = RIGHT | {"ground_truth": "3"}

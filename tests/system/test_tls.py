@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.certificates import Authority
-from tests.cluster import ROOT, Endpoint, eventually, free_ports, tls_context
-from tests.command import boxed, json_lines, local_results, numbered_rows, run
-from tests.wire import REQUESTER, SUBSCRIBER, Peer, decode, message
+from tests.support.certificates import Authority
+from tests.support.cluster import ROOT, Endpoint, eventually, free_ports, tls_context
+from tests.support.command import boxed, json_lines, local_results, numbered_rows, run
+from tests.support.wire import REQUESTER, SUBSCRIBER, Peer, decode, message
 
 ROWS = numbered_rows(2000)
 ALERT = 21  # The type of a TLS record.

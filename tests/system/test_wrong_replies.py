@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.command import boxed, json_lines, run
-from tests.simulated.canned import canned_server
+from tests.fakes.canned import canned_server
+from tests.support.command import boxed, json_lines, run
 
 RESULT = {"reward": 1.0, "status": "correct", "reason": "it is"}
 

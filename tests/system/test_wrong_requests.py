@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.cluster import Cluster
-from tests.command import json_lines, run, run_service, score
+from tests.support.cluster import Cluster
+from tests.support.command import json_lines, run, run_service, score
 
 ENGINE = "--engine=127.0.0.1:1"
 PLAN = "plan --gpus-per-node 8 --batch-size 96 --repeat-times 8 --nodes 2"

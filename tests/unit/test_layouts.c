@@ -1,4 +1,4 @@
-#include "tests/layout_oracle.h"
+#include "tests/support/layout_oracle.h"
 #include "tests/unit/unit.h"
 
 enum { ROWS = 40, MEMBERS = 5 };

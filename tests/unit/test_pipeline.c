@@ -1,6 +1,6 @@
 /* The reader and the pipeline together: order, batch boundaries, and failures part-way. */
 #include "reward-verifier/local_grader.h"
-#include "tests/memory_file.h"
+#include "tests/support/memory_file.h"
 #include "tests/unit/unit.h"
 
 #include <sched.h>

@@ -2,7 +2,7 @@
 #include "common/rpc/message_json.h"
 #include "placement/planning/groups.h"
 #include "placement/planning/planner.h"
-#include "tests/plan_checks.h"
+#include "tests/support/plan_checks.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Every test runs with each scanner. */
-#include "tests/jansson_oracle.h"
+#include "tests/support/jansson_oracle.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>

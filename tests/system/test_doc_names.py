@@ -14,7 +14,8 @@ COMMANDS = [
     f"rollyard {name}"
     for name in re.findall(r'\{"(\w+)", "', (ROOT / "clients/cli/main.c").read_text())
 ]
-MAKEFILE = (ROOT / "Makefile").read_text()
+MAKEFILES = [ROOT / "Makefile", *ROOT.glob("mk/*.mk")]
+MAKEFILE = "".join(path.read_text() for path in MAKEFILES)
 TARGETS = " ".join(re.findall(r"^([a-z -]+):.*## ", MAKEFILE, re.M)).split()
 
 # A command's words end where the shell's next command, or a comment, starts.
@@ -38,7 +39,7 @@ def flags_in(text):
 def known_variables():
     flags = flags_in(help_of("rollyard serve"))
     folders = "clients", "common", "services", "deploy", "scripts", "tests"
-    sources = [ROOT / "Makefile", ROOT / "docker-compose.yml"] + [
+    sources = [*MAKEFILES, ROOT / "docker-compose.yml"] + [
         path
         for folder in folders
         for path in (ROOT / folder).rglob("*")

@@ -6,7 +6,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-/* The linker sends our own allocations here (see the Makefile), so that any one can fail. */
+/* The linker sends our own allocations here (see mk/test.mk), so that any one can fail. */
 static atomic_long allocations_until_failure = -1;
 
 // NOLINTBEGIN(bugprone-reserved-identifier)

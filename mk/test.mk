@@ -1,0 +1,231 @@
+# Tests, lint and fuzzing, and the tools that they install under build/.
+
+FUZZ_SECONDS ?= 600
+
+# How far clang's analyzer explores each function. `make test-full` goes as far as clang's default.
+ANALYZER_NODES ?= 25000
+
+# For `make chaos` and `make soak`.
+FAULTS  ?= 200
+SEED    ?= 1
+MINUTES ?= 20
+
+# For `make simulate`, and for `make test`, which runs this many too.
+SEEDS ?= 300
+
+UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
+FUZZERS    := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
+SIMULATION := $(OUT)/tests/simulation/simulate
+FAKE_GPU   := build/fake-gpu/libnvidia-ml.so.1 build/fake-gpu/libcuda.so.1
+FORMATTED  := $(C_FILES) $(wildcard tests/bench/*.cc)
+
+VENV   := build/venv
+PYTEST := ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) $(VENV)/bin/pytest
+
+# Tests spend much of their time waiting for services.
+SIDE_BY_SIDE ?= --numprocesses 3 --dist loadfile
+
+LAUNCHERS := build/launchers
+TRAINERS  := build/trainers
+NEWEST_TRAINERS := build/newest-trainers
+
+# A checkout of THUDM/slime, which is not on PyPI. Without one, `make test-trainers` skips its tests.
+export SLIME ?=
+
+KUBERNETES_BIN ?= build/kubernetes/bin
+
+LLAMA        := build/llama.cpp
+LLAMA_SERVER ?= $(LLAMA)/bin/llama-server
+ENGINE_MODEL := build/SmolLM2-135M-Instruct.gguf
+
+# Ray would listen on every interface, so all of it runs in a network namespace of its own.
+ISOLATED := unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' -
+
+test: ## Run the unit, system and Python tests
+	@scripts/install-packages build python test
+	@scripts/onnxruntime try
+	+@$(BUILD) test-programs $(VENV)/test.stamp $(if $(LOADABLE),package c-library)
+	@for test in $(UNIT_TESTS); do $$test || exit 1; done
+	$(SIMULATION) --seeds $(SEEDS)
+	SIMULATION=$(SIMULATION) $(PYTEST) $(SIDE_BY_SIDE) tests/system
+	$(if $(LOADABLE),PYTHONPATH=$(abspath $(IMPORTABLE)) $(PYTEST) $(SIDE_BY_SIDE) tests/python)
+
+# The test that is left out limits the size of files, which would cut the counters' short.
+coverage: export PYTEST_ADDOPTS += \
+    --deselect 'tests/system/test_rollout_durability.py::test_a_file_that_cannot_grow_stops_the_job_cleanly[4]'
+coverage: export GCOV_ERROR_FILE := $(abspath build/coverage/gcov.log)
+coverage: ## Run those tests, and report which lines of C they reach
+	@mkdir -p build/coverage/python
+	@find build/coverage -name '*.gcda' -delete
+	@rm -rf build/coverage/python/rollyard
+	@tar -C clients/python --exclude bin --exclude '*.so' -c rollyard | tar -C build/coverage/python -x
+	+@$(MAKE) --no-print-directory test VARIANT=coverage
+	@$(VENV)/bin/python -m tests.support.line_coverage build/coverage
+
+simulate: ## Simulate a cluster's faults for SEEDS seeds, or trace the seed REPLAY
+	@scripts/install-packages build
+	+@$(BUILD) $(SIMULATION)
+	@$(SIMULATION) $(if $(REPLAY),--replay $(REPLAY),--seeds $(SEEDS))
+
+test-data: all ## Check accuracy on the real data in DATA
+	@scripts/install-packages test
+	+@$(BUILD) $(VENV)/test.stamp
+	$(PYTEST) --capture=no tests/accuracy
+
+test-compose: ## Build the image, and test the compose stack on Docker
+	+@$(MAKE) --no-print-directory test-deploy ONLY=test_compose.py
+
+test-deploy: ## That, and three network namespaces, and random kills under load
+	@scripts/install-packages build test cluster
+	+@$(BUILD) programs $(VENV)/test.stamp
+	$(PYTEST) tests/external/deploy/$(ONLY)
+
+test-kubernetes: ## Apply deploy/kubernetes to a real API server, and run its pods in Docker
+	@scripts/install-packages build test cluster kubernetes
+	+@$(BUILD) programs $(FAKE_GPU) $(VENV)/test.stamp
+	+@$(if $(shell command -v micromamba),$(BUILD) $(KUBERNETES_BIN)/kube-apiserver)
+	KUBERNETES_BIN=$(KUBERNETES_BIN) $(PYTEST) tests/external/kubernetes/$(ONLY)
+
+chaos: ## Kill, pause and disconnect the compose stack's containers FAULTS times, under load
+	+@FAULTS=$(FAULTS) SEED=$(SEED) $(MAKE) --no-print-directory under-load ONLY=test_chaos.py
+
+soak: ## Run that load for MINUTES, and see that memory, descriptors and threads stay flat
+	+@MINUTES=$(MINUTES) $(MAKE) --no-print-directory under-load ONLY=test_soak.py
+
+under-load:
+	@scripts/install-packages build python test cluster
+	+@$(BUILD) package $(VENV)/test.stamp
+	PYTHONPATH=$(abspath clients/python) $(PYTEST) -s tests/external/chaos/$(ONLY)
+
+# Isolated, as Chromium drops its requests whenever an interface comes or goes, as Docker's do.
+test-browser: all ## Test the status page in headless Chromium
+	@scripts/install-packages test browser
+	+@$(BUILD) $(VENV)/test.stamp
+	+@$(BUILD) $(VENV)/browser.stamp
+	$(ISOLATED) env $(PYTEST) tests/external/browser/$(ONLY)
+
+test-alerts: all ## Test the Prometheus rules, and /metrics, with promtool
+	@scripts/install-packages test
+	+@$(BUILD) $(VENV)/test.stamp $(if $(shell command -v promtool),,build/promtool/usr/bin/promtool)
+	PATH="$$PATH:$(abspath build/promtool/usr/bin)" $(PYTEST) tests/external/alerts
+
+test-launchers: ## Give plans and requests to the real torch, Ray, vLLM, SGLang, verl and Trinity-RFT (10 GB)
+	@scripts/install-packages build test cluster
+	+@$(BUILD) programs $(FAKE_GPU) $(LAUNCHERS)/installed.stamp
+	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard $(LAUNCHERS)/bin/pytest tests/external/launchers/$(ONLY)
+
+TEST_TRAINERS = $(ISOLATED) env ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) \
+    PYTHONPATH=$(abspath clients/python) $(1)/bin/python -m pytest tests/external/trainers/$(ONLY)
+
+test-trainers: ## Run the adapters in the pinned and the newest TRL, verl, OpenRLHF and Trinity-RFT, and in SLIME
+	@scripts/install-packages build python test cluster
+	+@$(BUILD) package $(TRAINERS)/installed.stamp
+	$(call TEST_TRAINERS,$(TRAINERS))
+	@scripts/newest-trainers $(TRAINERS) $(NEWEST_TRAINERS)
+	$(call TEST_TRAINERS,$(NEWEST_TRAINERS))
+
+test-wheel: all wheel ## Install the wheel, and the repository by its git URL, and use them elsewhere
+	@scripts/install-packages git
+	+@$(BUILD) $(VENV)/test.stamp
+	$(PYTEST) tests/external/wheel/$(ONLY)
+
+test-engine: all ## Run rollouts on a real llama.cpp server, with a small real model
+	@scripts/install-packages test cluster
+	+@$(BUILD) $(VENV)/test.stamp
+	+@$(BUILD) $(ENGINE_MODEL) $(if $(shell command -v micromamba),$(LLAMA_SERVER))
+	LLAMA_SERVER=$(LLAMA_SERVER) ENGINE_MODEL=$(ENGINE_MODEL) $(PYTEST) -s tests/external/engine/$(ONLY)
+
+test-learning: native ## Train the self-play example on Connect Four, and see that it learns (6 GB)
+	+@$(BUILD) build/selfplay/installed.stamp
+	PYTHONPATH=$(abspath clients/python) build/selfplay/bin/pytest tests/external/learning
+
+test-asan: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+	+@$(MAKE) --no-print-directory test VARIANT=asan
+
+test-tsan: ## Run the tests under ThreadSanitizer
+	+@$(MAKE) --no-print-directory test VARIANT=tsan
+
+test-full: ## Run every check, with a minute of fuzzing for each parser
+	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
+	        test-browser test-alerts \
+	        test-kubernetes chaos soak test-wheel test-engine test-learning fuzz; do \
+	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
+	+@$(MAKE) --no-print-directory simulate SEEDS=10000
+
+lint: ## Check format, run clang-tidy, ruff and mypy
+	@scripts/install-packages build python test lint
+	+@$(BUILD) messages $(VENV)/lint.stamp
+	@echo clang-format; clang-format --dry-run --Werror $(FORMATTED)
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/mypy
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
+	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(LANGUAGE) \
+	        -isystem $(PYTHON_INCLUDE) -fno-caret-diagnostics \
+	        -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
+
+format: ## Rewrite the sources in the project's format
+	@scripts/install-packages test lint
+	+@$(BUILD) $(VENV)/lint.stamp
+	@clang-format -i $(FORMATTED)
+	$(VENV)/bin/ruff format .
+
+fuzz: ## Fuzz each parser for FUZZ_SECONDS
+	@scripts/install-packages build test fuzz
+	+@$(BUILD) fuzzers VARIANT=fuzz CC=clang
+	+@$(BUILD) $(VENV)/test.stamp
+	$(VENV)/bin/python -m tests.fuzz.run --seconds $(FUZZ_SECONDS) --jobs $(JOBS) --only '$(ONLY)' build/fuzz
+
+test-programs: $(PROGRAMS) $(UNIT_TESTS) $(SIMULATION) $(FAKE_GPU)
+fuzzers: $(FUZZERS)
+
+$(UNIT_TESTS): LDLIBS += -lcmocka
+$(OUT)/tests/unit/test_pipeline: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+$(OUT)/tests/unit/test_game_pool: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc
+$(FUZZERS): LDLIBS += -fsanitize=fuzzer
+$(UNIT_TESTS) $(FUZZERS): %: %.o $(LIBRARY)
+	$(link)
+
+$(SIMULATION): $(call objects_of,$(wildcard tests/simulation/*.c)) $(LIBRARY)
+	$(link)
+
+$(FAKE_GPU): build/fake-gpu/%.so.1: tests/fakes/gpu/%.c
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -shared -fPIC $< -o $@
+
+$(VENV)/bin/pip:
+	@$(PYTHON) -m venv $(VENV)
+
+$(VENV)/%.stamp: tests/requirements/%.txt | $(VENV)/bin/pip
+	@echo "Installing Python packages into $(VENV):" $$(cat $<)
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+$(LLAMA)/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(abspath $(LLAMA)) --channel conda-forge 'llama.cpp=9222=cpu*'
+
+build/kubernetes/bin/kube-apiserver:
+	micromamba create --yes --quiet --prefix $(abspath build/kubernetes) --channel conda-forge \
+	    kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
+
+# Unpacked and not installed: Debian 12 has it only in the server's package, which starts a service.
+build/promtool/usr/bin/promtool:
+	@mkdir -p build/promtool
+	cd build/promtool && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && \
+	    dpkg-deb --extract *.deb . && rm *.deb && touch usr/bin/promtool
+
+$(ENGINE_MODEL): tests/external/engine/model.py $(VENV)/engine.stamp
+	$(VENV)/bin/python -m tests.external.engine.model $@
+
+# The trainers' own requirements conflict, and only a part of their code is run.
+build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
+	@echo "Installing Python packages into $(@D):" $$(cat $^ | grep ==)
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps -r $(word 2,$^)
+	@touch $@
+
+.PHONY: test coverage simulate test-data test-compose test-deploy test-kubernetes chaos \
+        soak under-load test-browser test-alerts test-launchers test-trainers test-wheel \
+        test-engine test-learning test-asan test-tsan test-full lint format fuzz test-programs \
+        fuzzers

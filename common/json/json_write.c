@@ -127,3 +127,56 @@ void ry_json_write_value(struct ry_buffer *out, struct ry_str json)
         }
     }
 }
+
+void ry_json_item(struct ry_buffer *out)
+{
+    if (out->size && out->data[out->size - 1] != '{' && out->data[out->size - 1] != '[')
+        ry_buffer_append(out, RY_STR(", "));
+}
+
+void ry_json_key(struct ry_buffer *out, const char *key)
+{
+    ry_json_item(out);
+    ry_buffer_append_char(out, '"');
+    ry_buffer_append(out, ry_str_of(key));
+    ry_buffer_append(out, RY_STR("\": "));
+}
+
+void ry_json_put_raw(struct ry_buffer *out, const char *key, struct ry_str json)
+{
+    ry_json_key(out, key);
+    ry_buffer_append(out, json.size ? json : RY_STR("null"));
+}
+
+void ry_json_put_text(struct ry_buffer *out, const char *key, const char *text)
+{
+    if (text)
+        ry_json_put_string(out, key, ry_str_of(text));
+    else
+        ry_json_put_raw(out, key, RY_STR("null"));
+}
+
+void ry_json_put_string(struct ry_buffer *out, const char *key, struct ry_str text)
+{
+    ry_json_key(out, key);
+    ry_json_write_string(out, text);
+}
+
+void ry_json_put_integer(struct ry_buffer *out, const char *key, int64_t number)
+{
+    ry_json_key(out, key);
+    if (number < 0)
+        ry_buffer_append_char(out, '-');
+    ry_buffer_append_number(out, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}
+
+void ry_json_put_real(struct ry_buffer *out, const char *key, double number)
+{
+    ry_json_key(out, key);
+    ry_json_write_real(out, number);
+}
+
+void ry_json_put_bool(struct ry_buffer *out, const char *key, bool value)
+{
+    ry_json_put_raw(out, key, value ? RY_STR("true") : RY_STR("false"));
+}

@@ -13,4 +13,19 @@ void ry_json_write_real(struct ry_buffer *out, double value);
 /* Copies a value that json_scan.h has accepted, mending what only that reader tolerates. */
 void ry_json_write_value(struct ry_buffer *out, struct ry_str json);
 
+/* Objects and lists. The caller appends the brackets, and these place the commas: a member or an
+ * item gets one unless it directly follows an opening bracket. A key is a literal that needs no
+ * escapes. After ry_json_key or ry_json_item the caller writes the value. */
+void ry_json_key(struct ry_buffer *out, const char *key);
+void ry_json_item(struct ry_buffer *out);
+
+/* A whole member. `json` is strict JSON already, and is copied as it is. An empty `json` and a
+ * NULL `text` give null. */
+void ry_json_put_raw(struct ry_buffer *out, const char *key, struct ry_str json);
+void ry_json_put_text(struct ry_buffer *out, const char *key, const char *text);
+void ry_json_put_string(struct ry_buffer *out, const char *key, struct ry_str text);
+void ry_json_put_integer(struct ry_buffer *out, const char *key, int64_t number);
+void ry_json_put_real(struct ry_buffer *out, const char *key, double number);
+void ry_json_put_bool(struct ry_buffer *out, const char *key, bool value);
+
 #endif

@@ -3,27 +3,10 @@
 #ifndef RY_HTTP_CLIENT_H
 #define RY_HTTP_CLIENT_H
 
-#include "common/base/buffer.h"
-#include "common/base/error.h"
+#include "common/http/session.h"
 #include "common/net/tls.h"
-#include "common/os/output.h"
 
 struct ry_http_client;
-
-struct ry_http_request {
-    const char *method;
-    const char *path;
-    struct ry_str body;     /* JSON. */
-    double timeout;         /* 0 for as long as the service shows signs of life. */
-    struct ry_output *sink; /* Unless NULL, it takes a good answer's body, of any size. */
-};
-
-/* Valid until the client's next call. */
-struct ry_http_answer {
-    unsigned status; /* 0 if none came. */
-    unsigned retry_after;
-    struct ry_str body;
-};
 
 /* `url` is [http[s]://]HOST[:PORT][/PREFIX]; `prefers_https` settles a missing scheme. `token` may
  * be NULL. With a CA in `tls`, an HTTPS server must have that CA's certificate for the cluster's
@@ -33,7 +16,8 @@ struct ry_http_client *ry_http_client_new(const char *url, const char *token,
                                           const struct ry_tls_settings *tls, bool prefers_https,
                                           struct ry_error *error);
 
-/* True for a status of 200. Otherwise `error` has the service's own message, if it gave one. */
+/* True for a status of 200. Otherwise `error` has the service's own message, if it gave one. A
+ * request without a timeout lasts for as long as the service shows signs of life. */
 bool ry_http_client_call(struct ry_http_client *client, const struct ry_http_request *request,
                          struct ry_http_answer *answer, struct ry_error *error);
 

@@ -1,7 +1,7 @@
 #include "scheduler/docker/api.h"
 
 #include "common/base/clock.h"
-#include "common/http/curl.h"
+#include "common/http/session.h"
 #include "common/json/json_dump.h"
 
 #include <math.h>
@@ -14,27 +14,14 @@ enum { OLDEST_API = 25, NEWEST_API = 47, LARGEST_REPLY = 16 * 1024 * 1024, CALL_
 
 struct ry_docker {
     const char *socket;
-    CURL *curl;
-    struct curl_slist *headers;
+    struct ry_http_session *session;
     unsigned minor; /* 0 until it is agreed. */
     _Atomic double deadline;
 };
 
-static size_t receive(char *data, size_t size, size_t count, void *opaque)
+static bool is_too_late(void *docker)
 {
-    struct ry_buffer *text = opaque;
-
-    ry_buffer_append(text, (struct ry_str){data, size * count});
-    return text->failed || text->size > LARGEST_REPLY ? 0 : size * count;
-}
-
-static int is_too_late(void *opaque, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
-                       curl_off_t sent)
-{
-    struct ry_docker *docker = opaque;
-
-    (void)to_get, (void)got, (void)to_send, (void)sent;
-    return ry_now() > docker->deadline;
+    return ry_now() > ((struct ry_docker *)docker)->deadline;
 }
 
 struct ry_docker *ry_docker_new(const char *socket, struct ry_error *error)
@@ -45,23 +32,16 @@ struct ry_docker *ry_docker_new(const char *socket, struct ry_error *error)
         return NULL;
     docker->socket = socket;
     docker->deadline = INFINITY;
-    docker->curl = ry_curl_new();
-    docker->headers = ry_curl_json_headers(NULL);
+    docker->session = ry_http_session_new(NULL, LARGEST_REPLY);
 
     /* Without its socket, the handle would turn to TCP. */
-    if (!docker->curl || !docker->headers ||
-        curl_easy_setopt(docker->curl, CURLOPT_UNIX_SOCKET_PATH, socket) != CURLE_OK) {
+    if (!docker->session ||
+        curl_easy_setopt(docker->session->curl, CURLOPT_UNIX_SOCKET_PATH, socket) != CURLE_OK) {
         ry_docker_free(docker);
         ry_fail(error, "libcurl cannot be set up for the socket %s", socket);
         return NULL;
     }
-    curl_easy_setopt(docker->curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(docker->curl, CURLOPT_HTTPHEADER, docker->headers);
-    curl_easy_setopt(docker->curl, CURLOPT_TIMEOUT, (long)CALL_SECONDS);
-    curl_easy_setopt(docker->curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(docker->curl, CURLOPT_XFERINFOFUNCTION, is_too_late);
-    curl_easy_setopt(docker->curl, CURLOPT_XFERINFODATA, docker);
-    curl_easy_setopt(docker->curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(docker->session->curl, CURLOPT_PROXY, "");
     return docker;
 }
 
@@ -91,33 +71,26 @@ static bool explain_silence(const char *socket, CURLcode code, struct ry_error *
 static bool exchange(struct ry_docker *docker, const char *method, const char *path,
                      const json_t *body, struct ry_docker_reply *reply, struct ry_error *error)
 {
-    struct ry_buffer url = {0};
+    char root[32] = "http://localhost";
     struct ry_buffer sent = {0};
-    struct ry_buffer received = {0};
+    struct ry_http_answer answer = {0};
 
-    ry_buffer_format(&url, "http://localhost");
     if (docker->minor)
-        ry_buffer_format(&url, "/v1.%u", docker->minor);
-    ry_buffer_format(&url, "%s%c", path, '\0');
+        snprintf(root, sizeof root, "http://localhost/v1.%u", docker->minor);
     if (body)
         ry_json_dump(&sent, body, JSON_COMPACT);
-    curl_easy_setopt(docker->curl, CURLOPT_POSTFIELDSIZE, (long)sent.size);
-    curl_easy_setopt(docker->curl, CURLOPT_POSTFIELDS, ry_buffer_text(&sent).data);
-    if (strcmp(method, "POST") != 0)
-        curl_easy_setopt(docker->curl, CURLOPT_HTTPGET, 1L);
-    curl_easy_setopt(docker->curl, CURLOPT_CUSTOMREQUEST, method);
-    curl_easy_setopt(docker->curl, CURLOPT_URL, url.failed ? NULL : url.data);
-    curl_easy_setopt(docker->curl, CURLOPT_WRITEDATA, &received);
-    CURLcode code = sent.failed ? CURLE_OUT_OF_MEMORY : curl_easy_perform(docker->curl);
+    struct ry_http_request request = {.method = method,
+                                      .path = path,
+                                      .body = ry_buffer_text(&sent),
+                                      .timeout = CALL_SECONDS,
+                                      .should_stop = is_too_late,
+                                      .context = docker};
+    CURLcode code = sent.failed ? CURLE_OUT_OF_MEMORY
+                                : ry_http_exchange(docker->session, root, &request, &answer, NULL);
 
-    *reply = (struct ry_docker_reply){0};
-    if (code == CURLE_OK) {
-        curl_easy_getinfo(docker->curl, CURLINFO_RESPONSE_CODE, &reply->status);
-        reply->body = json_loadb(ry_buffer_text(&received).data, received.size, 0, NULL);
-    }
-    ry_buffer_free(&url);
     ry_buffer_free(&sent);
-    ry_buffer_free(&received);
+    reply->status = answer.status;
+    reply->body = code ? NULL : json_loadb(answer.body.data, answer.body.size, 0, NULL);
     if (reply->status / 100 == 2)
         return true;
     const char *message = json_string_value(json_object_get(reply->body, "message"));
@@ -185,7 +158,6 @@ void ry_docker_free(struct ry_docker *docker)
 {
     if (!docker)
         return;
-    curl_easy_cleanup(docker->curl);
-    curl_slist_free_all(docker->headers);
+    ry_http_session_free(docker->session);
     free(docker);
 }

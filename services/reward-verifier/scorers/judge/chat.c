@@ -2,8 +2,8 @@
 
 #include "common/base/random.h"
 #include "common/http/api_url.h"
-#include "common/http/curl.h"
 #include "common/http/refusal.h"
+#include "common/http/session.h"
 #include "common/json/json_texts.h"
 
 #include <pthread.h>
@@ -13,30 +13,28 @@
 enum { LARGEST_REPLY = 1024 * 1024, MOST_TRIES = 4, PAUSE_GROWTH = 3, JITTER_STEPS = 1000 };
 
 static const double FIRST_PAUSE = 0.1;
-static const double LONGEST_WAIT = 1e6; /* Its milliseconds fit in any long. */
+static const double SHORTEST_TIMEOUT = 0.001;
 
 struct ry_chat {
     const struct ry_facility_settings *settings;
     struct ry_api_url api;
-    struct curl_slist *headers;
     _Atomic(char *) listed_model; /* Owned. Set once. */
     atomic_bool refuses_schema;
 
     pthread_mutex_t lock;
-    CURL *idle[RY_MOST_LANE_WORKERS];
+    struct ry_http_session *idle[RY_MOST_LANE_WORKERS];
     size_t idle_count;
 };
 
-/* One question's use of one connection. The members from `status` on are of its last request. */
+/* One question's use of one connection. The members from `answer` on are of its last request. */
 struct call {
     struct ry_chat *chat;
-    CURL *curl;
+    struct ry_http_session *session;
     double deadline;
     struct ry_arena arena;
 
-    long status; /* 0 if no whole answer came. */
+    struct ry_http_answer answer;
     enum ry_call_outcome outcome;
-    struct ry_buffer reply;
     struct ry_error problem;
 };
 
@@ -54,40 +52,28 @@ struct ry_chat *ry_chat_new(const struct ry_facility_settings *settings, struct 
     chat->settings = settings;
     chat->api = api;
     pthread_mutex_init(&chat->lock, NULL);
-    if ((chat->headers = ry_curl_json_headers(settings->judge_key)))
-        return chat;
-    ry_fail(error, "out of memory");
-    ry_chat_free(chat);
-    return NULL;
+    return chat;
 }
 
-static CURL *take_connection(struct ry_chat *chat)
+static struct ry_http_session *take_connection(struct ry_chat *chat)
 {
     pthread_mutex_lock(&chat->lock);
-    CURL *curl = chat->idle_count ? chat->idle[--chat->idle_count] : NULL;
+    struct ry_http_session *session = chat->idle_count ? chat->idle[--chat->idle_count] : NULL;
 
     pthread_mutex_unlock(&chat->lock);
-    return curl ? curl : ry_curl_new();
+    return session ? session : ry_http_session_new(chat->settings->judge_key, LARGEST_REPLY);
 }
 
-static void keep_connection(struct ry_chat *chat, CURL *curl)
+static void keep_connection(struct ry_chat *chat, struct ry_http_session *session)
 {
     pthread_mutex_lock(&chat->lock);
     bool has_room = chat->idle_count < RY_COUNT(chat->idle);
 
     if (has_room)
-        chat->idle[chat->idle_count++] = curl;
+        chat->idle[chat->idle_count++] = session;
     pthread_mutex_unlock(&chat->lock);
     if (!has_room)
-        curl_easy_cleanup(curl);
-}
-
-static size_t collect(char *bytes, size_t size, size_t count, void *opaque)
-{
-    struct ry_buffer *reply = opaque;
-
-    ry_buffer_append(reply, (struct ry_str){bytes, size * count});
-    return reply->failed || reply->size > LARGEST_REPLY ? 0 : size * count;
+        ry_http_session_free(session);
 }
 
 static enum ry_call_outcome read_fault(struct call *call, CURLcode fault)
@@ -106,7 +92,7 @@ static enum ry_call_outcome read_fault(struct call *call, CURLcode fault)
 }
 
 /* Any other status is the server's or the account's trouble, whatever words its message has. */
-static bool may_be_for_the_text(long status)
+static bool may_be_for_the_text(unsigned status)
 {
     return status == 400 || status == 413 || status == 422;
 }
@@ -115,55 +101,38 @@ static bool may_be_for_the_text(long status)
 static enum ry_call_outcome read_refusal(struct call *call)
 {
     const char *key = call->chat->settings->judge_key;
-    struct ry_str body = ry_buffer_text(&call->reply);
-    enum ry_call_outcome outcome = ry_reply_classify((unsigned)call->status, body, &call->problem);
+    struct ry_str body = call->answer.body;
+    enum ry_call_outcome outcome = ry_reply_classify(call->answer.status, body, &call->problem);
 
-    if (outcome == RY_OVERFLOWED && !may_be_for_the_text(call->status))
-        outcome = ry_refusal_outcome((unsigned)call->status, RY_STR(""));
-    if (call->status == 401 || call->status == 403)
-        ry_fail(&call->problem, "it answered %ld; check ROLLYARD_JUDGE_KEY", call->status);
-    else if (call->status / 100 == 3)
-        ry_fail(&call->problem, "it answered %ld, and redirects are not followed", call->status);
+    if (outcome == RY_OVERFLOWED && !may_be_for_the_text(call->answer.status))
+        outcome = ry_refusal_outcome(call->answer.status, RY_STR(""));
+    if (call->answer.status == 401 || call->answer.status == 403)
+        ry_fail(&call->problem, "it answered %u; check ROLLYARD_JUDGE_KEY", call->answer.status);
+    else if (call->answer.status / 100 == 3)
+        ry_fail(&call->problem, "it answered %u, and redirects are not followed",
+                call->answer.status);
     else if (key &&
              (ry_str_find(body, 0, key) != RY_NOT_FOUND || strstr(call->problem.message, key)))
-        ry_fail(&call->problem, "it answered %ld", call->status);
+        ry_fail(&call->problem, "it answered %u", call->answer.status);
     return outcome;
 }
 
-/* An empty body makes it a GET. */
-static enum ry_call_outcome try_once(struct call *call, const char *url, struct ry_str body)
+static enum ry_call_outcome try_once(struct call *call, struct ry_http_request request)
 {
-    CURL *curl = call->curl;
-    double seconds = fmin(call->deadline - ry_now(), LONGEST_WAIT);
+    request.timeout = fmax(call->deadline - ry_now(), SHORTEST_TIMEOUT);
+    CURLcode fault =
+        ry_http_exchange(call->session, call->chat->api.root, &request, &call->answer, NULL);
 
-    call->status = 0;
-    ry_buffer_clear(&call->reply);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, call->chat->headers);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &call->reply);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)fmax(1, seconds * 1000));
-    curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-    if (body.size) {
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.size);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data);
-    }
-    CURLcode fault = curl_easy_setopt(curl, CURLOPT_URL, url);
-
-    if (fault || (fault = curl_easy_perform(curl)))
+    if (fault)
         return read_fault(call, fault);
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &call->status);
-    return call->status == 200 ? RY_GENERATED : read_refusal(call);
+    return call->answer.status == 200 ? RY_GENERATED : read_refusal(call);
 }
 
 /* False if the next try would come after the deadline. */
 static bool pause_for(const struct call *call, double least)
 {
-    curl_off_t retry_after = 0;
     double jitter = (double)(ry_random() % JITTER_STEPS) / JITTER_STEPS;
-
-    if (call->status)
-        curl_easy_getinfo(call->curl, CURLINFO_RETRY_AFTER, &retry_after);
-    double seconds = fmax(least, (double)retry_after) + least * jitter;
+    double seconds = fmax(least, call->answer.retry_after) + least * jitter;
 
     if (ry_now() + seconds >= call->deadline)
         return false;
@@ -171,15 +140,18 @@ static bool pause_for(const struct call *call, double least)
     return true;
 }
 
+/* An empty body makes it a GET. */
 static bool request(struct call *call, const char *route, struct ry_str body)
 {
-    const struct ry_api_url *api = &call->chat->api;
-    const char *url =
-        ry_arena_format(&call->arena, "%s%s%s", api->root, api->is_bare ? "" : "/v1", route);
+    struct ry_http_request sent = {
+        .method = body.size ? "POST" : "GET",
+        .path = ry_arena_format(&call->arena, "%s%s", call->chat->api.is_bare ? "" : "/v1", route),
+        .body = body,
+    };
     double pause = FIRST_PAUSE;
 
     for (int tries = 1;; tries++) {
-        call->outcome = try_once(call, url, body);
+        call->outcome = try_once(call, sent);
         bool may_pass = call->outcome == RY_OVERLOADED || call->outcome == RY_BROKEN ||
                         call->outcome == RY_UNREACHABLE;
 
@@ -193,8 +165,7 @@ static bool learn_model(struct call *call)
 {
     if (!request(call, "/models", RY_STR("")))
         return false;
-    struct ry_json_value list =
-        ry_json_member(ry_json_object_in(ry_buffer_text(&call->reply)), "data");
+    struct ry_json_value list = ry_json_member(ry_json_object_in(call->answer.body), "data");
     struct ry_texts models = ry_json_as_texts(list, &call->arena);
     struct ry_json_value id =
         ry_json_member(ry_json_object_in(models.count ? models.items[0] : RY_STR("")), "id");
@@ -237,17 +208,16 @@ static bool was_filtered(const struct call *call)
                                           "content exists risk",
                                           NULL};
 
-    return call->outcome == RY_REJECTED && may_be_for_the_text(call->status) &&
-           ry_refusal_mentions(ry_buffer_text(&call->reply), phrases);
+    return call->outcome == RY_REJECTED && may_be_for_the_text(call->answer.status) &&
+           ry_refusal_mentions(call->answer.body, phrases);
 }
 
 static bool may_dislike_schema(const struct call *call)
 {
     static const char *const phrases[] = {"response format", "schema", "grammar", NULL};
 
-    return call->status && call->outcome != RY_OVERFLOWED && !was_filtered(call) &&
-           (call->outcome == RY_REJECTED ||
-            ry_refusal_mentions(ry_buffer_text(&call->reply), phrases));
+    return call->answer.status && call->outcome != RY_OVERFLOWED && !was_filtered(call) &&
+           (call->outcome == RY_REJECTED || ry_refusal_mentions(call->answer.body, phrases));
 }
 
 static struct ry_ruling failure(const struct call *call)
@@ -273,8 +243,7 @@ static struct ry_ruling ask(struct call *call, const struct ry_question *questio
         (is_answered = post(call, question, false)))
         chat->refuses_schema = true;
     if (is_answered)
-        return ry_ruling_of_reply(question, ry_buffer_text(&call->reply),
-                                  chat->settings->judge_key);
+        return ry_ruling_of_reply(question, call->answer.body, chat->settings->judge_key);
     if (question->is_control)
         return failure(call);
     if (call->outcome == RY_OVERFLOWED)
@@ -284,15 +253,16 @@ static struct ry_ruling ask(struct call *call, const struct ry_question *questio
 
 struct ry_ruling ry_chat_ask(struct ry_chat *chat, const struct ry_question *question)
 {
-    struct call call = {chat, take_connection(chat), ry_now() + chat->settings->judge_timeout,
+    struct call call = {.chat = chat,
+                        .session = take_connection(chat),
+                        .deadline = ry_now() + chat->settings->judge_timeout,
                         .problem = {"out of memory"}};
 
-    if (!call.curl)
+    if (!call.session)
         return failure(&call);
     struct ry_ruling ruling = ask(&call, question);
 
-    keep_connection(chat, call.curl);
-    ry_buffer_free(&call.reply);
+    keep_connection(chat, call.session);
     ry_arena_free(&call.arena);
     return ruling;
 }
@@ -302,8 +272,7 @@ void ry_chat_free(struct ry_chat *chat)
     if (!chat)
         return;
     for (size_t i = 0; i < chat->idle_count; i++)
-        curl_easy_cleanup(chat->idle[i]);
-    curl_slist_free_all(chat->headers);
+        ry_http_session_free(chat->idle[i]);
     pthread_mutex_destroy(&chat->lock);
     free(chat->listed_model);
     free(chat);

@@ -38,6 +38,7 @@ HEADERS = {
     "protobuf-c/protobuf-c.h": "libprotobuf-c-dev",
     "sqlite3.h": "libsqlite3-dev",
     "unistr.h": "libunistring-dev",
+    "uthash.h": "uthash-dev",
     "yaml.h": "libyaml-dev",
     "zlib.h": "zlib1g-dev",
 }

@@ -1,21 +1,18 @@
-/* groups.h: samples counted by group, for pass@k. It takes 32 to 64 bytes a group, and none a row.
+/* groups.h: samples counted by group, for pass@k. It takes about 90 bytes a group, and none a row.
  */
 #ifndef RY_CLI_GROUPS_H
 #define RY_CLI_GROUPS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "common/base/arena.h"
 
 /* Zero is empty. */
 struct ry_group_counts {
-    struct ry_group *slots;
-    size_t capacity;
-    size_t count;
+    struct ry_group *table;
+    struct ry_arena arena;
     bool failed; /* Out of memory, so the counts are incomplete. */
 };
 
-/* `key` is a hash of the group's name, and not 0. */
+/* `key` is a hash of the group's name. */
 void ry_group_counts_add(struct ry_group_counts *groups, uint64_t key, bool is_correct);
 
 /* The mean chance that k samples, drawn without replacement, hold a correct one. Groups with fewer

@@ -60,7 +60,7 @@ void ry_held_add_plan(struct ry_held *taken, const Ry__Plan *plan)
 
 bool ry_held_has_gpu(const struct ry_held *taken, const char *node, const char *id)
 {
-    if (!taken || !taken->index.count)
+    if (!taken || !taken->index.entries)
         return false;
     return ry_string_map_get(&taken->index, gpu_key(node, id).text) ||
            (!ry_is_mig_id(id) &&
@@ -70,6 +70,6 @@ bool ry_held_has_gpu(const struct ry_held *taken, const char *node, const char *
 
 bool ry_held_has_port(const struct ry_held *taken, const char *host, unsigned port)
 {
-    return taken && taken->index.count &&
+    return taken && taken->index.entries &&
            ry_string_map_get(&taken->index, port_key(host, port).text);
 }

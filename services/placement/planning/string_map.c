@@ -1,57 +1,34 @@
 #include "placement/planning/string_map.h"
 
-#include "common/base/random.h"
+/* The buckets too are in the arena, so a map needs no free. Only a put allocates. */
+#define uthash_malloc(size) ry_arena_alloc(index->arena, size)
+#define uthash_free(memory, size) ((void)0)
 
-enum { FIRST_CAPACITY = 16 };
+#include "common/base/hash_table.h"
 
-struct ry_string_map_slot {
-    struct ry_str key; /* Its data is NULL in a free slot. */
+struct ry_string_map_entry {
     size_t value;
+    UT_hash_handle hh;
 };
-
-static struct ry_string_map_slot *slot_for(const struct ry_string_map *index, struct ry_str key)
-{
-    size_t at = ry_hash_mix(index->seed, ry_hash_text(index->seed, key));
-
-    for (;; at++) {
-        struct ry_string_map_slot *slot = &index->slots[at & (index->capacity - 1)];
-
-        if (!slot->key.data || ry_str_equal(slot->key, key))
-            return slot;
-    }
-}
-
-static bool grow(struct ry_string_map *index)
-{
-    struct ry_string_map old = *index;
-    size_t capacity = ry_max(2 * old.capacity, FIRST_CAPACITY);
-    struct ry_string_map_slot *slots = ry_arena_array(index->arena, capacity, sizeof *slots);
-
-    if (!slots)
-        return false;
-    index->slots = slots;
-    index->capacity = capacity;
-    index->seed = ry_random(); /* So that nobody can choose keys that collide. */
-    for (size_t i = 0; i < old.capacity; i++)
-        if (old.slots[i].key.data)
-            *slot_for(index, old.slots[i].key) = old.slots[i];
-    return true;
-}
 
 size_t ry_string_map_get(const struct ry_string_map *index, const char *key)
 {
-    return index->count ? slot_for(index, ry_str_of(key))->value : 0;
+    struct ry_string_map_entry *entry;
+
+    HASH_FIND_STR(index->entries, key, entry);
+    return entry ? entry->value : 0;
 }
 
 void ry_string_map_put(struct ry_string_map *index, const char *key, size_t value)
 {
-    if (2 * index->count >= index->capacity && !grow(index))
-        return;
-    struct ry_string_map_slot *slot = slot_for(index, ry_str_of(key));
+    struct ry_string_map_entry *entry;
 
-    if (!slot->key.data) {
-        slot->key = ry_arena_copy(index->arena, ry_str_of(key));
-        index->count++;
+    HASH_FIND_STR(index->entries, key, entry);
+    if (!entry && (entry = ry_arena_alloc(index->arena, sizeof *entry))) {
+        struct ry_str copy = ry_arena_copy(index->arena, ry_str_of(key));
+
+        HASH_ADD_KEYPTR(hh, index->entries, copy.data, copy.size, entry);
     }
-    slot->value = value;
+    if (entry)
+        entry->value = value;
 }

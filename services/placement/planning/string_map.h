@@ -7,10 +7,7 @@
 /* Zero, with an arena, is empty. */
 struct ry_string_map {
     struct ry_arena *arena;
-    struct ry_string_map_slot *slots;
-    size_t capacity;
-    size_t count;
-    uint64_t seed;
+    struct ry_string_map_entry *entries;
 };
 
 /* 0 for a key that was never put. */

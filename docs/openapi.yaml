@@ -1056,6 +1056,12 @@ components:
         status: {enum: [correct, incorrect, partial, no_answer, undecided, error]}
         extracted: {type: [string, "null"]}
         reason: {type: string}
+        line:
+          type: integer
+          description: Only for an error. The row's line, or the item's number from 1, with which `reason` starts.
+        code:
+          enum: [permission_denied]
+          description: Only for an error whose scorer needs something that the operator has not turned on.
         parts:
           type: object
           description: Each part's own reward, from a scorer that has parts, such as `weighted`.

@@ -7,6 +7,7 @@
 #include "common/rpc/message_json.h"
 #include "placement/local_plan.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum { ROWS_BETWEEN_LOOKS = 64 };
@@ -147,9 +148,13 @@ const struct rollyard_result *rollyard_score(struct rollyard_scorer *scorer,
     bool is_scored = results && score_rows(scorer, rows, count, results, &problem);
 
     ry_leave_c_locale(locale);
-    if (!results || scorer->results.failed)
-        return ry_library_fail(error, "out of memory");
-    return is_scored ? results : ry_library_fail(error, problem.message);
+    if (is_scored && !scorer->results.failed)
+        return results;
+    bool lacks_memory = !results || scorer->results.failed;
+
+    ry_library_fail(error, lacks_memory ? "out of memory" : problem.message);
+    errno = lacks_memory ? ENOMEM : ECANCELED;
+    return NULL;
 }
 
 void rollyard_scorer_free(struct rollyard_scorer *scorer)

@@ -93,8 +93,9 @@ ROLLYARD_API void rollyard_scorer_watch(struct rollyard_scorer *scorer,
                                         bool (*goes_on)(void *context), void *context);
 
 /* A result for each row, which the scorer owns, with its text, until the next call on it. A row
- * that cannot be scored is a result too: NULL means that memory ran out, the facilities did not
- * start, or the call was interrupted. Costly rows are spread over threads of the library. */
+ * that cannot be scored is a result too: NULL means that memory for the results ran out, and then
+ * errno is ENOMEM; or that the facilities did not start, or the call was interrupted. Costly rows
+ * are spread over threads of the library. */
 ROLLYARD_API const struct rollyard_result *rollyard_score(struct rollyard_scorer *scorer,
                                                           const struct rollyard_row *rows,
                                                           size_t count,

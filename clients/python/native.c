@@ -106,13 +106,12 @@ static bool score_slice(struct scorer *scorer, const struct rollyard_row *rows, 
     scorer->thread = PyEval_SaveThread();
     const struct rollyard_result *results =
         rollyard_score(scorer->handle, rows + first, (size_t)count, &error);
+    bool lacks_memory = !results && errno == ENOMEM;
 
     PyEval_RestoreThread(scorer->thread);
     if (!results) {
         if (!PyErr_Occurred())
-            raise_error(strcmp(error.message, "out of memory") == 0 ? PyExc_MemoryError
-                                                                    : scoring_error,
-                        &error);
+            raise_error(lacks_memory ? PyExc_MemoryError : scoring_error, &error);
         return false;
     }
     for (Py_ssize_t i = 0; i < count; i++) {

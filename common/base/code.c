@@ -1,7 +1,5 @@
 #include "common/base/code.h"
 
-#include "common/base/text.h"
-
 /* A code's first row gives its usual status. */
 static const struct row {
     enum ry_code code;
@@ -37,6 +35,14 @@ static const struct row *row_of(uint32_t number)
 enum ry_code ry_code_of(uint32_t number)
 {
     return row_of(number)->code;
+}
+
+enum ry_code ry_code_named(struct ry_str name)
+{
+    for (size_t i = 0; i < RY_COUNT(rows); i++)
+        if (ry_str_is(name, rows[i].name))
+            return rows[i].code;
+    return RY_INTERNAL;
 }
 
 unsigned ry_code_http_status(enum ry_code code)

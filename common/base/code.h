@@ -3,8 +3,7 @@
 #define RY_BASE_CODE_H
 
 #include "common/base/error.h"
-
-#include <stdint.h>
+#include "common/base/text.h"
 
 enum ry_code {
     RY_OK = 0,
@@ -27,6 +26,9 @@ enum ry_code {
 
 /* A number from the wire. One that is not listed above is RY_INTERNAL. */
 enum ry_code ry_code_of(uint32_t number);
+
+/* A name from the wire, likewise. */
+enum ry_code ry_code_named(struct ry_str name);
 
 unsigned ry_code_http_status(enum ry_code code);
 

@@ -106,8 +106,8 @@ void ry_json_write_value(struct ry_buffer *out, struct ry_str json)
 {
     struct ry_json_cursor cursor = ry_json_cursor(json);
 
-    if (is_plain_string(json)) {
-        ry_buffer_append(out, json);
+    if (!json.size || is_plain_string(json)) {
+        ry_buffer_append(out, json.size ? json : RY_STR("null"));
         return;
     }
     while (cursor.at < json.size) {
@@ -128,18 +128,17 @@ void ry_json_write_value(struct ry_buffer *out, struct ry_str json)
     }
 }
 
-void ry_json_item(struct ry_buffer *out)
-{
-    if (out->size && out->data[out->size - 1] != '{' && out->data[out->size - 1] != '[')
-        ry_buffer_append(out, RY_STR(", "));
-}
-
-void ry_json_key(struct ry_buffer *out, const char *key)
+void ry_json_name(struct ry_buffer *out, struct ry_str name)
 {
     ry_json_item(out);
-    ry_buffer_append_char(out, '"');
-    ry_buffer_append(out, ry_str_of(key));
-    ry_buffer_append(out, RY_STR("\": "));
+    ry_json_write_string(out, name);
+    ry_buffer_append(out, RY_STR(": "));
+}
+
+void ry_json_open(struct ry_buffer *out, const char *key, char bracket)
+{
+    ry_json_key(out, key);
+    ry_buffer_append_char(out, bracket);
 }
 
 void ry_json_put_raw(struct ry_buffer *out, const char *key, struct ry_str json)

@@ -10,14 +10,31 @@ void ry_json_write_string(struct ry_buffer *out, struct ry_str text);
 /* Always with a point or an exponent; null if not finite. */
 void ry_json_write_real(struct ry_buffer *out, double value);
 
-/* Copies a value that json_scan.h has accepted, mending what only that reader tolerates. */
+/* Copies a value that json_scan.h has accepted, mending what only that reader tolerates. Empty
+ * text gives null. */
 void ry_json_write_value(struct ry_buffer *out, struct ry_str json);
 
 /* Objects and lists. The caller appends the brackets, and these place the commas: a member or an
  * item gets one unless it directly follows an opening bracket. A key is a literal that needs no
- * escapes. After ry_json_key or ry_json_item the caller writes the value. */
-void ry_json_key(struct ry_buffer *out, const char *key);
-void ry_json_item(struct ry_buffer *out);
+ * escapes; a name is any text. After any of these three the caller writes the value. */
+static inline void ry_json_item(struct ry_buffer *out)
+{
+    if (out->size && out->data[out->size - 1] != '{' && out->data[out->size - 1] != '[')
+        ry_buffer_append(out, RY_STR(", "));
+}
+
+RY_INLINE void ry_json_key(struct ry_buffer *out, const char *key)
+{
+    ry_json_item(out);
+    ry_buffer_append_char(out, '"');
+    ry_buffer_append(out, ry_str_of(key));
+    ry_buffer_append(out, RY_STR("\": "));
+}
+
+void ry_json_name(struct ry_buffer *out, struct ry_str name);
+
+/* A member's key and the opening bracket of its value. */
+void ry_json_open(struct ry_buffer *out, const char *key, char bracket);
 
 /* A whole member. `json` is strict JSON already, and is copied as it is. An empty `json` and a
  * NULL `text` give null. */

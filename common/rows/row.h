@@ -2,7 +2,8 @@
 #ifndef RY_ROWS_ROW_H
 #define RY_ROWS_ROW_H
 
-#include "common/base/buffer.h"
+#include "common/base/arena.h"
+#include "common/base/code.h"
 
 #include <math.h>
 
@@ -50,6 +51,9 @@ struct ry_result {
 
     /* An error, as a reward function raised, hung, crashed or gave no score. */
     bool is_failed_call;
+
+    enum ry_code code; /* Of an error that callers must tell from the others; else RY_OK. */
+    uint64_t line;     /* Of an error's row, from 1; 0 for none. `reason` does not name it. */
 };
 
 const char *ry_status_name(enum ry_status status);
@@ -59,11 +63,16 @@ static inline struct ry_result ry_result_error(const char *reason)
     return (struct ry_result){.status = RY_ERROR, .reward = NAN, .reason = reason};
 }
 
-/* Appends the inside of the result's JSON object, without an id. */
+/* Appends the inside of the result's JSON object, without an id. There the reason starts with the
+ * line, if the result has one. */
 void ry_result_write_members(struct ry_buffer *out, const struct ry_result *result);
 
 /* Appends the result as one line of JSON. `index` stands in for an empty `id`. */
 void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
                      const struct ry_result *result);
+
+/* Reads back an object that ry_result_write wrote and json_scan.h has accepted. The result borrows
+ * from `object` and `arena`. False if it is no result. */
+bool ry_result_read(struct ry_str object, struct ry_arena *arena, struct ry_result *result);
 
 #endif

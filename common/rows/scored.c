@@ -1,7 +1,5 @@
 #include "common/rows/scored.h"
 
-#include <inttypes.h>
-
 void ry_scored_add(struct ry_scored_batch *scored, const struct ry_batch *batch, size_t index,
                    const struct ry_row *row, struct ry_result result)
 {
@@ -11,9 +9,10 @@ void ry_scored_add(struct ry_scored_batch *scored, const struct ry_batch *batch,
 
     if (!rows)
         return;
-    if (result.status == RY_ERROR)
-        summary.error = result.reason = ry_arena_format(&scored->arena, "line %" PRIu64 ": %s",
-                                                        batch->records[index].line, result.reason);
+    if (result.status == RY_ERROR) {
+        summary.error = ry_arena_format(&scored->arena, "%s", result.reason);
+        summary.line = result.line = batch->records[index].line;
+    }
     if (row->group.size)
         summary.group = ry_hash_mix(ry_hash_text(RY_HASH_SEED, row->group), 0) | 1;
     ry_result_write(&scored->json_lines, row->id, batch->first_index + index, &result);

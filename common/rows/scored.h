@@ -9,7 +9,8 @@ struct ry_scored_row {
     enum ry_status status;
     double reward;
     uint64_t group;    /* A hash of the group's name; 0 for none. */
-    const char *error; /* For RY_ERROR: the line and the cause. */
+    const char *error; /* For RY_ERROR: the cause, */
+    uint64_t line;     /* and the line of the row. */
 };
 
 /* Zero is empty. It owns its memory. */

@@ -249,8 +249,14 @@ static struct ry_result score(struct ry_verifier *verifier, const struct ry_row 
         return refuse(verifier, row, RY_NOT_UTF8);
 
     /* A verdict that was reached without the memory it needed is no verdict. */
-    if (arena->failed || result.status == RY_ERROR)
-        return refuse(verifier, row, arena->failed ? "out of memory" : result.reason);
+    if (arena->failed)
+        return refuse(verifier, row, "out of memory");
+    if (result.status == RY_ERROR) {
+        struct ry_result refusal = refuse(verifier, row, result.reason);
+
+        refusal.code = result.code;
+        return refusal;
+    }
     if (result.extracted.data)
         result.extracted = ry_str_clip(result.extracted, RY_LONGEST_REPORTED_ANSWER);
     return result;

@@ -2,8 +2,7 @@
 #include "clients/cli/cli.h"
 #include "clients/cli/cluster/connect.h"
 #include "common/base/clock.h"
-#include "common/base/values.h"
-#include "common/json/json_scan.h"
+#include "common/json/json_texts.h"
 #include "common/json/json_write.h"
 
 #include <math.h>
@@ -57,10 +56,7 @@ static void write_member(struct ry_buffer *body, struct ry_str key, const char *
 {
     if (!value)
         return;
-    if (!ry_str_ends_with(ry_buffer_text(body), "{"))
-        ry_buffer_append_char(body, ',');
-    ry_json_write_string(body, key);
-    ry_buffer_append_char(body, ':');
+    ry_json_name(body, key);
     ry_json_write_string(body, ry_str_of(value));
 }
 
@@ -69,7 +65,8 @@ static void write_settings(struct ry_buffer *body, const struct ry_remote *remot
 {
     const struct ry_verifier_config *config = &remote->verifier;
 
-    ry_buffer_append(body, RY_STR("{\"options\":{"));
+    ry_buffer_append_char(body, '{');
+    ry_json_open(body, "options", '{');
     for (size_t i = 0; i < config->options.count; i++) {
         const char *option = config->options.items[i];
         struct ry_str key = ry_option_key(option);
@@ -77,7 +74,8 @@ static void write_settings(struct ry_buffer *body, const struct ry_remote *remot
         write_member(body, key, option[key.size] ? option + key.size + 1 : "true");
     }
     write_member(body, RY_STR(RY_ALLOW_UNUSED_OPTIONS), remote->shares_options ? "true" : NULL);
-    ry_buffer_append(body, RY_STR("},\"columns\":{"));
+    ry_buffer_append_char(body, '}');
+    ry_json_open(body, "columns", '{');
     for (enum ry_field field = 0; field < RY_FIELD_COUNT; field++)
         write_member(body, ry_str_of(ry_field_name(field)), names->of[field]);
     ry_buffer_append_char(body, '}');
@@ -93,7 +91,7 @@ static size_t write_body(struct grader *grader, const struct ry_batch *batch,
 
     body->size = 0;
     write_settings(body, grader->remote, &batch->names);
-    ry_buffer_append(body, RY_STR(",\"items\":["));
+    ry_json_open(body, "items", '[');
     for (size_t i = first; i < end; i++) {
         if (!items[i].is_sent)
             continue;
@@ -101,8 +99,8 @@ static size_t write_body(struct grader *grader, const struct ry_batch *batch,
 
         while (!ry_str_ends_with(json, "}")) /* A file's row may have a comma after it. */
             json.size--;
-        if (count++)
-            ry_buffer_append_char(body, ',');
+        count++;
+        ry_json_item(body);
         ry_buffer_append(body, json);
     }
     ry_buffer_append(body, RY_STR("]}"));
@@ -127,80 +125,22 @@ static bool post(struct grader *grader, struct ry_http_answer *answer, struct ry
     return true;
 }
 
-static bool comes_next(const struct ry_json_cursor *cursor, char opener)
-{
-    return ry_str_at(cursor->text, ry_str_skip(cursor->text, cursor->at, ry_is_space)) == opener;
-}
-
-static bool read_result(struct ry_json_cursor *cursor, struct ry_arena *arena,
-                        struct ry_result *result)
-{
-    if (!comes_next(cursor, '{'))
-        return false;
-    struct ry_json_items members = ry_json_enter(cursor);
-
-    *result = (struct ry_result){.status = RY_STATUS_COUNT, .reward = NAN};
-    while (ry_json_next(cursor, &members)) {
-        struct ry_str key = ry_json_string_body(members.key);
-        struct ry_str text = members.value.text;
-
-        if (members.value.type == RY_JSON_NULL)
-            continue;
-        if (members.value.type == RY_JSON_STRING &&
-            !ry_json_decode(cursor->scanner, members.value, arena, &text))
-            return false;
-        if (ry_str_is(key, "extracted"))
-            result->extracted = text;
-        else if (ry_str_is(key, "parts"))
-            result->parts = members.value.text;
-        else if (ry_str_is(key, "extras"))
-            result->extras = members.value.text;
-        else if (ry_str_is(key, "reason"))
-            result->reason = ry_arena_format(arena, "%.*s", RY_STR_ARG(text));
-        else if (ry_str_is(key, "reward") &&
-                 !ry_read_number(ry_arena_format(arena, "%.*s", RY_STR_ARG(text)), &result->reward))
-            return false;
-        for (enum ry_status status = 0; ry_str_is(key, "status") && status < RY_STATUS_COUNT;
-             status++)
-            if (ry_str_is(text, ry_status_name(status)))
-                result->status = status;
-    }
-    /* The line that it names is the request's, not the file's. */
-    if (result->status == RY_ERROR && result->reason && strstr(result->reason, ": "))
-        result->reason = strstr(result->reason, ": ") + 2;
-    return !cursor->problem && result->status != RY_STATUS_COUNT && result->reason;
-}
-
-/* Leaves the cursor before the list. */
-static bool find_results(struct ry_json_cursor *cursor)
-{
-    if (!comes_next(cursor, '{'))
-        return false;
-    struct ry_json_items members = ry_json_enter(cursor);
-
-    while (ry_json_advance(cursor, &members)) {
-        if (ry_str_is(members.key.text, "\"results\""))
-            return comes_next(cursor, '[');
-        if (!ry_json_read_value(cursor, &members.value))
-            break;
-    }
-    return false;
-}
-
 static bool read_results(struct ry_str answer, struct item *items, size_t count,
                          struct ry_arena *arena)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(ry_arena_copy(arena, answer));
+    struct ry_json_value list =
+        ry_json_member(ry_json_object_in(ry_arena_copy(arena, answer)), "results");
+    struct ry_json_cursor cursor = ry_json_cursor(list.text);
 
-    if (!find_results(&cursor))
+    if (list.type != RY_JSON_ARRAY)
         return false;
     struct ry_json_items results = ry_json_enter(&cursor);
 
     for (size_t i = 0; i < count; i++)
-        if (items[i].is_sent &&
-            !(ry_json_advance(&cursor, &results) && read_result(&cursor, arena, &items[i].result)))
+        if (items[i].is_sent && !(ry_json_next(&cursor, &results) &&
+                                  ry_result_read(results.value.text, arena, &items[i].result)))
             return false;
-    return !ry_json_advance(&cursor, &results) && !cursor.problem;
+    return !ry_json_next(&cursor, &results);
 }
 
 static bool score_range(struct grader *grader, const struct ry_batch *batch, struct item *items,

@@ -1,7 +1,6 @@
 """The client that blocks."""
 
 import contextlib
-import re
 import time
 import uuid
 from collections.abc import Generator, Iterable, Iterator
@@ -39,8 +38,8 @@ def _batches(rows: Iterable[str]) -> Iterator[list[bytes]]:
 
 def _result(line: Json) -> Result:
     reason = line["reason"]
-    if line["status"] == "error":  # The number is the row's place in a request, not the caller's.
-        reason = re.sub(r"^line \d+: ", "", reason)
+    if "line" in line:  # The number is the row's place in a request, not the caller's.
+        reason = reason.removeprefix(f"line {line['line']}: ")
     return Result(
         line["reward"],
         line["status"],

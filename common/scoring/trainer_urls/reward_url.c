@@ -5,7 +5,6 @@
 #include "common/scoring/trainer_urls/run_code_url.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { LONGEST_NAME = 256, LONGEST_QUOTE = 64 };
 
@@ -140,19 +139,15 @@ static bool find_fields(struct ry_str body, const struct body_shape *shape,
 static void add_row(const struct ry_reward_url *url, const struct ry_json_value fields[FIELD_COUNT],
                     struct ry_batch *batch)
 {
-    static const char *const openers[FIELD_COUNT] = {
-        "{\"response\":", ",\"ground_truth\":", ",\"prompt\":"};
+    static const char *const keys[FIELD_COUNT] = {"response", "ground_truth", "prompt"};
     struct ry_buffer *text = &batch->text;
     size_t start = text->size;
 
-    for (enum field field = 0; field < FIELD_COUNT && fields[field].text.data; field++) {
-        ry_buffer_append(text, ry_str_of(openers[field]));
-        ry_buffer_append(text, fields[field].text);
-    }
-    if (url->data_source.size) {
-        ry_buffer_append(text, RY_STR(",\"data_source\":"));
-        ry_buffer_append(text, ry_buffer_text(&url->data_source));
-    }
+    ry_buffer_append_char(text, '{');
+    for (enum field field = 0; field < FIELD_COUNT && fields[field].text.data; field++)
+        ry_json_put_raw(text, keys[field], fields[field].text);
+    if (url->data_source.size)
+        ry_json_put_raw(text, "data_source", ry_buffer_text(&url->data_source));
     ry_buffer_append_char(text, '}');
     ry_batch_add(batch, (struct ry_record){start, text->size - start, batch->count + 1, NULL});
 }
@@ -226,48 +221,20 @@ enum ry_code ry_reward_url_read_body(struct ry_reward_url *url, struct ry_batch 
     return batch->text.failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : code;
 }
 
-static enum ry_code refuse_for_row(const struct ry_reward_url *url, struct ry_json_value result,
-                                   size_t number, struct ry_error *error)
-{
-    struct ry_json_value quoted = ry_json_member(result, "reason");
-    struct ry_arena arena = {0};
-    struct ry_str reason = RY_STR("");
-
-    if (quoted.type == RY_JSON_STRING)
-        ry_json_decode(ry_scanner(), quoted, &arena, &reason);
-
-    /* The caller sent no lines. */
-    if (ry_str_has_at(reason, 0, "line "))
-        reason = ry_str_from(reason, ry_str_skip(reason, strlen("line "), ry_is_digit) + 2);
-    ry_fail(error, "%s has no reward: %.*s",
-            url->trainer == RY_SLIME ? "the sample" : ry_arena_format(&arena, "query %zu", number),
-            RY_STR_ARG(reason));
-    ry_arena_free(&arena);
-    return RY_FAILED_PRECONDITION;
-}
-
-static bool has_status(struct ry_json_value status, enum ry_status wanted)
-{
-    return status.type == RY_JSON_STRING &&
-           ry_str_is(ry_json_string_body(status), ry_status_name(wanted));
-}
-
 /* OpenRLHF filters groups by a score from 0 to 1, whatever the rewards' range. */
-static double score_of(struct ry_json_value reward, struct ry_json_value status)
+static double score_of(const struct ry_result *result)
 {
-    if (reward.type != RY_JSON_NUMBER)
+    if (isnan(result->reward))
         return NAN;
-
-    /* The number ends within its line, since the status follows it. */
-    return has_status(status, RY_CORRECT) ? 1 : fmin(1, fmax(0, strtod(reward.text.data, NULL)));
+    return result->status == RY_CORRECT ? 1 : fmin(1, fmax(0, result->reward));
 }
 
 /* A log must be a number, so anything else counts as 0. `key` is a JSON string. */
-static struct ry_str logged_extra(struct ry_json_value extras, struct ry_str key)
+static struct ry_str logged_extra(struct ry_str extras, struct ry_str key)
 {
-    if (extras.type != RY_JSON_OBJECT)
+    if (!extras.size)
         return RY_STR("0.0");
-    struct ry_json_cursor cursor = ry_json_cursor(extras.text);
+    struct ry_json_cursor cursor = ry_json_cursor(extras);
     struct ry_json_items members = ry_json_enter(&cursor);
 
     while (ry_json_next(&cursor, &members)) {
@@ -279,25 +246,22 @@ static struct ry_str logged_extra(struct ry_json_value extras, struct ry_str key
     return RY_STR("0.0");
 }
 
-static void add_to_columns(const struct ry_reward_url *url, struct ry_json_value result,
-                           struct ry_json_value reward, struct ry_buffer columns[COLUMN_COUNT])
+static void add_to_columns(const struct ry_reward_url *url, const struct ry_result *result,
+                           struct ry_buffer columns[COLUMN_COUNT])
 {
-    struct ry_json_value status = ry_json_member(result, "status");
-
     for (size_t i = 0; i < FIRST_EXTRA + url->extra_count; i++)
-        ry_buffer_append(&columns[i], columns[i].size ? RY_STR(", ") : RY_STR(""));
-    ry_buffer_append(&columns[REWARDS],
-                     reward.type == RY_JSON_NUMBER ? reward.text : RY_STR("null"));
-    ry_json_write_real(&columns[SCORES], score_of(reward, status));
+        ry_json_item(&columns[i]);
+    ry_json_write_real(&columns[REWARDS], result->reward);
+    ry_json_write_real(&columns[SCORES], score_of(result));
     for (size_t i = 0; i < RY_COUNT(logged); i++)
-        ry_json_write_real(&columns[FIRST_LOG + i], has_status(status, logged[i]));
+        ry_json_write_real(&columns[FIRST_LOG + i], result->status == logged[i]);
     for (size_t i = 0; i < url->extra_count; i++)
-        ry_buffer_append(&columns[FIRST_EXTRA + i], logged_extra(ry_json_member(result, "extras"),
-                                                                 ry_buffer_text(&url->extras[i])));
+        ry_buffer_append(&columns[FIRST_EXTRA + i],
+                         logged_extra(result->extras, ry_buffer_text(&url->extras[i])));
 }
 
 static void write_for_slime(const struct ry_reward_url *url, struct ry_str reward,
-                            struct ry_json_value extras, struct ry_buffer *out)
+                            struct ry_str extras, struct ry_buffer *out)
 {
     struct ry_str key = ry_buffer_text(&url->reward_key);
 
@@ -306,8 +270,8 @@ static void write_for_slime(const struct ry_reward_url *url, struct ry_str rewar
         return;
     }
     ry_buffer_format(out, "{%.*s: %.*s", RY_STR_ARG(key), RY_STR_ARG(reward));
-    if (extras.type == RY_JSON_OBJECT) {
-        struct ry_json_cursor cursor = ry_json_cursor(extras.text);
+    if (extras.size) {
+        struct ry_json_cursor cursor = ry_json_cursor(extras);
         struct ry_json_items members = ry_json_enter(&cursor);
 
         while (ry_json_next(&cursor, &members))
@@ -323,12 +287,14 @@ static void write_for_openrlhf(const struct ry_reward_url *url,
                                const struct ry_buffer columns[COLUMN_COUNT], size_t count,
                                struct ry_buffer *out)
 {
+    ry_buffer_append_char(out, '{');
     for (size_t i = 0; i < FIRST_EXTRA + url->extra_count; i++) {
+        if (i == FIRST_LOG)
+            ry_json_open(out, "extra_logs", '{');
         if (i < FIRST_LOG)
-            ry_buffer_format(out, i == REWARDS ? "{\"rewards\": " : ", \"scores\": ");
+            ry_json_key(out, i == REWARDS ? "rewards" : "scores");
         else if (i < FIRST_EXTRA)
-            ry_buffer_format(out, ", %s\"%s\": ", i == FIRST_LOG ? "\"extra_logs\": {" : "",
-                             ry_status_name(logged[i - FIRST_LOG]));
+            ry_json_key(out, ry_status_name(logged[i - FIRST_LOG]));
         else
             ry_buffer_format(out,
                              ", %.*s: ", RY_STR_ARG(ry_buffer_text(&url->extras[i - FIRST_EXTRA])));
@@ -347,31 +313,35 @@ enum ry_code ry_reward_url_write_reply(const struct ry_reward_url *url, struct r
     struct ry_buffer results = *reply;
     struct ry_json_cursor lines = ry_json_cursor(ry_buffer_text(&results));
     struct ry_buffer columns[COLUMN_COUNT] = {0};
-    struct ry_json_value extras = {0};
-    struct ry_json_value result;
+    struct ry_arena arena = {0};
+    struct ry_result result = {0};
     bool has_failed = results.failed;
     enum ry_code code = RY_OK;
     size_t count = 0;
 
-    while (!code && ry_json_read_value(&lines, &result)) {
-        struct ry_json_value reward = ry_json_member(result, "reward");
-
+    for (struct ry_json_value line; !code && !has_failed && ry_json_read_value(&lines, &line);) {
         count++;
-        if (reward.type != RY_JSON_NUMBER && url->on_error != RY_ERRORS_ARE_NULL)
-            code = refuse_for_row(url, result, count, error);
-        add_to_columns(url, result, reward, columns);
-        if (url->reward_key.size)
-            extras = ry_json_member(result, "extras");
+        ry_arena_reset(&arena);
+        if (!ry_result_read(line.text, &arena, &result))
+            has_failed = true;
+        else if (isnan(result.reward) && url->on_error != RY_ERRORS_ARE_NULL)
+            code = ry_refuse(error, RY_FAILED_PRECONDITION, "%s has no reward: %s",
+                             url->trainer == RY_SLIME ? "the sample"
+                                                      : ry_arena_format(&arena, "query %zu", count),
+                             result.reason);
+        else
+            add_to_columns(url, &result, columns);
     }
     *reply = (struct ry_buffer){0};
     if (url->trainer == RY_SLIME)
-        write_for_slime(url, ry_buffer_text(&columns[REWARDS]), extras, reply);
+        write_for_slime(url, ry_buffer_text(&columns[REWARDS]), result.extras, reply);
     else
         write_for_openrlhf(url, columns, count, reply);
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         has_failed |= columns[i].failed;
         ry_buffer_free(&columns[i]);
     }
+    ry_arena_free(&arena);
     ry_buffer_free(&results);
     return has_failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : code;
 }

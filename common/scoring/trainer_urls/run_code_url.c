@@ -48,36 +48,23 @@ enum ry_code ry_run_code_read_body(struct ry_score_request *request, struct ry_b
     return batch->text.failed ? ry_refuse(error, RY_INTERNAL, "out of memory") : RY_OK;
 }
 
-/* Whatever else kept the program from running may pass, so the caller should try again. */
-static enum ry_code refuse(struct ry_json_value quoted, struct ry_error *error)
-{
-    struct ry_arena arena = {0};
-    struct ry_str reason = RY_STR("");
-
-    if (quoted.type == RY_JSON_STRING)
-        ry_json_decode(ry_scanner(), quoted, &arena, &reason);
-    if (ry_str_has_at(reason, 0, "line 1: "))
-        reason = ry_str_from(reason, strlen("line 1: "));
-    bool is_off = ry_str_count(reason, "--allow-code") > 0;
-
-    ry_fail(error, "the program was not run: %.*s", RY_STR_ARG(reason));
-    ry_arena_free(&arena);
-    return is_off ? RY_PERMISSION_DENIED : RY_UNAVAILABLE;
-}
-
 enum ry_code ry_run_code_write_reply(struct ry_buffer *reply, struct ry_error *error)
 {
-    struct ry_json_cursor line = ry_json_cursor(ry_buffer_text(reply));
-    struct ry_json_value result;
+    struct ry_arena arena = {0};
+    struct ry_result result;
+    enum ry_code code = RY_OK;
 
-    if (reply->failed || !ry_json_read_value(&line, &result))
-        return ry_refuse(error, RY_INTERNAL, "out of memory");
-    struct ry_json_value extras = ry_json_member(result, "extras");
-
-    if (extras.type != RY_JSON_OBJECT)
-        return refuse(ry_json_member(result, "reason"), error);
-    memmove(reply->data, extras.text.data, extras.text.size);
-    reply->size = extras.text.size;
-    ry_buffer_append_char(reply, '\n');
-    return RY_OK;
+    if (reply->failed || !ry_result_read(ry_buffer_text(reply), &arena, &result)) {
+        code = ry_refuse(error, RY_INTERNAL, "out of memory");
+    } else if (!result.extras.size) {
+        /* An error without a code may pass, so the caller should try again. */
+        code = ry_refuse(error, result.code ? result.code : RY_UNAVAILABLE,
+                         "the program was not run: %s", result.reason);
+    } else {
+        memmove(reply->data, result.extras.data, result.extras.size);
+        reply->size = result.extras.size;
+        ry_buffer_append_char(reply, '\n');
+    }
+    ry_arena_free(&arena);
+    return code;
 }

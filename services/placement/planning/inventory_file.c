@@ -367,10 +367,10 @@ bool ry_inventory_read(const char *name, struct ry_str text, struct ry_inventory
     if (!ry_yaml_open(&reading.yaml, name, text, error))
         return false;
     bool is_read = read_stream(&reading);
+    bool is_yaml = reading.yaml.parser.error == YAML_NO_ERROR;
 
     ry_yaml_close(&reading.yaml);
-    if (!is_read && strstr(error->message, "invalid YAML") &&
-        ry_str_find(text, 0, "Affinity") != RY_NOT_FOUND) {
+    if (!is_read && !is_yaml && ry_str_find(text, 0, "Affinity") != RY_NOT_FOUND) {
         problem = *error;
         return ry_fail(
             error,

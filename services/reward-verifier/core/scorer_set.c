@@ -183,7 +183,10 @@ struct ry_result ry_scorer_score_in_lane(const struct ry_open_scorer *scorer,
         return ry_result_error("deferred");
     }
     if (!ry_facility_state(set->facilities, lane))
-        return ry_result_error(absences[lane]);
+        return (struct ry_result){.status = RY_ERROR,
+                                  .reward = NAN,
+                                  .reason = absences[lane],
+                                  .code = RY_PERMISSION_DENIED};
     ry_semaphore_acquire(&set->facilities->of[lane].semaphore);
     struct ry_result result = scorer->type->score(scorer->state, row, arena, explanation);
 

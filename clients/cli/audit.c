@@ -82,8 +82,7 @@ static bool audit_row(void *context, const struct ry_file_row *at, struct ry_err
         return true;
     ry_buffer_clear(&audit->line);
     ry_file_row_start_finding(at, kinds[finding.flaw].name, &audit->line);
-    ry_buffer_append(&audit->line, RY_STR(", \"reason\": "));
-    ry_json_write_string(&audit->line, ry_str_of(finding.reason));
+    ry_json_put_text(&audit->line, "reason", finding.reason);
     ry_buffer_append(&audit->line, RY_STR("}\n"));
     if (audit->line.failed || at->arena->failed)
         return ry_fail(error, "out of memory");

@@ -142,7 +142,7 @@ static struct ry_result_pair score_both(const struct diff *diff, const struct ry
 
 static void write_side(struct ry_buffer *out, const char *key, const struct ry_result *result)
 {
-    ry_buffer_format(out, ", \"%s\": {", key);
+    ry_json_open(out, key, '{');
     ry_result_write_members(out, result);
     ry_buffer_append_char(out, '}');
 }

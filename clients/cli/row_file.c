@@ -179,13 +179,14 @@ void ry_file_row_start_finding(const struct ry_file_row *at, const char *kind,
     struct ry_json_value gold;
 
     ry_file_row_gold(at, &gold);
-    ry_buffer_append(out, RY_STR("{\"id\": "));
+    ry_buffer_append_char(out, '{');
+    ry_json_key(out, "id");
     if (at->row.id.size)
         ry_json_write_value(out, at->row.id);
     else
         ry_buffer_append_number(out, at->batch->first_index + at->index);
-    ry_buffer_append(out, RY_STR(", \"line\": "));
-    ry_buffer_append_number(out, at->line);
-    ry_buffer_format(out, ", \"kind\": \"%s\", \"ground_truth\": ", kind);
+    ry_json_put_integer(out, "line", (int64_t)at->line);
+    ry_json_put_text(out, "kind", kind);
+    ry_json_key(out, "ground_truth");
     ry_json_write_value(out, gold.type == RY_JSON_NULL ? RY_STR("null") : gold.text);
 }

@@ -28,9 +28,10 @@ bool ry_http_reply_json(struct ry_http_call *call, unsigned status, json_t *valu
 
 void ry_http_write_error(struct ry_buffer *out, unsigned status, const char *message)
 {
-    ry_buffer_format(out,
-                     "{\"error\": {\"code\": \"%s\", \"message\": ", ry_code_name_for_http(status));
-    ry_json_write_string(out, ry_str_of(message));
+    ry_buffer_append_char(out, '{');
+    ry_json_open(out, "error", '{');
+    ry_json_put_text(out, "code", ry_code_name_for_http(status));
+    ry_json_put_text(out, "message", message);
     ry_buffer_append(out, RY_STR("}}\n"));
 }
 

@@ -4,14 +4,6 @@
 
 #include <inttypes.h>
 
-static void write_key(struct ry_buffer *out, const char *key, bool is_first)
-{
-    if (!is_first)
-        ry_buffer_append(out, RY_STR(", "));
-    ry_json_write_string(out, ry_str_of(key));
-    ry_buffer_append(out, RY_STR(": "));
-}
-
 static void write_value(struct ry_buffer *out, ProtobufCType type, const void *value)
 {
     switch (type) {
@@ -55,12 +47,11 @@ static void write_repeated(struct ry_buffer *out, const ProtobufCMessage *messag
         if (is_map) {
             const struct ry_map_entry *entry = ry_pointer_at(item);
 
-            write_key(out, entry->key, i == 0);
+            ry_json_name(out, ry_str_of(entry->key));
             ry_json_write_string(out, ry_str_of(entry->value));
             continue;
         }
-        if (i)
-            ry_buffer_append(out, RY_STR(", "));
+        ry_json_item(out);
         write_value(out, field->type, item);
     }
     ry_buffer_append_char(out, is_map ? '}' : ']');
@@ -68,16 +59,13 @@ static void write_repeated(struct ry_buffer *out, const ProtobufCMessage *messag
 
 void ry_message_write_json(struct ry_buffer *out, const ProtobufCMessage *message)
 {
-    bool is_first = true;
-
     ry_buffer_append_char(out, '{');
     for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
 
         if (!ry_field_is_stated(message, field))
             continue;
-        write_key(out, field->name, is_first);
-        is_first = false;
+        ry_json_key(out, field->name);
         if (field->label == PROTOBUF_C_LABEL_REPEATED)
             write_repeated(out, message, field);
         else

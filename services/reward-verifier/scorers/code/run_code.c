@@ -73,54 +73,52 @@ static void write_run_result(struct ry_buffer *out, const struct ry_sandbox_outc
 {
     enum ry_sandbox_ending ending = outcome->ending;
     size_t shown = ending == RY_SANDBOX_OUT_OF_OUTPUT ? OUTPUT_OF_A_FLOOD : MOST_OUTPUT;
+    bool is_late = ending == RY_SANDBOX_OUT_OF_CPU || ending == RY_SANDBOX_OUT_OF_WALL_TIME;
 
-    if (ending == RY_SANDBOX_OUT_OF_CPU || ending == RY_SANDBOX_OUT_OF_WALL_TIME)
-        ry_buffer_append(out, RY_STR("{\"status\": \"TimeLimitExceeded\", \"return_code\": null"));
+    ry_json_open(out, "run_result", '{');
+    ry_json_put_text(out, "status", is_late ? "TimeLimitExceeded" : "Finished");
+    if (is_late)
+        ry_json_put_text(out, "return_code", NULL);
     else
-        ry_buffer_format(out, "{\"status\": \"Finished\", \"return_code\": %d",
-                         ending == RY_SANDBOX_EXITED      ? outcome->code
-                         : ending == RY_SANDBOX_SIGNALLED ? -outcome->code
-                                                          : -SIGKILL);
-    ry_buffer_append(out, RY_STR(", \"execution_time\": "));
-    ry_json_write_real(out, outcome->cpu_seconds);
-    ry_buffer_append(out, RY_STR(", \"stdout\": "));
-    ry_json_write_string(out, ry_str_clip(outcome->output, shown));
-    ry_buffer_append(out, RY_STR(", \"stderr\": "));
-    ry_json_write_string(out, ry_str_clip(outcome->errors, shown));
+        ry_json_put_integer(out, "return_code",
+                            ending == RY_SANDBOX_EXITED      ? outcome->code
+                            : ending == RY_SANDBOX_SIGNALLED ? -outcome->code
+                                                             : -SIGKILL);
+    ry_json_put_real(out, "execution_time", outcome->cpu_seconds);
+    ry_json_put_string(out, "stdout", ry_str_clip(outcome->output, shown));
+    ry_json_put_string(out, "stderr", ry_str_clip(outcome->errors, shown));
     ry_buffer_append_char(out, '}');
 }
 
 static void write_files(struct ry_buffer *out, const struct ry_code_run *run,
                         const struct ry_sandbox_outcome *outcome)
 {
-    const char *separator = "";
-
+    ry_json_open(out, "files", '{');
     for (size_t asked = 0; asked < run->fetched_count && out->size <= RY_MAX_ROW_SIZE; asked++) {
         for (size_t i = 0; i < outcome->fetched_count; i++) {
             if (!ry_str_equal(outcome->fetched[i].path, run->fetched_paths[asked]))
                 continue;
-            ry_buffer_append(out, ry_str_of(separator));
-            ry_json_write_string(out, run->fetched_names[asked]);
-            ry_buffer_append(out, RY_STR(": \""));
+            ry_json_name(out, run->fetched_names[asked]);
+            ry_buffer_append_char(out, '"');
             ry_base64_encode(out, outcome->fetched[i].bytes);
             ry_buffer_append_char(out, '"');
-            separator = ", ";
             break;
         }
     }
+    ry_buffer_append_char(out, '}');
 }
 
 static void write_reply(struct ry_buffer *out, const struct ry_code_run *run,
                         const struct ry_sandbox_outcome *outcome, const char *message)
 {
-    ry_buffer_format(out,
-                     "{\"status\": \"%s\", \"message\": \"%s\", \"compile_result\": null, "
-                     "\"run_result\": ",
-                     has_succeeded(outcome) ? "Success" : "Failed", message);
+    ry_buffer_append_char(out, '{');
+    ry_json_put_text(out, "status", has_succeeded(outcome) ? "Success" : "Failed");
+    ry_json_put_text(out, "message", message);
+    ry_json_put_text(out, "compile_result", NULL);
     write_run_result(out, outcome);
-    ry_buffer_append(out, RY_STR(", \"executor_pod_name\": null, \"files\": {"));
+    ry_json_put_text(out, "executor_pod_name", NULL);
     write_files(out, run, outcome);
-    ry_buffer_append(out, RY_STR("}}"));
+    ry_buffer_append_char(out, '}');
 }
 
 static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,

@@ -35,17 +35,11 @@ enum report {
     EXITED = 'X',
 };
 
-static void write_member(struct ry_buffer *out, const char *key, struct ry_str text)
-{
-    ry_buffer_format(out, ",\"%s\":", key);
-    ry_json_write_string(out, text);
-}
-
 static struct ry_str finish_task(struct ry_buffer *out, const struct ry_test_run *run,
                                  struct ry_arena *arena)
 {
-    write_member(out, "name", run->suite->name);
-    write_member(out, "prompt", run->prompt);
+    ry_json_put_string(out, "name", run->suite->name);
+    ry_json_put_string(out, "prompt", run->prompt);
     ry_buffer_append_char(out, '}');
     return ry_arena_take(arena, out);
 }
@@ -55,24 +49,24 @@ static struct ry_str program_task(const struct ry_test_run *run, struct ry_arena
     bool is_call = run->suite->kind == RY_SUITE_CALLS;
     struct ry_buffer out = {0};
 
-    ry_buffer_format(&out, "%c{\"has_usual_names\":%s,\"seconds\":", is_call ? 'F' : 'T',
-                     is_call || run->follows_verl ? "true" : "false");
-    ry_json_write_real(&out, run->cpu_seconds);
-    write_member(&out, "code", run->code);
-    write_member(&out, "preamble", run->preamble);
+    ry_buffer_append(&out, is_call ? RY_STR("F{") : RY_STR("T{"));
+    ry_json_put_bool(&out, "has_usual_names", is_call || run->follows_verl);
+    ry_json_put_real(&out, "seconds", run->cpu_seconds);
+    ry_json_put_string(&out, "code", run->code);
+    ry_json_put_string(&out, "preamble", run->preamble);
     return finish_task(&out, run, arena);
 }
 
 /* Of the tests in [from, to). */
 static void write_tests(struct ry_buffer *out, const struct ry_suite *suite, size_t from, size_t to)
 {
-    ry_buffer_append(out, RY_STR("\"tests\":["));
+    ry_json_open(out, "tests", '[');
     for (size_t i = from; i < to; i++) {
-        ry_buffer_append(out, i > from ? RY_STR(",") : RY_STR(""));
+        ry_json_item(out);
         ry_json_write_string(out, suite->tests[i].given);
     }
     ry_buffer_append_char(out, ']');
-    write_member(out, "setup", suite->setup);
+    ry_json_put_string(out, "setup", suite->setup);
 }
 
 /* The first test's examiner checks them all, so a broken one is an error for every program. */
@@ -81,7 +75,8 @@ static struct ry_str examiner_task(const struct ry_test_run *run, size_t index,
 {
     struct ry_buffer out = {0};
 
-    ry_buffer_format(&out, "{\"is_first\":%s,", index ? "false" : "true");
+    ry_buffer_append_char(&out, '{');
+    ry_json_put_bool(&out, "is_first", index == 0);
     write_tests(&out, run->suite, index, index ? index + 1 : run->suite->count);
     return finish_task(&out, run, arena);
 }
@@ -89,12 +84,12 @@ static struct ry_str examiner_task(const struct ry_test_run *run, size_t index,
 static void write_texts(struct ry_buffer *out, const char *key, const struct ry_str *texts,
                         size_t count)
 {
-    ry_buffer_format(out, "\"%s\":[", key);
+    ry_json_open(out, key, '[');
     for (size_t i = 0; i < count; i++) {
-        ry_buffer_append(out, i ? RY_STR(",") : RY_STR(""));
+        ry_json_item(out);
         ry_json_write_string(out, texts[i]);
     }
-    ry_buffer_append(out, RY_STR("],"));
+    ry_buffer_append_char(out, ']');
 }
 
 static struct ry_str assembly_task(const struct ry_test_run *run,
@@ -106,8 +101,8 @@ static struct ry_str assembly_task(const struct ry_test_run *run,
 
     for (size_t i = 0; i < blocks->count; i++)
         questions[i] = ry_str_from(blocks->leads[i], ry_next_question(blocks->leads[i], 0));
-    ry_buffer_format(&out, "A{\"has_streams\":%s,",
-                     suite->kind == RY_SUITE_STREAMS ? "true" : "false");
+    ry_buffer_append(&out, RY_STR("A{"));
+    ry_json_put_bool(&out, "has_streams", suite->kind == RY_SUITE_STREAMS);
     write_texts(&out, "blocks", blocks->texts, blocks->count);
     write_texts(&out, "leads", blocks->leads, blocks->count);
     write_texts(&out, "questions", questions, blocks->count);

@@ -146,6 +146,7 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
     bool is_best = true;
     bool is_worst = true;
 
+    ry_buffer_append_char(&parts, '{');
     for (size_t i = 0; i < weighted->count; i++) {
         const struct part *part = &weighted->parts[i];
         struct ry_result result = ry_scorer_score(part->scorer, row, arena, explanation);
@@ -168,9 +169,7 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
             part->weight == 0 || (part->weight < 0 ? is_at_lowest(part, row, reward) : reward == 1);
         is_worst &=
             part->weight == 0 || (part->weight < 0 ? reward == 1 : is_at_lowest(part, row, reward));
-        ry_buffer_append(&parts, i ? RY_STR(", ") : RY_STR("{"));
-        ry_json_write_string(&parts, part->name);
-        ry_buffer_append(&parts, RY_STR(": "));
+        ry_json_name(&parts, part->name);
         ry_json_write_real(&parts, reward);
     }
     ry_buffer_append_char(&parts, '}');

@@ -6,13 +6,13 @@
 
 static void write_text(struct ry_buffer *out, struct ry_str text)
 {
-    ry_buffer_append_char(out, ',');
+    ry_json_item(out);
     ry_json_write_string(out, text);
 }
 
 static void write_json(struct ry_buffer *out, struct ry_str json)
 {
-    ry_buffer_append_char(out, ',');
+    ry_json_item(out);
     ry_json_write_value(out, json);
 }
 
@@ -34,14 +34,14 @@ void ry_function_call_write(struct ry_buffer *out, size_t index, const struct ry
     write_text(out, row->data_source);
     write_text(out, row->response);
     if (row->gold_json.size || !row->gold_count)
-        write_json(out, row->gold_json.size ? row->gold_json : RY_STR("null"));
+        write_json(out, row->gold_json);
     else
         write_text(out, row->golds[0]);
     if (object.type == RY_JSON_OBJECT)
         write_json(out, object.text);
     else
         write_text(out, row->extra_info);
-    write_json(out, row->prompt.size ? row->prompt : RY_STR("null"));
+    write_json(out, row->prompt);
     write_json(out, row->tool_calls.size ? row->tool_calls : RY_STR("[]"));
     ry_buffer_append_char(out, ']');
 }

@@ -14,11 +14,13 @@ static const struct ry_json_value NOTHING = {.type = RY_JSON_NULL};
 void ry_question_write(struct ry_buffer *out, const struct ry_question *question,
                        struct ry_str model, bool has_schema)
 {
-    ry_buffer_append(out, RY_STR("{\"model\": "));
-    ry_json_write_string(out, model);
-    ry_buffer_append(
-        out, RY_STR(", \"temperature\": 0, \"messages\": [{\"role\": \"user\", \"content\": "));
-    ry_json_write_string(out, question->text);
+    ry_buffer_append_char(out, '{');
+    ry_json_put_string(out, "model", model);
+    ry_json_put_integer(out, "temperature", 0);
+    ry_json_open(out, "messages", '[');
+    ry_buffer_append_char(out, '{');
+    ry_json_put_text(out, "role", "user");
+    ry_json_put_string(out, "content", question->text);
     ry_buffer_append(out, RY_STR("}]"));
     if (has_schema)
         ry_buffer_format(

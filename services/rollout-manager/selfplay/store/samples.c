@@ -1,9 +1,9 @@
 #include "rollout-manager/selfplay/store/samples.h"
 
+#include "common/json/json_write.h"
 #include "rollout-manager/selfplay/store/replay.h"
 #include "rollout-manager/selfplay/store/zarr.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* The arrays that CrazyAra lacks have larger chunks, which spares thousands of tiny files. */
@@ -149,15 +149,19 @@ static void write_attributes(const struct ry_sample_writer *writer, struct ry_bu
 {
     const struct ry_package_plan *plan = writer->plan;
 
-    ry_buffer_format(out,
-                     "{\"format_version\": %d, \"game\": \"%s\", \"games\": %" PRId64
-                     ", \"samples\": %" PRId64 ", \"phases\": %u, \"phase_rule\": \"%s\", "
-                     "\"end_reasons\": [",
-                     FORMAT_VERSION, plan->game->name, writer->games, writer->samples, plan->phases,
+    ry_buffer_append_char(out, '{');
+    ry_json_put_integer(out, "format_version", FORMAT_VERSION);
+    ry_json_put_text(out, "game", plan->game->name);
+    ry_json_put_integer(out, "games", writer->games);
+    ry_json_put_integer(out, "samples", writer->samples);
+    ry_json_put_integer(out, "phases", plan->phases);
+    ry_json_put_text(out, "phase_rule",
                      plan->phase_rule == RY_PHASES_BY_MATERIAL ? "material" : "move-count");
-    for (int reason = 0; reason < RY_END_REASON_COUNT; reason++)
-        ry_buffer_format(out, "%s\"%s\"", reason ? ", " : "",
-                         ry_end_reason_name((enum ry_end_reason)reason));
+    ry_json_open(out, "end_reasons", '[');
+    for (enum ry_end_reason reason = 0; reason < RY_END_REASON_COUNT; reason++) {
+        ry_json_item(out);
+        ry_json_write_string(out, ry_str_of(ry_end_reason_name(reason)));
+    }
     ry_buffer_append(out, RY_STR("]}\n"));
 }
 

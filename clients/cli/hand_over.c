@@ -27,64 +27,27 @@ static _Noreturn void hand_over(const char *command, int count, char **arguments
     exit(ry_report_failure(&error));
 }
 
-int ry_command_serve(int count, char **arguments)
-{
-    hand_over("serve", count, arguments);
-}
+#define HAND_OVER(command)                                                                         \
+    int ry_command_##command(int count, char **arguments)                                          \
+    {                                                                                              \
+        hand_over(#command, count, arguments);                                                     \
+    }
 
-int ry_command_status(int count, char **arguments)
-{
-    hand_over("status", count, arguments);
-}
-
-int ry_command_quota(int count, char **arguments)
-{
-    hand_over("quota", count, arguments);
-}
-
-int ry_command_rollout(int count, char **arguments)
-{
-    hand_over("rollout", count, arguments);
-}
-
-int ry_command_rollouts(int count, char **arguments)
-{
-    hand_over("rollouts", count, arguments);
-}
-
-int ry_command_selfplay(int count, char **arguments)
-{
-    hand_over("selfplay", count, arguments);
-}
-
-int ry_command_selfplays(int count, char **arguments)
-{
-    hand_over("selfplays", count, arguments);
-}
-
-int ry_command_arena(int count, char **arguments)
-{
-    hand_over("arena", count, arguments);
-}
-
-int ry_command_engines(int count, char **arguments)
-{
-    hand_over("engines", count, arguments);
-}
+HAND_OVER(serve)
+HAND_OVER(status)
+HAND_OVER(quota)
+HAND_OVER(rollout)
+HAND_OVER(rollouts)
+HAND_OVER(selfplay)
+HAND_OVER(selfplays)
+HAND_OVER(arena)
+HAND_OVER(engines)
+HAND_OVER(inventory)
+HAND_OVER(reservations)
 
 ry_planner *ry_remote_planner(int count, char **arguments)
 {
     hand_over("plan", count, arguments);
-}
-
-int ry_command_inventory(int count, char **arguments)
-{
-    hand_over("inventory", count, arguments);
-}
-
-int ry_command_reservations(int count, char **arguments)
-{
-    hand_over("reservations", count, arguments);
 }
 
 const struct ry_grader *ry_remote_grader(int count, char **arguments)

@@ -49,11 +49,8 @@ static bool holds_nothing(struct ry_json_value value)
 {
     if (value.type != RY_JSON_ARRAY)
         return value.type == RY_JSON_NULL;
-    struct ry_json_cursor cursor = ry_json_cursor(value.text);
-    struct ry_json_items items = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &items))
-        if (items.value.type != RY_JSON_NULL)
+    RY_JSON_FOR_EACH (item, value.text)
+        if (item.value.type != RY_JSON_NULL)
             return false;
     return true;
 }

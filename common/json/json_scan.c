@@ -152,18 +152,23 @@ bool ry_json_next(struct ry_json_cursor *cursor, struct ry_json_items *items)
     return ry_json_advance(cursor, items) && ry_json_read_value(cursor, &items->value);
 }
 
+bool ry_json_finish(const struct ry_json_cursor *cursor, struct ry_error *error)
+{
+    if (!cursor->problem && ry_str_skip(cursor->text, cursor->at, ry_is_space) >= cursor->text.size)
+        return true;
+    return ry_fail(error, "invalid JSON at byte %zu: %s", cursor->at + 1,
+                   cursor->problem ? cursor->problem : "text after the object");
+}
+
 struct ry_json_value ry_json_member(struct ry_json_value object, const char *key)
 {
     struct ry_json_value found = {.type = RY_JSON_NULL};
 
     if (object.type != RY_JSON_OBJECT)
         return found;
-    struct ry_json_cursor cursor = ry_json_cursor(object.text);
-    struct ry_json_items members = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &members))
-        if (ry_str_is(ry_json_string_body(members.key), key))
-            found = members.value;
+    RY_JSON_FOR_EACH (member, object.text)
+        if (ry_str_is(ry_json_string_body(member.key), key))
+            found = member.value;
     return found;
 }
 

@@ -6,6 +6,7 @@
 #define RY_JSON_JSON_SCAN_H
 
 #include "common/base/arena.h"
+#include "common/base/error.h"
 #include "common/base/scan.h"
 
 enum { RY_JSON_MAX_DEPTH = 128 };
@@ -55,8 +56,25 @@ struct ry_json_items ry_json_enter(struct ry_json_cursor *cursor);
 /* False after the last item, and on failure. */
 bool ry_json_next(struct ry_json_cursor *cursor, struct ry_json_items *items);
 
-/* The same, but stops before the item's value, for a caller that will enter it. */
+/* Declares `item`, a struct ry_json_items, for each member or element of an object or an array
+ * that ry_json_read_value has accepted. The outer loop runs once, as entering moves the cursor. */
+#define RY_JSON_FOR_EACH(item, json)                                                               \
+    for (struct ry_json_cursor item##_cursor = ry_json_cursor(json); !item##_cursor.at;)           \
+        for (struct ry_json_items item = ry_json_enter(&item##_cursor);                            \
+             ry_json_next(&item##_cursor, &(item));)
+
+/* The same as ry_json_next, but stops before the item's value, for a caller that will enter it. */
 bool ry_json_advance(struct ry_json_cursor *cursor, struct ry_json_items *items);
+
+/* The byte that the next value starts with, or NUL. */
+static inline char ry_json_peek(const struct ry_json_cursor *cursor)
+{
+    return ry_str_at(cursor->text, ry_str_skip(cursor->text, cursor->at, ry_is_space));
+}
+
+/* For after the last member of a whole document. Fails with the place of the cursor's problem, or
+ * of any text that is left. */
+bool ry_json_finish(const struct ry_json_cursor *cursor, struct ry_error *error);
 
 /* Finds a member of an object that ry_json_read_value has accepted; null if there is none. */
 struct ry_json_value ry_json_member(struct ry_json_value object, const char *key);

@@ -64,11 +64,8 @@ struct ry_texts ry_json_as_texts(struct ry_json_value value, struct ry_arena *ar
     struct ry_texts texts = {0};
 
     if (value.type == RY_JSON_ARRAY || value.type == RY_JSON_OBJECT) {
-        struct ry_json_cursor cursor = ry_json_cursor(value.text);
-        struct ry_json_items items = ry_json_enter(&cursor);
-
-        while (ry_json_next(&cursor, &items))
-            add(&texts, items.value, arena);
+        RY_JSON_FOR_EACH (item, value.text)
+            add(&texts, item.value, arena);
     } else if (value.type != RY_JSON_NULL) {
         add(&texts, value, arena);
     }

@@ -109,21 +109,19 @@ static bool read_content(struct row_parser *parser, struct ry_json_value content
 {
     if (content.type != RY_JSON_ARRAY)
         return read_text(parser, content, text);
-    struct ry_json_cursor cursor = ry_json_cursor(content.text);
-    struct ry_json_items parts = ry_json_enter(&cursor);
     char *whole = ry_arena_alloc(parser->arena, content.text.size);
 
     if (!whole)
         return ry_fail(parser->error, "out of memory");
     *text = (struct ry_str){whole, 0};
-    while (ry_json_next(&cursor, &parts)) {
-        bool is_bare = parts.value.type == RY_JSON_STRING;
-        struct ry_str type = ry_json_member(parts.value, "type").text;
+    RY_JSON_FOR_EACH (item, content.text) {
+        bool is_bare = item.value.type == RY_JSON_STRING;
+        struct ry_str type = ry_json_member(item.value, "type").text;
         struct ry_str part;
 
         if (ry_str_has_at(type, 0, "\"thinking") || ry_str_has_at(type, 0, "\"reasoning"))
             continue;
-        if (!read_text(parser, is_bare ? parts.value : ry_json_member(parts.value, "text"), &part))
+        if (!read_text(parser, is_bare ? item.value : ry_json_member(item.value, "text"), &part))
             return false;
         memcpy(whole + text->size, part.data, part.size);
         text->size += part.size;
@@ -157,15 +155,13 @@ static bool read_message(struct row_parser *parser, struct ry_json_value message
 static bool read_conversation(struct row_parser *parser, struct ry_json_value list,
                               struct ry_row *row)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(list.text);
-    struct ry_json_items items = ry_json_enter(&cursor);
     struct ry_json_value last = {.type = RY_JSON_NULL};
     size_t strings = 0;
 
-    while (ry_json_next(&cursor, &items)) {
-        strings += items.value.type == RY_JSON_STRING;
-        if (items.value.type == RY_JSON_STRING || is_model_message(items.value))
-            last = items.value;
+    RY_JSON_FOR_EACH (item, list.text) {
+        strings += item.value.type == RY_JSON_STRING;
+        if (item.value.type == RY_JSON_STRING || is_model_message(item.value))
+            last = item.value;
     }
     if (strings > 1)
         return ry_fail(parser->error, "the response is a list of %zu texts; give each its own row",
@@ -212,11 +208,8 @@ static bool read_golds(struct row_parser *parser, struct ry_json_value value, st
     row->gold_is_list = value.type == RY_JSON_ARRAY;
     row->gold_is_number = value.type == RY_JSON_NUMBER || value.type == RY_JSON_BOOLEAN;
     if (row->gold_is_list) {
-        struct ry_json_cursor cursor = ry_json_cursor(value.text);
-        struct ry_json_items items = ry_json_enter(&cursor);
-
-        while (ry_json_next(&cursor, &items))
-            if (!add_gold(parser, items.value, &golds, row))
+        RY_JSON_FOR_EACH (item, value.text)
+            if (!add_gold(parser, item.value, &golds, row))
                 return false;
     } else if (!add_gold(parser, value, &golds, row)) {
         return false;

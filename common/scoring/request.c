@@ -152,16 +152,13 @@ static bool read_columns(struct body_reader *reader, struct ry_json_value object
 {
     if (object.type != RY_JSON_OBJECT)
         return ry_fail(reader->error, "columns must be an object");
-    struct ry_json_cursor cursor = ry_json_cursor(object.text);
-    struct ry_json_items members = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &members)) {
+    RY_JSON_FOR_EACH (member, object.text) {
         struct ry_str key;
         struct ry_str value;
 
-        if (members.value.type != RY_JSON_NULL &&
-            !(read_scalar(reader, members.key, "a member of columns", &key) &&
-              read_scalar(reader, members.value, "a member of columns", &value) &&
+        if (member.value.type != RY_JSON_NULL &&
+            !(read_scalar(reader, member.key, "a member of columns", &key) &&
+              read_scalar(reader, member.value, "a member of columns", &value) &&
               set_column(reader->request, key, value, reader->error)))
             return false;
     }
@@ -195,16 +192,11 @@ static bool read_setting(struct body_reader *reader, struct ry_str key, struct r
                    RY_STR_ARG(ry_str_clip(key, LONGEST_QUOTE)));
 }
 
-static char next_byte(const struct ry_json_cursor *cursor)
-{
-    return ry_str_at(cursor->text, ry_str_skip(cursor->text, cursor->at, ry_is_space));
-}
-
 static enum ry_code read_items(struct body_reader *reader, struct ry_batch *batch, size_t most_rows)
 {
     struct ry_json_cursor *cursor = &reader->cursor;
 
-    if (next_byte(cursor) != '[')
+    if (ry_json_peek(cursor) != '[')
         return ry_refuse(reader->error, RY_INVALID_ARGUMENT, "items must be a list of rows");
     struct ry_json_items items = ry_json_enter(cursor);
     unsigned depth = cursor->depth;
@@ -232,7 +224,7 @@ static enum ry_code read_object(struct body_reader *reader, struct ry_batch *bat
     bool has_items = false;
     enum ry_code code;
 
-    if (next_byte(cursor) != '{')
+    if (ry_json_peek(cursor) != '{')
         return ry_refuse(reader->error, RY_INVALID_ARGUMENT,
                          "the body must be a JSON object: {\"items\": [ROW, ...]}");
     struct ry_json_items members = ry_json_enter(cursor);
@@ -252,11 +244,8 @@ static enum ry_code read_object(struct body_reader *reader, struct ry_batch *bat
             return code;
         has_items = true;
     }
-    if (!cursor->problem && ry_str_skip(cursor->text, cursor->at, ry_is_space) < cursor->text.size)
-        cursor->problem = "text after the object";
-    if (cursor->problem)
-        return ry_refuse(reader->error, RY_INVALID_ARGUMENT, "invalid JSON at byte %zu: %s",
-                         cursor->at + 1, cursor->problem);
+    if (!ry_json_finish(cursor, reader->error))
+        return RY_INVALID_ARGUMENT;
     return has_items ? RY_OK
                      : ry_refuse(reader->error, RY_INVALID_ARGUMENT, "the body has no \"items\"");
 }

@@ -59,18 +59,15 @@ bool ry_option_list_read(struct ry_json_value object, struct ry_arena *arena,
     *list = (struct ry_option_list){0};
     if (object.type != RY_JSON_OBJECT)
         return ry_fail(error, "options must be an object, such as the JSON {\"rel_tol\": 0.01}");
-    struct ry_json_cursor cursor = ry_json_cursor(object.text);
-    struct ry_json_items members = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &members)) {
-        enum ry_json_type type = members.value.type;
+    RY_JSON_FOR_EACH (member, object.text) {
+        enum ry_json_type type = member.value.type;
         struct ry_str key;
         struct ry_str value;
 
         /* The scanner takes Infinity for null too, but that is a value, and a wrong one. */
-        if (type == RY_JSON_NULL && !ry_str_ends_with(members.value.text, "Infinity"))
+        if (type == RY_JSON_NULL && !ry_str_ends_with(member.value.text, "Infinity"))
             continue;
-        if (!read_text(reader, members.key, &key) || !read_text(reader, members.value, &value))
+        if (!read_text(reader, member.key, &key) || !read_text(reader, member.value, &value))
             return false;
         if (ry_str_count(key, "="))
             return ry_fail(error, "unknown option \"%.*s\"", QUOTED(key));

@@ -2,7 +2,7 @@
 #include "clients/cli/cli.h"
 #include "clients/cli/cluster/connect.h"
 #include "common/base/clock.h"
-#include "common/json/json_texts.h"
+#include "common/json/json_scan.h"
 #include "common/json/json_write.h"
 
 #include <math.h>
@@ -125,14 +125,28 @@ static bool post(struct grader *grader, struct ry_http_answer *answer, struct ry
     return true;
 }
 
+/* Leaves the cursor before the list. */
+static bool find_results(struct ry_json_cursor *cursor)
+{
+    if (ry_json_peek(cursor) != '{')
+        return false;
+    struct ry_json_items members = ry_json_enter(cursor);
+
+    while (ry_json_advance(cursor, &members)) {
+        if (ry_str_is(members.key.text, "\"results\""))
+            return ry_json_peek(cursor) == '[';
+        if (!ry_json_read_value(cursor, &members.value))
+            break;
+    }
+    return false;
+}
+
 static bool read_results(struct ry_str answer, struct item *items, size_t count,
                          struct ry_arena *arena)
 {
-    struct ry_json_value list =
-        ry_json_member(ry_json_object_in(ry_arena_copy(arena, answer)), "results");
-    struct ry_json_cursor cursor = ry_json_cursor(list.text);
+    struct ry_json_cursor cursor = ry_json_cursor(ry_arena_copy(arena, answer));
 
-    if (list.type != RY_JSON_ARRAY)
+    if (!find_results(&cursor))
         return false;
     struct ry_json_items results = ry_json_enter(&cursor);
 
@@ -140,7 +154,7 @@ static bool read_results(struct ry_str answer, struct item *items, size_t count,
         if (items[i].is_sent && !(ry_json_next(&cursor, &results) &&
                                   ry_result_read(results.value.text, arena, &items[i].result)))
             return false;
-    return !ry_json_next(&cursor, &results);
+    return !ry_json_advance(&cursor, &results) && !cursor.problem;
 }
 
 static bool score_range(struct grader *grader, const struct ry_batch *batch, struct item *items,

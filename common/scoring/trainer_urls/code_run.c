@@ -120,11 +120,8 @@ static bool read_files(struct reader *reader, struct ry_json_value object)
 {
     if (object.type != RY_JSON_OBJECT)
         return ry_fail(reader->error, "files must be an object, from paths to base64");
-    struct ry_json_cursor cursor = ry_json_cursor(object.text);
-    struct ry_json_items members = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &members))
-        if (members.value.type != RY_JSON_NULL && !add_file(reader, members.key, members.value))
+    RY_JSON_FOR_EACH (member, object.text)
+        if (member.value.type != RY_JSON_NULL && !add_file(reader, member.key, member.value))
             return false;
     return true;
 }
@@ -134,10 +131,8 @@ static bool read_fetched(struct reader *reader, struct ry_json_value list)
     if (list.type != RY_JSON_ARRAY)
         return ry_fail(reader->error, "fetch_files must be a list of paths");
     struct ry_code_run *run = reader->run;
-    struct ry_json_cursor cursor = ry_json_cursor(list.text);
-    struct ry_json_items items = ry_json_enter(&cursor);
 
-    while (ry_json_next(&cursor, &items)) {
+    RY_JSON_FOR_EACH (item, list.text) {
         size_t at = run->fetched_count++;
 
         if (at == RY_MOST_RUN_FILES)
@@ -147,7 +142,7 @@ static bool read_fetched(struct reader *reader, struct ry_json_value list)
         run->fetched_names =
             ry_arena_grow(reader->arena, run->fetched_names, at, sizeof(struct ry_str));
         if (reader->arena->failed ||
-            !read_path(reader, items.value, &run->fetched_names[at], &run->fetched_paths[at]))
+            !read_path(reader, item.value, &run->fetched_names[at], &run->fetched_paths[at]))
             return false;
     }
     return true;
@@ -181,7 +176,7 @@ static bool read_object(struct reader *reader, struct ry_str body)
 {
     struct ry_json_cursor cursor = ry_json_cursor(body);
 
-    if (ry_str_at(body, ry_str_skip(body, 0, ry_is_space)) != '{')
+    if (ry_json_peek(&cursor) != '{')
         return ry_fail(reader->error, "the body must be a JSON object: {\"code\": ..., ...}");
     cursor.depth = 1; /* It will lie in a row. */
     struct ry_json_items members = ry_json_enter(&cursor);
@@ -190,12 +185,8 @@ static bool read_object(struct reader *reader, struct ry_str body)
         if (members.value.type != RY_JSON_NULL &&
             !read_member(reader, ry_json_string_body(members.key), members.value))
             return false;
-    if (!cursor.problem && ry_str_skip(body, cursor.at, ry_is_space) < body.size)
-        cursor.problem = "text after the object";
-    if (cursor.problem)
-        return ry_fail(reader->error, "invalid JSON at byte %zu: %s", cursor.at + 1,
-                       cursor.problem);
-    return reader->run->code.data || ry_fail(reader->error, "the body has no \"code\"");
+    return ry_json_finish(&cursor, reader->error) &&
+           (reader->run->code.data || ry_fail(reader->error, "the body has no \"code\""));
 }
 
 bool ry_code_run_read(struct ry_str body, struct ry_arena *arena, struct ry_code_run *run,

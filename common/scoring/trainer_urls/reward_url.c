@@ -110,7 +110,7 @@ static bool find_fields(struct ry_str body, const struct body_shape *shape,
 {
     struct ry_json_cursor cursor = ry_json_cursor(body);
 
-    if (ry_str_at(body, ry_str_skip(body, 0, ry_is_space)) != '{')
+    if (ry_json_peek(&cursor) != '{')
         return ry_fail(error, "the body must be a JSON object: %s", shape->sketch);
     struct ry_json_items members = ry_json_enter(&cursor);
 
@@ -125,10 +125,8 @@ static bool find_fields(struct ry_str body, const struct body_shape *shape,
                            RY_STR_ARG(ry_str_clip(key, LONGEST_QUOTE)), shape->sketch);
         fields[field] = members.value;
     }
-    if (!cursor.problem && ry_str_skip(body, cursor.at, ry_is_space) < body.size)
-        cursor.problem = "text after the object";
-    if (cursor.problem)
-        return ry_fail(error, "invalid JSON at byte %zu: %s", cursor.at + 1, cursor.problem);
+    if (!ry_json_finish(&cursor, error))
+        return false;
     for (enum field field = 0; field < PROMPT; field++)
         if (!fields[field].text.data)
             return ry_fail(error, "the body has no \"%s\"; it must be %s", shape->keys[field],
@@ -234,13 +232,10 @@ static struct ry_str logged_extra(struct ry_str extras, struct ry_str key)
 {
     if (!extras.size)
         return RY_STR("0.0");
-    struct ry_json_cursor cursor = ry_json_cursor(extras);
-    struct ry_json_items members = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &members)) {
-        if (ry_str_equal(members.key.text, key) && members.value.type == RY_JSON_NUMBER)
-            return members.value.text;
-        if (ry_str_equal(members.key.text, key) && ry_str_is(members.value.text, "true"))
+    RY_JSON_FOR_EACH (member, extras) {
+        if (ry_str_equal(member.key.text, key) && member.value.type == RY_JSON_NUMBER)
+            return member.value.text;
+        if (ry_str_equal(member.key.text, key) && ry_str_is(member.value.text, "true"))
             return RY_STR("1.0");
     }
     return RY_STR("0.0");
@@ -271,13 +266,10 @@ static void write_for_slime(const struct ry_reward_url *url, struct ry_str rewar
     }
     ry_buffer_format(out, "{%.*s: %.*s", RY_STR_ARG(key), RY_STR_ARG(reward));
     if (extras.size) {
-        struct ry_json_cursor cursor = ry_json_cursor(extras);
-        struct ry_json_items members = ry_json_enter(&cursor);
-
-        while (ry_json_next(&cursor, &members))
-            if (!ry_str_equal(members.key.text, key))
-                ry_buffer_format(out, ", %.*s: %.*s", RY_STR_ARG(members.key.text),
-                                 RY_STR_ARG(members.value.text));
+        RY_JSON_FOR_EACH (member, extras)
+            if (!ry_str_equal(member.key.text, key))
+                ry_buffer_format(out, ", %.*s: %.*s", RY_STR_ARG(member.key.text),
+                                 RY_STR_ARG(member.value.text));
     }
     ry_buffer_append(out, RY_STR("}\n"));
 }

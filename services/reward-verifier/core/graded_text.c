@@ -19,12 +19,10 @@ struct walk {
 
 static struct ry_json_value last_item(struct ry_json_value list)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(list.text);
-    struct ry_json_items items = ry_json_enter(&cursor);
     struct ry_json_value last = {.type = RY_JSON_NULL};
 
-    while (ry_json_next(&cursor, &items))
-        last = items.value;
+    RY_JSON_FOR_EACH (item, list.text)
+        last = item.value;
     return last;
 }
 

@@ -10,10 +10,8 @@ static void append_content(struct ry_buffer *out, struct ry_json_value content,
         ry_buffer_append(out, ry_json_text_or_empty(content, arena));
         return;
     }
-    struct ry_json_cursor cursor = ry_json_cursor(content.text);
-
-    for (struct ry_json_items parts = ry_json_enter(&cursor); ry_json_next(&cursor, &parts);) {
-        ry_buffer_append(out, ry_json_text_or_empty(ry_json_member(parts.value, "text"), arena));
+    RY_JSON_FOR_EACH (part, content.text) {
+        ry_buffer_append(out, ry_json_text_or_empty(ry_json_member(part.value, "text"), arena));
         ry_buffer_append_char(out, '\n');
     }
 }
@@ -30,15 +28,14 @@ struct ry_str ry_prompt_text(struct ry_str json, struct ry_arena *arena)
         return RY_STR("");
     if (prompt.type != RY_JSON_ARRAY)
         return ry_json_text_or_empty(prompt, arena);
-    cursor = ry_json_cursor(prompt.text);
-    for (struct ry_json_items items = ry_json_enter(&cursor); ry_json_next(&cursor, &items);) {
-        if (items.value.type != RY_JSON_OBJECT)
+    RY_JSON_FOR_EACH (item, prompt.text) {
+        if (item.value.type != RY_JSON_OBJECT)
             continue;
         ry_buffer_format(
             &text, "%s%.*s: ", count++ ? "\n\n" : "",
-            RY_STR_ARG(ry_json_text_or_empty(ry_json_member(items.value, "role"), arena)));
+            RY_STR_ARG(ry_json_text_or_empty(ry_json_member(item.value, "role"), arena)));
         label_size = text.size;
-        append_content(&text, ry_json_member(items.value, "content"), arena);
+        append_content(&text, ry_json_member(item.value, "content"), arena);
     }
     return ry_str_from(ry_arena_take(arena, &text), count == 1 ? label_size : 0);
 }

@@ -109,11 +109,8 @@ static double lowest_for(void *state, const struct ry_row *row)
 
 static bool has_key(struct ry_str object, struct ry_str key)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(object);
-    struct ry_json_items members = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &members))
-        if (ry_str_equal(members.key.text, key))
+    RY_JSON_FOR_EACH (member, object)
+        if (ry_str_equal(member.key.text, key))
             return true;
     return false;
 }
@@ -124,15 +121,13 @@ static struct ry_str merged_extras(struct ry_str earlier, struct ry_str later,
 {
     if (earlier.size <= strlen("{}") || !later.size)
         return later.size ? later : earlier;
-    struct ry_json_cursor cursor = ry_json_cursor(later);
-    struct ry_json_items members = ry_json_enter(&cursor);
     struct ry_buffer both = {0};
 
     ry_buffer_append(&both, ry_str_slice(earlier, 0, earlier.size - 1));
-    while (ry_json_next(&cursor, &members))
-        if (!has_key(earlier, members.key.text))
-            ry_buffer_format(&both, ", %.*s: %.*s", RY_STR_ARG(members.key.text),
-                             RY_STR_ARG(members.value.text));
+    RY_JSON_FOR_EACH (member, later)
+        if (!has_key(earlier, member.key.text))
+            ry_buffer_format(&both, ", %.*s: %.*s", RY_STR_ARG(member.key.text),
+                             RY_STR_ARG(member.value.text));
     ry_buffer_append_char(&both, '}');
     return ry_arena_take(arena, &both);
 }

@@ -1,6 +1,7 @@
 #include "reward-verifier/scorers/code/blocks.h"
 
 #include "common/base/take.h"
+#include "reward-verifier/scorers/text/python_text.h"
 
 enum { FENCE_SLACK = 3 };
 
@@ -20,11 +21,6 @@ struct block {
     const char *start; /* Of its opening fence. */
     bool is_closed;
 };
-
-static bool is_name_char(char c)
-{
-    return ry_is_alnum(c) || c == '_' || (unsigned char)c >= 0x80;
-}
 
 static size_t indent_of(struct ry_str line)
 {
@@ -56,8 +52,9 @@ static bool find_fence(struct ry_str line, struct fence *fence)
     size_t end = ry_str_skip_any(line, at, mark);
     size_t tag_at = ry_str_skip_any(line, end, " \t{.");
 
-    *fence = (struct fence){mark[0], at, end - at, indent,
-                            ry_str_slice(line, tag_at, ry_str_skip(line, tag_at, is_name_char))};
+    *fence =
+        (struct fence){mark[0], at, end - at, indent,
+                       ry_str_slice(line, tag_at, ry_str_skip(line, tag_at, ry_py_is_name_byte))};
     return true;
 }
 
@@ -107,7 +104,7 @@ static bool next_block(struct ry_str *rest, struct block *block)
 static struct ry_str word_at(struct ry_str line, size_t at)
 {
     at = ry_str_skip_any(line, at, " \t");
-    return ry_str_slice(line, at, ry_str_skip(line, at, is_name_char));
+    return ry_str_slice(line, at, ry_str_skip(line, at, ry_py_is_name_byte));
 }
 
 /* These two take a trimmed line. */
@@ -150,8 +147,8 @@ static enum rank rank_of_line(struct ry_str line)
     if (ry_str_is(first, "return") || (ry_is_lower(first.data[0]) && is_among(first, openers) &&
                                        ry_str_find(line, 0, ":") != RY_NOT_FOUND))
         return MAYBE_PYTHON;
-    while (ry_str_at(line, next) == '.' && is_name_char(ry_str_at(line, next + 1)))
-        next = ry_str_skip(line, next + 1, is_name_char);
+    while (ry_str_at(line, next) == '.' && ry_py_is_name_byte(ry_str_at(line, next + 1)))
+        next = ry_str_skip(line, next + 1, ry_py_is_name_byte);
     return ry_str_at(line, next) == '(' || ry_str_at(line, ry_str_skip_any(line, next, " ")) == '='
                ? MAYBE_PYTHON
                : NOT_PYTHON;

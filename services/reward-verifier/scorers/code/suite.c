@@ -2,6 +2,7 @@
 
 #include "common/base/take.h"
 #include "common/json/json_texts.h"
+#include "reward-verifier/scorers/text/python_text.h"
 
 enum member { INPUTS, OUTPUTS, FUNCTION, TEST, ENTRY_POINT, IMPORTS, SETUP, PROMPT, MEMBER_COUNT };
 
@@ -48,11 +49,6 @@ static const char DESCRIPTIONS[] =
 /* Keys that ask for nothing when they are false, unlike case_sensitive. */
 static const char SWITCHES[] = "interactive is_interactive special_judge spj checker has_checker "
                                "custom_checker unordered ignore_case ignore_order";
-
-static bool may_be_in_name(char c)
-{
-    return ry_is_alnum(c) || c == '_' || (unsigned char)c >= 0x80;
-}
 
 static bool is_listed(struct ry_str word, const char *list)
 {
@@ -318,7 +314,7 @@ const char *ry_suite_read(struct ry_str gold, struct ry_arena *arena, struct ry_
         (name.type != RY_JSON_STRING || !read_text(name, arena, &suite->name)))
         return "the gold's fn_name or entry_point is not a text";
     suite->name = ry_str_trim(suite->name);
-    if (!has_asserts && ry_str_skip(suite->name, 0, may_be_in_name) < suite->name.size)
+    if (!has_asserts && ry_str_skip(suite->name, 0, ry_py_is_name_byte) < suite->name.size)
         return "the gold's fn_name is not a Python name";
     problem = (has_asserts ? read_asserts : read_pairs)(members, arena, suite);
     if (arena->failed)

@@ -2,17 +2,13 @@
 
 #include "common/base/take.h"
 #include "reward-verifier/core/scorer.h"
+#include "reward-verifier/scorers/text/python_text.h"
 
 enum { LONGEST_NAME = 64, LONGEST_QUOTE = 200 };
 
 static bool is_in_scorer_name(char c)
 {
     return ry_is_alnum(c) || ry_is_one_of(c, "_-.");
-}
-
-static bool is_in_identifier(char c)
-{
-    return ry_is_alnum(c) || c == '_' || (signed char)c < 0;
 }
 
 static bool consists_of(struct ry_str text, bool (*accepts)(char))
@@ -54,7 +50,7 @@ static const char *add(struct ry_function_list *list, struct ry_str item, struct
         file = ry_str_slice(file, 0, colon);
     }
     file = ry_str_trim(file);
-    if (!file.size || !consists_of(name, is_in_identifier))
+    if (!file.size || !consists_of(name, ry_py_is_name_byte))
         return "it must be [NAME=]FILE[:FUNCTION]";
     if (list->count == RY_MOST_FUNCTIONS)
         return "the limit is 64 functions";

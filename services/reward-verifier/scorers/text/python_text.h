@@ -44,4 +44,10 @@ struct ry_str ry_py_int_text(double value, struct ry_arena *arena);
 /* What is inside the \boxed{...} that starts at `at`. NULL data if there is no such thing. */
 struct ry_str ry_py_box_at(struct ry_str text, size_t at);
 
+/* Whether it may be part of an identifier. Any byte beyond ASCII may. */
+static inline bool ry_py_is_name_byte(char c)
+{
+    return ry_is_alnum(c) || c == '_' || (unsigned char)c >= 0x80;
+}
+
 #endif

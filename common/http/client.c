@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/net/credential.h"
 
+#include <assert.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -164,8 +165,8 @@ bool ry_http_client_call(struct ry_http_client *client, const struct ry_http_req
                          struct ry_http_answer *answer, struct ry_error *error)
 {
     struct ry_http_request watched = *request;
-    const char *problem = client->session->problem;
 
+    assert(client->session);
     if (request->timeout == 0) {
         watched.should_stop = has_died;
         watched.context = client;
@@ -179,7 +180,9 @@ bool ry_http_client_call(struct ry_http_client *client, const struct ry_http_req
                        RY_STR_ARG(client->url));
     if (result)
         return ry_fail(error, "cannot reach %.*s: %s%s", RY_STR_ARG(client->url),
-                       *problem ? problem : curl_easy_strerror(result), advice_for(result));
+                       *client->session->problem ? client->session->problem
+                                                 : curl_easy_strerror(result),
+                       advice_for(result));
     return answer->status == 200 || explain_refusal(client, answer, error);
 }
 

@@ -184,6 +184,7 @@ def test_a_broken_element_is_one_error(broken):
     results = score_text(f"[\n {GOOD},\n {broken}\n {GOOD}\n]")
     assert statuses(results) == ["correct", "error", "correct"]
     assert results[1]["reason"].startswith("line 3: ")
+    assert [result.get("line") for result in results] == [None, 3, None]
 
 
 @pytest.mark.parametrize("line", ["// exported today", "```json"])

@@ -60,7 +60,7 @@ struct rollyard_scorer *rollyard_scorer_new_with(struct rollyard_facilities *fac
     scorer->facilities = facilities;
     scorer->lanes = ry_library_lanes(facilities);
     scorer->config =
-        ry_library_config(name, (struct ry_options){options, option_count, NULL}, &scorer->options);
+        ry_library_config(name, (struct ry_options){options, option_count}, &scorer->options);
     locale_t locale = ry_enter_c_locale();
     bool is_open = !scorer->options.failed &&
                    ((scorer->verifier = ry_verifier_new(&scorer->config, &problem)) ||

@@ -120,6 +120,6 @@ struct ry_verifier_config ry_library_config(const char *scorer, struct ry_option
         copies[i] = ry_arena_format(arena, "%s", options.items[i]);
     return (struct ry_verifier_config){
         .scorer = scorer ? ry_arena_format(arena, "%s", scorer) : NULL,
-        .options = {copies, options.count, NULL},
+        .options = {copies, options.count},
     };
 }

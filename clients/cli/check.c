@@ -101,7 +101,7 @@ int ry_command_check(int count, char **arguments)
     } else if (!ry_facility_flags_start(&facility_flags, 1, "check", count, arguments, &error)) {
         status = ry_report_failure(&error);
     } else {
-        config.options = (struct ry_options){options.items, options.count, NULL};
+        config.options = (struct ry_options){options.items, options.count};
         config.facilities = facility_flags.facilities;
         status = check(&config, given.operands.items[0], given.operands.items[1]);
     }

@@ -93,7 +93,7 @@ static struct ry_verifier_config
 config_of(const char *scorer, const struct ry_argument_list *options, const struct request *request)
 {
     return (struct ry_verifier_config){
-        scorer, {options->items, options->count, NULL}, request->facility_flags.facilities};
+        scorer, {options->items, options->count}, request->facility_flags.facilities};
 }
 
 static struct ry_verifier *open_side(const char *side, const char *scorer,

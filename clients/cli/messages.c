@@ -42,10 +42,12 @@ struct ry_error ry_with_flags(const char *message, bool (*is_option)(struct ry_s
     return result;
 }
 
-static void print_options(FILE *out, const struct ry_option_help *option)
+static void print_options(FILE *out, const struct ry_option *option)
 {
-    for (; option && option->form; option++)
-        fprintf(out, "    %-22s%s\n", option->form, option->meaning);
+    for (; option && option->key; option++) {
+        fprintf(out, "    %-25s%s", ry_option_form(option).text, option->help);
+        fprintf(out, option->fallback ? " (default %s)\n" : "\n", option->fallback);
+    }
 }
 
 void ry_print_scorers(FILE *out)
@@ -58,11 +60,13 @@ void ry_print_scorers(FILE *out)
         if (!scorer->summary)
             continue;
         ry_scorer_write_name(&name, i);
-        fprintf(out, "  %-24.*s%s\n", RY_STR_ARG(ry_buffer_text(&name)), scorer->summary);
+        fprintf(out, "  %-27.*s%s\n", RY_STR_ARG(ry_buffer_text(&name)), scorer->summary);
         ry_buffer_free(&name);
         if (i + 1 == ry_scorer_count || ry_scorers[i + 1]->options != scorer->options)
             print_options(out, scorer->options);
     }
-    fputs("  With any of them:\n", out);
-    print_options(out, ry_general_options);
+    fputs("  With a function of --rewards:\n", out);
+    print_options(out, ry_reward_function_options);
+    fputs("  With any scorer:\n", out);
+    print_options(out, ry_general_option_table);
 }

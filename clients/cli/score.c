@@ -80,8 +80,7 @@ static bool read_request(int count, char **arguments, struct request *request,
         return false;
     if (request->file.wants_help)
         return true;
-    request->verifier.options =
-        (struct ry_options){request->options.items, request->options.count, NULL};
+    request->verifier.options = (struct ry_options){request->options.items, request->options.count};
     request->threads =
         request->url ? REQUESTS_IN_FLIGHT : (unsigned)ry_min(ry_host_usable_cpus(), MAX_THREADS);
     request->file.reader.batch_size = request->url ? REQUEST_SIZE : 0;

@@ -363,7 +363,7 @@ static PyObject *reply_in(PyObject *module, PyObject *response)
     if (PyBytes_AsStringAndSize(response, &bytes, &size) < 0)
         return NULL;
     struct ry_row row = {.response = {bytes, (size_t)size}};
-    struct ry_str text = ry_find_reply(&row, false, &arena).text;
+    struct ry_str text = ry_find_graded_text(&row, false, &arena).text;
     PyObject *reply = arena.failed ? PyErr_NoMemory()
                                    : PyBytes_FromStringAndSize(text.data, (Py_ssize_t)text.size);
 

@@ -56,7 +56,7 @@ void ry_setting_print(const struct ry_setting *setting, FILE *out)
     fprintf(out, "  %s %-*s%s", setting->flag, HELP_COLUMN - (int)strlen(setting->flag),
             setting->placeholder ? setting->placeholder : "", setting->help);
     if (setting->fallback)
-        fprintf(out, " (%s)", setting->fallback);
+        fprintf(out, " (default %s)", setting->fallback);
 }
 
 bool ry_setting_text(const char *text, void *value, struct ry_error *error)

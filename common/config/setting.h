@@ -10,6 +10,7 @@
 /* A failure's message reads on from where the text was given. */
 typedef bool ry_value_reader(const char *text, void *value, struct ry_error *error);
 
+/* A table of these ends with a NULL flag. */
 struct ry_setting {
     const char *flag;
     const char *placeholder; /* NULL for a switch. */
@@ -17,6 +18,12 @@ struct ry_setting {
     size_t offset; /* Of the value, in the table's own struct. */
     const char *fallback;
     const char *help;
+};
+
+/* A table, and where its struct is within a larger one. */
+struct ry_setting_group {
+    const struct ry_setting *table;
+    size_t offset;
 };
 
 /* Weakest first. */

@@ -29,6 +29,6 @@ struct ry_facility_settings {
     double judge_timeout;
 };
 
-extern const struct ry_setting ry_facility_setting_table[RY_FACILITY_SETTING_COUNT];
+extern const struct ry_setting ry_facility_setting_table[RY_FACILITY_SETTING_COUNT + 1];
 
 #endif

@@ -125,15 +125,14 @@ static void begin(struct ry_http_call *call, enum ry_trainer trainer)
     client->is_stream = !trainer && names_json_lines(ry_http_header(call, "Content-Type"));
     client->splitter = (struct ry_json_splitter){.line = 1, .newline = '\n'};
     client->started = client->submitted_at = ry_now();
-    ry_score_request_init(&client->request, routes->service->settings.routes_option);
+    ry_score_request_init(&client->request, routes->routes_option);
     ry_submission_init(&client->submission, &client->request.scoring, call->request_id, wake, call);
     if (trainer && !ry_reward_url_init(&client->url, call->path_rest, &client->error))
         refuse(client, RY_INVALID_ARGUMENT);
     else
         ry_http_query(call, read_parameter, client);
-    call->max_body = client->is_stream
-                         ? SIZE_MAX
-                         : ry_min((size_t)routes->service->settings.max_body, routes->room);
+    call->max_body =
+        client->is_stream ? SIZE_MAX : ry_min((size_t)routes->settings->max_body, routes->room);
     uint64_t expected = client->is_stream ? 1 : call->announced_size;
 
     if (!call->status && expected <= call->max_body && routes->held + expected > routes->room)
@@ -165,7 +164,7 @@ static enum ry_code check_progress(struct client *client)
 {
     const struct ry_submission_progress *progress = &client->progress;
     double timeout = client->request.timeout;
-    double limit = timeout > 0 ? timeout : client->routes->service->settings.max_wait;
+    double limit = timeout > 0 ? timeout : client->routes->settings->max_wait;
 
     if (progress->code)
         return ry_refuse(&client->error, progress->code, "%s", client->submission.refusal.message);
@@ -440,7 +439,10 @@ bool ry_score_routes_open(struct ry_score_routes *routes, const char *url, struc
     struct ry_rpc_server_config rpc = ry_service_rpc_config(routes->service);
 
     rpc.url = url;
-    routes->dispatcher = ry_dispatcher_start(rpc, routes->service->settings.lease, error);
+    if (routes->settings->routes)
+        routes->routes_option =
+            ry_arena_format(&routes->service->arena, "routes=%s", routes->settings->routes);
+    routes->dispatcher = ry_dispatcher_start(rpc, routes->settings->lease, error);
     ry_http_server_add(routes->service->http, table, routes);
     return routes->dispatcher != NULL;
 }
@@ -448,7 +450,7 @@ bool ry_score_routes_open(struct ry_score_routes *routes, const char *url, struc
 /* The other half is for replies, copies in flight and the program itself. */
 void ry_score_routes_resize(struct ry_score_routes *routes, const Ry__Quota *quota)
 {
-    routes->room = (size_t)fmin(routes->service->settings.max_queue,
+    routes->room = (size_t)fmin(routes->settings->max_queue,
                                 fmax(LEAST_ROOM, (double)quota->memory_bytes / 2));
 }
 

@@ -6,6 +6,7 @@
 #define RY_SCORING_SCORE_ROUTES_H
 
 #include "common/scoring/dispatcher.h"
+#include "common/scoring/score_settings.h"
 #include "common/service/service.h"
 
 /* Scores a small batch on the calling thread, which is quicker than handing it to another.
@@ -16,16 +17,18 @@ typedef enum ry_code ry_shortcut(void *context, const Ry__Scoring *scoring,
 
 struct ry_score_routes {
     struct ry_service *service;
+    const struct ry_score_settings *settings;
     ry_shortcut *shortcut; /* May be NULL. */
     void *context;
 
+    const char *routes_option; /* --routes as a scorer's option, or NULL. */
     struct ry_dispatcher *dispatcher;
     atomic_size_t room; /* Bytes, for all requests in progress. */
     atomic_size_t held;
     atomic_uint_least64_t answered_rows;
 };
 
-/* The caller sets the first three members. The dispatcher listens at `url`. */
+/* The caller sets the first four members. The dispatcher listens at `url`. */
 bool ry_score_routes_open(struct ry_score_routes *score_routes, const char *url,
                           struct ry_error *error);
 

@@ -35,11 +35,11 @@ bool ry_identity_find_address(struct ry_identity *identity, const struct ry_serv
     const struct ry_settings *settings = &service->settings;
     struct ry_address address = settings->advertise;
 
-    if ((*identity->address.text && !own) || service->type->kind == RY_VERIFIER)
+    if ((*identity->address.text && !own) || !service->type->rpc_port)
         return true;
     if (!*address.host && !ry_address_is_wildcard(&settings->listen))
         memcpy(address.host, settings->listen.host, sizeof address.host);
-    if (service->is_embedded || service->type->kind == RY_SCHEDULER) {
+    if (service->is_embedded || service->type->hosts_scheduler) {
         identity->address = service->rpc_url;
         return true;
     }

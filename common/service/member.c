@@ -170,7 +170,7 @@ static void take_silence(struct ry_member *member, const char *reason)
 
     ry_fail(&silence,
             "the scheduler cannot be reached, so quotas and members stay as they were: %s", reason);
-    if (service->type->kind != RY_VERIFIER || service->settings.names_scheduler ||
+    if (!service->type->works_alone || service->settings.names_scheduler ||
         member->membership.is_admitted)
         set_trouble(member, silence.message);
 }
@@ -254,7 +254,7 @@ static bool dial_scheduler(struct ry_member *member, struct ry_error *error)
 {
     const struct ry_service *service = member->service;
     struct ry_address address = service->settings.scheduler;
-    bool is_inner = service->is_embedded || service->type->kind == RY_SCHEDULER;
+    bool is_inner = service->is_embedded || service->type->hosts_scheduler;
 
     if (!is_inner && strcmp(address.host, "none") == 0)
         return true;

@@ -141,7 +141,7 @@ int ry_services_run(const struct ry_service_type *const *types, const struct ry_
     const struct ry_tls *tls;
     sigset_t endings = prepare_process(); /* Before nng has threads. */
 
-    if (!ry_check_exposure(settings, count == 1 && types[0]->kind != RY_VERIFIER, &error) ||
+    if (!ry_check_exposure(settings, count == 1 && types[0]->rpc_port, &error) ||
         !ry_start_tls(settings, types[0]->kind, &tls, &error)) {
         report(error.message);
         return RY_EXIT_USAGE;
@@ -186,14 +186,13 @@ int ry_service_main(const struct ry_service_type *type, int argc, char **argv)
 
     if (argc == 2 && strcmp(argv[1], "--version") == 0) {
         printf("rollyard-%s " RY_VERSION "\n", name);
-    } else if (!ry_settings_read(type->kind, false, argc - 1, argv + 1, &settings, &arena,
-                                 &error)) {
+    } else if (!ry_settings_read(&type, 1, argc - 1, argv + 1, &settings, &arena, &error)) {
         report(error.message);
         fprintf(stderr, "See `rollyard-%s --help`.\n", name);
         status = RY_EXIT_USAGE;
     } else if (settings.wants_help) {
         printf("Usage: rollyard-%s [FLAG]...\n\n%s\n\n", name, type->summary);
-        ry_settings_print_help(type->kind, stdout);
+        ry_settings_print_help(&type, 1, stdout);
         printf("\nExample:\n  ROLLYARD_TOKEN=secret rollyard-%s %s\n", name, type->example);
     } else {
         status = ry_services_run(&type, &settings, 1);

@@ -18,6 +18,13 @@ struct ry_service_type {
     enum ry_kind kind;
     const char *summary;
     const char *example;
+    const struct ry_own_settings *settings;
+    unsigned http_port;
+    unsigned rpc_port;       /* 0 if it takes no calls from other services. */
+    bool hosts_scheduler;    /* It reaches the scheduler within its own process. */
+    bool works_alone;        /* It misses a scheduler only if one was named, or has answered. */
+    bool takes_shared_quota; /* In a process with other kinds, it gets the quota that names no kind.
+                              */
     bool shows_cluster; /* Its /health describes every service, and it serves / and /v1/quotas. */
     bool locks_data;
 

@@ -1,27 +1,19 @@
-/* settings.h: a service's settings. Each is a flag, a ROLLYARD_* variable and a key in one YAML
- * file, in that order of precedence. Every service takes all of them, so they can share a file. */
+/* settings.h: the settings that every service has, and how a service adds its own. Each is a flag,
+ * a ROLLYARD_* variable and a key in one YAML file, in that order of precedence. */
 #ifndef RY_SERVICE_SETTINGS_H
 #define RY_SERVICE_SETTINGS_H
 
-#include "common/base/arena.h"
+#include "common/config/setting.h"
 #include "common/net/address.h"
 #include "common/net/tls.h"
-#include "common/scoring/facility_settings.h"
 #include "common/service/kinds.h"
 #include "common/service/name.h"
 #include "common/service/resource_request.h"
 #include "common/telemetry/log.h"
 
-#include <stdio.h>
+enum { RY_SCHEDULER_PORT = 7000, RY_MOST_SETTING_GROUPS = 2 };
 
-enum { RY_MOST_SCALED_VERIFIERS = 256 };
-
-struct ry_scaling_settings {
-    unsigned least;
-    unsigned most;
-    double backlog; /* Waiting rows for each verifier, above which there are too few. */
-    double calm;
-};
+struct ry_service_type;
 
 enum ry_tls_scope { RY_TLS_ON_BOTH, RY_TLS_ON_NNG, RY_TLS_ON_REST };
 
@@ -35,18 +27,11 @@ struct ry_settings {
     const char *id;
     const char *node;
     const char *node_address;
-    const char *inventory;
-    const char *engines;
-    const char *engine_key;
-    const char *routes;
-    const char *routes_option; /* The same as a scorer's option. */
     const char *data; /* In a running service that keeps state, NULL only if it is temporary. */
     const char *state_home; /* Has the data directories of those that name none. May be NULL. */
     const char *token;
     const char *token_file;
     const char *config;
-    const char *docker_socket;
-    const char *docker_container;
 
     struct ry_tls_settings tls; /* With all of its files, or none. */
     enum ry_tls_scope tls_scope;
@@ -55,14 +40,7 @@ struct ry_settings {
 
     struct ry_resource_request node_size; /* Negative where it is to be detected. */
     struct ry_resource_request ask;
-    struct ry_facility_settings facilities;
-    struct ry_scaling_settings scaling;
 
-    double max_body;
-    double network_space;
-    double max_queue;
-    double max_wait;
-    double lease;
     double client_timeout;
     double drain_timeout;
 
@@ -70,13 +48,25 @@ struct ry_settings {
     bool logs_text;
     bool is_insecure;
     bool names_scheduler;
-    bool wants_help;
+    bool wants_help; /* Then nothing else is set. */
+
+    void *own; /* The struct of the service's own settings.h. */
 };
 
-/* Where all four kinds share one command line, `is_embedded`, a quota is the verifier's unless it
- * is in another kind's own part of the file. */
-bool ry_settings_read(enum ry_kind kind, bool is_embedded, int count, char **arguments,
-                      struct ry_settings *settings, struct ry_arena *arena, struct ry_error *error);
+/* What one kind of service takes besides. settings_file.c must list the keys too. */
+struct ry_own_settings {
+    size_t size; /* Of the struct that the groups fill. */
+    struct ry_setting_group groups[RY_MOST_SETTING_GROUPS];
+
+    /* Optional. Checks or derives what depends on several settings. */
+    bool (*finish)(const struct ry_settings *settings, struct ry_error *error);
+};
+
+/* Fills in `settings` for each of the `count` services of one process, which share the arguments. A
+ * flag that none of them has is refused. */
+bool ry_settings_read(const struct ry_service_type *const *types, size_t count, int argc,
+                      char **argv, struct ry_settings *settings, struct ry_arena *arena,
+                      struct ry_error *error);
 
 static inline bool ry_uses_tls_on(const struct ry_settings *settings, enum ry_tls_scope part)
 {
@@ -84,6 +74,8 @@ static inline bool ry_uses_tls_on(const struct ry_settings *settings, enum ry_tl
            (settings->tls_scope == RY_TLS_ON_BOTH || settings->tls_scope == part);
 }
 
-void ry_settings_print_help(enum ry_kind kind, FILE *out);
+void ry_settings_print_help(const struct ry_service_type *const *types, size_t count, FILE *out);
+
+ry_value_reader ry_setting_name; /* A const char * that is a plain name, as in name.h. */
 
 #endif

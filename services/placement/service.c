@@ -7,6 +7,7 @@
 #include "common/telemetry/metrics.h"
 #include "placement/launch/launch.h"
 #include "placement/planning/planner.h"
+#include "placement/settings.h"
 #include "placement/store.h"
 
 #include <stdlib.h>
@@ -307,10 +308,9 @@ static void stop(void *state)
     free(placement);
 }
 
-static bool read_inventory(struct placement *placement, struct ry_error *error)
+static bool read_inventory(struct placement *placement, const char *path, struct ry_error *error)
 {
     struct ry_service *service = placement->service;
-    const char *path = service->settings.inventory;
     struct ry_buffer text = {0};
     bool is_read =
         ry_input_read_file(path, RY_LARGEST_PLAN_INPUT, &text, error) &&
@@ -326,6 +326,7 @@ static bool read_inventory(struct placement *placement, struct ry_error *error)
 
 static void *start(struct ry_service *service, struct ry_error *error)
 {
+    const struct ry_placement_settings *own = service->settings.own;
     struct placement *placement = ry_allocate(sizeof *placement, error);
     struct ry_rpc_server_config rpc = ry_service_rpc_config(service);
 
@@ -340,7 +341,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
     rpc.service = &placement->rpc.base;
     rpc.max_request = LARGEST_MESSAGE;
     rpc.threads = THREADS;
-    if ((service->settings.inventory && !read_inventory(placement, error)) ||
+    if ((own->inventory && !read_inventory(placement, own->inventory, error)) ||
         (placement->data && !ry_store_load(placement->data, &placement->ledger, error)) ||
         !(placement->server = ry_rpc_server_start(&rpc, error)) ||
         !(placement->routes = ry_placement_routes_new(service, error))) {
@@ -358,6 +359,9 @@ const struct ry_service_type ry_placement_service = {
                "GPU: runs by\n"
                "their reservations, and services by the scheduler's quotas.",
     .example = "--listen tcp://0.0.0.0:7010 --scheduler tcp://head:7000 --data /var/lib/rollyard",
+    .settings = &ry_placement_own_settings,
+    .http_port = 8082,
+    .rpc_port = 7010,
     .locks_data = true,
     .start = start,
     .write_metrics = write_metrics,

@@ -6,6 +6,7 @@
 #include "common/telemetry/metrics.h"
 #include "reward-verifier/scorers/judge/judge_facility.h"
 #include "reward-verifier/serving/pullers.h"
+#include "reward-verifier/settings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,16 +50,18 @@ static void stop(void *state)
 
 static void *start(struct ry_service *service, struct ry_error *error)
 {
+    const struct ry_verifier_settings *own = service->settings.own;
     struct verifier_service *verifier = ry_allocate(sizeof *verifier, error);
 
     if (!verifier)
         return NULL;
     verifier->usable_cpus = ry_host_usable_cpus();
     verifier->score_routes.service = service;
+    verifier->score_routes.settings = &own->scoring;
     verifier->score_routes.shortcut = score_at_once;
     verifier->score_routes.context = verifier;
     verifier->context.facilities =
-        ry_facilities_start(&service->settings.facilities, &ry_judge_facility,
+        ry_facilities_start(&own->facilities, &ry_judge_facility,
                             (struct ry_allowance){.cpus = verifier->usable_cpus}, error);
     if (verifier->context.facilities)
         verifier->context.facilities->are_in_a_cluster = true;
@@ -162,6 +165,10 @@ const struct ry_service_type ry_verifier_service = {
                "itself.\n"
                "It keeps no state: to score more, start more.",
     .example = "--http 127.0.0.1:0 --scheduler tcp://head:7000 --num-cpus 4",
+    .settings = &ry_verifier_own_settings,
+    .http_port = 8083,
+    .works_alone = true,
+    .takes_shared_quota = true,
     .start = start,
     .assign = assign,
     .measure = measure,

@@ -17,41 +17,23 @@ struct variant {
     struct ry_str options;
     struct ry_str source;
     struct ry_verifier *verifier;
+    bool has_routes;
 };
 
 struct ry_verifier {
     struct ry_scorer_set *set;
     const struct ry_open_scorer *usual;
-    bool strips_prompt;
-    bool gives_errors_lowest;
-    bool covers_only_failed_calls;
-    bool allows_unused_options;
 
     struct variant *variants[KEPT_VARIANTS];
     size_t next_to_drop;
 };
-
-static bool read_general_options(struct ry_verifier *verifier, const struct ry_options *options,
-                                 struct ry_error *error)
-{
-    const char *on_error = ry_option_text(options, "on_error");
-
-    verifier->gives_errors_lowest = on_error && strcmp(on_error, "lowest") == 0;
-    if (on_error && !verifier->gives_errors_lowest && strcmp(on_error, "none") != 0)
-        return ry_fail(error, "the option on_error must be none or lowest, not \"%s\"", on_error);
-    return ry_option_flag(options, "only_failed_calls", &verifier->covers_only_failed_calls,
-                          error) &&
-           ry_option_flag(options, RY_ALLOW_UNUSED_OPTIONS, &verifier->allows_unused_options,
-                          error) &&
-           ry_option_flag(options, "strip_prompt", &verifier->strips_prompt, error);
-}
 
 bool ry_verifier_uses_options(const struct ry_verifier *verifier, size_t first,
                               struct ry_error *error)
 {
     const struct ry_options *options = &verifier->set->options;
 
-    return verifier->allows_unused_options || first >= options->count ||
+    return verifier->set->general.allows_unused_options || first >= options->count ||
            ry_scorer_set_reads(verifier->set, ry_str_of(verifier->usual->type->name),
                                options->items + first, options->count - first, error);
 }
@@ -65,7 +47,7 @@ bool ry_verifier_expect(struct ry_verifier *verifier, struct ry_str scorer)
 
 bool ry_verifier_has_routes(const struct ry_verifier *verifier)
 {
-    return ry_option_keys_have(&verifier->set->asked, RY_STR("routes"));
+    return ry_scorer_set_has_option(verifier->set, RY_STR("routes"));
 }
 
 static struct ry_verifier *open_verifier(struct ry_str name, struct ry_options options,
@@ -79,7 +61,6 @@ static struct ry_verifier *open_verifier(struct ry_str name, struct ry_options o
         verifier->set->only_source = only_source;
     if (verifier && verifier->set &&
         (verifier->usual = ry_scorer_set_open(verifier->set, name, error)) &&
-        read_general_options(verifier, &verifier->set->options, error) &&
         ry_scorer_set_reads(verifier->set, name, of_row.items, of_row.count, error))
         return verifier;
     ry_verifier_free(verifier);
@@ -126,6 +107,7 @@ static bool open_variant(const struct ry_verifier *verifier, const struct ry_row
     variant->source = ry_arena_copy(arena, row->data_source);
     variant->verifier = open_verifier(name, verifier->set->options, list, &variant->source,
                                       verifier->set->facilities, error);
+    variant->has_routes = variant->verifier && ry_verifier_has_routes(variant->verifier);
     return arena->failed ? ry_fail(error, "out of memory") : variant->verifier != NULL;
 }
 
@@ -133,8 +115,7 @@ static bool suits(const struct variant *variant, const struct ry_row *row)
 {
     return ry_str_equal(variant->options, row->options) &&
            ry_str_equal(variant->scorer, row->scorer) &&
-           (ry_str_equal(variant->source, row->data_source) ||
-            !ry_verifier_has_routes(variant->verifier));
+           (ry_str_equal(variant->source, row->data_source) || !variant->has_routes);
 }
 
 static bool find_variant(struct ry_verifier *verifier, const struct ry_row *row,
@@ -181,7 +162,8 @@ static struct ry_result refuse(struct ry_verifier *verifier, const struct ry_row
 {
     struct ry_result result = ry_result_error(reason);
 
-    if (verifier->gives_errors_lowest && !verifier->covers_only_failed_calls)
+    if (verifier->set->general.on_error == RY_ON_ERROR_LOWEST &&
+        !verifier->set->general.covers_only_failed_calls)
         result.reward = lowest_reward(verifier, row);
     return result;
 }
@@ -198,7 +180,7 @@ struct ry_result ry_verifier_refuse(struct ry_verifier *verifier, const struct r
 static struct ry_result settle_failed_call(struct ry_verifier *verifier, const struct ry_row *row,
                                            struct ry_result result, struct ry_arena *arena)
 {
-    if (!verifier->gives_errors_lowest)
+    if (verifier->set->general.on_error != RY_ON_ERROR_LOWEST)
         return result;
     result.reward = lowest_reward(verifier, row);
     if (isnan(result.reward))
@@ -239,7 +221,7 @@ static struct ry_result score(struct ry_verifier *verifier, const struct ry_row 
     struct ry_row graded = *row;
 
     if ((row->scorer.size && !(scorer = ry_scorer_set_open(verifier->set, row->scorer, &error))) ||
-        (verifier->strips_prompt && !ry_strip_prompt(&graded, arena, &error)))
+        (verifier->set->general.strips_prompt && !ry_strip_prompt(&graded, arena, &error)))
         return refuse(verifier, row, ry_arena_format(arena, "%s", error.message));
     struct ry_result result = ry_scorer_score(scorer, &graded, arena, explanation);
 

@@ -4,6 +4,7 @@
 #include "common/os/host.h"
 #include "common/scoring/score_routes.h"
 #include "rollout-manager/api/overview.h"
+#include "rollout-manager/settings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -36,6 +37,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
     if (!manager)
         return NULL;
     manager->score_routes.service = manager->manager.service = service;
+    manager->score_routes.settings = &ry_manager_settings_of(service)->scoring;
     manager->manager.score_routes = &manager->score_routes;
     if (!ry_score_routes_open(&manager->score_routes, service->rpc_url.text, error) ||
         !ry_manager_open(&manager->manager, error) ||
@@ -112,6 +114,9 @@ const struct ry_service_type ry_manager_service = {
         "A trainer's one URL. It runs rollouts on a pool of engines, plays self-play games,\n"
         "and shares the rows of POST /v1/score among every verifier.",
     .example = "--http 0.0.0.0:8080 --listen tcp://0.0.0.0:7020 --scheduler tcp://head:7000",
+    .settings = &ry_manager_own_settings,
+    .http_port = 8080,
+    .rpc_port = 7020,
     .shows_cluster = true,
     .locks_data = true,
     .start = start,

@@ -9,6 +9,7 @@
 #include "common/telemetry/metrics.h"
 #include "scheduler/docker/controller.h"
 #include "scheduler/relay.h"
+#include "scheduler/settings.h"
 #include "scheduler/timers.h"
 #include "scheduler/views.h"
 
@@ -304,6 +305,7 @@ static bool listen_for_services(struct scheduler *scheduler, struct ry_error *er
 
 static void *start(struct ry_service *service, struct ry_error *error)
 {
+    const struct ry_scheduler_settings *own = service->settings.own;
     struct scheduler *scheduler = ry_allocate(sizeof *scheduler, error);
 
     if (!scheduler)
@@ -321,7 +323,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
             ry_arena_format(&service->arena, "%s/quota-overrides.json", service->settings.data);
     if ((!scheduler->overrides_path ||
          ry_overrides_load(&scheduler->registry.overrides, scheduler->overrides_path, error)) &&
-        (!service->settings.docker_socket ||
+        (!own->docker_socket ||
          (scheduler->controller = ry_controller_start(service, copy_cluster, scheduler, error))) &&
         listen_for_services(scheduler, error) && ry_ticker_start(&scheduler->ticker, error))
         return scheduler;
@@ -335,6 +337,10 @@ const struct ry_service_type ry_scheduler_service = {
                "goes on\n"
                "without it. It also listens on the port after that of --listen.",
     .example = "--listen tcp://0.0.0.0:7000 --data /var/lib/rollyard",
+    .settings = &ry_scheduler_own_settings,
+    .http_port = 8081,
+    .rpc_port = RY_SCHEDULER_PORT,
+    .hosts_scheduler = true,
     .shows_cluster = true,
     .locks_data = true,
     .start = start,

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const options[] = {"require_simplified", "rel_tol=0.001"};
     static const struct ry_verifier_config configs[] = {
-        {.scorer = "math"}, {.scorer = "math-lenient"}, {.options = {options, 2, NULL}}};
+        {.scorer = "math"}, {.scorer = "math-lenient"}, {.options = {options, 2}}};
     static struct ry_verifier *verifiers[RY_COUNT(configs)];
     struct ry_str input = {(const char *)data, size};
     size_t split = ry_min(ry_str_find(input, 0, "\1"), size);

@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *options[] = {"on_error=lowest", "parts=exact,regex:-1,verl:2", "pattern=(\\w+)=",
                              ry_arena_format(&arena, "%.*s", RY_STR_ARG(option))};
     struct ry_verifier *verifier = ry_verifier_new(
-        &(struct ry_verifier_config){"exact", {options, option.size ? 4 : 3, NULL}, NULL}, &error);
+        &(struct ry_verifier_config){"exact", {options, option.size ? 4 : 3}, NULL}, &error);
 
     for (size_t i = 0; verifier && i < ry_scorer_count; i++) {
         struct ry_buffer name = {0};

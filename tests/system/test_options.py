@@ -1,6 +1,7 @@
 """Options for one row, one route and one part."""
 
 import json
+import re
 
 import pytest
 
@@ -287,3 +288,37 @@ def test_a_rollout_samples_no_row_that_its_scorer_would_refuse(engines, rollout)
     assert [row["reward"] for row in rows] == [1, None, None, 0]
     assert [row["reason"][:7] for row in rows[1:3]] == ["line 2:", "line 3:"]
     assert len(engine.seen()["requests"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("scorer", "option", "wanted"),
+    [
+        ("math", "require_box=2", "true or false"),
+        ("math", "rel_tol=1", "a number from 0 to below 1"),
+        ("math", "round=1.5", "a whole number from 0 to 99"),
+        ("math", "round=100", "a whole number from 0 to 99"),
+        ("code", "max_tests=0", "a whole number from 1 to 999999999"),
+        ("verl-code", "time_limit=0", "a time such as 2s"),
+        ("verl-code", "memory_limit=63MiB", "a size from 64 MiB"),
+        ("format", "answer_in=tags|box", "tags, box or text"),
+        ("exact", "on_error=", "none or lowest"),
+    ],
+)
+def test_a_wrong_value_is_refused_with_what_the_option_takes(scorer, option, wanted):
+    key, value = option.split("=")
+    process = run("check", "1", "1", "--scorer", scorer, "--option", option)
+    assert process.returncode == 2
+    assert f'the option {key} must be {wanted}, not "{value}"' in process.stderr.decode()
+
+
+def test_an_unknown_option_is_refused_with_each_option_of_the_help_once():
+    shown = run("score", "--help").stdout.decode().split("Scorers, and their options:")[1]
+    listed = run("check", "1", "1", "--option=x").stderr.decode().split("there are ")[1]
+    forms = set(re.findall(r"^    (\S+)", shown, re.M))
+    assert sorted(listed.splitlines()[0].split(", ")) == sorted(forms)
+
+
+def test_the_option_of_a_rows_scorer_is_in_use_though_that_scorer_cannot_open():
+    row = json.dumps({"response": "1", "ground_truth": "1", "scorer": "regex"})
+    process = run("score", "-", "--option=pattern=(", stdin=row.encode())
+    assert "the pattern is invalid" in json.loads(process.stdout)["reason"]

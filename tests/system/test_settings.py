@@ -1,5 +1,6 @@
 """Flags, variables and the YAML file, and what a service refuses to start with."""
 
+import functools
 import re
 import socket
 
@@ -62,6 +63,11 @@ def test_the_defaults_name_the_service_and_the_machine(cluster):
     [
         ("id: a\nnum-cpu: 1\n", "line 2: num-cpu is not a setting"),
         ("scheduler:\n  nope: 1\n", "line 2: nope is not a setting"),
+        ("judge-uri: a\n", "line 1: judge-uri is not a setting of any service"),
+        ("lease engines: a\n", "is not a setting of any service"),
+        ("config: a\n", "line 1: config is not a setting"),
+        ("scheduler:\n  lease: 1s\n", "line 2: lease is not a setting of scheduler"),
+        ("lease: 1s\nlease: 2s\n", "line 2: lease is given twice"),
         ("\nnum-cpus: many\n", "line 2: num-cpus must be a number"),
         ("id: a\nid: b\n", "line 2: id is given twice"),
         ("id: [a]\n", "line 1: id needs one plain value"),
@@ -145,11 +151,65 @@ def test_a_port_in_use_is_named():
             )
 
 
+@functools.cache
+def flags_of(kind):
+    process = run("serve", "--help") if kind == "serve" else run_service(kind, "--help")
+    return re.findall(r"^  (--\S+)", process.stdout.decode(), re.M)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_help_has_an_example_and_every_flag_is_documented(kind):
-    shown = run_service(kind, "--help").stdout.decode()
-    assert "Example" in shown
+    assert b"Example" in run_service(kind, "--help").stdout
     manual = (ROOT / "docs/services.md").read_text()
-    assert [
-        flag for flag in re.findall(r"^  (--\S+)", shown, re.M) if f"`{flag}" not in manual
-    ] == []
+    assert [flag for flag in flags_of(kind) if f"`{flag}" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("flag", "owners"),
+    [
+        ("--max-verifiers", ["scheduler"]),
+        ("--inventory", ["placement"]),
+        ("--engines", ["rollout-manager"]),
+        ("--judge-url", ["reward-verifier"]),
+        ("--allow-code", ["reward-verifier"]),
+        ("--max-queue", ["rollout-manager", "reward-verifier"]),
+        ("--num-cpus", KINDS),
+    ],
+)
+def test_only_the_services_that_use_a_flag_list_and_take_it(flag, owners):
+    assert [kind for kind in KINDS if flag in flags_of(kind)] == owners
+    for kind in set(KINDS) - set(owners):
+        process = run_service(kind, f"{flag}=1")
+        assert process.returncode == 2
+        assert f"unknown flag {flag}" in process.stderr.decode()
+
+
+def test_serve_lists_every_flag_once():
+    assert sorted(flags_of("serve")) == sorted({flag for kind in KINDS for flag in flags_of(kind)})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_section_of_the_file_has_the_keys_of_its_kind_and_no_others(tmp_path, kind):
+    def refusal(flags):
+        keys = "".join(f"  {flag[2:]}:\n" for flag in flags if flag != "--config")
+        (tmp_path / "a.yaml").write_text(f"{kind}:\n{keys}last: 1\n")
+        return run_service("placement", "--config", tmp_path / "a.yaml").stderr.decode()
+
+    assert "last is not a setting" in refusal(flags_of(kind))
+    for flag in set(flags_of("serve")) - set(flags_of(kind)):
+        assert f"{flag[2:]} is not a setting of {kind}" in refusal([flag])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_services_can_share_a_file_and_an_environment(cluster, tmp_path, kind):
+    (tmp_path / "a.yaml").write_text(
+        "id: shared\nmax-verifiers: 2\nnetwork-space: 1G\njudge-timeout: 5s\n"
+    )
+    shared = {
+        "ROLLYARD_CONFIG": str(tmp_path / "a.yaml"),
+        "ROLLYARD_SCALE_CALM": "1m",
+        "ROLLYARD_LEASE": "5s",
+        "ROLLYARD_CODE_WORKERS": "1",
+    }
+    service = cluster.start(kind, environment=shared)
+    assert '"shared"' in service.log.read_text()

@@ -5,6 +5,9 @@
 #include "rollout-manager/service.h"
 #include "scheduler/service.h"
 
+static const struct ry_service_type *const types[] = {&ry_manager_service, &ry_verifier_service,
+                                                      &ry_placement_service, &ry_scheduler_service};
+
 static void print_help(void)
 {
     fputs("Usage: rollyard serve [FLAG]...\n\n"
@@ -14,24 +17,22 @@ static void print_help(void)
           "--memory are\n"
           "the verifier's.\n\n",
           stdout);
-    ry_settings_print_help(RY_MANAGER, stdout);
+    ry_settings_print_help(types, RY_COUNT(types), stdout);
     fputs("\nExample:\n  rollyard serve --http 127.0.0.1:8080 --data ~/rollyard\n", stdout);
 }
 
 static int serve(int count, char **arguments, struct ry_arena *arena)
 {
-    static const struct ry_service_type *const types[] = {
-        &ry_manager_service, &ry_verifier_service, &ry_placement_service, &ry_scheduler_service};
     struct ry_settings settings[RY_COUNT(types)];
     struct ry_error error;
 
+    if (!ry_settings_read(types, RY_COUNT(types), count, arguments, settings, arena, &error))
+        return ry_report_usage("serve", &error);
+    if (settings->wants_help) {
+        print_help();
+        return RY_EXIT_OK;
+    }
     for (size_t i = 0; i < RY_COUNT(types); i++) {
-        if (!ry_settings_read(types[i]->kind, true, count, arguments, &settings[i], arena, &error))
-            return ry_report_usage("serve", &error);
-        if (settings[i].wants_help) {
-            print_help();
-            return RY_EXIT_OK;
-        }
         settings[i].token = settings[0].token;
         if (settings[i].id)
             settings[i].id =

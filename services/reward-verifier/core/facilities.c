@@ -1,8 +1,6 @@
 #include "reward-verifier/core/facilities.h"
 
 #include "common/base/clock.h"
-#include "reward-verifier/sandbox/sandbox.h"
-#include "reward-verifier/scorers/functions/functions.h"
 
 #include <stdlib.h>
 
@@ -31,21 +29,18 @@ struct ry_facilities *ry_facilities_start(const struct ry_facility_settings *set
                                           const struct ry_facility_type *judge,
                                           struct ry_allowance allowance, struct ry_error *error)
 {
-    const struct ry_facility_type *types[] = {
-        &ry_sandbox_facility,
-        &ry_functions_facility,
-        judge,
-    };
     struct ry_facilities *facilities = ry_allocate(sizeof *facilities, error);
 
     if (!facilities)
         return NULL;
     facilities->settings = *settings;
-    for (size_t i = 0; i < RY_COUNT(types); i++) {
-        if (types[i] && !start_one(facilities, types[i], error)) {
-            ry_facilities_stop(facilities);
-            return NULL;
-        }
+    bool is_started = true;
+
+    for (size_t i = 0; is_started && ry_facility_types[i]; i++)
+        is_started = start_one(facilities, ry_facility_types[i], error);
+    if (!is_started || (judge && !start_one(facilities, judge, error))) {
+        ry_facilities_stop(facilities);
+        return NULL;
     }
     ry_facilities_resize(facilities, allowance);
     return facilities;

@@ -23,6 +23,9 @@ struct ry_facilities {
     bool are_in_a_cluster; /* Then another verifier may have one that is off here. */
 };
 
+/* registry.c defines this list, which ends with NULL. */
+extern const struct ry_facility_type *const ry_facility_types[];
+
 /* Borrows the settings' text. The judge's type is passed in, and may be NULL, as only it needs a
  * network library. NULL on failure. */
 struct ry_facilities *ry_facilities_start(const struct ry_facility_settings *settings,

@@ -1,56 +1,21 @@
 #include "reward-verifier/core/scorer.h"
 
-#include "reward-verifier/scorers/code/code_scorer.h"
-#include "reward-verifier/scorers/code/run_code.h"
-#include "reward-verifier/scorers/combining/combining.h"
-#include "reward-verifier/scorers/judge/judge_scorers.h"
-#include "reward-verifier/scorers/math/math_scorer.h"
-#include "reward-verifier/scorers/profiles/profiles.h"
-#include "reward-verifier/scorers/text/text_scorers.h"
+#include "reward-verifier/core/scorer_set.h"
 
-enum { LONGEST_QUOTED_NAME = 64 };
+enum { LONGEST_QUOTED_NAME = 64, OTHER_OPTION_TABLES = 2 };
 
-const struct ry_scorer *const ry_scorers[] = {
-    /* Our own. */
-    &ry_math_scorer,
-    &ry_math_lenient_scorer,
-    &ry_exact_scorer,
-    &ry_regex_scorer,
-    &ry_format_scorer,
-    &ry_weighted_scorer,
-    &ry_judge_scorer,
-    &ry_judged_scorer,
-    &ry_code_scorer,
-    &ry_routed_scorer,
+#define AT(member) offsetof(struct ry_general_options, member)
 
-    /* Other trainers' rules. */
-    &ry_verl_scorer,
-    &ry_old_verl_scorer,
-    &ry_verl_gsm8k_scorer,
-    &ry_verl_math_scorer,
-    &ry_verl_dapo_scorer,
-    &ry_old_verl_dapo_scorer,
-    &ry_verl_search_scorer,
-    &ry_verl_code_scorer,
-    &ry_slime_math_scorer,
-    &ry_slime_deepscaler_scorer,
-    &ry_slime_dapo_scorer,
-    &ry_slime_f1_scorer,
-    &ry_slime_gpqa_scorer,
-
-    /* Not listed. */
-    &ry_run_code_scorer,
-};
-const size_t ry_scorer_count = RY_COUNT(ry_scorers);
-
-const struct ry_option_help ry_general_options[] = {
-    {"on_error=lowest", "give an error row the scorer's lowest reward, not null"},
-    {"require_think_end", "the template opens the thinking, so a response must close it"},
-    {"only_failed_calls", "on_error=lowest covers only failed calls of reward functions"},
-    {"strip_prompt", "the response starts with the row's prompt; grade the rest"},
-    {RY_ALLOW_UNUSED_OPTIONS, "do not refuse an option that no scorer in use reads"},
-    {"lowest=REWARD", "a Python reward function's lowest reward, for on_error=lowest"},
-    {NULL, NULL},
+const struct ry_option ry_general_option_table[] = {
+    {"on_error", "none|lowest", RY_OPTION_CHOICE, AT(on_error),
+     .help = "an error row's reward: null, or the scorer's lowest", .fallback = "none"},
+    {"only_failed_calls", NULL, RY_OPTION_SWITCH, AT(covers_only_failed_calls),
+     .help = "on_error=lowest covers only failed calls of reward functions"},
+    {"strip_prompt", NULL, RY_OPTION_SWITCH, AT(strips_prompt),
+     .help = "the response starts with the row's prompt; grade the rest"},
+    {RY_ALLOW_UNUSED_OPTIONS, NULL, RY_OPTION_SWITCH, AT(allows_unused_options),
+     .help = "do not refuse an option that no scorer in use reads"},
+    {0},
 };
 
 static bool fail_unknown(const char *what, struct ry_str name, struct ry_buffer *known,
@@ -113,39 +78,46 @@ bool ry_scorer_find(const struct ry_facilities *facilities, struct ry_str name, 
     return fail_unknown("scorer", name, &known, error);
 }
 
-/* Those of each scorer, and then the general ones. NULL where the scorer before has the same. */
-static const struct ry_option_help *options_at(size_t index)
+static const struct ry_option *option_table_at(size_t index)
 {
-    const struct ry_option_help *options =
-        index < ry_scorer_count ? ry_scorers[index]->options : ry_general_options;
+    if (index < ry_scorer_count)
+        return ry_scorers[index]->options;
+    return index == ry_scorer_count ? ry_reward_function_options : ry_general_option_table;
+}
 
-    return index && options == ry_scorers[index - 1]->options ? NULL : options;
+/* The index of the first table with that key, or RY_NOT_FOUND. */
+static size_t find_option_table(struct ry_str key)
+{
+    for (size_t i = 0; i < ry_scorer_count + OTHER_OPTION_TABLES; i++)
+        if (ry_option_find(option_table_at(i), key))
+            return i;
+    return RY_NOT_FOUND;
 }
 
 bool ry_scorers_have_option(struct ry_str key)
 {
-    for (size_t i = 0; i <= ry_scorer_count; i++)
-        for (const struct ry_option_help *option = options_at(i); option && option->form; option++)
-            if (ry_str_equal(ry_option_key(option->form), key))
-                return true;
-    return false;
+    return find_option_table(key) != RY_NOT_FOUND;
 }
 
-static bool fail_unknown_option(struct ry_str key, struct ry_error *error)
+void ry_scorers_write_options(struct ry_buffer *out, const struct ry_scorer_set *set)
 {
-    struct ry_buffer known = {0};
-
-    for (size_t i = 0; i <= ry_scorer_count; i++)
-        for (const struct ry_option_help *option = options_at(i); option && option->form; option++)
-            ry_buffer_format(&known, "%s%s", known.size ? ", " : "", option->form);
-    return fail_unknown("option", key, &known, error);
+    for (size_t i = 0; i < ry_scorer_count + OTHER_OPTION_TABLES; i++)
+        for (const struct ry_option *row = option_table_at(i); row && row->key; row++)
+            if ((!set || ry_scorer_set_has_option(set, ry_str_of(row->key))) &&
+                find_option_table(ry_str_of(row->key)) == i)
+                ry_buffer_format(out, "%s%s", out->size ? ", " : "", ry_option_form(row).text);
 }
 
 bool ry_scorers_know_options(const struct ry_options *options, struct ry_error *error)
 {
-    for (size_t i = 0; i < options->count; i++)
-        if (!ry_scorers_have_option(ry_option_key(options->items[i])))
-            return fail_unknown_option(ry_option_key(options->items[i]), error);
+    struct ry_buffer known = {0};
+
+    for (size_t i = 0; i < options->count; i++) {
+        if (!ry_scorers_have_option(ry_option_key(options->items[i]))) {
+            ry_scorers_write_options(&known, NULL);
+            return fail_unknown("option", ry_option_key(options->items[i]), &known, error);
+        }
+    }
     return true;
 }
 

@@ -23,14 +23,17 @@ static struct ry_scorer_set *new_set(const struct ry_options *layers, size_t lay
         return NULL;
     const char **items = (const char **)(set->scorers + count);
 
-    set->options = (struct ry_options){items, option_count, &set->asked};
+    set->options = (struct ry_options){.items = items, .count = option_count};
     set->row_option_count = layers[layer_count - 1].count;
     set->facilities = facilities;
     set->count = count;
     for (size_t i = 0; i < layer_count; i++)
         for (size_t j = 0; j < layers[i].count; j++)
             *items++ = layers[i].items[j];
-    return set;
+    if (ry_options_read(&set->options, ry_general_option_table, &set->general, error))
+        return set;
+    free(set);
+    return NULL;
 }
 
 struct ry_scorer_set *ry_scorer_set_new(struct ry_options options, struct ry_option_list of_row,
@@ -55,6 +58,25 @@ static bool is_opening(const struct ry_scorer_set *set, size_t index)
     return set != NULL;
 }
 
+static void close_state(const struct ry_scorer *type, void *state)
+{
+    if (state && type->close)
+        type->close(state);
+    free(state);
+}
+
+static void *open_state(const struct ry_scorer *type, struct ry_scorer_set *set,
+                        struct ry_error *error)
+{
+    void *state = ry_allocate(type->state_size, error);
+
+    if (state && ry_options_read(&set->options, type->options, state, error) &&
+        (!type->open || type->open(state, type, set, error)))
+        return state;
+    close_state(type, state);
+    return NULL;
+}
+
 const struct ry_open_scorer *ry_scorer_set_open(struct ry_scorer_set *set, struct ry_str name,
                                                 struct ry_error *error)
 {
@@ -71,11 +93,12 @@ const struct ry_open_scorer *ry_scorer_set_open(struct ry_scorer_set *set, struc
     }
     size_t *function_uses = &outermost(set)->function_uses;
 
-    if (!scorer->type && type->open) {
+    if (!scorer->type && type->state_size) {
         size_t uses_before = *function_uses;
 
+        scorer->options = type->options;
         scorer->is_opening = true;
-        scorer->state = type->open(type, set, error);
+        scorer->state = open_state(type, set, error);
         scorer->is_opening = false;
         if (!scorer->state)
             return NULL;
@@ -96,18 +119,13 @@ static size_t count_inner_sets(const struct ry_scorer_set *set)
     return count;
 }
 
-/* These act before and after a row's scorer, not within it. */
 static bool check_not_for_whole_rows(struct ry_option_list list, struct ry_error *error)
 {
-    static const char *const keys[] = {"on_error", "only_failed_calls", "strip_prompt",
-                                       RY_ALLOW_UNUSED_OPTIONS};
-    struct ry_options options = {list.items, .count = list.count};
-
-    for (size_t i = 0; i < RY_COUNT(keys); i++)
-        if (ry_option_text(&options, keys[i]))
+    for (size_t i = 0; i < list.count; i++)
+        if (ry_option_find(ry_general_option_table, ry_option_key(list.items[i])))
             return ry_fail(error,
-                           "the option %s is for a request or a row, not for a route or a part",
-                           keys[i]);
+                           "the option %.*s is for a request or a row, not for a route or a part",
+                           RY_STR_ARG(ry_option_key(list.items[i])));
     return true;
 }
 
@@ -142,9 +160,18 @@ const struct ry_open_scorer *ry_scorer_set_open_listed(struct ry_scorer_set *set
     }
     inner->next_inner = set->first_inner;
     set->first_inner = inner;
-    for (size_t i = 0; i < inner->asked.count; i++)
-        ry_option_keys_add(&set->asked, inner->asked.items[i]);
     return scorer;
+}
+
+bool ry_scorer_set_has_option(const struct ry_scorer_set *set, struct ry_str key)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->scorers[i].options && ry_option_find(set->scorers[i].options, key))
+            return true;
+    for (const struct ry_scorer_set *inner = set->first_inner; inner; inner = inner->next_inner)
+        if (ry_scorer_set_has_option(inner, key))
+            return true;
+    return false;
 }
 
 bool ry_scorer_set_reads(const struct ry_scorer_set *set, struct ry_str name,
@@ -153,12 +180,13 @@ bool ry_scorer_set_reads(const struct ry_scorer_set *set, struct ry_str name,
     size_t unread = 0;
     struct ry_buffer keys = {0};
 
-    while (unread < count && ry_option_keys_have(&set->asked, ry_option_key(options[unread])))
+    while (unread < count &&
+           (ry_scorer_set_has_option(set, ry_option_key(options[unread])) ||
+            ry_option_find(ry_general_option_table, ry_option_key(options[unread]))))
         unread++;
     if (unread == count)
         return true;
-    for (size_t i = 0; i < set->asked.count; i++)
-        ry_buffer_format(&keys, "%s%s", i ? ", " : "", set->asked.items[i]);
+    ry_scorers_write_options(&keys, set);
     ry_fail(error, "the scorer %.*s does not read the option %.*s; it reads %.*s", RY_STR_ARG(name),
             RY_STR_ARG(ry_option_key(options[unread])),
             RY_STR_ARG(keys.size ? ry_buffer_text(&keys) : RY_STR("none")));
@@ -199,31 +227,12 @@ const struct ry_str *ry_scorer_set_only_source(struct ry_scorer_set *set)
     return outermost(set)->only_source;
 }
 
-bool ry_scorer_set_rewards_errors(const struct ry_scorer_set *set)
-{
-    struct ry_options unnoted = {set->options.items, .count = set->options.count};
-    const char *on_error = ry_option_text(&unnoted, "on_error");
-
-    return on_error && strcmp(on_error, "lowest") == 0;
-}
-
-bool *ry_scorer_open_flag(const struct ry_scorer_set *set, const char *key, struct ry_error *error)
-{
-    bool *value = ry_allocate(sizeof *value, error);
-
-    if (value && ry_option_flag(&set->options, key, value, error))
-        return value;
-    free(value);
-    return NULL;
-}
-
 void ry_scorer_set_free(struct ry_scorer_set *set)
 {
     if (!set)
         return;
     for (size_t i = 0; i < set->count; i++)
-        if (set->scorers[i].state)
-            set->scorers[i].type->close(set->scorers[i].state);
+        close_state(set->scorers[i].type, set->scorers[i].state);
     for (struct ry_scorer_set *inner; (inner = set->first_inner);) {
         set->first_inner = inner->next_inner;
         ry_scorer_set_free(inner);

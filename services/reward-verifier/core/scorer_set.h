@@ -7,7 +7,8 @@
 #include "reward-verifier/core/scorer.h"
 
 struct ry_open_scorer {
-    const struct ry_scorer *type; /* NULL until it is open. */
+    const struct ry_scorer *type;    /* NULL until it is open. */
+    const struct ry_option *options; /* Kept even if it failed to open, as they are not unused. */
     struct ry_scorer_set *set;
     void *state;
     bool is_opening;
@@ -17,7 +18,7 @@ struct ry_open_scorer {
 struct ry_scorer_set {
     struct ry_options options;
     size_t row_option_count; /* The last of the options are a row's. They win in inner sets too. */
-    struct ry_option_keys asked;      /* By its scorers, and by those of its inner sets. */
+    struct ry_general_options general;
     struct ry_facilities *facilities; /* May be NULL. */
 
     struct ry_scorer_set *outer;
@@ -29,7 +30,8 @@ struct ry_scorer_set {
     unsigned deferred_lanes;
     enum ry_lane wanted_lane;
 
-    /* Likewise. Unless it is NULL, every row has this data_source, so no other route is opened. */
+    /* Only in the outermost set. Unless it is NULL, every row has this data_source, so no other
+     * route is opened. */
     const struct ry_str *only_source;
     size_t function_uses; /* How often an opening has given a scorer that calls a function. */
 
@@ -51,19 +53,16 @@ const struct ry_open_scorer *ry_scorer_set_open_listed(struct ry_scorer_set *set
                                                        const struct ry_listed_scorer *listed,
                                                        struct ry_error *error);
 
-/* Fails on the first of these options that no scorer has looked up. `name` is the one that was
- * opened. */
+/* Whether a scorer in use in the set, or of a set within it, has that option. */
+bool ry_scorer_set_has_option(const struct ry_scorer_set *set, struct ry_str key);
+
+/* Fails on the first of these options that neither is general nor belongs to a scorer in use.
+ * `name` is the one that was opened. */
 bool ry_scorer_set_reads(const struct ry_scorer_set *set, struct ry_str name,
                          const char *const *options, size_t count, struct ry_error *error);
 
 /* The set's own `only_source`, or that of a set around it. */
 const struct ry_str *ry_scorer_set_only_source(struct ry_scorer_set *set);
-
-/* Whether on_error=lowest holds. To ask does not count as reading that option. */
-bool ry_scorer_set_rewards_errors(const struct ry_scorer_set *set);
-
-/* The state of a scorer whose only option is this flag, for free(). NULL on failure. */
-bool *ry_scorer_open_flag(const struct ry_scorer_set *set, const char *key, struct ry_error *error);
 
 /* Accepts NULL. */
 void ry_scorer_set_free(struct ry_scorer_set *set);

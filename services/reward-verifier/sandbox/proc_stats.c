@@ -1,32 +1,14 @@
 #include "reward-verifier/sandbox/proc_stats.h"
 
 #include "common/base/clock.h"
+#include "reward-verifier/workers/process_usage.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { PATH_SIZE = 64 };
-
-/* The letter that ps shows; that of a zombie if the thread has gone. */
-static char thread_state(pid_t pid, long thread)
-{
-    char path[PATH_SIZE], text[64];
-
-    snprintf(path, sizeof path, "/proc/%d/task/%ld/stat", pid, thread);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-
-    if (file < 0)
-        return 'Z';
-    ssize_t size = read(file, text, sizeof text);
-    struct ry_str line = {text, size < 0 ? 0 : (size_t)size};
-    size_t name_end = ry_str_find_last(line, ")");
-
-    close(file);
-    return (char)(name_end == RY_NOT_FOUND ? 'Z' : ry_str_at(line, name_end + 2));
-}
 
 /* Under FUSE, as in a rootless container, a deleted file still claims a link. */
 static bool is_shown_as_deleted(DIR *files, const struct dirent *entry)
@@ -95,7 +77,7 @@ struct ry_process_sample ry_sample_process(pid_t pid, const char *scratch,
         return sample;
     for (const struct dirent *entry; (entry = readdir(threads));) {
         long thread = strtol(entry->d_name, NULL, 10);
-        char state = (char)(thread ? thread_state(pid, thread) : 'Z');
+        char state = (char)(thread ? ry_thread_state(pid, thread) : 'Z');
 
         if (state == 'Z')
             continue;

@@ -93,7 +93,7 @@ static void *find_grader(struct thread_state *thread, struct ry_scoring_context 
         return NULL;
     }
     struct ry_verifier_config config = {*kept->scorer ? kept->scorer : NULL,
-                                        {(const char *const *)kept->options, kept->n_options, NULL},
+                                        {(const char *const *)kept->options, kept->n_options},
                                         context->facilities};
     size_t first_checked = kept->n_options - ry_min(kept->checked_options, kept->n_options);
 

@@ -13,7 +13,7 @@ static void *open_scoring(void *context, const struct ry_scoring_order *order,
                           struct ry_error *error)
 {
     const struct ry_score_routes *score_routes = context;
-    const char *routes = score_routes->service->settings.routes_option;
+    const char *routes = score_routes->routes_option;
     size_t own_count = order->scoring->n_options;
     struct scoring *scoring =
         ry_allocate(sizeof *scoring + (own_count + 1) * sizeof(char *), error);

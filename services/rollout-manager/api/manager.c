@@ -2,6 +2,7 @@
 #include "rollout-manager/api/manager.h"
 
 #include "rollout-manager/api/cluster_scoring.h"
+#include "rollout-manager/settings.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -65,7 +66,7 @@ static bool adopt_jobs(struct ry_manager *manager, const char *folder, struct ry
 
 static bool add_configured_engines(struct ry_manager *manager, struct ry_error *error)
 {
-    const struct ry_settings *settings = &manager->service->settings;
+    const struct ry_manager_settings *settings = ry_manager_settings_of(manager->service);
     struct ry_str urls = ry_str_of(settings->engines ? settings->engines : "");
     bool is_added = true;
 
@@ -91,7 +92,7 @@ bool ry_manager_open(struct ry_manager *manager, struct ry_error *error)
 
     pthread_mutex_init(&manager->lock, NULL);
     pthread_mutex_init(&manager->network_space.lock, NULL);
-    manager->network_space.limit = service->settings.network_space;
+    manager->network_space.limit = ry_manager_settings_of(service)->network_space;
     if (service->settings.data)
         snprintf(manager->root.text, sizeof manager->root.text, "%s", service->settings.data);
     ry_engine_routes_add(manager);

@@ -86,7 +86,7 @@ static void begin_upload(struct ry_http_call *call)
     struct ry_manager *manager = call->context;
     struct ry_error error;
 
-    call->max_body = (size_t)manager->service->settings.max_body;
+    call->max_body = (size_t)manager->score_routes->settings->max_body;
     const char *root = call->announced_size <= call->max_body ? find_root(call) : NULL;
 
     if (!root)

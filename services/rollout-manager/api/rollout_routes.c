@@ -8,7 +8,7 @@ static void begin_submission(struct ry_http_call *call)
     struct ry_manager *manager = call->context;
 
     call->max_body =
-        ry_min((size_t)manager->service->settings.max_body, manager->score_routes->room);
+        ry_min((size_t)manager->score_routes->settings->max_body, manager->score_routes->room);
 }
 
 static const struct ry_batch *read_once(void *source, struct ry_error *error)

@@ -57,7 +57,7 @@ struct ry_try *ry_try_start(struct ry_score_routes *score_routes, const Ry__Docu
     }
     trial->dispatcher = score_routes->dispatcher;
     trial->call = call;
-    ry_score_request_init(&trial->request, score_routes->service->settings.routes_option);
+    ry_score_request_init(&trial->request, score_routes->routes_option);
     ry_submission_init(&trial->submission, &trial->request.scoring, ry_rpc_request_id(call), wake,
                        owner);
     ry_buffer_append(&trial->reply, RY_STR("{\"results\": ["));

@@ -300,6 +300,7 @@ struct ry_controller *ry_controller_start(const struct ry_service *service,
                                           ry_cluster_source *source, void *context,
                                           struct ry_error *error)
 {
+    const struct ry_scheduler_settings *own = service->settings.own;
     struct ry_controller *controller = ry_allocate(sizeof *controller, error);
 
     if (!controller)
@@ -307,13 +308,13 @@ struct ry_controller *ry_controller_start(const struct ry_service *service,
     controller->service = service;
     controller->source = source;
     controller->context = context;
-    controller->scaler.settings = service->settings.scaling;
+    controller->scaler.settings = own->scaling;
     controller->scaler.drain_timeout = service->settings.drain_timeout;
     controller->stack.host_name = ry_node_host_name(&controller->names);
-    controller->stack.own_container = service->settings.docker_container;
+    controller->stack.own_container = own->docker_container;
     pthread_mutex_init(&controller->lock, NULL);
     ry_ticker_init(&controller->ticker, tick, controller, PERIOD);
-    if ((controller->stack.docker = ry_docker_new(service->settings.docker_socket, error)) &&
+    if ((controller->stack.docker = ry_docker_new(own->docker_socket, error)) &&
         ry_ticker_start(&controller->ticker, error))
         return controller;
     ry_controller_stop(controller);

@@ -3,8 +3,8 @@
 #ifndef RY_SCHEDULER_DOCKER_SCALING_H
 #define RY_SCHEDULER_DOCKER_SCALING_H
 
-#include "common/service/settings.h"
 #include "scheduler/docker/container.h"
+#include "scheduler/settings.h"
 
 enum { RY_MOST_CONTAINERS = 1024 };
 

@@ -24,7 +24,7 @@ static void *open_scoring(void *facilities, const struct ry_scoring_order *order
 {
     struct ry_verifier_config config = {
         order->scoring->scorer,
-        {(const char *const *)order->scoring->options, order->scoring->n_options, NULL},
+        {(const char *const *)order->scoring->options, order->scoring->n_options},
         facilities};
     struct scoring *scoring = ry_allocate(sizeof *scoring, error);
 

@@ -44,7 +44,7 @@ static struct ry_verifier_config config_of(const struct ry_rollout_command *comm
 {
     const struct ry_rollout_settings *settings = &command->settings;
     struct ry_options options = {ry_rollout_settings_options(settings, arena),
-                                 json_object_size(settings->options), NULL};
+                                 json_object_size(settings->options)};
 
     return (struct ry_verifier_config){settings->scorer, options,
                                        command->facility_flags.facilities};

@@ -5,6 +5,11 @@
 
 #include "reward-verifier/workers/child.h"
 
+struct ry_python_module {
+    const char *name;
+    const char *source;
+};
+
 struct ry_interpreter {
     struct ry_child child;
     struct ry_buffer paths; /* Holds the next two. */
@@ -42,8 +47,10 @@ struct ry_fork_ending {
     double cpu_seconds;
 };
 
+/* Loads the modules of `harness` in order, up to a NULL name. Each can import the earlier ones. */
 bool ry_interpreter_start(struct ry_interpreter *interpreter, const char *python,
-                          struct ry_str syscall_filter, struct ry_error *error);
+                          const struct ry_python_module *harness, struct ry_str syscall_filter,
+                          struct ry_error *error);
 
 /* The id is not reused before ry_interpreter_end_forks. */
 bool ry_interpreter_fork(struct ry_interpreter *interpreter, struct ry_fork_request request,

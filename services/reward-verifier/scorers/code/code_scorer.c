@@ -13,13 +13,13 @@
 enum {
     USUAL_SECONDS = 5,
     USUAL_MEMORY = 1 << 30,
-    LEAST_MEMORY = 64 << 20,
     LONGEST_KEY = 60,
     VERL_STREAM_SECONDS = 10,
     VERL_STREAM_TESTS = 10,
+    FIRST_VERL_OPTION = 4, /* verl's rule is fixed, so it takes only the limits. */
 };
 
-/* A limit is 0 where no option gave it. */
+/* A limit is NaN where no option gave it. */
 struct settings {
     const struct ry_facilities *facilities;
     bool follows_verl;
@@ -31,45 +31,15 @@ struct settings {
     double tolerance;
 };
 
-static bool read_limits(const struct ry_options *options, struct settings *settings,
-                        struct ry_error *error)
-{
-    const char *time = ry_option_text(options, "time_limit");
-    const char *memory = ry_option_text(options, "memory_limit");
-
-    if (time && (!ry_read_duration(time, &settings->cpu_seconds) || settings->cpu_seconds <= 0))
-        return ry_fail(error, "the option time_limit must be a time such as 2s, not \"%s\"", time);
-    if (memory &&
-        (!ry_read_size(memory, &settings->memory_bytes) || settings->memory_bytes < LEAST_MEMORY))
-        return ry_fail(error, "the option memory_limit must be a size from 64MiB, not \"%s\"",
-                       memory);
-    return true;
-}
-
-static bool read_rule(const struct ry_options *options, struct settings *settings,
+static bool open_code(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
                       struct ry_error *error)
 {
-    return ry_option_flag(options, "partial", &settings->is_partial, error) &&
-           ry_option_flag(options, "require_think_end", &settings->require_think_end, error) &&
-           ry_option_number(options, "float_tol", 0, 1, &settings->tolerance, error) &&
-           ry_option_number(options, "max_tests", 1, 1e9, &settings->most_tests, error) &&
-           (settings->most_tests == floor(settings->most_tests) ||
-            ry_fail(error, "the option max_tests must be a whole number"));
-}
+    struct settings *settings = state;
 
-static void *open_code(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                       struct ry_error *error)
-{
-    struct settings *settings = ry_allocate(sizeof *settings, error);
-
-    if (!settings)
-        return NULL;
-    *settings = (struct settings){set->facilities, .follows_verl = scorer == &ry_verl_code_scorer};
-    if (read_limits(&set->options, settings, error) &&
-        (settings->follows_verl || read_rule(&set->options, settings, error)))
-        return settings;
-    free(settings);
-    return NULL;
+    (void)error;
+    settings->facilities = set->facilities;
+    settings->follows_verl = scorer == &ry_verl_code_scorer;
+    return true;
 }
 
 /* verl tries all the tests, and then the first ten one by one. That second round forgets fn_name,
@@ -80,7 +50,7 @@ static void follow_verl(struct settings *settings, enum ry_suite_kind kind)
         return;
     settings->is_partial = true;
     settings->most_tests = VERL_STREAM_TESTS;
-    if (settings->cpu_seconds == 0)
+    if (isnan(settings->cpu_seconds))
         settings->cpu_seconds =
             fmin(VERL_STREAM_SECONDS, settings->facilities->settings.code_max_time);
 }
@@ -232,31 +202,40 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
     return run_tests(&run, settings.is_partial, arena, explanation);
 }
 
-static const struct ry_option_help options[] = {
-    {"partial", "reward the share of tests that pass, not all or nothing"},
-    {"time_limit=TIME", "of CPU, for each test (default 5s)"},
-    {"memory_limit=SIZE", "for each test (default 1GiB)"},
-    {"max_tests=N", "run only the first N"},
-    {"float_tol=X", "accept a printed or returned number this close (default 0)"},
-    {NULL, NULL},
+#define AT(member) offsetof(struct settings, member)
+
+static const struct ry_option options[] = {
+    {"partial", NULL, RY_OPTION_SWITCH, AT(is_partial),
+     .help = "reward the share of tests that pass, not all or nothing"},
+    {"max_tests", "N", RY_OPTION_WHOLE, AT(most_tests), .help = "run only the first N tests",
+     .least = 1, .bound = 1e9},
+    {"float_tol", "X", RY_OPTION_NUMBER, AT(tolerance),
+     .help = "accept a printed or returned number this close", .fallback = "0", .bound = 1},
+    RY_THINK_END_OPTION(struct settings),
+    [FIRST_VERL_OPTION] = {"time_limit", "TIME", RY_OPTION_TIME, AT(cpu_seconds),
+                           .help = "CPU time for each test (default 5s)"},
+    {"memory_limit", "SIZE", RY_OPTION_SIZE, AT(memory_bytes),
+     .help = "memory for each test (default 1GiB)", .least = 64 << 20},
+    {0},
 };
 
 const struct ry_scorer ry_code_scorer = {
     .name = "code",
     .summary = "the response's Python passes the gold's tests; needs --allow-code",
+    .state_size = sizeof(struct settings),
     .options = options,
     .lane = RY_LANE_CODE,
     .open = open_code,
     .score = score,
-    .close = free,
 };
 
 const struct ry_scorer ry_verl_code_scorer = {
     .name = "verl-code",
     .version = RY_VERL_VERSION,
     .summary = "verl's rule for apps, taco, codecontests and codeforces",
+    .state_size = sizeof(struct settings),
+    .options = options + FIRST_VERL_OPTION,
     .lane = RY_LANE_CODE,
     .open = open_code,
     .score = score,
-    .close = free,
 };

@@ -13,17 +13,13 @@
 
 enum { MOST_OUTPUT = 16 * 1024 * 1024, OUTPUT_OF_A_FLOOD = 64 * 1024 };
 
-static void *open_runner(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                         struct ry_error *error)
+static bool open_runner(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                        struct ry_error *error)
 {
     (void)scorer;
     (void)error;
-    return set;
-}
-
-static void close_runner(void *set)
-{
-    (void)set;
+    *(struct ry_facilities **)state = set->facilities;
+    return true;
 }
 
 static struct ry_sandbox_job job_of(const struct ry_code_run *run,
@@ -124,7 +120,7 @@ static void write_reply(struct ry_buffer *out, const struct ry_code_run *run,
 static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,
                               struct ry_buffer *explanation)
 {
-    const struct ry_facilities *facilities = ((struct ry_scorer_set *)state)->facilities;
+    const struct ry_facilities *facilities = *(struct ry_facilities **)state;
     struct ry_error error = {"out of memory"};
     struct ry_sandbox_outcome outcome;
     struct ry_buffer reply = {0};
@@ -156,7 +152,7 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
 const struct ry_scorer ry_run_code_scorer = {
     .name = RY_CODE_RUN_SCORER,
     .lane = RY_LANE_CODE,
+    .state_size = sizeof(struct ry_facilities *),
     .open = open_runner,
     .score = score,
-    .close = close_runner,
 };

@@ -4,8 +4,6 @@
 #include "reward-verifier/scorers/combining/combining.h"
 #include "reward-verifier/scorers/profiles/profiles.h"
 
-#include <stdlib.h>
-
 enum { LONGEST_QUOTE = 80 };
 
 /* Sources are separated by spaces. verl grades those without a scorer by rules that have no
@@ -84,10 +82,8 @@ static bool add_list(struct router *router, const char *text, size_t number, str
 static bool add_user_routes(struct router *router, struct ry_scorer_set *set,
                             struct ry_error *error)
 {
-    ry_option_keys_add(&set->asked, "routes");
     for (size_t i = 0; i < set->options.count; i++) {
-        struct ry_options one = {&set->options.items[i], .count = 1};
-        const char *text = ry_option_text(&one, "routes");
+        const char *text = ry_option_value(set->options.items[i], "routes");
 
         if (text && !add_list(router, text, i + 1, error))
             return false;
@@ -122,7 +118,7 @@ static const struct route *find_route(const struct router *router, struct ry_str
     return best;
 }
 
-/* A row's options must be read by its own route, so no other may be seen to look them up. */
+/* A row's options must be read by its own route, so no other route is opened. */
 static bool open_routes(struct router *router, struct ry_scorer_set *set, struct ry_error *error)
 {
     const struct ry_str *source = ry_scorer_set_only_source(set);
@@ -144,27 +140,19 @@ static void close_router(void *state)
     struct router *router = state;
 
     ry_arena_free(&router->arena);
-    free(router);
 }
 
-static void *open_router(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                         struct ry_error *error)
+static bool open_router(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                        struct ry_error *error)
 {
-    struct router *router = ry_allocate(sizeof *router, error);
+    struct router *router = state;
 
-    if (!router)
-        return NULL;
-    bool is_open = (scorer == &ry_routed_scorer ||
-                    add_verl_routes(router, scorer == &ry_old_verl_scorer, error)) &&
-                   add_user_routes(router, set, error) &&
-                   (router->count || ry_fail(error, "the scorer routed needs an option such as "
-                                                    "routes=aime*=math,quiz=exact")) &&
-                   open_routes(router, set, error);
-
-    if (is_open)
-        return router;
-    close_router(router);
-    return NULL;
+    return (scorer == &ry_routed_scorer ||
+            add_verl_routes(router, scorer == &ry_old_verl_scorer, error)) &&
+           add_user_routes(router, set, error) &&
+           (router->count || ry_fail(error, "the scorer routed needs an option such as "
+                                            "routes=aime*=math,quiz=exact")) &&
+           open_routes(router, set, error);
 }
 
 static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,
@@ -201,14 +189,16 @@ static double lowest_for(void *state, const struct ry_row *row)
     return lowest;
 }
 
-static const struct ry_option_help options[] = {
-    {"routes=LIST", "such as physics=math(rel_tol=0.01),aime*=math"},
-    {NULL, NULL},
+static const struct ry_option options[] = {
+    {"routes", "LIST", RY_OPTION_REPEATED,
+     .help = "each source's scorer, such as physics=math(rel_tol=0.01),aime*=math"},
+    {0},
 };
 
 const struct ry_scorer ry_routed_scorer = {
     .name = "routed",
     .summary = "the scorer that the option routes names for the row's data_source",
+    .state_size = sizeof(struct router),
     .options = options,
     .open = open_router,
     .score = score,
@@ -220,6 +210,7 @@ const struct ry_scorer ry_verl_scorer = {
     .name = "verl",
     .version = RY_VERL_VERSION,
     .summary = "what verl does by default: a profile chosen by data_source",
+    .state_size = sizeof(struct router),
     .options = options,
     .open = open_router,
     .score = score,
@@ -230,7 +221,8 @@ const struct ry_scorer ry_verl_scorer = {
 const struct ry_scorer ry_old_verl_scorer = {
     .name = "verl",
     .version = RY_OLD_VERL_VERSION,
-    .summary = "the same for verl 0.6 to 0.9.0",
+    .summary = "what verl 0.6 to 0.9.0 does by default",
+    .state_size = sizeof(struct router),
     .options = options,
     .open = open_router,
     .score = score,

@@ -3,8 +3,6 @@
 #include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/scorers/combining/combining.h"
 
-#include <stdlib.h>
-
 enum { MOST_PARTS = 16, LONGEST_PART = 64, LARGEST_WEIGHT = 1000000 };
 
 struct part {
@@ -14,6 +12,7 @@ struct part {
 };
 
 struct weighted {
+    const char *list;
     struct ry_arena arena;
     struct part parts[MOST_PARTS];
     size_t count;
@@ -33,7 +32,8 @@ static bool add_part(struct weighted *weighted, struct ry_scorer_set *set,
         return ry_fail(error, "there are more than %d parts", MOST_PARTS);
     if (!(part.scorer = ry_scorer_set_open_listed(set, listed, error)))
         return false;
-    if (part.weight < 0 && part.scorer->calls_function && ry_scorer_set_rewards_errors(set))
+    if (part.weight < 0 && part.scorer->calls_function &&
+        set->general.on_error == RY_ON_ERROR_LOWEST)
         return ry_fail(error,
                        "on_error=lowest has no lowest reward to give: the part %.*s has a negative "
                        "weight, and a reward function has no highest score. Give it a positive "
@@ -55,29 +55,23 @@ static void close_weighted(void *state)
     struct weighted *weighted = state;
 
     ry_arena_free(&weighted->arena);
-    free(weighted);
 }
 
-static void *open_weighted(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                           struct ry_error *error)
+static bool open_weighted(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                          struct ry_error *error)
 {
-    struct weighted *weighted = ry_allocate(sizeof *weighted, error);
-    const char *text = ry_option_text(&set->options, "parts");
+    struct weighted *weighted = state;
     struct ry_scorer_list list;
 
     (void)scorer;
-    if (!weighted)
-        return NULL;
-    bool is_valid = ry_parts_read(ry_str_of(text ? text : ""), &weighted->arena, &list, error);
-
-    for (size_t i = 0; is_valid && i < list.count; i++)
-        is_valid = add_part(weighted, set, &list.items[i], error);
-    if (is_valid && weighted->count)
-        return weighted;
-    if (is_valid)
-        ry_fail(error, "the scorer weighted needs an option such as parts=math:0.9,format:0.1");
-    close_weighted(weighted);
-    return NULL;
+    if (!ry_parts_read(ry_str_of(weighted->list ? weighted->list : ""), &weighted->arena, &list,
+                       error))
+        return false;
+    for (size_t i = 0; i < list.count; i++)
+        if (!add_part(weighted, set, &list.items[i], error))
+            return false;
+    return weighted->count ||
+           ry_fail(error, "the scorer weighted needs an option such as parts=math:0.9,format:0.1");
 }
 
 /* A part with a negative weight is a penalty, so its best reward is the worst for the sum. */
@@ -176,14 +170,16 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
     return whole;
 }
 
-static const struct ry_option_help options[] = {
-    {"parts=LIST", "such as math(rel_tol=0.01):0.9,format:0.1"},
-    {NULL, NULL},
+static const struct ry_option options[] = {
+    {"parts", "LIST", RY_OPTION_TEXT, offsetof(struct weighted, list),
+     .help = "scorers and weights, such as math(rel_tol=0.01):0.9,format:0.1"},
+    {0},
 };
 
 const struct ry_scorer ry_weighted_scorer = {
     .name = "weighted",
     .summary = "a weighted sum of other scorers, each of which is reported",
+    .state_size = sizeof(struct weighted),
     .options = options,
     .open = open_weighted,
     .score = score,

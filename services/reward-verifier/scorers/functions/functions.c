@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-static const double LARGEST_LOWEST = 1e9;
-
 struct functions {
     struct ry_arena arena;
     struct ry_function_list list;
@@ -23,21 +21,22 @@ struct open_function {
     bool failures_earn_lowest;
 };
 
-static void *open_function(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                           struct ry_error *error)
-{
-    struct functions *functions = ry_facility_state(set->facilities, RY_LANE_PYTHON);
-    struct open_function *function = ry_allocate(sizeof *function, error);
+const struct ry_option ry_function_options[] = {
+    {"lowest", "REWARD", RY_OPTION_NUMBER, offsetof(struct open_function, lowest),
+     .help = "the function's lowest reward, for on_error=lowest", .least = -1e9, .bound = 1e9},
+    {0},
+};
 
-    if (!function)
-        return NULL;
-    *function = (struct open_function){functions, (size_t)(scorer - functions->scorers), NAN,
-                                       ry_scorer_set_rewards_errors(set)};
-    if (ry_option_number(&set->options, "lowest", -LARGEST_LOWEST, LARGEST_LOWEST,
-                         &function->lowest, error))
-        return function;
-    free(function);
-    return NULL;
+static bool open_function(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                          struct ry_error *error)
+{
+    struct open_function *function = state;
+
+    (void)error;
+    function->functions = ry_facility_state(set->facilities, RY_LANE_PYTHON);
+    function->index = (size_t)(scorer - function->functions->scorers);
+    function->failures_earn_lowest = set->general.on_error == RY_ON_ERROR_LOWEST;
+    return true;
 }
 
 static struct ry_result result_of_call(struct ry_function_call call, const char *name,
@@ -121,10 +120,11 @@ static void add_scorer(struct functions *functions, size_t index)
         .name = function->scorer,
         .summary = ry_arena_format(&functions->arena, "%s:%s", function->file, function->name),
         .lane = RY_LANE_PYTHON,
+        .state_size = sizeof(struct open_function),
+        .options = ry_function_options,
         .open = open_function,
         .score = score,
         .lowest_for = lowest_for,
-        .close = free,
     };
 }
 

@@ -1,7 +1,7 @@
 #include "reward-verifier/scorers/functions/process.h"
 
 #include "common/base/clock.h"
-#include "reward-verifier/scorers/functions/usage.h"
+#include "reward-verifier/workers/process_usage.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -110,9 +110,9 @@ static enum ry_child_outcome await_reply(struct ry_reward_process *process, stru
         if (outcome != RY_CHILD_LATE || *gives_up)
             return outcome;
         double cpu =
-            ry_reward_process_cpu_seconds(process) + ry_tree_usage(pid).descendant_cpu_seconds;
+            ry_reward_process_cpu_seconds(process) + ry_process_usage(pid).descendant_cpu_seconds;
 
-        spent += ry_tree_is_runnable(pid) ? fmin(period, fmax(0, cpu - cpu_before)) : period;
+        spent += ry_process_is_runnable(pid) ? fmin(period, fmax(0, cpu - cpu_before)) : period;
         cpu_before = cpu;
     }
     return RY_CHILD_LATE;

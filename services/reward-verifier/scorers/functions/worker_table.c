@@ -33,7 +33,7 @@ unsigned ry_worker_table_count(const struct ry_reward_workers *workers, size_t f
     return count;
 }
 
-static void note_usage(struct ry_reward_worker *worker, struct ry_tree_usage usage)
+static void note_usage(struct ry_reward_worker *worker, struct ry_process_usage usage)
 {
     usage.descendant_cpu_seconds =
         fmax(usage.descendant_cpu_seconds, worker->usage.descendant_cpu_seconds);
@@ -84,7 +84,7 @@ static void measure(struct ry_reward_workers *workers)
             continue;
         worker->was_used = worker->is_busy;
         pthread_mutex_unlock(&workers->lock);
-        struct ry_tree_usage usage = ry_tree_usage(pid);
+        struct ry_process_usage usage = ry_process_usage(pid);
 
         pthread_mutex_lock(&workers->lock);
         worker = following(workers, serial - 1);

@@ -5,8 +5,8 @@
 
 #include "common/base/thread.h"
 #include "reward-verifier/scorers/functions/process.h"
-#include "reward-verifier/scorers/functions/usage.h"
 #include "reward-verifier/scorers/functions/workers.h"
+#include "reward-verifier/workers/process_usage.h"
 
 /* While it is busy, only the thread that took it may use or retire it. */
 struct ry_reward_worker {
@@ -15,7 +15,7 @@ struct ry_reward_worker {
     uint64_t serial; /* 0 until its process runs. */
     size_t folder;
     uint64_t loaded; /* A bit for each function. */
-    struct ry_tree_usage usage;
+    struct ry_process_usage usage;
     bool is_busy;
     bool was_used; /* Since it was last measured. */
     bool is_evicted;

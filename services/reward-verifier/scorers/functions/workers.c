@@ -159,7 +159,7 @@ static bool load(struct ry_reward_workers *workers, struct ry_reward_worker *wor
     struct ry_error cause;
     bool is_loaded =
         ensure_process(workers, worker, &cause) && import(workers, worker, function, &cause);
-    double bytes = is_loaded ? ry_tree_usage(worker->process.child.pid).resident_bytes : 0;
+    double bytes = is_loaded ? ry_process_usage(worker->process.child.pid).resident_bytes : 0;
 
     pthread_mutex_lock(&workers->lock);
     if (is_loaded) {

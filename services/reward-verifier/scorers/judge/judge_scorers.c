@@ -6,8 +6,6 @@
 #include "reward-verifier/scorers/judge/question.h"
 #include "reward-verifier/scorers/math/grade.h"
 
-#include <stdlib.h>
-
 enum { LARGEST_RESPONSE = 1024 * 1024 };
 
 /* The state of "judge". */
@@ -19,23 +17,18 @@ struct hearing {
 
 struct judged {
     struct ry_scorer_set *set;
+    const char *rules_name;
     const struct ry_open_scorer *rules;
     bool require_think_end;
 };
 
-static void *open_judge(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                        struct ry_error *error)
+static bool open_judge(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                       struct ry_error *error)
 {
-    struct hearing *hearing = ry_allocate(sizeof *hearing, error);
-
     (void)scorer;
-    if (hearing &&
-        ry_option_flag(&set->options, "require_think_end", &hearing->require_think_end, error)) {
-        hearing->facilities = set->facilities;
-        return hearing;
-    }
-    free(hearing);
-    return NULL;
+    (void)error;
+    ((struct hearing *)state)->facilities = set->facilities;
+    return true;
 }
 
 /* Sets the answer that the judge is shown, if any, and returns the response that it is shown. */
@@ -104,9 +97,10 @@ const struct ry_scorer ry_judge_scorer = {
     .name = "judge",
     .summary = "the model at --judge-url grades the response",
     .lane = RY_LANE_JUDGE,
+    .state_size = sizeof(struct hearing),
+    .options = (const struct ry_option[]){RY_THINK_END_OPTION(struct hearing), {0}},
     .open = open_judge,
     .score = score_judge,
-    .close = free,
 };
 
 /* Or a run could go on for hours before its first row needed one. */
@@ -118,24 +112,15 @@ static bool may_find_judge(const struct ry_facilities *facilities, struct ry_err
                           "by --judge-url");
 }
 
-static void *open_judged(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                         struct ry_error *error)
+static bool open_judged(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                        struct ry_error *error)
 {
-    const char *name = ry_option_text(&set->options, "rules");
-    const struct ry_open_scorer *rules =
-        ry_scorer_set_open(set, ry_str_of(name ? name : "math"), error);
-    struct judged *judged =
-        rules && may_find_judge(set->facilities, error) ? ry_allocate(sizeof *judged, error) : NULL;
+    struct judged *judged = state;
 
     (void)scorer;
-    if (judged &&
-        ry_option_flag(&set->options, "require_think_end", &judged->require_think_end, error)) {
-        judged->set = set;
-        judged->rules = rules;
-        return judged;
-    }
-    free(judged);
-    return NULL;
+    judged->set = set;
+    judged->rules = ry_scorer_set_open(set, ry_str_of(judged->rules_name), error);
+    return judged->rules && may_find_judge(set->facilities, error);
 }
 
 enum wording { MATHEMATICS, LETTERS, WORDS };
@@ -207,13 +192,19 @@ static struct ry_result score_judged(void *state, const struct ry_row *row, stru
     return result;
 }
 
+static const struct ry_option judged_options[] = {
+    {"rules", "SCORER", RY_OPTION_TEXT, offsetof(struct judged, rules_name),
+     .help = "the scorer that is tried before the judge", .fallback = "math"},
+    RY_THINK_END_OPTION(struct judged),
+    {0},
+};
+
 const struct ry_scorer ry_judged_scorer = {
     .name = "judged",
     .summary = "rules, and then the judge for only the rows that they cannot settle",
-    .options = (const struct ry_option_help[]){{"rules=SCORER", "what is tried first (math)"},
-                                               {NULL, NULL}},
+    .state_size = sizeof(struct judged),
+    .options = judged_options,
     .open = open_judged,
     .score = score_judged,
     .lowest_for = lowest_for,
-    .close = free,
 };

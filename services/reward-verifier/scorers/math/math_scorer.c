@@ -8,60 +8,45 @@
 #include "reward-verifier/scorers/math/stated_text.h"
 #include "reward-verifier/scorers/math/tree/describe.h"
 
-#include <stdlib.h>
-
-enum { MOST_PLACES = 100 };
-
 struct math_state {
     struct ry_extract_options extract;
     struct ry_compare_options compare;
     struct ry_gold_cache golds;
     bool require_think_end;
+    bool allows_unevaluated;
+    double places;
 };
 
-static const struct ry_option_help math_options[] = {
-    {"rel_tol=X", "accept a number within this share of the gold (default 0)"},
-    {"round=N", "accept a decimal if both sides round to the same N places"},
-    {"allow_unevaluated", "accept work left undone, such as 17*23 for 391, and a copied question"},
-    {"require_simplified", "refuse an answer that is less simplified than the gold, such as 6/14"},
-    {"require_box", "count only \\boxed and \\fbox"},
-    {NULL, NULL},
+#define AT(member) offsetof(struct math_state, member)
+
+static const struct ry_option options[] = {
+    {"rel_tol", "X", RY_OPTION_NUMBER, AT(compare.relative_tolerance),
+     .help = "accept a number within this share of the gold", .fallback = "0", .bound = 1},
+    {"round", "N", RY_OPTION_WHOLE, AT(places),
+     .help = "accept a decimal if both sides round to the same N places", .bound = 100},
+    {"allow_unevaluated", NULL, RY_OPTION_SWITCH, AT(allows_unevaluated),
+     .help = "accept work left undone, such as 17*23 for 391, and a copied question"},
+    {"require_simplified", NULL, RY_OPTION_SWITCH, AT(compare.require_simplified),
+     .help = "refuse an answer that is less simplified than the gold, such as 6/14"},
+    {"require_box", NULL, RY_OPTION_SWITCH, AT(extract.require_box),
+     .help = "count only \\boxed and \\fbox"},
+    RY_THINK_END_OPTION(struct math_state),
+    {0},
 };
 
-static bool read_rounding(const struct ry_options *options, struct ry_compare_options *compare,
-                          struct ry_error *error)
+static bool open_math(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                      struct ry_error *error)
 {
-    double places = -1;
+    struct math_state *math = state;
 
-    if (!ry_option_number(options, "round", 0, MOST_PLACES, &places, error))
-        return false;
-    compare->rounds = places >= 0;
-    compare->places = (int)places;
-    return compare->places == places || ry_fail(error, "the option round must be a whole number");
-}
-
-static void *open_math(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                       struct ry_error *error)
-{
-    const struct ry_options *options = &set->options;
-    struct math_state *state = ry_allocate(sizeof *state, error);
-
-    if (!state)
-        return NULL;
-    state->extract.is_lenient = scorer == &ry_math_lenient_scorer;
-    bool allows_unevaluated = state->extract.is_lenient;
-
-    if (ry_option_flag(options, "allow_unevaluated", &allows_unevaluated, error) &&
-        ry_option_number(options, "rel_tol", 0, 1, &state->compare.relative_tolerance, error) &&
-        read_rounding(options, &state->compare, error) &&
-        ry_option_flag(options, "require_simplified", &state->compare.require_simplified, error) &&
-        ry_option_flag(options, "require_box", &state->extract.require_box, error) &&
-        ry_option_flag(options, "require_think_end", &state->require_think_end, error)) {
-        state->compare.require_evaluated = !allows_unevaluated;
-        return state;
-    }
-    free(state);
-    return NULL;
+    (void)error;
+    math->extract.is_lenient = scorer == &ry_math_lenient_scorer;
+    if (!ry_option_text(&set->options, "allow_unevaluated"))
+        math->allows_unevaluated = math->extract.is_lenient;
+    math->compare.require_evaluated = !math->allows_unevaluated;
+    math->compare.rounds = !isnan(math->places);
+    math->compare.places = math->compare.rounds ? (int)math->places : -1;
+    return true;
 }
 
 static void close_math(void *opaque)
@@ -69,7 +54,6 @@ static void close_math(void *opaque)
     struct math_state *state = opaque;
 
     ry_gold_cache_free(&state->golds);
-    free(state);
     ry_compare_release_thread();
 }
 
@@ -194,7 +178,8 @@ static struct ry_result score_math(void *opaque, const struct ry_row *row, struc
 const struct ry_scorer ry_math_scorer = {
     .name = "math",
     .summary = "for training: the answer that the response commits to",
-    .options = math_options,
+    .state_size = sizeof(struct math_state),
+    .options = options,
     .open = open_math,
     .score = score_math,
     .close = close_math,
@@ -203,7 +188,8 @@ const struct ry_scorer ry_math_scorer = {
 const struct ry_scorer ry_math_lenient_scorer = {
     .name = "math-lenient",
     .summary = "for evaluation: as math, or else the last formula or number",
-    .options = math_options,
+    .state_size = sizeof(struct math_state),
+    .options = options,
     .open = open_math,
     .score = score_math,
     .close = close_math,

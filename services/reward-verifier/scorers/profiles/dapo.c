@@ -2,8 +2,6 @@
 #include "reward-verifier/scorers/profiles/slime.h"
 #include "reward-verifier/scorers/text/python_text.h"
 
-#include <stdlib.h>
-
 enum { CHARACTERS_READ = 300, CHARACTERS_READ_FOR_BOX = 100 };
 
 /* The original goes on with this in place of an answer, so a gold or an answer can equal it. */
@@ -232,7 +230,7 @@ const struct ry_scorer ry_verl_dapo_scorer = {
 const struct ry_scorer ry_old_verl_dapo_scorer = {
     .name = "verl-dapo",
     .version = RY_OLD_VERL_VERSION,
-    .summary = "the same before verl 0.9.1, when a box did not count",
+    .summary = "verl's math_dapo before verl 0.9.1, when a box did not count",
     .lowest_reward = -1,
     .score = score_without_box,
 };
@@ -241,9 +239,8 @@ const struct ry_scorer ry_slime_dapo_scorer = {
     .name = "slime-dapo",
     .version = RY_SLIME_VERSION,
     .summary = "slime's dapo: the last \"Answer:\" line, as an integer; 1 or -1",
+    .state_size = sizeof(bool),
     .options = ry_slime_options,
     .lowest_reward = -1,
-    .open = ry_slime_open,
     .score = score_as_slime,
-    .close = free,
 };

@@ -1,19 +1,12 @@
 #include "reward-verifier/scorers/profiles/slime.h"
 
-#include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/scorers/text/python_text.h"
 
-const struct ry_option_help ry_slime_options[] = {
-    {"boxed", "grade only the last box, as slime's boxed_ prefix does"},
-    {NULL, NULL},
+const struct ry_option ry_slime_options[] = {
+    {"boxed", NULL, RY_OPTION_SWITCH,
+     .help = "grade only the last box, as slime's boxed_ prefix does"},
+    {0},
 };
-
-void *ry_slime_open(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                    struct ry_error *error)
-{
-    (void)scorer;
-    return ry_scorer_open_flag(set, "boxed", error);
-}
 
 struct ry_str ry_slime_after_thinking(struct ry_str text)
 {

@@ -4,11 +4,8 @@
 
 #include "reward-verifier/scorers/profiles/profiles.h"
 
-extern const struct ry_option_help ry_slime_options[];
-
-/* A scorer's `open`. The state is closed with free(). */
-void *ry_slime_open(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                    struct ry_error *error);
+/* For a state that is one bool. */
+extern const struct ry_option ry_slime_options[];
 
 /* What follows the last </think>; NULL data if there is none. slime knows no other mark. */
 struct ry_str ry_slime_after_thinking(struct ry_str text);

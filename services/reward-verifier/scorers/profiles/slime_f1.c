@@ -100,8 +100,7 @@ const struct ry_scorer ry_slime_f1_scorer = {
     .name = "slime-f1",
     .version = RY_SLIME_VERSION,
     .summary = "slime's f1: the overlap of the response's words with the gold's",
+    .state_size = sizeof(bool),
     .options = ry_slime_options,
-    .open = ry_slime_open,
     .score = score,
-    .close = free,
 };

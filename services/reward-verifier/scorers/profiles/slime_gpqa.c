@@ -5,8 +5,6 @@
 #include "reward-verifier/scorers/profiles/slime.h"
 #include "reward-verifier/scorers/text/python_text.h"
 
-#include <stdlib.h>
-
 enum { MOST_LETTERS = 26, USUAL_LETTERS = 10 };
 
 struct question {
@@ -181,8 +179,7 @@ const struct ry_scorer ry_slime_gpqa_scorer = {
     .name = "slime-gpqa",
     .version = RY_SLIME_VERSION,
     .summary = "slime's gpqa: an option's letter, or else the gold's text",
+    .state_size = sizeof(bool),
     .options = ry_slime_options,
-    .open = ry_slime_open,
     .score = score,
-    .close = free,
 };

@@ -225,7 +225,7 @@ static struct ry_result score_deepscaler(void *state, const struct ry_row *row,
 
 static void close_state(void *state)
 {
-    free(state);
+    (void)state;
     ry_compare_release_thread();
 }
 
@@ -233,8 +233,8 @@ const struct ry_scorer ry_slime_math_scorer = {
     .name = "slime-math",
     .version = RY_SLIME_VERSION,
     .summary = "slime's math: the last box, cleaned up, as text or by value",
+    .state_size = sizeof(bool),
     .options = ry_slime_options,
-    .open = ry_slime_open,
     .score = score_math,
     .close = close_state,
 };
@@ -242,9 +242,9 @@ const struct ry_scorer ry_slime_math_scorer = {
 const struct ry_scorer ry_slime_deepscaler_scorer = {
     .name = "slime-deepscaler",
     .version = RY_SLIME_VERSION,
-    .summary = "slime's deepscaler: the same, but only after </think>",
+    .summary = "slime's deepscaler: as slime-math, but only after </think>",
+    .state_size = sizeof(bool),
     .options = ry_slime_options,
-    .open = ry_slime_open,
     .score = score_deepscaler,
     .close = close_state,
 };

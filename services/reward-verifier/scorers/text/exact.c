@@ -1,10 +1,7 @@
 #include "reward-verifier/core/graded_text.h"
 #include "reward-verifier/core/missing_gold.h"
-#include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/scorers/text/python_text.h"
 #include "reward-verifier/scorers/text/text_scorers.h"
-
-#include <stdlib.h>
 
 struct exact {
     bool ignores_case;
@@ -38,19 +35,6 @@ struct ry_result ry_exact_result(const struct ry_row *row, struct ry_str answer,
     return ry_result_of_match(matches, ry_py_strip(answer));
 }
 
-static void *open_exact(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                        struct ry_error *error)
-{
-    struct exact *exact = ry_allocate(sizeof *exact, error);
-
-    (void)scorer;
-    if (exact && ry_option_flag(&set->options, "ignore_case", &exact->ignores_case, error) &&
-        ry_option_flag(&set->options, "require_think_end", &exact->require_think_end, error))
-        return exact;
-    free(exact);
-    return NULL;
-}
-
 static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,
                               struct ry_buffer *explanation)
 {
@@ -66,11 +50,17 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
                          : ry_exact_result(row, reply.text, exact->ignores_case, arena);
 }
 
+static const struct ry_option options[] = {
+    {"ignore_case", NULL, RY_OPTION_SWITCH, offsetof(struct exact, ignores_case),
+     .help = "compare in lower case"},
+    RY_THINK_END_OPTION(struct exact),
+    {0},
+};
+
 const struct ry_scorer ry_exact_scorer = {
     .name = "exact",
     .summary = "the response, after any thinking, is the gold",
-    .options = (const struct ry_option_help[]){{"ignore_case", "for regex too"}, {NULL, NULL}},
-    .open = open_exact,
+    .state_size = sizeof(struct exact),
+    .options = options,
     .score = score,
-    .close = free,
 };

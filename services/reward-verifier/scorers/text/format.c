@@ -1,9 +1,6 @@
 #include "reward-verifier/core/graded_text.h"
-#include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/scorers/text/python_text.h"
 #include "reward-verifier/scorers/text/text_scorers.h"
-
-#include <stdlib.h>
 
 /* Why what follows the thinking is not in form; static. NULL if it is. */
 typedef const char *answer_check(struct ry_str text);
@@ -11,7 +8,7 @@ typedef const char *answer_check(struct ry_str text);
 struct format {
     bool is_think_in_prompt;
     bool require_think_end;
-    answer_check *check_answer;
+    unsigned answer_in;
 };
 
 static const char *check_tags(struct ry_str text)
@@ -36,6 +33,9 @@ static const char *check_text(struct ry_str text)
 {
     return text.size ? NULL : "nothing follows the thinking";
 }
+
+/* In the order of the words of answer_in. */
+static answer_check *const answer_checks[] = {check_tags, check_box, check_text};
 
 /* `text` is what stands between the start of the thinking and the reply. */
 static const char *flaw_of_thinking(struct ry_str text)
@@ -75,29 +75,7 @@ static const char *flaw_of(const struct format *format, const struct ry_row *row
 
     if (!flaw && ry_without_end_tokens(ry_str_from(row->response, reply.end)).size)
         return "there is text after the end token";
-    return flaw ? flaw : format->check_answer(ry_str_trim(reply.text));
-}
-
-static void *open_format(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                         struct ry_error *error)
-{
-    struct format *format = ry_allocate(sizeof *format, error);
-    const char *form = ry_option_text(&set->options, "answer_in");
-
-    (void)scorer;
-    if (!format)
-        return NULL;
-    format->check_answer = !form || strcmp(form, "tags") == 0 ? check_tags
-                           : strcmp(form, "box") == 0         ? check_box
-                           : strcmp(form, "text") == 0        ? check_text
-                                                              : NULL;
-    if (!format->check_answer)
-        ry_fail(error, "the option answer_in must be tags, box or text, not \"%s\"", form);
-    else if (ry_option_flag(&set->options, "think_in_prompt", &format->is_think_in_prompt, error) &&
-             ry_option_flag(&set->options, "require_think_end", &format->require_think_end, error))
-        return format;
-    free(format);
-    return NULL;
+    return flaw ? flaw : answer_checks[format->answer_in](ry_str_trim(reply.text));
 }
 
 static struct ry_result score(void *state, const struct ry_row *row, struct ry_arena *arena,
@@ -111,17 +89,21 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
                               .reason = flaw ? flaw : "the response is in form"};
 }
 
-static const struct ry_option_help options[] = {
-    {"answer_in=FORM", "what follows the thinking: tags (default), box or text"},
-    {"think_in_prompt", "the template has opened <think>"},
-    {NULL, NULL},
+#define AT(member) offsetof(struct format, member)
+
+static const struct ry_option options[] = {
+    {"answer_in", "tags|box|text", RY_OPTION_CHOICE, AT(answer_in),
+     .help = "what follows the thinking", .fallback = "tags"},
+    {"think_in_prompt", NULL, RY_OPTION_SWITCH, AT(is_think_in_prompt),
+     .help = "the template has opened <think>"},
+    RY_THINK_END_OPTION(struct format),
+    {0},
 };
 
 const struct ry_scorer ry_format_scorer = {
     .name = "format",
     .summary = "<think>...</think><answer>...</answer>, whatever the answer",
+    .state_size = sizeof(struct format),
     .options = options,
-    .open = open_format,
     .score = score,
-    .close = free,
 };

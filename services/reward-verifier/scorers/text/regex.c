@@ -1,10 +1,8 @@
 #include "reward-verifier/core/graded_text.h"
-#include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/scorers/text/text_scorers.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
-#include <stdlib.h>
 
 enum {
     LONGEST_PATTERN = 4096,
@@ -14,6 +12,7 @@ enum {
 };
 
 struct regex {
+    const char *pattern;
     pcre2_code *code;
     pcre2_match_data *match;
     pcre2_match_context *limits;
@@ -44,17 +43,21 @@ static void close_regex(void *state)
     pcre2_match_context_free(regex->limits);
     pcre2_match_data_free(regex->match);
     pcre2_code_free(regex->code);
-    free(regex);
 }
 
-static bool compile(struct regex *regex, const char *pattern, struct ry_error *error)
+static bool open_regex(void *state, const struct ry_scorer *scorer, struct ry_scorer_set *set,
+                       struct ry_error *error)
 {
+    struct regex *regex = state;
+    const char *pattern = regex->pattern;
     uint32_t flags = PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
     PCRE2_UCHAR message[128];
     size_t offset;
     int fault;
     uint32_t groups = 0;
 
+    (void)scorer;
+    (void)set;
     if (!pattern || !*pattern)
         return ry_fail(error, "the scorer regex needs the option pattern=REGEX");
     if (strlen(pattern) > LONGEST_PATTERN)
@@ -78,22 +81,6 @@ static bool compile(struct regex *regex, const char *pattern, struct ry_error *e
     pcre2_set_callout(regex->limits, charge_step, regex);
     pcre2_set_heap_limit(regex->limits, HEAP_KIB);
     return true;
-}
-
-static void *open_regex(const struct ry_scorer *scorer, struct ry_scorer_set *set,
-                        struct ry_error *error)
-{
-    struct regex *regex = ry_allocate(sizeof *regex, error);
-
-    (void)scorer;
-    if (!regex)
-        return NULL;
-    if (ry_option_flag(&set->options, "ignore_case", &regex->ignores_case, error) &&
-        ry_option_flag(&set->options, "require_think_end", &regex->require_think_end, error) &&
-        compile(regex, ry_option_text(&set->options, "pattern"), error))
-        return regex;
-    close_regex(regex);
-    return NULL;
 }
 
 /* Each broken byte becomes a question mark. */
@@ -169,11 +156,21 @@ static struct ry_result score(void *state, const struct ry_row *row, struct ry_a
         .status = RY_CORRECT, .reward = 1, .extracted = found, .reason = "the pattern matches"};
 }
 
+#define AT(member) offsetof(struct regex, member)
+
+static const struct ry_option options[] = {
+    {"pattern", "REGEX", RY_OPTION_TEXT, AT(pattern), .help = "the pattern, in PCRE2's syntax"},
+    {"ignore_case", NULL, RY_OPTION_SWITCH, AT(ignores_case),
+     .help = "match and compare without regard to case"},
+    RY_THINK_END_OPTION(struct regex),
+    {0},
+};
+
 const struct ry_scorer ry_regex_scorer = {
     .name = "regex",
     .summary = "a pattern matches, and its first group, if any, is the gold",
-    .options =
-        (const struct ry_option_help[]){{"pattern=REGEX", "in PCRE2's syntax"}, {NULL, NULL}},
+    .state_size = sizeof(struct regex),
+    .options = options,
     .open = open_regex,
     .score = score,
     .close = close_regex,

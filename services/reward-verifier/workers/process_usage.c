@@ -1,4 +1,4 @@
-#include "reward-verifier/scorers/functions/usage.h"
+#include "reward-verifier/workers/process_usage.h"
 
 #include "common/base/text.h"
 
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_PROCESSES = 1024, FILE_SIZE = 4096 };
+enum { MOST_PROCESSES = 1024, NAME_SIZE = 64, FILE_SIZE = 4096 };
 
 /* As proc(5) numbers the fields of stat and statm. */
 enum { STAT_STATE = 3, STAT_UTIME = 14, STAT_STIME, STAT_CUTIME, STAT_CSTIME };
@@ -61,20 +61,20 @@ static double cpu_seconds(pid_t pid, int first_field)
     return ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
-static bool is_runnable(pid_t pid, const char *thread)
+char ry_thread_state(pid_t pid, long thread)
 {
-    char name[sizeof(struct dirent) + 32];
+    char name[NAME_SIZE];
     char text[FILE_SIZE];
 
-    snprintf(name, sizeof name, "task/%s/stat", thread);
+    snprintf(name, sizeof name, "task/%ld/stat", thread);
     const char *name_end = strrchr(read_file(pid, name, text), ')');
 
-    return name_end && strncmp(name_end, ") R", strlen(") R")) == 0;
+    return (char)(name_end && name_end[1] ? name_end[2] : 'Z');
 }
 
 static void visit_threads(struct tree *tree, pid_t pid)
 {
-    char name[sizeof(struct dirent) + 32];
+    char name[NAME_SIZE];
     char text[FILE_SIZE];
 
     snprintf(name, sizeof name, "/proc/%d/task", pid);
@@ -82,12 +82,14 @@ static void visit_threads(struct tree *tree, pid_t pid)
 
     if (!threads)
         return;
-    for (const struct dirent *thread; (thread = readdir(threads));) {
-        if (!ry_is_digit(thread->d_name[0]))
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        long thread = strtol(entry->d_name, NULL, 10);
+
+        if (!thread)
             continue;
-        if (tree->seeks_runnable && (tree->has_runnable = is_runnable(pid, thread->d_name)))
+        if (tree->seeks_runnable && (tree->has_runnable = ry_thread_state(pid, thread) == 'R'))
             break;
-        snprintf(name, sizeof name, "task/%s/children", thread->d_name);
+        snprintf(name, sizeof name, "task/%ld/children", thread);
         read_file(pid, name, text);
         for (char *at = text; tree->count < MOST_PROCESSES;) {
             long child = strtol(at, &at, 10);
@@ -100,10 +102,10 @@ static void visit_threads(struct tree *tree, pid_t pid)
     closedir(threads);
 }
 
-struct ry_tree_usage ry_tree_usage(pid_t root)
+struct ry_process_usage ry_process_usage(pid_t root)
 {
     struct tree tree = {{root}, .count = 1};
-    struct ry_tree_usage usage = {0};
+    struct ry_process_usage usage = {0};
 
     for (size_t i = 0; i < tree.count; i++) {
         usage.resident_bytes += resident_bytes(tree.members[i]);
@@ -113,7 +115,7 @@ struct ry_tree_usage ry_tree_usage(pid_t root)
     return usage;
 }
 
-bool ry_tree_is_runnable(pid_t root)
+bool ry_process_is_runnable(pid_t root)
 {
     struct tree tree = {{root}, .count = 1, .seeks_runnable = true};
 

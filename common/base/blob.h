@@ -9,6 +9,7 @@
 
 struct ry_blob {
     atomic_size_t references;
+    uint64_t key; /* What verifiers know it by; 0 until then. Under the dispatcher's lock. */
     size_t size;
     char data[];
 };
@@ -20,6 +21,7 @@ static inline struct ry_blob *ry_blob_new(struct ry_str text)
 
     if (blob) {
         atomic_init(&blob->references, 1);
+        blob->key = 0;
         blob->size = text.size;
         memcpy(blob->data, text.data, text.size);
     }

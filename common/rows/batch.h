@@ -2,6 +2,7 @@
 #ifndef RY_ROWS_BATCH_H
 #define RY_ROWS_BATCH_H
 
+#include "common/base/blob.h"
 #include "common/base/encoding.h"
 #include "common/rows/json_row.h"
 
@@ -24,10 +25,20 @@ struct ry_batch {
     size_t capacity;
     uint64_t first_index; /* The first record's number among the file's rows, from 0. */
     struct ry_column_names names;
+    struct ry_blob **shared; /* NULL, or for each record what ry_batch_add_split retained. */
 };
 
 /* A record past the size limit gets that as its problem. Sets `text.failed` when out of memory. */
 void ry_batch_add(struct ry_batch *batch, struct ry_record record);
+
+/* For a row that is the members of two JSON objects: copies `own`, and retains `shared`. Such a
+ * batch can only be queued, and must have no other kind of row. Fails as ry_batch_add does. */
+void ry_batch_add_split(struct ry_batch *batch, struct ry_str own, struct ry_blob *shared,
+                        uint64_t line);
+
+/* Adds such a row as one object, which can be read. `shared` may be empty. */
+void ry_batch_add_joined(struct ry_batch *batch, struct ry_str own, struct ry_str shared,
+                         struct ry_record record);
 
 /* As ry_row_from_json. Layouts must not outlive the batch's text. */
 bool ry_batch_row(const struct ry_batch *batch, size_t index, struct ry_json_layouts *layouts,

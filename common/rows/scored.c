@@ -9,6 +9,12 @@ void ry_scored_add(struct ry_scored_batch *scored, const struct ry_batch *batch,
 
     if (!rows)
         return;
+    if (scored->take) {
+        scored->take(scored->owner, batch->records[index].line, &result);
+        rows[scored->count++] = summary;
+        scored->rows = rows;
+        return;
+    }
     if (result.status == RY_ERROR) {
         summary.error = ry_arena_format(&scored->arena, "%s", result.reason);
         summary.line = result.line = batch->records[index].line;

@@ -4,6 +4,7 @@
 #define RY_ROWS_SCORED_H
 
 #include "common/rows/batch.h"
+#include "common/rows/result_list.h"
 
 struct ry_scored_row {
     enum ry_status status;
@@ -19,6 +20,10 @@ struct ry_scored_batch {
     struct ry_scored_row *rows;
     size_t count;
     struct ry_arena arena;
+
+    /* If set, it gets each result as it is, with the record's `line`, and no JSON is written. */
+    ry_result_taker *take;
+    void *owner;
 };
 
 /* Adds the result for `row`, which was read from the batch's record `index`. */

@@ -10,6 +10,9 @@
 
 enum { MOST_PULLS = 16384, MOST_WORKERS = 4096, MOST_CHUNKS_AT_ONCE = 64 };
 
+/* A larger shared part is worth a round trip, so that it is sent to a verifier only once. */
+enum { LARGEST_INLINE_PART = 32 * 1024 };
+
 static const double TICK_PERIOD = 0.05;
 
 /* Short, so that a frozen verifier's pulls are soon gone, and a draining one's soon answered. */
@@ -47,10 +50,23 @@ struct ry_dispatcher {
     size_t worker_count;
     struct ry_result_totals results;
     uint64_t abandoned_rows;
+    uint64_t fetched_bytes;
     ry_question_taker *take_question;
     void *question_context;
     bool is_closed;
 };
+
+/* The key is random, as verifiers keep parts from other managers and from earlier runs. */
+static void add_shared(Ry__Record *record, struct ry_blob *shared)
+{
+    if (ry_blob_text(shared).size <= LARGEST_INLINE_PART) {
+        record->shared = ry_message_bytes(ry_blob_text(shared));
+        return;
+    }
+    while (!shared->key)
+        shared->key = ry_random();
+    record->shared_key = shared->key;
+}
 
 static void add_chunk(Ry__Work *work, const struct ry_chunk *chunk, struct ry_arena *arena)
 {
@@ -67,6 +83,7 @@ static void add_chunk(Ry__Work *work, const struct ry_chunk *chunk, struct ry_ar
     message->text = ry_message_bytes(ry_chunk_text(chunk));
     message->first_index = batch->first_index + chunk->first;
     message->is_abandoned = ry_chunk_is_abandoned(chunk);
+    message->is_of_job = chunk->submission->is_job;
     for (size_t i = 0; i < chunk->count; i++) {
         Ry__Record *record =
             ry_message_add(&ry__record__descriptor, &message->records, &message->n_records, arena);
@@ -77,6 +94,8 @@ static void add_chunk(Ry__Work *work, const struct ry_chunk *chunk, struct ry_ar
         record->size = records[i].size;
         record->line = records[i].line;
         record->problem = ry_message_text(records[i].problem ? records[i].problem : "");
+        if (batch->shared)
+            add_shared(record, batch->shared[chunk->first + i]);
     }
 }
 
@@ -104,14 +123,18 @@ static bool serve_pull(struct ry_dispatcher *dispatcher, struct pull *pull, doub
     double seconds = 0;
     size_t bytes = 0;
 
-    for (size_t count = 0;
-         count < MOST_CHUNKS_AT_ONCE && seconds < SHARED_SECONDS && bytes < RY_CHUNK_BYTES / 2 &&
-         (chunk =
-              ry_queue_lease(&dispatcher->queue, pull->lane, pull->worker, pull->asked_at, now));
+    /* A reply's results come back together, so a job's costly row has a reply to itself. */
+    bool goes_alone =
+        pull->lane != RY_LANE_QUICK && dispatcher->queue.lanes[pull->lane].waiting_job_rows;
+    size_t most = goes_alone ? 1 : MOST_CHUNKS_AT_ONCE;
+
+    for (size_t count = 0; count < most && seconds < SHARED_SECONDS && bytes < RY_CHUNK_BYTES / 2 &&
+                           (chunk = ry_queue_lease(&dispatcher->queue, pull->lane, pull->worker,
+                                                   pull->asked_at, now));
          count++) {
         add_chunk(&work, chunk, ry_rpc_arena(pull->call));
         seconds += chunk->expected_seconds;
-        bytes += ry_chunk_text(chunk).size;
+        bytes += ry_chunk_size(chunk);
     }
     if (work.n_chunks)
         answer_pull(dispatcher, pull, &work);
@@ -238,6 +261,26 @@ static void handle_renew(Ry__Dispatcher_Service *service, const Ry__Activity *ac
     reply(&empty, call);
 }
 
+static void handle_get_shared(Ry__Dispatcher_Service *service, const Ry__SharedRequest *request,
+                              Ry__Document_Closure reply, void *call)
+{
+    struct ry_dispatcher *dispatcher = RY_OWNER(service, struct ry_dispatcher, service);
+    Ry__Document document = RY__DOCUMENT__INIT;
+
+    pthread_mutex_lock(&dispatcher->lock);
+    struct ry_blob *shared = ry_queue_shared(&dispatcher->queue, request->chunk, request->record);
+
+    if (shared)
+        dispatcher->fetched_bytes += ry_blob_retain(shared)->size;
+    pthread_mutex_unlock(&dispatcher->lock);
+    document.json = ry_message_bytes(ry_blob_text(shared));
+    if (shared)
+        reply(&document, call);
+    else
+        ry_rpc_refuse(call, RY_ABSENT, "no such row is leased");
+    ry_blob_release(shared);
+}
+
 static void handle_try(Ry__Dispatcher_Service *service, const Ry__Document *trial,
                        Ry__Document_Closure reply, void *call)
 {
@@ -357,13 +400,27 @@ struct ry_submission_progress ry_dispatcher_poll(struct ry_dispatcher *dispatche
 {
     pthread_mutex_lock(&dispatcher->lock);
     struct ry_submission_progress progress = {
-        submission->open_rows, submission->open_bytes, submission->done_rows,
-        ry_queue_progress_at(&dispatcher->queue, submission), submission->code};
+        .open_rows = submission->open_rows,
+        .open_bytes = submission->open_bytes,
+        .done_rows = submission->done_rows,
+        .progress_at = ry_queue_progress_at(&dispatcher->queue, submission),
+        .unattended_seconds = ry_queue_unattended_seconds(&dispatcher->queue, submission, ry_now()),
+        .code = submission->code};
 
     if (out)
         ry_submission_collect(submission, out);
     pthread_mutex_unlock(&dispatcher->lock);
     return progress;
+}
+
+struct ry_result_list ry_dispatcher_take_results(struct ry_dispatcher *dispatcher,
+                                                 struct ry_submission *submission)
+{
+    pthread_mutex_lock(&dispatcher->lock);
+    struct ry_result_list results = ry_submission_take_results(submission);
+
+    pthread_mutex_unlock(&dispatcher->lock);
+    return results;
 }
 
 void ry_dispatcher_remove(struct ry_dispatcher *dispatcher, struct ry_submission *submission)
@@ -411,6 +468,9 @@ void ry_dispatcher_write_metrics(struct ry_dispatcher *dispatcher, struct ry_buf
     ry_metric(out, "abandoned_rows_total",
               "Rows that became errors as they kept killing verifiers.",
               (double)dispatcher->abandoned_rows);
+    ry_metric(out, "fetched_gold_bytes_total",
+              "Bytes of jobs' large golds and prompts that verifiers fetched.",
+              (double)dispatcher->fetched_bytes);
     pthread_mutex_unlock(&dispatcher->lock);
 }
 

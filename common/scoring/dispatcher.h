@@ -13,6 +13,7 @@ struct ry_submission_progress {
     size_t open_bytes;
     uint64_t done_rows;
     double progress_at;
+    double unattended_seconds;
     enum ry_code
         code; /* Unless it is RY_OK, the submission has ended, and its `refusal` may be read. */
 };
@@ -53,6 +54,10 @@ bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_submission *s
 struct ry_submission_progress ry_dispatcher_poll(struct ry_dispatcher *dispatcher,
                                                  struct ry_submission *submission,
                                                  struct ry_buffer *out);
+
+/* As ry_submission_take_results. */
+struct ry_result_list ry_dispatcher_take_results(struct ry_dispatcher *dispatcher,
+                                                 struct ry_submission *submission);
 
 /* Afterwards the submission is its owner's alone, and there are no more wakes. */
 void ry_dispatcher_remove(struct ry_dispatcher *dispatcher, struct ry_submission *submission);

@@ -1,5 +1,8 @@
 #include "common/scoring/queue.h"
 
+#include "common/rpc/message.h"
+
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -18,6 +21,9 @@ static const double PROOF_OF_LIFE = 0.1;
 
 /* Long enough for a lane's only verifier to restart. */
 static const double LANE_MEMORY = 15;
+
+/* A live verifier asks for work, or says that it is at work, more often than this. */
+static const double LONGEST_SILENCE = 1;
 
 void ry_queue_init(struct ry_queue *queue, double lease_seconds, uint64_t first_id)
 {
@@ -52,6 +58,7 @@ static void add_waiting(struct ry_queue *queue, const struct ry_chunk *chunk)
 
     lane->waiting_rows += chunk->count;
     queue->lanes[chunk->lane].waiting_rows += chunk->count;
+    queue->lanes[chunk->lane].waiting_job_rows += chunk->submission->is_job ? chunk->count : 0;
     queue->waiting_rows += chunk->count;
     if (ry_link_is_alone(&lane->turn))
         ry_list_append(&queue->lanes[chunk->lane].turns, &lane->turn);
@@ -62,6 +69,7 @@ static void take_waiting(struct ry_queue *queue, struct ry_submission *submissio
 {
     submission->lanes[lane].waiting_rows -= rows;
     queue->lanes[lane].waiting_rows -= rows;
+    queue->lanes[lane].waiting_job_rows -= submission->is_job ? rows : 0;
     queue->waiting_rows -= rows;
     ry_link_remove(&submission->lanes[lane].turn);
     if (submission->lanes[lane].waiting_rows)
@@ -75,6 +83,7 @@ bool ry_queue_add(struct ry_queue *queue, struct ry_submission *submission, stru
         ry_batch_free(batch);
         return true;
     }
+    assert(submission->is_job == (batch->shared != NULL));
     struct ry_queued_batch *queued = malloc(sizeof *queued);
     struct ry_chunk *chunk = malloc(sizeof *chunk);
 
@@ -105,6 +114,22 @@ struct ry_str ry_chunk_text(const struct ry_chunk *chunk)
                         last->start + last->size);
 }
 
+static size_t shared_size(const struct ry_chunk *chunk, size_t row)
+{
+    struct ry_blob *const *shared = chunk->queued->batch.shared;
+
+    return shared ? ry_blob_text(shared[chunk->first + row]).size : 0;
+}
+
+size_t ry_chunk_size(const struct ry_chunk *chunk)
+{
+    size_t size = ry_chunk_text(chunk).size;
+
+    for (size_t i = 0; chunk->submission->is_job && i < chunk->count; i++)
+        size += shared_size(chunk, i);
+    return size;
+}
+
 static double *known_cost(struct ry_queue *queue, const struct ry_chunk *chunk)
 {
     uint64_t hash = ry_hash_text(RY_HASH_SEED, ry_str_of(chunk->submission->scoring->scorer));
@@ -127,11 +152,17 @@ static size_t rows_to_take(const struct ry_chunk *chunk, double row_seconds)
     const struct ry_record *records = chunk->queued->batch.records + chunk->first;
     double seconds = chunk->lane == RY_LANE_QUICK ? CHUNK_SECONDS : COSTLY_CHUNK_SECONDS;
     size_t most = ry_min(chunk->count, (size_t)fmin(RY_CHUNK_ROWS, seconds / row_seconds));
+    size_t shared = shared_size(chunk, 0);
     size_t count = 1;
 
-    while (!ry_chunk_is_isolated(chunk) && count < most &&
-           records[count].start + records[count].size - records[0].start <= RY_CHUNK_BYTES)
-        count++;
+    /* Any costly row may be slow, and a job's other rows must not wait for it. */
+    if (ry_chunk_is_isolated(chunk) || (chunk->submission->is_job && chunk->lane != RY_LANE_QUICK))
+        return 1;
+    for (; count < most; count++) {
+        shared += shared_size(chunk, count);
+        if (records[count].start + records[count].size - records[0].start + shared > RY_CHUNK_BYTES)
+            break;
+    }
     return count;
 }
 
@@ -301,6 +332,10 @@ static void release_rows(struct ry_chunk *chunk)
 {
     struct ry_queued_batch *queued = chunk->queued;
 
+    for (size_t i = 0; queued && queued->batch.shared && i < chunk->count; i++) {
+        ry_blob_release(queued->batch.shared[chunk->first + i]);
+        queued->batch.shared[chunk->first + i] = NULL;
+    }
     chunk->queued = NULL;
     if (!queued || (queued->open_rows -= chunk->count) > 0)
         return;
@@ -342,7 +377,34 @@ static bool is_whole(const struct ry_chunk *chunk, const Ry__ChunkResult *result
             return false;
         answered -= result->lanes.data[i] != RY_LANE_QUICK;
     }
-    return size_of_lines(lines, answered) == lines.size;
+    if (!chunk->submission->is_job)
+        return size_of_lines(lines, answered) == lines.size;
+    for (size_t i = 0; i < result->n_results; i++)
+        if (result->results[i]->status >= RY_STATUS_COUNT)
+            return false;
+    return result->n_results == answered;
+}
+
+static void list_results(const struct ry_chunk *chunk, const Ry__ChunkResult *result)
+{
+    const struct ry_record *records = chunk->queued->batch.records + chunk->first;
+
+    for (size_t row = 0, taken = 0; row < chunk->count; row++) {
+        if (result->lanes.len && result->lanes.data[row] != RY_LANE_QUICK)
+            continue;
+        const Ry__Result *given = result->results[taken++];
+
+        ry_result_list_add(&chunk->submission->results, records[row].line,
+                           (struct ry_result){.status = given->status,
+                                              .reward = given->reward,
+                                              .extracted = given->has_extracted
+                                                               ? ry_bytes_text(given->extracted)
+                                                               : (struct ry_str){0},
+                                              .reason = given->reason,
+                                              .parts = ry_bytes_text(given->parts),
+                                              .extras = ry_bytes_text(given->extras),
+                                              .is_failed_call = given->is_failed_call});
+    }
 }
 
 static bool finish_chunk(struct ry_chunk *chunk, struct ry_str lines)
@@ -369,7 +431,7 @@ static bool sort_rows(struct ry_queue *queue, struct ry_chunk *chunk, const uint
         if (!cut(chunk, count))
             return false;
         if (*lanes == RY_LANE_QUICK) {
-            size_t size = size_of_lines(lines, count);
+            size_t size = chunk->submission->is_job ? 0 : size_of_lines(lines, count);
 
             if (!finish_chunk(chunk, ry_str_slice(lines, 0, size)))
                 return false;
@@ -391,6 +453,9 @@ static enum ry_code store_result(struct ry_queue *queue, struct ry_chunk *chunk,
 
     if (result->code)
         return ry_refuse(error, ry_code_of(result->code), "%s", result->message);
+    if (chunk->submission->is_job && lines.size)
+        return ry_refuse(error, RY_FAILED_PRECONDITION,
+                         "a verifier is older than this manager; upgrade the verifiers first");
     if (!is_whole(chunk, result, lines))
         return ry_refuse(error, RY_INTERNAL, "a verifier did not give one result for each row");
     end_leases(queue, chunk);
@@ -402,6 +467,8 @@ static enum ry_code store_result(struct ry_queue *queue, struct ry_chunk *chunk,
         learn_cost(&submission_lane(chunk)->row_seconds, result->seconds / (double)chunk->count);
         learn_cost(known_cost(queue, chunk), result->seconds / (double)chunk->count);
     }
+    if (chunk->submission->is_job)
+        list_results(chunk, result);
     bool is_stored = result->lanes.len ? sort_rows(queue, chunk, result->lanes.data, lines)
                                        : finish_chunk(chunk, lines);
 
@@ -429,6 +496,15 @@ struct ry_submission *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkR
     if ((submission->code = store_result(queue, chunk, result, &submission->refusal)))
         ry_queue_remove(queue, submission);
     return submission;
+}
+
+struct ry_blob *ry_queue_shared(struct ry_queue *queue, uint64_t chunk_id, uint64_t row)
+{
+    const struct ry_chunk *chunk = find_leased(queue, chunk_id);
+
+    return chunk && chunk->submission->is_job && row < chunk->count
+               ? chunk->queued->batch.shared[chunk->first + row]
+               : NULL;
 }
 
 void ry_queue_renew(struct ry_queue *queue, uint32_t worker, const Ry__Activity *activity,
@@ -464,6 +540,22 @@ double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_submis
         if (submission->lanes[lane].waiting_rows)
             latest = fmax(latest, queue->lanes[lane].served_at);
     return latest;
+}
+
+double ry_queue_unattended_seconds(const struct ry_queue *queue,
+                                   const struct ry_submission *submission, double now)
+{
+    double latest = ry_queue_progress_at(queue, submission);
+    size_t waiting = 0;
+
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        waiting += submission->lanes[lane].waiting_rows;
+    if (submission->lanes[RY_LANE_QUICK].waiting_rows)
+        latest = fmax(latest, queue->lanes[RY_LANE_QUICK].served_at);
+    bool is_attended =
+        !waiting || waiting < submission->open_rows || now - latest < LONGEST_SILENCE;
+
+    return is_attended ? 0 : now - latest;
 }
 
 static void give_alibis(struct ry_queue *queue, uint32_t worker)
@@ -522,13 +614,15 @@ void ry_queue_remove(struct ry_queue *queue, struct ry_submission *submission)
         take_waiting(queue, submission, lane, submission->lanes[lane].waiting_rows);
 }
 
-static void drop_first(struct ry_submission *submission)
+/* Drops the chunk after `previous`, or the first if that is NULL. */
+static void drop_next(struct ry_submission *submission, struct ry_chunk *previous)
 {
-    struct ry_chunk *chunk = submission->first;
+    struct ry_chunk **place = previous ? &previous->next : &submission->first;
+    struct ry_chunk *chunk = *place;
 
-    submission->first = chunk->next;
+    *place = chunk->next;
     if (submission->last == chunk)
-        submission->last = NULL;
+        submission->last = previous;
     for (struct ry_submission_lane *lane = submission->lanes;
          lane < submission->lanes + RY_LANE_COUNT; lane++)
         if (lane->search_from == chunk)
@@ -545,13 +639,35 @@ size_t ry_submission_collect(struct ry_submission *submission, struct ry_buffer 
     while (submission->first && submission->first->state == RY_CHUNK_DONE) {
         rows += submission->first->count;
         ry_buffer_append(out, ry_buffer_text(&submission->first->results));
-        drop_first(submission);
+        drop_next(submission, NULL);
     }
     return rows;
+}
+
+struct ry_result_list ry_submission_take_results(struct ry_submission *submission)
+{
+    struct ry_result_list results = submission->results;
+    struct ry_chunk *previous = NULL;
+
+    submission->results = (struct ry_result_list){0};
+    for (size_t left = results.count; left;) {
+        struct ry_chunk *chunk = previous ? previous->next : submission->first;
+
+        if (!chunk)
+            break;
+        if (chunk->state == RY_CHUNK_DONE) {
+            left -= ry_min(left, chunk->count);
+            drop_next(submission, previous);
+        } else {
+            previous = chunk;
+        }
+    }
+    return results;
 }
 
 void ry_submission_free(struct ry_submission *submission)
 {
     while (submission->first)
-        drop_first(submission);
+        drop_next(submission, NULL);
+    ry_arena_free(&submission->results.arena);
 }

@@ -4,13 +4,18 @@
  * chunks only when a verifier asks, so each cut uses the latest measure of what a row costs.
  *
  * Every row starts in the quick lane. A verifier that finds it costly hands it back, to wait in
- * another lane until a verifier has room there. */
+ * another lane until a verifier has room there.
+ *
+ * A request's results are lines of JSON, in the order of its rows. A job's rows are split (see
+ * ry_batch_add_split), with a ticket as their `line`, and their results are structs, in any order.
+ */
 #ifndef RY_SCORING_QUEUE_H
 #define RY_SCORING_QUEUE_H
 
 #include "common/base/code.h"
 #include "common/base/list.h"
 #include "common/rows/batch.h"
+#include "common/rows/result_list.h"
 #include "common/scoring/lane.h"
 #include "proto/rollout_manager.pb-c.h"
 
@@ -68,13 +73,16 @@ struct ry_submission_lane {
     double row_seconds; /* 0 until measured. */
 };
 
-/* One request. Its owner sets the first four members, and keeps them valid until the removal. */
+/* One request or job. Its owner sets the first five members, and keeps them valid until the
+ * removal. */
 struct ry_submission {
     const Ry__Scoring *scoring;
     const char *request_id;
     void (*wake)(void *owner); /* Told of new results. It must not call the dispatcher. */
     void *owner;
+    bool is_job;
 
+    struct ry_result_list results; /* A job's. */
     struct ry_chunk *first;
     struct ry_chunk *last;
     struct ry_submission_lane lanes[RY_LANE_COUNT];
@@ -90,6 +98,7 @@ struct ry_queue_lane {
     struct ry_link
         turns; /* The submissions that have waiting rows. Each gets one chunk in its turn. */
     size_t waiting_rows;
+    size_t waiting_job_rows;
     double served_at; /* When a verifier last asked for its rows, or said that it works on them. */
 };
 
@@ -131,6 +140,9 @@ const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane,
 struct ry_submission *ry_queue_complete(struct ry_queue *queue, const Ry__ChunkResult *result,
                                         double now);
 
+/* The shared part of a leased chunk's row, borrowed until the next call. NULL if there is none. */
+struct ry_blob *ry_queue_shared(struct ry_queue *queue, uint64_t chunk_id, uint64_t row);
+
 void ry_queue_renew(struct ry_queue *queue, uint32_t worker, const Ry__Activity *activity,
                     double now);
 
@@ -139,6 +151,10 @@ unsigned ry_queue_served_lanes(const struct ry_queue *queue, double now);
 
 /* When the submission last got on. To wait in a costly lane that is served counts as getting on. */
 double ry_queue_progress_at(const struct ry_queue *queue, const struct ry_submission *submission);
+
+/* For how long its rows have waited with no verifier at work, on them or ahead of them. */
+double ry_queue_unattended_seconds(const struct ry_queue *queue,
+                                   const struct ry_submission *submission, double now);
 
 void ry_queue_lose_worker(struct ry_queue *queue, uint32_t worker, double now);
 void ry_queue_expire(struct ry_queue *queue, double now);
@@ -150,11 +166,17 @@ void ry_queue_remove(struct ry_queue *queue, struct ry_submission *submission);
 /* Moves the results that are next in order to `out`. Returns how many rows that was. */
 size_t ry_submission_collect(struct ry_submission *submission, struct ry_buffer *out);
 
+/* A job's results so far, which are then the caller's. */
+struct ry_result_list ry_submission_take_results(struct ry_submission *submission);
+
 /* After the removal. */
 void ry_submission_free(struct ry_submission *submission);
 
 /* The text that holds the chunk's rows. Not for one that is done. */
 struct ry_str ry_chunk_text(const struct ry_chunk *chunk);
+
+/* The size of its rows with their shared parts. Likewise. */
+size_t ry_chunk_size(const struct ry_chunk *chunk);
 
 static inline bool ry_chunk_is_abandoned(const struct ry_chunk *chunk)
 {

@@ -125,32 +125,17 @@ static void grade_rows(struct pass *pass, struct ry_scored_batch *scored, struct
     }
 }
 
-bool ry_local_grader_begin(void *state, const struct ry_batch *batch, void (*wake)(void *owner),
-                           void *owner, struct ry_scored_batch *scored, struct ry_slow_rows **slow,
-                           struct ry_error *error)
-{
-    struct grader *grader = state;
-    unsigned costly_lanes = grader->config.facilities ? grader->config.facilities->lanes : 0;
-    struct ry_slow_rows_config order = {&grader->config, batch, 0, wake, owner};
-    struct pass pass = {grader, batch, costly_lanes, .stops_at_deferred_row = true};
-
-    *slow = NULL;
-    grade_rows(&pass, scored, NULL);
-    order.first = pass.next;
-    return ry_scored_is_whole(scored, error) &&
-           (order.first == batch->count ||
-            (*slow = ry_slow_rows_start(order, grader->verifier, error)));
-}
-
 static bool score_batch(void *state, const struct ry_batch *batch, struct ry_scored_batch *scored,
                         struct ry_error *error)
 {
-    struct ry_slow_rows *slow;
-    bool is_scored = ry_local_grader_begin(state, batch, NULL, NULL, scored, &slow, error) &&
-                     (!slow || ry_slow_rows_collect(slow, scored, error));
+    struct grader *grader = state;
+    unsigned costly_lanes = grader->config.facilities ? grader->config.facilities->lanes : 0;
+    struct pass pass = {grader, batch, costly_lanes, .stops_at_deferred_row = true};
 
-    ry_slow_rows_free(slow);
-    return is_scored;
+    grade_rows(&pass, scored, NULL);
+    return ry_scored_is_whole(scored, error) &&
+           (pass.next == batch->count ||
+            ry_slow_rows_score(&grader->config, grader->verifier, batch, pass.next, scored, error));
 }
 
 bool ry_local_grader_sort(void *state, const struct ry_batch *batch, unsigned deferred_lanes,

@@ -8,12 +8,6 @@
 /* Its config is a struct ry_verifier_config, whose members it borrows until the close. */
 extern const struct ry_grader ry_local_grader;
 
-/* As the grader's `score`, but it does not wait. If there is a costly row, the results from there
- * on are in `*slow`, which borrows the batch and the grader; else that is NULL. */
-bool ry_local_grader_begin(void *state, const struct ry_batch *batch, void (*wake)(void *owner),
-                           void *owner, struct ry_scored_batch *scored, struct ry_slow_rows **slow,
-                           struct ry_error *error);
-
 /* Scores on the calling thread alone, and leaves out the rows that need one of `deferred_lanes`.
  * `lanes` gets a byte for every row: the lane that it needs, or RY_LANE_QUICK if it was scored. */
 bool ry_local_grader_sort(void *state, const struct ry_batch *batch, unsigned deferred_lanes,

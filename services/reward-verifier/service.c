@@ -83,7 +83,8 @@ static void assign(void *state, const Ry__Assignment *assignment)
     ry_facilities_resize(
         verifier->context.facilities,
         (struct ry_allowance){cpus, (double)quota->memory_bytes * CHILDRENS_SHARE_OF_MEMORY});
-    ry_pullers_assign(verifier->pool, cpus, assignment->managers, assignment->n_managers);
+    ry_pullers_assign(verifier->pool, cpus, quota->memory_bytes, assignment->managers,
+                      assignment->n_managers);
 }
 
 static void measure_pools(struct ry_facilities *facilities, Ry__Usage *usage,

@@ -1,6 +1,7 @@
 /* Whatever protobuf-c accepts, given to the code behind each call. */
 #include "common/cluster/cluster_json.h"
 #include "common/rpc/message.h"
+#include "common/scoring/queue.h"
 #include "placement/grants.h"
 #include "reward-verifier/serving/chunks.h"
 #include "scheduler/views.h"
@@ -27,15 +28,47 @@ static void schedule(const Ry__Report *report, struct ry_arena *arena)
     ry_registry_free(&registry);
 }
 
+static void check_result(void *count, uint64_t ticket, const struct ry_result *result)
+{
+    require(ticket < 2 && result->status < RY_STATUS_COUNT, "a result is for a row, and is valid");
+    ++*(size_t *)count;
+}
+
+static void answer_job(Ry__ChunkResult *result)
+{
+    static const Ry__Scoring scoring = RY__SCORING__INIT;
+    struct ry_blob *shared = ry_blob_new(RY_STR("{}"));
+    struct ry_batch batch = {0};
+    struct ry_queue queue;
+    struct ry_submission job;
+    struct ry_error error;
+    size_t count = 0;
+
+    ry_queue_init(&queue, 1, 1);
+    ry_submission_init(&job, &scoring, "", NULL, NULL);
+    job.is_job = true;
+    for (uint64_t ticket = 0; ticket < 2; ticket++)
+        ry_batch_add_split(&batch, RY_STR("{}"), shared, ticket);
+    ry_queue_add(&queue, &job, &batch, 0);
+    result->id = ry_queue_lease(&queue, RY_LANE_QUICK, 1, 0, 0)->id;
+    ry_queue_complete(&queue, result, 0);
+    ry_result_list_drain(ry_submission_take_results(&job), check_result, &count, &error);
+    require(count == job.done_rows, "each row that is done has one result");
+    ry_queue_remove(&queue, &job);
+    ry_submission_free(&job);
+    ry_blob_release(shared);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct ry_facilities none;
-    static struct ry_shop shop = {.facilities = &none};
+    static struct ry_scoring_context context = {.facilities = &none};
     struct ry_str bytes = {(const char *)data, size};
     struct ry_arena arena = {0};
     const Ry__Report *report = ry_message_unpack(&ry__report__descriptor, bytes, &arena);
     const Ry__GpuClaims *claims = ry_message_unpack(&ry__gpu_claims__descriptor, bytes, &arena);
     const Ry__Chunk *chunk = ry_message_unpack(&ry__chunk__descriptor, bytes, &arena);
+    Ry__ChunkResult *answer = ry_message_unpack(&ry__chunk_result__descriptor, bytes, &arena);
     Ry__ChunkResult result = RY__CHUNK_RESULT__INIT;
     Ry__GpuGrants grants;
 
@@ -45,8 +78,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ry_grant_gpus(claims, NULL, &grants, &arena);
         require(grants.n_grants == claims->n_claims, "one grant for each claim");
     }
+    if (answer)
+        answer_job(answer);
     if (chunk)
-        ry_score_chunk(chunk, (struct ry_shift){.deadline = 0}, &shop, &arena, &result);
+        ry_score_chunk(chunk, (struct ry_chunk_policy){.deadline = 0}, &context, &arena, &result);
     ry_arena_free(&arena);
     return 0;
 }

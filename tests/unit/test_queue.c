@@ -459,6 +459,92 @@ static void test_every_row_once_in_order_and_only_the_poison_abandoned(void **st
         simulate(seed);
 }
 
+static void start_job(struct ry_queue *queue, struct ry_submission *job, struct ry_blob *shared,
+                      size_t count)
+{
+    struct ry_batch batch = {0};
+
+    ry_queue_init(queue, LEASE_SECONDS, 1);
+    ry_submission_init(job, &scoring, "", NULL, NULL);
+    job->is_job = true;
+    for (size_t i = 0; i < count; i++)
+        ry_batch_add_split(&batch, RY_STR("{}"), shared, 100 + i);
+    assert_true(ry_queue_add(queue, job, &batch, 0));
+}
+
+static void add_ticket(void *sum, uint64_t ticket, const struct ry_result *result)
+{
+    assert_int_equal(result->status, RY_PARTIAL);
+    *(uint64_t *)sum += ticket;
+}
+
+/* Gives one result, and returns the sum of the tickets that the job then gets. */
+static uint64_t answer_job(struct ry_queue *queue, struct task task, struct ry_str lanes)
+{
+    Ry__ChunkResult result = RY__CHUNK_RESULT__INIT;
+    Ry__Result row = RY__RESULT__INIT;
+    Ry__Result *rows[] = {&row};
+    struct ry_error error;
+    uint64_t sum = 0;
+
+    row.status = RY_PARTIAL;
+    result.id = task.id;
+    result.results = rows;
+    result.n_results = 1;
+    result.seconds = 1e-6;
+    result.lanes = (ProtobufCBinaryData){lanes.size, (uint8_t *)lanes.data};
+    assert_non_null(ry_queue_complete(queue, &result, 0));
+    assert_true(ry_result_list_drain(ry_submission_take_results(task.submission), add_ticket, &sum,
+                                     &error));
+    return sum;
+}
+
+static void test_a_jobs_costly_rows_go_alone_and_come_back_in_any_order(void **state)
+{
+    static const char lanes[] = {RY_LANE_CODE, RY_LANE_QUICK, RY_LANE_CODE, RY_LANE_CODE,
+                                 RY_LANE_CODE};
+    struct ry_blob *shared = ry_blob_new(RY_STR("{}"));
+    struct ry_queue queue;
+    struct ry_submission job;
+
+    (void)state;
+    start_job(&queue, &job, shared, sizeof lanes);
+    assert_true(ry_queue_unattended_seconds(&queue, &job, 5) == 5);
+    assert_int_equal(answer_job(&queue, take(&queue, 1, 0), (struct ry_str){lanes, sizeof lanes}),
+                     101);
+    struct task slow = take_in(&queue, RY_LANE_CODE, 1, 0);
+
+    assert_true(ry_queue_unattended_seconds(&queue, &job, 5) == 0);
+    for (uint64_t ticket = 102; ticket <= 104; ticket++)
+        assert_int_equal(answer_job(&queue, take_in(&queue, RY_LANE_CODE, 1, 0), RY_STR("")),
+                         ticket);
+    assert_ptr_equal(job.first, job.last);
+    assert_int_equal(shared->references, 2);
+    assert_ptr_equal(ry_queue_shared(&queue, slow.id, 0), shared);
+    assert_null(ry_queue_shared(&queue, slow.id, 1));
+    assert_int_equal(answer_job(&queue, slow, RY_STR("")), 100);
+    assert_null(ry_queue_shared(&queue, slow.id, 0));
+    assert_int_equal(job.open_bytes, 0);
+    end_submission(&queue, &job);
+    ry_blob_release(shared);
+}
+
+static void test_lines_from_an_old_verifier_fail_a_job(void **state)
+{
+    struct ry_blob *shared = ry_blob_new(RY_STR("{}"));
+    struct ry_queue queue;
+    struct ry_submission job;
+
+    (void)state;
+    start_job(&queue, &job, shared, 2);
+    assert_true(hand_in(&queue, take(&queue, 1, 0), 1e-6, 0));
+    assert_int_equal(job.code, RY_FAILED_PRECONDITION);
+    assert_int_equal(job.results.count, 0);
+    end_submission(&queue, &job);
+    assert_int_equal(shared->references, 1);
+    ry_blob_release(shared);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -473,6 +559,8 @@ int main(void)
         cmocka_unit_test(test_a_costly_lane_cannot_pass_a_row_on),
         cmocka_unit_test(test_a_costly_row_is_not_abandoned_for_a_quick_one_that_kills),
         cmocka_unit_test(test_a_costly_row_that_kills_is_abandoned_however_much_math_waits),
+        cmocka_unit_test(test_a_jobs_costly_rows_go_alone_and_come_back_in_any_order),
+        cmocka_unit_test(test_lines_from_an_old_verifier_fail_a_job),
         cmocka_unit_test(test_every_row_once_in_order_and_only_the_poison_abandoned),
     };
 

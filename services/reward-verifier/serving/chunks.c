@@ -23,6 +23,11 @@ struct thread_state {
     struct ry_buffer lanes; /* As ry_local_grader_sort fills it. */
 };
 
+struct reply {
+    Ry__ChunkResult *result;
+    struct ry_arena *arena;
+};
+
 static pthread_key_t thread_state_key;
 
 static void drop_grader(struct kept_grader *grader)
@@ -105,9 +110,31 @@ static void *find_grader(struct thread_state *thread, struct ry_scoring_context 
     return grader->state;
 }
 
+static void add_result(void *owner, uint64_t ticket, const struct ry_result *scored)
+{
+    struct reply *reply = owner;
+    struct ry_result kept = ry_result_copy(*scored, reply->arena);
+    Ry__Result *result = ry_message_add(&ry__result__descriptor, &reply->result->results,
+                                        &reply->result->n_results, reply->arena);
+
+    (void)ticket;
+    if (!result)
+        return;
+    result->status = kept.status;
+    result->reward = kept.reward;
+    result->has_extracted = kept.extracted.data != NULL;
+    result->extracted = ry_message_bytes(kept.extracted);
+    result->reason = ry_message_text(kept.reason);
+    result->parts = ry_message_bytes(kept.parts);
+    result->extras = ry_message_bytes(kept.extras);
+    result->is_failed_call = kept.is_failed_call;
+}
+
+/* The results go to `reply`, or without one, to the thread's lines. */
 static enum ry_code score(struct ry_scoring_context *context, const Ry__Scoring *scoring,
                           struct ry_batch batch, bool is_abandoned, struct ry_chunk_policy policy,
-                          const struct thread_state **used, struct ry_error *error)
+                          struct reply *reply, const struct thread_state **used,
+                          struct ry_error *error)
 {
     struct thread_state *thread = own_thread_state();
 
@@ -118,6 +145,8 @@ static enum ry_code score(struct ry_scoring_context *context, const Ry__Scoring 
     if (!grader)
         return RY_INVALID_ARGUMENT;
     ry_scored_reset(&thread->scored);
+    thread->scored.take = reply ? add_result : NULL;
+    thread->scored.owner = reply;
     ry_buffer_clear(&thread->lanes);
     *used = thread;
     batch.names = ry_scoring_column_names(scoring);
@@ -167,7 +196,7 @@ enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *ba
     const struct thread_state *thread;
     struct ry_chunk_policy policy = {RY_LANE_QUICK, context->facilities->lanes, INFINITY};
     uint64_t counts[RY_STATUS_COUNT];
-    enum ry_code code = score(context, scoring, *batch, false, policy, &thread, error);
+    enum ry_code code = score(context, scoring, *batch, false, policy, NULL, &thread, error);
 
     if (code)
         return code;
@@ -176,6 +205,29 @@ enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *ba
     count_rows(&thread->scored, counts, context);
     *json_lines = ry_buffer_text(&thread->scored.json_lines);
     return RY_OK;
+}
+
+/* A manager cuts a job's chunks by the size that this gives them. */
+static enum ry_code score_joined(const Ry__Chunk *chunk, struct ry_chunk_policy policy,
+                                 struct ry_scoring_context *context, struct reply *reply,
+                                 const struct ry_record *records, const struct thread_state **used,
+                                 struct ry_error *error)
+{
+    struct ry_batch batch = {0};
+
+    for (size_t i = 0; i < chunk->n_records; i++)
+        ry_batch_add_joined(&batch,
+                            ry_str_slice(ry_bytes_text(chunk->text), records[i].start,
+                                         records[i].start + records[i].size),
+                            ry_bytes_text(chunk->records[i]->shared), records[i]);
+    enum ry_code code = batch.text.failed ? RY_INTERNAL
+                                          : score(context, chunk->scoring, batch,
+                                                  chunk->is_abandoned, policy, reply, used, error);
+
+    if (batch.text.failed || reply->arena->failed)
+        code = ry_refuse(error, RY_INTERNAL, "out of memory");
+    ry_batch_free(&batch);
+    return code;
 }
 
 static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_chunk_policy policy,
@@ -199,8 +251,11 @@ static enum ry_code fill_result(const Ry__Chunk *chunk, struct ry_chunk_policy p
                              .records = records,
                              .count = chunk->n_records,
                              .first_index = chunk->first_index};
-    enum ry_code code =
-        score(context, chunk->scoring, batch, chunk->is_abandoned, policy, &thread, error);
+    struct reply reply = {.result = result, .arena = arena};
+    enum ry_code code = chunk->is_of_job
+                            ? score_joined(chunk, policy, context, &reply, records, &thread, error)
+                            : score(context, chunk->scoring, batch, chunk->is_abandoned, policy,
+                                    NULL, &thread, error);
 
     if (code)
         return code;

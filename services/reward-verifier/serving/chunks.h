@@ -28,7 +28,8 @@ struct ry_chunk_policy {
     double deadline;         /* Then it hands back the rest, though it always scores some. */
 };
 
-/* Fills in `result` from `arena`. A failure is a result too. */
+/* Fills in `result` from `arena`. A failure is a result too. Each record that has a key must have
+ * been given its shared part. */
 void ry_score_chunk(const Ry__Chunk *chunk, struct ry_chunk_policy policy,
                     struct ry_scoring_context *context, struct ry_arena *arena,
                     Ry__ChunkResult *result);

@@ -3,7 +3,9 @@
 #include "common/base/clock.h"
 #include "common/rpc/client.h"
 #include "reward-verifier/serving/renewer.h"
+#include "reward-verifier/serving/shared_cache.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { MOST_SLOTS = RY_MOST_LANE_WORKERS, MOST_SOURCES = 64 };
@@ -15,6 +17,10 @@ static const double LONGEST_WORK = 0.05;
 /* While programs rest, other threads move to their CPUs, and are held up when they start again. So
  * they rest seldom. */
 static const double SHORTEST_CODE_REST = 0.25;
+
+/* The cache of shared parts. A prompt's samples may finish many minutes apart. */
+enum { LARGEST_CACHE = 512 * 1024 * 1024, QUOTA_PER_CACHE_BYTE = 8 };
+static const double LONGEST_UNUSED = 1800;
 
 static const double PULL_TIMEOUT = 10;
 static const double RETRY_PAUSE = 0.05;
@@ -35,6 +41,7 @@ struct source {
     struct source *next;
     struct ry_rpc_client *client;
     struct ry_renewer renewer;
+    pthread_mutex_t fetch_lock; /* So that threads that lack the same part fetch it once. */
     atomic_uint_least64_t backlog;
     atomic_bool is_refused;
 
@@ -52,6 +59,7 @@ struct ry_pullers {
     struct ry_service *service;
     struct ry_scoring_context *context;
     struct source *own;
+    struct ry_shared_cache cache;
 
     pthread_mutex_t lock;
     pthread_cond_t slot_freed;
@@ -125,6 +133,62 @@ static bool await_turn(struct puller *puller)
 
     pthread_mutex_unlock(&pool->lock);
     return goes_on;
+}
+
+/* A reference to the shared part of the chunk's record, or NULL. */
+static struct ry_blob *get_shared(struct source *source, const Ry__Chunk *chunk, size_t record)
+{
+    struct ry_shared_cache *cache = &source->pool->cache;
+    uint64_t key = chunk->records[record]->shared_key;
+    struct ry_blob *shared = ry_shared_cache_find(cache, key);
+    Ry__SharedRequest request = RY__SHARED_REQUEST__INIT;
+    struct ry_arena arena = {0};
+    struct ry_error error;
+    enum ry_code code;
+
+    if (shared)
+        return shared;
+    request.chunk = chunk->id;
+    request.record = record;
+    pthread_mutex_lock(&source->fetch_lock);
+    if (!(shared = ry_shared_cache_find(cache, key))) {
+        const Ry__Document *reply =
+            ry_rpc_call(source->client,
+                        (struct ry_rpc_request){
+                            .method = "GetShared", .input = &request.base, .timeout = PULL_TIMEOUT},
+                        &arena, &code, &error);
+
+        shared = reply ? ry_shared_cache_add(cache, key, ry_bytes_text(reply->json)) : NULL;
+    }
+    pthread_mutex_unlock(&source->fetch_lock);
+    ry_arena_free(&arena);
+    return shared;
+}
+
+/* Gives each record the part that its key names, in `arena`. A chunk that lacks one is dropped:
+ * either it is no longer leased, or its lease will be lost. */
+static void fill_shared(struct source *source, Ry__Work *work, struct ry_arena *arena)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < work->n_chunks; i++) {
+        Ry__Chunk *chunk = work->chunks[i];
+        bool is_whole = true;
+
+        for (size_t k = 0; is_whole && chunk->is_of_job && k < chunk->n_records; k++) {
+            if (!chunk->records[k]->shared_key)
+                continue;
+            struct ry_blob *shared = get_shared(source, chunk, k);
+
+            chunk->records[k]->shared =
+                ry_message_bytes(ry_arena_copy(arena, ry_blob_text(shared)));
+            is_whole = shared && !arena->failed;
+            ry_blob_release(shared);
+        }
+        if (is_whole)
+            work->chunks[kept++] = chunk;
+    }
+    work->n_chunks = kept;
 }
 
 static void score_chunks(struct puller *puller, const Ry__Work *work, unsigned deferred_lanes,
@@ -205,7 +269,7 @@ static void pull_while_allowed(struct puller *puller, struct ry_arena *incoming,
         enum ry_code code;
 
         ry_arena_reset(incoming);
-        const Ry__Work *work = ry_rpc_call(
+        Ry__Work *work = ry_rpc_call(
             source->client, (struct ry_rpc_request){"Pull", &request.base, PULL_TIMEOUT, NULL},
             incoming, &code, &error);
 
@@ -217,6 +281,7 @@ static void pull_while_allowed(struct puller *puller, struct ry_arena *incoming,
         source->is_refused = false;
         request.n_results = 0;
         ry_arena_reset(outgoing);
+        fill_shared(source, work, incoming);
         if (work->n_chunks)
             (puller->lane == RY_LANE_QUICK ? score_quick : score_costly)(puller, work, &request,
                                                                          outgoing);
@@ -264,6 +329,7 @@ static struct source *new_source(struct ry_pullers *pool, const char *url, struc
     if (!source)
         return NULL;
     source->pool = pool;
+    pthread_mutex_init(&source->fetch_lock, NULL);
     source->reached_at = ry_now();
     source->client =
         ry_rpc_client_new(&ry__dispatcher__descriptor, url, pool->service->settings.token, error);
@@ -298,6 +364,7 @@ struct ry_pullers *ry_pullers_new(struct ry_service *service, const char *own_ur
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->slot_freed, NULL);
     pthread_cond_init(&pool->changed, NULL);
+    ry_shared_cache_init(&pool->cache);
     if ((pool->own = new_source(pool, own_url, error)))
         return pool;
     free(pool);
@@ -353,10 +420,13 @@ static void resize(struct ry_pullers *pool, unsigned size)
                 (unsigned)ry_min(ry_semaphore_width(&facilities[lane].semaphore), MOST_SLOTS);
 }
 
-void ry_pullers_assign(struct ry_pullers *pool, unsigned size, char *const *managers, size_t count)
+void ry_pullers_assign(struct ry_pullers *pool, unsigned size, uint64_t memory_bytes,
+                       char *const *managers, size_t count)
 {
+    size_t room = memory_bytes ? memory_bytes / QUOTA_PER_CACHE_BYTE : LARGEST_CACHE;
     double now = ry_now();
 
+    ry_shared_cache_trim(&pool->cache, ry_min(room, LARGEST_CACHE), now - LONGEST_UNUSED);
     pthread_mutex_lock(&pool->lock);
     resize(pool, size);
     for (size_t i = 0; i < count && !pool->is_draining; i++)
@@ -423,5 +493,6 @@ void ry_pullers_free(struct ry_pullers *pool)
         return;
     retire_and_free(pool, &pool->managers);
     retire_and_free(pool, &pool->own);
+    ry_shared_cache_trim(&pool->cache, 0, INFINITY);
     free(pool);
 }

@@ -22,9 +22,10 @@ struct ry_pullers_load {
 struct ry_pullers *ry_pullers_new(struct ry_service *service, const char *own_url,
                                   struct ry_scoring_context *context, struct ry_error *error);
 
-/* Sets the number of slots, and the managers. One that is no longer listed is dropped only after a
- * while, as a scheduler that has just restarted lists none. */
-void ry_pullers_assign(struct ry_pullers *pool, unsigned size, char *const *managers, size_t count);
+/* Sets the number of slots, the memory quota (0 for none), and the managers. One that is no longer
+ * listed is dropped only after a while, as a scheduler that has just restarted lists none. */
+void ry_pullers_assign(struct ry_pullers *pool, unsigned size, uint64_t memory_bytes,
+                       char *const *managers, size_t count);
 
 struct ry_pullers_load ry_pullers_load(struct ry_pullers *pool);
 

@@ -1,98 +1,183 @@
 #include "clients/cli/cluster/rollout/local_scoring.h"
 
+#include "common/rpc/message.h"
 #include "reward-verifier/local_grader.h"
 
 #include <stdlib.h>
 
-/* A batch whose results have not been collected. */
-struct pending {
-    struct pending *next;
-    struct ry_batch batch;
-    struct ry_scored_batch scored;
-    struct ry_slow_rows *slow; /* NULL if every row was quick. */
+/* The last of the job and its costly rows frees it. */
+struct scoring {
+    atomic_size_t references;
+    struct ry_verifier_config config;
+    struct ry_arena config_texts;
+    void *grader; /* For the job's thread. */
+
+    pthread_mutex_t lock;
+    struct ry_scoring_order order; /* Void after the close. */
+    struct ry_result_list results;
+    atomic_bool is_closed;
 };
 
-struct scoring {
-    struct ry_scoring_order order;
-    void *grader;
-    struct pending *first;
-    struct pending **end;
+/* Its parts are joined only while it is scored. */
+struct costly_row {
+    struct ry_task task;
+    struct scoring *scoring;
+    uint64_t ticket;
+    struct ry_blob *shared;
+    size_t own_size;
+    char own[];
 };
+
+static void release(struct scoring *scoring)
+{
+    if (--scoring->references)
+        return;
+    ry_arena_free(&scoring->results.arena);
+    ry_arena_free(&scoring->config_texts);
+    free(scoring);
+}
 
 static void *open_scoring(void *facilities, const struct ry_scoring_order *order,
                           struct ry_error *error)
 {
-    struct ry_verifier_config config = {
-        order->scoring->scorer,
-        {(const char *const *)order->scoring->options, order->scoring->n_options},
-        facilities};
     struct scoring *scoring = ry_allocate(sizeof *scoring, error);
 
     if (!scoring)
         return NULL;
     *scoring =
-        (struct scoring){*order, ry_local_grader.open(&config, error), NULL, &scoring->first};
-    if (scoring->grader)
-        return scoring;
-    free(scoring);
+        (struct scoring){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER, .order = *order};
+    const Ry__Scoring *kept = ry_message_copy_to(&order->scoring->base, &scoring->config_texts);
+
+    if (kept) {
+        scoring->config = (struct ry_verifier_config){
+            .scorer = *kept->scorer ? kept->scorer : NULL,
+            .options = {.items = (const char *const *)kept->options, .count = kept->n_options},
+            .facilities = facilities};
+        if ((scoring->grader = ry_local_grader.open(&scoring->config, error)))
+            return scoring;
+    } else {
+        ry_fail(error, "out of memory");
+    }
+    release(scoring);
     return NULL;
 }
 
-static bool add(void *state, struct ry_batch *batch, struct ry_error *error)
+static void keep_result(void *state, uint64_t ticket, const struct ry_result *result)
 {
     struct scoring *scoring = state;
-    struct pending *pending = ry_allocate(sizeof *pending, error);
 
-    if (!pending)
-        return false;
-    pending->batch = *batch;
-    *batch = (struct ry_batch){0};
-    *scoring->end = pending;
-    scoring->end = &pending->next;
-    return ry_local_grader_begin(scoring->grader, &pending->batch, scoring->order.wake,
-                                 scoring->order.owner, &pending->scored, &pending->slow, error);
+    pthread_mutex_lock(&scoring->lock);
+    ry_result_list_add(&scoring->results, ticket, *result);
+    if (!scoring->is_closed && scoring->results.count <= 1)
+        scoring->order.wake(scoring->order.owner);
+    pthread_mutex_unlock(&scoring->lock);
 }
 
-static void drop_first(struct scoring *scoring)
+/* Keeps the row's result, unless it needs one of `deferred_lanes`. Then it returns that lane. */
+static enum ry_lane score(struct scoring *scoring, void *grader, unsigned deferred_lanes,
+                          uint64_t ticket, struct ry_str own, const struct ry_blob *shared)
 {
-    struct pending *pending = scoring->first;
+    struct ry_scored_batch scored = {.take = keep_result, .owner = scoring};
+    struct ry_result failure = ry_result_error("out of memory");
+    struct ry_batch batch = {0};
+    struct ry_buffer lanes = {0};
+    enum ry_lane lane = RY_LANE_QUICK;
+    struct ry_error error;
 
-    scoring->first = pending->next;
-    if (!scoring->first)
-        scoring->end = &scoring->first;
-    ry_slow_rows_free(pending->slow);
-    ry_scored_free(&pending->scored);
-    ry_batch_free(&pending->batch);
-    free(pending);
+    ry_batch_add_joined(&batch, own, ry_blob_text(shared), (struct ry_record){.line = ticket});
+    if (grader && !batch.text.failed &&
+        ry_local_grader_sort(grader, &batch, deferred_lanes, &scored, &lanes, &error))
+        lane = (enum ry_lane)lanes.data[0];
+    else if (!scored.count)
+        keep_result(scoring, ticket, &failure);
+    ry_buffer_free(&lanes);
+    ry_scored_free(&scored);
+    ry_batch_free(&batch);
+    return lane;
 }
 
-static bool collect(void *state, struct ry_buffer *lines, struct ry_error *error)
+/* Opening a grader takes microseconds, and these rows take milliseconds. */
+static void score_costly(struct ry_task *task)
 {
-    struct scoring *scoring = state;
-    struct pending *pending;
+    struct costly_row *row = RY_OWNER(task, struct costly_row, task);
+    struct scoring *scoring = row->scoring;
 
-    while ((pending = scoring->first) && (!pending->slow || ry_slow_rows_are_done(pending->slow))) {
-        if (pending->slow && !ry_slow_rows_collect(pending->slow, &pending->scored, error))
-            return false;
-        ry_buffer_append(lines, ry_buffer_text(&pending->scored.json_lines));
-        drop_first(scoring);
+    if (!scoring->is_closed) {
+        struct ry_error ignored;
+        void *grader = ry_local_grader.open(&scoring->config, &ignored);
+
+        score(scoring, grader, 0, row->ticket, (struct ry_str){row->own, row->own_size},
+              row->shared);
+        if (grader)
+            ry_local_grader.close(grader);
     }
+    ry_blob_release(row->shared);
+    free(row);
+    release(scoring);
+}
+
+static bool add(void *state, uint64_t ticket, struct ry_str own, struct ry_blob *shared,
+                struct ry_error *error)
+{
+    struct scoring *scoring = state;
+    struct ry_facilities *facilities = scoring->config.facilities;
+    enum ry_lane lane =
+        score(scoring, scoring->grader, facilities ? facilities->lanes : 0, ticket, own, shared);
+
+    if (!facilities || lane == RY_LANE_QUICK)
+        return true;
+    struct costly_row *row = ry_allocate(sizeof *row + own.size, error);
+
+    if (!row)
+        return false;
+    *row = (struct costly_row){.task.run = score_costly,
+                               .scoring = scoring,
+                               .ticket = ticket,
+                               .shared = ry_blob_retain(shared),
+                               .own_size = own.size};
+    memcpy(row->own, own.data, own.size);
+    scoring->references++;
+    ry_thread_pool_add(&facilities->of[lane].thread_pool, &row->task,
+                       ry_semaphore_width(&facilities->of[lane].semaphore));
     return true;
+}
+
+static bool collect(void *state, ry_result_taker *take, void *owner, struct ry_error *error)
+{
+    struct scoring *scoring = state;
+
+    pthread_mutex_lock(&scoring->lock);
+    struct ry_result_list results = scoring->results;
+
+    scoring->results = (struct ry_result_list){0};
+    pthread_mutex_unlock(&scoring->lock);
+    return ry_result_list_drain(results, take, owner, error);
+}
+
+/* This process is the verifier. */
+static double unattended_seconds(void *state)
+{
+    (void)state;
+    return 0;
 }
 
 static void close_scoring(void *state)
 {
     struct scoring *scoring = state;
 
-    for (struct pending *pending = scoring->first; pending; pending = pending->next)
-        ry_slow_rows_cancel(pending->slow);
-    while (scoring->first)
-        drop_first(scoring);
+    pthread_mutex_lock(&scoring->lock);
+    scoring->is_closed = true;
+    pthread_mutex_unlock(&scoring->lock);
     ry_local_grader.close(scoring->grader);
-    free(scoring);
+    release(scoring);
 }
 
 struct ry_scoring_source ry_local_scoring(struct ry_facilities *facilities)
 {
-    return (struct ry_scoring_source){open_scoring, add, collect, close_scoring, facilities};
+    return (struct ry_scoring_source){.open = open_scoring,
+                                      .add = add,
+                                      .collect = collect,
+                                      .unattended_seconds = unattended_seconds,
+                                      .close = close_scoring,
+                                      .context = facilities};
 }

@@ -1,6 +1,5 @@
 /* Finished samples on their way to a scorer, and their results on the way back. */
-#include "common/base/clock.h"
-#include "common/base/values.h"
+#include "common/json/json_write.h"
 #include "rollout-manager/rollouts/run/sample.h"
 
 #include <stdio.h>
@@ -26,38 +25,29 @@ static void write_response(struct ry_buffer *out, const struct ry_generation *ge
     }
 }
 
-static void write_row(struct ry_buffer *out, const struct ry_sample *sample)
+static struct ry_blob *shared_part(struct ry_live_group *group)
 {
-    const struct ry_prompt *prompt = &sample->group->prompt;
+    struct ry_buffer text = {0};
 
-    ry_buffer_append_char(out, '{');
-    write_response(out, &sample->generation);
-    ry_buffer_append(out, RY_STR(", \"prompt\": "));
-    ry_buffer_append(out, ry_buffer_text(&prompt->content));
-    if (ry_sample_prompt_ending(sample).size) {
-        ry_buffer_append(out, RY_STR(", \"prompt_ending\": "));
-        ry_buffer_append(out, ry_sample_prompt_ending(sample));
-    }
-    ry_buffer_append(out, RY_STR(", "));
-    ry_buffer_append(out, ry_buffer_text(&prompt->grading));
-    ry_buffer_append_char(out, '}');
+    if (group->shared)
+        return group->shared;
+    ry_buffer_append(&text, RY_STR("{\"prompt\": "));
+    ry_buffer_append(&text, ry_buffer_text(&group->prompt.content));
+    ry_buffer_append(&text, RY_STR(", "));
+    ry_buffer_append(&text, ry_buffer_text(&group->prompt.grading));
+    ry_buffer_append_char(&text, '}');
+    group->shared = text.failed ? NULL : ry_blob_new(ry_buffer_text(&text));
+    ry_buffer_free(&text);
+    return group->shared;
 }
 
-/* Without a sample, the row is the trial. */
-static void add_row(struct ry_run_grading *grading, const struct ry_sample *sample)
+static bool add_row(struct ry_run *run, struct ry_str own, struct ry_blob *shared,
+                    struct ry_error *error)
 {
-    struct ry_buffer *text = &grading->batch.text;
-    size_t start = text->size;
-
-    if (sample)
-        write_row(text, sample);
-    else
-        ry_buffer_append(text,
-                         RY_STR("{\"response\": \"\", \"prompt\": \"\", \"ground_truth\": \"0\"}"));
-    if (grading->sent == grading->answered)
-        grading->answered_at = ry_now();
-    ry_batch_add(&grading->batch,
-                 (struct ry_record){start, text->size - start, .line = ++grading->sent});
+    run->grading.has_added = true;
+    return shared ? run->config.scoring->add(run->grading.state, run->grading.sent++, own, shared,
+                                             error)
+                  : ry_fail(error, "out of memory");
 }
 
 static void wake(void *transport)
@@ -98,8 +88,11 @@ bool ry_grading_open(struct ry_run *run, struct ry_error *error)
         source->context,
         &(struct ry_scoring_order){scoring, run->config.name, wake, run->config.pool->transport},
         error);
-    add_row(&run->grading, NULL);
-    return run->grading.state != NULL;
+    struct ry_blob *trial = ry_blob_new(RY_STR("{\"prompt\": \"\", \"ground_truth\": \"0\"}"));
+    bool is_open = run->grading.state && add_row(run, RY_STR("{\"response\": \"\"}"), trial, error);
+
+    ry_blob_release(trial);
+    return is_open;
 }
 
 void ry_grading_add(struct ry_run *run, struct ry_sample *sample)
@@ -116,98 +109,63 @@ void ry_grading_add(struct ry_run *run, struct ry_sample *sample)
     sample->ticket = run->grading.sent;
     ry_list_append(&run->scoring, &sample->link);
     run->load.scoring++;
-    add_row(&run->grading, sample);
-}
+    struct ry_buffer own = {0};
+    struct ry_error error;
 
-/* An error's reason names a line of the batch, which would mean nothing to the user. */
-static struct ry_str without_line(struct ry_str reason, struct ry_buffer *scratch)
-{
-    if (!ry_str_has_at(reason, 0, "\"line "))
-        return reason;
-    ry_buffer_append_char(scratch, '"');
-    ry_buffer_append(scratch, ry_str_from(reason, ry_str_find(reason, 0, ": ") + 2));
-    return scratch->failed ? reason : ry_buffer_text(scratch);
-}
-
-static bool read_result(struct ry_str line, struct ry_scored_line *result)
-{
-    struct ry_json_cursor cursor = ry_json_cursor(line);
-    struct ry_json_items members = ry_json_enter(&cursor);
-    char number[32];
-
-    *result = (struct ry_scored_line){RY_STATUS_COUNT, .extracted = RY_STR("null"),
-                                      .reason = RY_STR("null")};
-    while (ry_json_next(&cursor, &members)) {
-        struct ry_str key = ry_json_string_body(members.key);
-        struct ry_str value = members.value.text;
-
-        if (ry_str_is(key, "reward") && members.value.type == RY_JSON_NULL) {
-            result->score = NAN;
-        } else if (ry_str_is(key, "reward") && !ry_str_is(value, "0.0") &&
-                   value.size < sizeof number) {
-            *(char *)mempcpy(number, value.data, value.size) = '\0';
-            ry_read_number(number, &result->score);
-        } else if (ry_str_is(key, "extracted")) {
-            result->extracted = value;
-        } else if (ry_str_is(key, "reason")) {
-            result->reason = value;
-        } else if (ry_str_is(key, "parts")) {
-            result->parts = value;
-        } else if (ry_str_is(key, "extras")) {
-            result->extras = value;
-        }
-        for (enum ry_status status = 0; ry_str_is(key, "status") && status < RY_STATUS_COUNT;
-             status++)
-            if (ry_str_is(ry_json_string_body(members.value), ry_status_name(status)))
-                result->status = status;
+    ry_buffer_append_char(&own, '{');
+    write_response(&own, &sample->generation);
+    if (ry_sample_prompt_ending(sample).size) {
+        ry_buffer_append(&own, RY_STR(", \"prompt_ending\": "));
+        ry_buffer_append(&own, ry_sample_prompt_ending(sample));
     }
-    return !cursor.problem && result->status < RY_STATUS_COUNT;
+    ry_buffer_append_char(&own, '}');
+    if (!add_row(run, ry_buffer_text(&own), own.failed ? NULL : shared_part(sample->group), &error))
+        ry_run_fail(run, error.message);
+    ry_buffer_free(&own);
 }
 
 /* A sample that was dropped or renewed meanwhile has left the list, and its result is skipped. */
-static void take_result(struct ry_run *run, struct ry_str line)
+static void take_result(void *owner, uint64_t ticket, const struct ry_result *result)
 {
-    struct ry_sample *sample = RY_OWNER(run->scoring.next, struct ry_sample, link);
-    uint64_t ticket = run->grading.answered++;
-    struct ry_scored_line result;
-    struct ry_buffer reason = {0};
+    struct ry_run *run = owner;
+    struct ry_link *at = run->scoring.next;
+    struct ry_buffer json = {0};
 
-    if (ry_link_is_alone(&run->scoring) || sample->ticket != ticket)
+    run->grading.answered++;
+    while (at != &run->scoring && RY_OWNER(at, struct ry_sample, link)->ticket != ticket)
+        at = at->next;
+    if (at == &run->scoring)
         return;
-    if (!read_result(line, &result)) {
-        ry_run_fail(run, "a verifier's result cannot be read");
-        return;
-    }
-    if (result.status == RY_ERROR)
-        result.reason = without_line(result.reason, &reason);
-    ry_sample_finish(run, sample, &result);
-    ry_buffer_free(&reason);
+    ry_json_write_string(&json, ry_str_of(result->reason));
+    size_t split = json.size;
+
+    if (result->extracted.data)
+        ry_json_write_string(&json, result->extracted);
+    else
+        ry_buffer_append(&json, RY_STR("null"));
+    if (json.failed)
+        ry_run_fail(run, "out of memory");
+    else
+        ry_sample_finish(
+            run, RY_OWNER(at, struct ry_sample, link),
+            &(struct ry_scored_line){.status = result->status,
+                                     .score = result->reward,
+                                     .extracted = ry_str_from(ry_buffer_text(&json), split),
+                                     .reason = ry_str_slice(ry_buffer_text(&json), 0, split),
+                                     .parts = result->parts,
+                                     .extras = result->extras});
+    ry_buffer_free(&json);
 }
 
 void ry_grading_exchange(struct ry_run *run, double now)
 {
-    const struct ry_scoring_source *source = run->config.scoring;
-    struct ry_run_grading *grading = &run->grading;
-    struct ry_error error = {"out of memory"};
+    struct ry_error error;
 
-    if (grading->answered == grading->sent)
-        return;
-    if (grading->batch.text.failed ||
-        (grading->batch.count && !source->add(grading->state, &grading->batch, &error)) ||
-        !source->collect(grading->state, &grading->lines, &error) || grading->lines.failed) {
+    (void)now;
+    run->grading.has_added = false;
+    if (run->grading.answered < run->grading.sent &&
+        !run->config.scoring->collect(run->grading.state, take_result, run, &error))
         ry_run_fail(run, error.message);
-        return;
-    }
-    struct ry_str lines = ry_buffer_text(&grading->lines);
-
-    for (size_t start = 0, end; (end = ry_str_find(lines, start, "\n")) != RY_NOT_FOUND;
-         start = end + 1) {
-        take_result(run, ry_str_slice(lines, start, end));
-        grading->answered_at = now;
-    }
-    grading->batch.count = 0;
-    ry_buffer_clear(&grading->batch.text);
-    ry_buffer_clear(&grading->lines);
 }
 
 void ry_grading_close(struct ry_run *run)
@@ -217,6 +175,4 @@ void ry_grading_close(struct ry_run *run)
     if (grading->state)
         run->config.scoring->close(grading->state);
     ry_arena_free(&grading->arena);
-    ry_batch_free(&grading->batch);
-    ry_buffer_free(&grading->lines);
 }

@@ -18,6 +18,7 @@ static void free_group(struct ry_run *run, struct ry_live_group *group)
     ry_link_remove(&group->queue);
     run->group_count--;
     ry_prompt_free(&group->prompt);
+    ry_blob_release(group->shared);
     ry_buffer_free(&group->messages);
     ry_buffer_free(&group->templated);
     ry_buffer_free(&group->ending);

@@ -108,7 +108,7 @@ enum ry_run_state ry_run_advance(struct ry_run *run, double now, struct ry_error
     ry_grading_exchange(run, now);
     ry_groups_settle(run);
     ry_groups_admit(run);
-    run->load.is_hurried |= run->grading.batch.count > 0;
+    run->load.is_hurried |= run->grading.has_added;
     if (state_of(run) == RY_RUN_GOING)
         ry_calls_encode(run, now);
     if (state_of(run) != RY_RUN_GOING ||
@@ -126,7 +126,7 @@ enum ry_run_state ry_run_advance(struct ry_run *run, double now, struct ry_error
 static bool lacks_verifier(const struct ry_run *run, double seconds)
 {
     return run->grading.answered < run->grading.sent &&
-           ry_now() - run->grading.answered_at > seconds;
+           run->config.scoring->unattended_seconds(run->grading.state) > seconds;
 }
 
 /* Time counts against the patience only while none of the run's engines is at work. */

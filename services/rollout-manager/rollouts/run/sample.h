@@ -40,6 +40,7 @@ struct ry_live_group {
     struct ry_link
         queue; /* In its `ready` or `unencoded` while samples wait; later in `complete`. */
     struct ry_prompt prompt;
+    struct ry_blob *shared;     /* For scoring; NULL until a sample needs it. */
     struct ry_buffer messages;  /* Empty for a prompt that is not a chat. */
     struct ry_buffer templated; /* llama.cpp's text for the messages. */
     struct ry_buffer ending;    /* The text of the prompt's last tokens, as a JSON string. */
@@ -91,11 +92,9 @@ struct ry_run_grading {
     Ry__Scoring scoring;
     struct ry_arena arena; /* Holds its options. */
     void *state;
-    struct ry_batch batch;
-    struct ry_buffer lines;
+    bool has_added; /* Since the last exchange. */
     uint64_t sent;
     uint64_t answered; /* The first row is a trial, which shows that scoring works. */
-    double answered_at;
 };
 
 struct ry_run {

@@ -56,7 +56,7 @@ FOUND      := $(GENERATED)/onnxruntime_found.h
 LIBRARY    := $(OUT)/librollyard.a
 OLD_NNG    := common/rpc/old_nng.c
 SHARED     := $(filter-out %/main.c $(OLD_NNG),$(call sources_in,common services)) $(MESSAGES)
-CLI        := $(filter-out %/hand_over.c,$(wildcard clients/cli/*.c))
+CLI        := $(wildcard clients/cli/*.c)
 C_CLIENT   := $(wildcard clients/c/*.c)
 C_FILES    := $(sort $(shell find $(wildcard common services clients tests) -name '*.[ch]'))
 
@@ -109,7 +109,7 @@ define link
 endef
 
 # Why there are two is told in clients/cli/cli.h.
-$(BIN)/rollyard: $(call objects_of,$(CLI) clients/cli/hand_over.c) $(LIBRARY)
+$(BIN)/rollyard: $(call objects_of,$(CLI)) $(LIBRARY)
 	$(link)
 
 $(BIN)/rollyard-cluster: $(call objects_of,$(CLI) $(call sources_in,clients/cli/cluster) $(OLD_NNG)) \

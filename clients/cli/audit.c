@@ -89,7 +89,7 @@ static bool audit_row(void *context, const struct ry_file_row *at, struct ry_err
 
 static void print_summary(const struct audit *audit)
 {
-    fprintf(stderr, "Audited %" PRIu64 " row%s\n", audit->rows, audit->rows == 1 ? "" : "s");
+    fprintf(stderr, "Audited %" PRIu64 " row%s\n", audit->rows, ry_plural(audit->rows));
     for (enum ry_gold_flaw flaw = 0; flaw < RY_GOLD_FLAW_COUNT; flaw++)
         if (audit->counts[flaw])
             fprintf(stderr, "  %-12s%9" PRIu64 "  %5.1f%%  %s\n", kinds[flaw].name,
@@ -103,12 +103,9 @@ int ry_command_audit(int count, char **arguments)
     struct audit audit = {0};
     struct ry_error error;
 
-    if (!ry_row_file_read_arguments("audit", count, arguments, &(struct ry_flag){0}, &file, &error))
+    if (!ry_row_file_read_arguments("audit", count, arguments, &(struct ry_flag){0}, print_help,
+                                    &file, &error))
         return ry_report_usage("audit", &error);
-    if (file.wants_help) {
-        print_help();
-        return RY_EXIT_OK;
-    }
     bool shows_progress = isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO);
     struct ry_reader *reader = ry_reader_open(file.path, &file.reader, &error);
     bool is_done = reader && ry_row_file_walk(reader, shows_progress, audit_row, &audit, &error);

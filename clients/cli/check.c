@@ -81,17 +81,12 @@ int ry_command_check(int count, char **arguments)
         {"--scorer", .value = &config.scorer},
         {"--option", .list = &options},
     };
-    struct ry_arguments given;
     struct ry_error error;
     int status;
 
     ry_facility_flags_add(&facility_flags, flags);
-    if (!ry_read_arguments(count, arguments, flags, &given, &error))
-        return ry_report_usage("check", &error);
-    if (given.wants_help) {
-        print_help();
-        return RY_EXIT_OK;
-    }
+    struct ry_arguments given = ry_read_command_line("check", count, arguments, flags, print_help);
+
     if (given.operands.count != 2) {
         ry_fail(&error, "check needs two arguments, GOLD and RESPONSE, each in single quotes");
         return ry_report_usage("check", &error);

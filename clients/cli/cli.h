@@ -17,26 +17,29 @@ int ry_command_audit(int count, char **arguments);
 int ry_command_plan(int count, char **arguments);
 
 /* Loading the network libraries takes a tenth as long as scoring 16,384 rows. So `rollyard` is
- * built without them, and with hand_over.c, where each of the next ones runs the same command
- * line in `rollyard-cluster`. That is built with cluster/ instead. */
-int ry_command_serve(int count, char **arguments);
-int ry_command_status(int count, char **arguments);
-int ry_command_quota(int count, char **arguments);
+ * built without them and without cluster/, and the address of whatever has this mark is NULL there.
+ * It hands a command that needs any of it over to `rollyard-cluster`, which has it all. */
+#define RY_IN_CLUSTER __attribute__((weak))
 
-int ry_command_rollout(int count, char **arguments);
-int ry_command_rollouts(int count, char **arguments);
-int ry_command_selfplay(int count, char **arguments);
-int ry_command_selfplays(int count, char **arguments);
-int ry_command_arena(int count, char **arguments);
-int ry_command_engines(int count, char **arguments);
-int ry_command_inventory(int count, char **arguments);
-int ry_command_reservations(int count, char **arguments);
+/* Runs the same command line there, in this process's place. */
+_Noreturn void ry_hand_over(const char *command, int count, char **arguments);
 
-/* For a command that scores with a judge. */
-const struct ry_facility_type *ry_judge_type(const char *command, int count, char **arguments);
+RY_IN_CLUSTER int ry_command_serve(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_status(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_quota(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_rollout(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_rollouts(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_selfplay(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_selfplays(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_arena(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_engines(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_inventory(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_reservations(int count, char **arguments);
 
-/* Scores through a cluster, given the arguments of `score`. Its config is a struct ry_remote. */
-const struct ry_grader *ry_remote_grader(int count, char **arguments);
+RY_IN_CLUSTER extern const struct ry_facility_type *const ry_judge_type;
+
+/* Scores through a cluster. Its config is a struct ry_remote. */
+RY_IN_CLUSTER extern const struct ry_grader ry_remote_grader;
 
 struct ry_remote {
     const char *url;
@@ -46,9 +49,9 @@ struct ry_remote {
     atomic_bool was_misused; /* The cluster refused the scorer or an option. */
 };
 
-/* Leaves `count` alone where `text` is NULL. */
-bool ry_read_count(const char *flag, const char *text, unsigned least, unsigned most,
-                   unsigned *count, struct ry_error *error);
+/* Ends the process after bad usage, and after --help, which `print_help` answers. */
+struct ry_arguments ry_read_command_line(const char *command, int count, char **arguments,
+                                         const struct ry_flag *flags, void (*print_help)(void));
 
 /* Both print to standard error, and return the exit status. */
 int ry_report_failure(const struct ry_error *error);

@@ -76,10 +76,9 @@ static bool read_request(int count, char **arguments, struct request *request,
     };
 
     ry_facility_flags_add(&request->facility_flags, flags);
-    if (!ry_row_file_read_arguments("diff", count, arguments, flags, &request->file, error))
+    if (!ry_row_file_read_arguments("diff", count, arguments, flags, print_help, &request->file,
+                                    error))
         return false;
-    if (request->file.wants_help)
-        return true;
     if (!request->old_scorer == !*column)
         return ry_fail(error, "diff needs either --against SCORER or --against-column NAME");
     if (*column && request->old_options.count)
@@ -208,13 +207,11 @@ int ry_command_diff(int count, char **arguments)
     struct request request = {.new_scorer = ry_scorers[0]->name, .examples = DEFAULT_EXAMPLES};
     struct diff diff = {0};
     struct ry_error error;
-    int status = RY_EXIT_OK;
+    int status;
     bool is_read = read_request(count, arguments, &request, &error);
 
-    if (is_read && request.file.wants_help)
-        print_help();
-    else if (is_read &&
-             !ry_facility_flags_start(&request.facility_flags, 1, "diff", count, arguments, &error))
+    if (is_read &&
+        !ry_facility_flags_start(&request.facility_flags, 1, "diff", count, arguments, &error))
         status = ry_report_failure(&error);
     else if (is_read && open_verifiers(&request, &diff, &error))
         status = compare_file(&request, &diff);

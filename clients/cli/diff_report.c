@@ -102,8 +102,8 @@ static void print_totals(const struct ry_diff_report *report, FILE *out)
 void ry_diff_report_print(const struct ry_diff_report *report, FILE *out)
 {
     fprintf(out, "Compared %" PRIu64 " row%s: %s%s (old) and %s (new)\n", report->rows,
-            report->rows == 1 ? "" : "s", report->old_is_column ? "the column " : "",
-            report->old_name, report->new_name);
+            ry_plural(report->rows), report->old_is_column ? "the column " : "", report->old_name,
+            report->new_name);
     if (report->rows)
         print_totals(report, out);
     for (enum ry_difference kind = 0; kind < RY_NO_DIFFERENCE; kind++)

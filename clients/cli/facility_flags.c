@@ -29,8 +29,9 @@ bool ry_facility_flags_read(struct ry_facility_flags *own, const char *url, stru
 bool ry_facility_flags_start(struct ry_facility_flags *own, unsigned cpus, const char *command,
                              int count, char **arguments, struct ry_error *error)
 {
-    const struct ry_facility_type *judge =
-        own->settings.judge_url ? ry_judge_type(command, count, arguments) : NULL;
+    if (own->settings.judge_url && !&ry_judge_type)
+        ry_hand_over(command, count, arguments);
+    const struct ry_facility_type *judge = own->settings.judge_url ? ry_judge_type : NULL;
 
     own->facilities =
         ry_facilities_start(&own->settings, judge, (struct ry_allowance){.cpus = cpus}, error);

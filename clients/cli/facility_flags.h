@@ -20,7 +20,7 @@ void ry_facility_flags_add(struct ry_facility_flags *own, struct ry_flag *flags)
  * decides, so it fails on any of the flags but --allow-code. */
 bool ry_facility_flags_read(struct ry_facility_flags *own, const char *url, struct ry_error *error);
 
-/* Sets `facilities`. The command line is for ry_judge_type. */
+/* Sets `facilities`. The command line is for ry_hand_over. */
 bool ry_facility_flags_start(struct ry_facility_flags *own, unsigned cpus, const char *command,
                              int count, char **arguments, struct ry_error *error);
 

@@ -1,6 +1,8 @@
 #include "clients/cli/cli.h"
 #include "common/base/version.h"
 
+#include <stdlib.h>
+
 static const struct command {
     const char *name;
     const char *summary;
@@ -26,7 +28,7 @@ static const struct command {
     {"quota", "change a service's CPU, GPU or memory quota", ry_command_quota},
 };
 
-static void print_help(FILE *out)
+static void print_commands(FILE *out)
 {
     fputs("Rollyard: rollouts and rewards for reinforcement-learning training.\n\n"
           "Usage: rollyard COMMAND [ARGUMENT]...\n\n",
@@ -40,12 +42,38 @@ static void print_help(FILE *out)
           out);
 }
 
+/* The exit status, once it is known that standard output took everything. */
+static int finish(int status)
+{
+    struct ry_error error;
+
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    ry_fail_errno(&error, "cannot write standard output");
+    return ry_report_failure(&error);
+}
+
+struct ry_arguments ry_read_command_line(const char *command, int count, char **arguments,
+                                         const struct ry_flag *flags, void (*print_help)(void))
+{
+    struct ry_arguments given;
+    struct ry_error error;
+
+    if (!ry_read_arguments(count, arguments, flags, &given, &error))
+        exit(ry_report_usage(command, &error));
+    if (given.wants_help) {
+        print_help();
+        exit(finish(RY_EXIT_OK));
+    }
+    return given;
+}
+
 static int run(int count, char **arguments)
 {
     struct ry_error error;
 
     if (count == 0) {
-        print_help(stderr);
+        print_commands(stderr);
         return RY_EXIT_USAGE;
     }
     if (count == 2 && strcmp(arguments[0], "help") == 0) {
@@ -54,11 +82,15 @@ static int run(int count, char **arguments)
     }
     struct ry_str name = ry_str_of(arguments[0]);
 
-    for (size_t i = 0; i < RY_COUNT(commands); i++)
-        if (ry_str_is(name, commands[i].name))
-            return commands[i].run(count - 1, arguments + 1);
+    for (size_t i = 0; i < RY_COUNT(commands); i++) {
+        if (!ry_str_is(name, commands[i].name))
+            continue;
+        if (!commands[i].run)
+            ry_hand_over(commands[i].name, count - 1, arguments + 1);
+        return commands[i].run(count - 1, arguments + 1);
+    }
     if (ry_str_is(name, "--help") || ry_str_is(name, "-h") || ry_str_is(name, "help")) {
-        print_help(stdout);
+        print_commands(stdout);
         return RY_EXIT_OK;
     }
     if (ry_str_is(name, "--version")) {
@@ -71,11 +103,5 @@ static int run(int count, char **arguments)
 
 int main(int argc, char **argv)
 {
-    int status = run(argc - 1, argv + 1);
-    struct ry_error error;
-
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
-    ry_fail_errno(&error, "cannot write standard output");
-    return ry_report_failure(&error);
+    return finish(run(argc - 1, argv + 1));
 }

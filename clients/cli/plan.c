@@ -57,7 +57,6 @@ enum { OPTION_COUNT = RY_COUNT(options) };
 struct command {
     const char *values[OPTION_COUNT];
     struct ry_plan_command rest;
-    bool wants_help;
 };
 
 static void print_help(void)
@@ -100,19 +99,37 @@ static bool read_command(int count, char **arguments, struct command *command,
         {"--reserve", .value = &command->rest.reserve},
         {"--lease", .value = &command->rest.lease},
     };
-    struct ry_arguments given;
 
     for (size_t i = 0; i < OPTION_COUNT; i++)
         flags[i] = (struct ry_flag){options[i].flag, .value = &command->values[i]};
-    if (!ry_read_arguments(count, arguments, flags, &given, error))
-        return false;
-    command->wants_help = given.wants_help;
+    struct ry_arguments given = ry_read_command_line("plan", count, arguments, flags, print_help);
+
     if (!ry_has_no_operands(&given, error))
         return false;
     if (command->rest.is_dry_run && !command->rest.reserve)
         return ry_fail(error, "--dry-run goes with --reserve");
     return !command->rest.lease || command->rest.reserve ||
            ry_fail(error, "--lease goes with --reserve");
+}
+
+static bool is_option(struct ry_str key)
+{
+    for (unsigned i = 0; i < ry__plan_request__descriptor.n_fields; i++)
+        if (ry_str_is(key, ry__plan_request__descriptor.fields[i].name))
+            return true;
+    return ry_str_is(key, "lease");
+}
+
+void ry_print_plan_warning(const char *text)
+{
+    fprintf(stderr, "rollyard: warning: %s\n", ry_with_flags(text, is_option).message);
+}
+
+int ry_report_plan_failure(const char *command, unsigned status, const struct ry_error *error)
+{
+    struct ry_error shown = ry_with_flags(error->message, is_option);
+
+    return status == 400 ? ry_report_usage(command, &shown) : ry_report_failure(&shown);
 }
 
 static bool set_text(json_t *request, const char *key, struct ry_str text, const char *source,
@@ -209,15 +226,14 @@ int ry_command_plan(int count, char **arguments)
 
     if (!read_command(count, arguments, &command, &error))
         return ry_report_usage("plan", &error);
-    if (command.wants_help) {
-        print_help();
-        return RY_EXIT_OK;
-    }
-    ry_planner *plan =
-        command.rest.url || command.rest.reserve ? ry_remote_planner(count, arguments) : plan_here;
+    bool is_remote = command.rest.url || command.rest.reserve;
+
+    if (is_remote && !ry_plan_remotely)
+        ry_hand_over("plan", count, arguments);
     json_t *request = json_object();
-    int status = set_options(request, &command, &error) ? plan(request, &command.rest)
-                                                        : ry_report_failure(&error);
+    int status = set_options(request, &command, &error)
+                     ? (is_remote ? ry_plan_remotely : plan_here)(request, &command.rest)
+                     : ry_report_failure(&error);
 
     json_decref(request);
     return status;

@@ -15,11 +15,8 @@ struct ry_plan_command {
     bool prints_json;
 };
 
-/* Borrows `request`, prints the plan, and returns the exit status. */
-typedef int ry_planner(json_t *request, const struct ry_plan_command *command);
-
-/* The one that asks a cluster, given the arguments of `plan`: see cli.h. */
-ry_planner *ry_remote_planner(int count, char **arguments);
+/* Borrows `request`, asks a cluster, prints the plan, and returns the exit status. */
+RY_IN_CLUSTER int ry_plan_remotely(json_t *request, const struct ry_plan_command *command);
 
 /* To standard error, with each `option` shown as its flag. */
 void ry_print_plan_warning(const char *text);

@@ -1,12 +1,15 @@
 #include "clients/cli/row_file.h"
 
+#include "clients/cli/cli.h"
 #include "clients/cli/output_name.h"
 #include "clients/cli/progress.h"
 #include "common/json/json_write.h"
 #include "common/os/files.h"
 
+#include <assert.h>
 #include <stdio.h>
-#include <stdlib.h>
+
+enum { MOST_OWN_FLAGS = 32 };
 
 static const struct column_flag {
     const char *name;
@@ -72,33 +75,27 @@ bool ry_check_encoding(const char *encoding, struct ry_error *error)
 }
 
 bool ry_row_file_read_arguments(const char *command, int count, char **arguments,
-                                const struct ry_flag *own_flags, struct ry_row_file *file,
-                                struct ry_error *error)
+                                const struct ry_flag *own_flags, void (*print_help)(void),
+                                struct ry_row_file *file, struct ry_error *error)
 {
     const char *format = NULL;
+    struct ry_flag flags[MOST_OWN_FLAGS + RY_COUNT(column_flags) + 3] = {0};
     size_t used = 0;
-    struct ry_arguments given;
 
-    while (own_flags[used].name)
-        used++;
-    struct ry_flag *flags = ry_allocate((used + RY_COUNT(column_flags) + 3) * sizeof *flags, error);
-
-    if (!flags)
-        return false;
-    memcpy(flags, own_flags, used * sizeof *flags);
+    for (; own_flags[used].name; used++) {
+        assert(used < MOST_OWN_FLAGS);
+        flags[used] = own_flags[used];
+    }
     flags[used++] = (struct ry_flag){"--format", .value = &format};
     flags[used++] = (struct ry_flag){"--encoding", .value = &file->reader.encoding};
     for (size_t i = 0; i < RY_COUNT(column_flags); i++)
         flags[used++] = (struct ry_flag){column_flags[i].name,
                                          .value = &file->reader.names.of[column_flags[i].field]};
-    bool is_read = ry_read_arguments(count, arguments, flags, &given, error);
+    struct ry_arguments given = ry_read_command_line(command, count, arguments, flags, print_help);
 
-    free(flags);
-    file->wants_help = given.wants_help;
-    return is_read &&
-           (given.wants_help || (read_path(command, &given.operands, &file->path, error) &&
-                                 read_format(format, &file->reader.format, error) &&
-                                 ry_check_encoding(file->reader.encoding, error)));
+    return read_path(command, &given.operands, &file->path, error) &&
+           read_format(format, &file->reader.format, error) &&
+           ry_check_encoding(file->reader.encoding, error);
 }
 
 bool ry_row_file_check_output(const struct ry_row_file *file, const char *output,

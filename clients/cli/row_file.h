@@ -9,13 +9,13 @@
 struct ry_row_file {
     const char *path;
     struct ry_reader_config reader;
-    bool wants_help; /* Then nothing else was checked. */
 };
 
-/* Reads a command line of one file, the file's flags, and the command's `own_flags`. */
+/* Reads a command line of one file, the file's flags, and the command's `own_flags`. It may end
+ * the process, as ry_read_command_line does. */
 bool ry_row_file_read_arguments(const char *command, int count, char **arguments,
-                                const struct ry_flag *own_flags, struct ry_row_file *file,
-                                struct ry_error *error);
+                                const struct ry_flag *own_flags, void (*print_help)(void),
+                                struct ry_row_file *file, struct ry_error *error);
 
 /* Of --encoding, which may be NULL. */
 bool ry_check_encoding(const char *encoding, struct ry_error *error);

@@ -76,10 +76,9 @@ static bool read_request(int count, char **arguments, struct request *request,
     };
 
     ry_facility_flags_add(&request->facility_flags, flags);
-    if (!ry_row_file_read_arguments("score", count, arguments, flags, &request->file, error))
+    if (!ry_row_file_read_arguments("score", count, arguments, flags, print_help, &request->file,
+                                    error))
         return false;
-    if (request->file.wants_help)
-        return true;
     request->verifier.options = (struct ry_options){request->options.items, request->options.count};
     request->threads =
         request->url ? REQUESTS_IN_FLIGHT : (unsigned)ry_min(ry_host_usable_cpus(), MAX_THREADS);
@@ -167,14 +166,14 @@ int ry_command_score(int count, char **arguments)
 {
     struct request request = {.output = "-"};
     struct ry_error error;
-    int status = RY_EXIT_OK;
+    int status;
 
     if (!read_request(count, arguments, &request, &error))
         status = ry_report_usage("score", &error);
-    else if (request.file.wants_help)
-        print_help();
+    else if (request.url && !&ry_remote_grader)
+        ry_hand_over("score", count, arguments);
     else if (request.url)
-        status = score(&request, ry_remote_grader(count, arguments));
+        status = score(&request, &ry_remote_grader);
     else
         status = score_here(&request, count, arguments);
     ry_facility_flags_free(&request.facility_flags);

@@ -1,10 +1,40 @@
 #include "clients/cli/summary.h"
 
+#include "common/base/hash_table.h"
+#include "common/base/pass_at.h"
+#include "common/base/values.h"
+
 #include <inttypes.h>
 
 enum { SHOWN_ERRORS = 5, LARGEST_K = 4096 };
 
 static const double NOTABLE_SHARE_UNANSWERED = 0.2;
+
+struct ry_group {
+    uint64_t key;
+    uint32_t samples;
+    uint32_t correct;
+    UT_hash_handle hh;
+};
+
+static void add_to_group(struct ry_summary *summary, uint64_t key, bool is_correct)
+{
+    unsigned hash = (unsigned)(key >> 32); /* The key is a hash already. */
+    struct ry_group *group;
+
+    HASH_FIND_BYHASHVALUE(hh, summary->groups, &key, sizeof key, hash, group);
+    if (!group && (group = ry_arena_array(&summary->arena, 1, sizeof *group))) {
+        group->key = key;
+        HASH_ADD_BYHASHVALUE(hh, summary->groups, key, sizeof key, hash, group);
+    }
+    if (!group || !RY_HASH_WAS_ADDED(group)) {
+        summary->lacks_groups = true;
+        return;
+    }
+    group->samples++;
+    group->correct += is_correct;
+    summary->largest_group = ry_max(summary->largest_group, group->samples);
+}
 
 void ry_summary_add(struct ry_summary *summary, const struct ry_scored_row *row)
 {
@@ -13,7 +43,7 @@ void ry_summary_add(struct ry_summary *summary, const struct ry_scored_row *row)
     if (row->status != RY_ERROR) {
         summary->total_reward += row->reward;
         if (row->group)
-            ry_group_counts_add(&summary->groups, row->group, row->status == RY_CORRECT);
+            add_to_group(summary, row->group, row->status == RY_CORRECT);
     } else if (summary->by_status[RY_ERROR] <= SHOWN_ERRORS) {
         ry_buffer_format(&summary->first_errors, "  line %" PRIu64 ": ", row->line);
         ry_buffer_append_printable(&summary->first_errors, ry_str_of(row->error));
@@ -21,26 +51,27 @@ void ry_summary_add(struct ry_summary *summary, const struct ry_scored_row *row)
     }
 }
 
-static const char *plural(uint64_t count)
+/* For k = 1, 2, 4, ... and the size of the largest group. Each leaves out the smaller groups. */
+static void print_pass_rates(const struct ry_summary *summary, FILE *out)
 {
-    return count == 1 ? "" : "s";
-}
+    size_t largest = ry_min(summary->largest_group, LARGEST_K);
 
-/* For k = 1, 2, 4, ... and the size of the largest group. */
-static void print_pass_rates(const struct ry_group_counts *groups, FILE *out)
-{
-    uint32_t largest = (uint32_t)ry_min(ry_group_counts_largest(groups), LARGEST_K);
-
-    if (groups->failed) {
+    if (summary->lacks_groups) {
         fputs("  pass@k is left out: there was no memory for the groups\n", out);
         return;
     }
-    for (uint32_t k = 1; k <= largest; k = k < largest && 2 * k > largest ? largest : 2 * k) {
-        size_t counted;
-        double rate = ry_group_counts_pass_at(groups, k, &counted);
+    for (size_t k = 1; k <= largest; k = k < largest && 2 * k > largest ? largest : 2 * k) {
+        size_t counted = 0;
+        double total = 0;
 
-        fprintf(out, "  pass@%-7" PRIu32 "%9.4f  over %zu group%s\n", k, rate, counted,
-                plural(counted));
+        for (const struct ry_group *group = summary->groups; group; group = group->hh.next) {
+            if (group->samples < k)
+                continue;
+            total += ry_pass_at(group->samples, group->correct, k);
+            counted++;
+        }
+        fprintf(out, "  pass@%-7zu%9.4f  over %zu group%s\n", k, total / (double)counted, counted,
+                ry_plural(counted));
     }
 }
 
@@ -50,7 +81,7 @@ void ry_summary_print(const struct ry_summary *summary, double seconds, bool may
     uint64_t errors = summary->by_status[RY_ERROR];
     uint64_t graded = summary->rows - errors;
 
-    fprintf(out, "Scored %" PRIu64 " row%s in %.3f s\n", summary->rows, plural(summary->rows),
+    fprintf(out, "Scored %" PRIu64 " row%s in %.3f s\n", summary->rows, ry_plural(summary->rows),
             seconds);
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
         if (summary->by_status[status])
@@ -59,7 +90,7 @@ void ry_summary_print(const struct ry_summary *summary, double seconds, bool may
                     100.0 * (double)summary->by_status[status] / (double)summary->rows);
     if (graded)
         fprintf(out, "  mean reward %9.4f\n", summary->total_reward / (double)graded);
-    print_pass_rates(&summary->groups, out);
+    print_pass_rates(summary, out);
     if (may_suggest_lenient &&
         (double)summary->by_status[RY_NO_ANSWER] > NOTABLE_SHARE_UNANSWERED * (double)graded)
         fputs("Many responses commit to no answer. To evaluate them by their last formula or "
@@ -68,12 +99,13 @@ void ry_summary_print(const struct ry_summary *summary, double seconds, bool may
               out);
     if (errors)
         fprintf(out, "%" PRIu64 " row%s could not be scored, and got the reward null%s:\n%.*s",
-                errors, plural(errors), errors > SHOWN_ERRORS ? ". The first" : "",
+                errors, ry_plural(errors), errors > SHOWN_ERRORS ? ". The first" : "",
                 RY_STR_ARG(ry_buffer_text(&summary->first_errors)));
 }
 
 void ry_summary_free(struct ry_summary *summary)
 {
-    ry_group_counts_free(&summary->groups);
+    HASH_CLEAR(hh, summary->groups);
+    ry_arena_free(&summary->arena);
     ry_buffer_free(&summary->first_errors);
 }

@@ -2,7 +2,6 @@
 #ifndef RY_CLI_SUMMARY_H
 #define RY_CLI_SUMMARY_H
 
-#include "clients/cli/groups.h"
 #include "common/rows/scored.h"
 
 #include <stdio.h>
@@ -12,8 +11,13 @@ struct ry_summary {
     uint64_t rows;
     uint64_t by_status[RY_STATUS_COUNT];
     double total_reward;
-    struct ry_group_counts groups;
     struct ry_buffer first_errors;
+
+    /* For pass@k. It takes about 90 bytes a group, and none a row. */
+    struct ry_group *groups;
+    struct ry_arena arena;
+    size_t largest_group;
+    bool lacks_groups; /* Memory ran out, so the counts are incomplete. */
 };
 
 /* An error row counts towards neither the mean reward nor pass@k. */

@@ -1,6 +1,5 @@
 #include "common/base/arena.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -100,20 +99,29 @@ struct ry_str ry_arena_take(struct ry_arena *arena, struct ry_buffer *buffer)
     return kept;
 }
 
+const char *ry_arena_vformat(struct ry_arena *arena, const char *format, va_list arguments)
+{
+    va_list copy;
+
+    va_copy(copy, arguments);
+    int size = vsnprintf(NULL, 0, format, copy);
+
+    va_end(copy);
+    char *text = size < 0 ? NULL : ry_arena_alloc(arena, (size_t)size + 1);
+
+    if (!text)
+        return "";
+    vsnprintf(text, (size_t)size + 1, format, arguments);
+    return text;
+}
+
 const char *ry_arena_format(struct ry_arena *arena, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    int size = vsnprintf(NULL, 0, format, arguments);
+    const char *text = ry_arena_vformat(arena, format, arguments);
 
-    va_end(arguments);
-    char *text = size < 0 ? NULL : ry_arena_alloc(arena, (size_t)size + 1);
-
-    if (!text)
-        return "";
-    va_start(arguments, format);
-    vsnprintf(text, (size_t)size + 1, format, arguments);
     va_end(arguments);
     return text;
 }

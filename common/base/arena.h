@@ -4,6 +4,8 @@
 
 #include "common/base/buffer.h"
 
+#include <stdarg.h>
+
 /* Zero is an empty arena. */
 struct ry_arena {
     struct ry_arena_block *blocks;
@@ -29,6 +31,8 @@ struct ry_str ry_arena_take(struct ry_arena *arena, struct ry_buffer *buffer);
 /* A formatted C string; empty on failure. */
 const char *ry_arena_format(struct ry_arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+const char *ry_arena_vformat(struct ry_arena *arena, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 /* Makes room for one more element in an array that holds `count`, doubling it when full. Returns
  * the array, which may have moved, or NULL. Start with NULL and 0. */

@@ -32,4 +32,10 @@ struct ry_words {
 /* Such as "1.5 GiB". */
 struct ry_words ry_size_words(double bytes);
 
+/* The ending of a noun after that number. */
+static inline const char *ry_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 #endif

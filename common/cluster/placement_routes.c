@@ -103,8 +103,10 @@ static json_t *gather_input(struct ry_http_call *call, struct ry_error *error)
     return input;
 }
 
-static bool forward(struct ry_http_call *call, const char *method)
+/* Each route is named after the method that it calls. */
+static bool forward(struct ry_http_call *call)
 {
+    const char *method = call->route_name;
     const ProtobufCMessageDescriptor *type =
         protobuf_c_service_descriptor_get_method_by_name(&ry__placement__descriptor, method)->input;
     struct ry_rpc_request request = {method, NULL, CALL_TIMEOUT, call->request_id};
@@ -126,59 +128,21 @@ static bool forward(struct ry_http_call *call, const char *method)
     return true;
 }
 
-static void allow_large_body(struct ry_http_call *call)
-{
-    call->max_body = RY_LARGEST_PLAN_INPUT;
-}
-
-static bool make_plan(struct ry_http_call *call)
-{
-    return forward(call, "MakePlan");
-}
-
-static bool show_inventory(struct ry_http_call *call)
-{
-    return forward(call, "GetInventory");
-}
-
-static bool list_reservations(struct ry_http_call *call)
-{
-    return forward(call, "ListReservations");
-}
-
-static bool reserve(struct ry_http_call *call)
-{
-    return forward(call, "Reserve");
-}
-
-static bool show_reservation(struct ry_http_call *call)
-{
-    return forward(call, "GetReservation");
-}
-
-static bool renew(struct ry_http_call *call)
-{
-    return forward(call, "Renew");
-}
-
-static bool release(struct ry_http_call *call)
-{
-    return forward(call, "Release");
-}
-
 struct ry_placement_routes *ry_placement_routes_new(struct ry_service *service,
                                                     struct ry_error *error)
 {
     static const struct ry_http_route table[] = {
-        {"POST", "/v1/plan", .may_block = true, .begin = allow_large_body, .respond = make_plan},
-        {"GET", "/v1/inventory", .may_block = true, .respond = show_inventory},
-        {"GET", "/v1/reservations", .may_block = true, .respond = list_reservations},
-        {"POST", "/v1/reservations", .may_block = true, .begin = allow_large_body,
-         .respond = reserve},
+        {"POST", "/v1/plan", .may_block = true, .max_body = RY_LARGEST_PLAN_INPUT,
+         .name = "MakePlan", .respond = forward},
+        {"GET", "/v1/inventory", .may_block = true, .name = "GetInventory", .respond = forward},
+        {"GET", "/v1/reservations", .may_block = true, .name = "ListReservations",
+         .respond = forward},
+        {"POST", "/v1/reservations", .may_block = true, .max_body = RY_LARGEST_PLAN_INPUT,
+         .name = "Reserve", .respond = forward},
         {"GET", "/v1/reservations/*", .parameters = "emit only_node", .may_block = true,
-         .respond = show_reservation},
-        {"PUT", "/v1/reservations/*", .may_block = true, .respond = renew},
-        {"DELETE", "/v1/reservations/*", .may_block = true, .respond = release},
+         .name = "GetReservation", .respond = forward},
+        {"PUT", "/v1/reservations/*", .may_block = true, .name = "Renew", .respond = forward},
+        {"DELETE", "/v1/reservations/*", .may_block = true, .name = "Release", .respond = forward},
         {0},
     };
     struct ry_placement_routes *routes = ry_allocate(sizeof *routes, error);

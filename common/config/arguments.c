@@ -65,3 +65,11 @@ bool ry_has_no_operands(const struct ry_arguments *given, struct ry_error *error
     return !given->operands.count ||
            ry_fail(error, "unexpected argument \"%s\"", given->operands.items[0]);
 }
+
+bool ry_read_count(const char *flag, const char *text, unsigned least, unsigned most,
+                   unsigned *count, struct ry_error *error)
+{
+    return !text || ry_read_whole(text, least, most, count) ||
+           ry_fail(error, "%s must be a whole number from %u to %u, not \"%s\"", flag, least, most,
+                   text);
+}

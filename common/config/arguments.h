@@ -38,4 +38,8 @@ bool ry_read_arguments(int count, char **arguments, const struct ry_flag *flags,
 /* For a command that takes only flags. */
 bool ry_has_no_operands(const struct ry_arguments *given, struct ry_error *error);
 
+/* A flag's value as a whole number. Leaves `count` alone where `text` is NULL. */
+bool ry_read_count(const char *flag, const char *text, unsigned least, unsigned most,
+                   unsigned *count, struct ry_error *error);
+
 #endif

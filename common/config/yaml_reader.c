@@ -2,20 +2,27 @@
 
 #include <stdarg.h>
 
-bool ry_yaml_open(struct ry_yaml *yaml, const char *name, struct ry_str text,
-                  struct ry_error *error)
+static bool is_between_documents(yaml_event_type_t type)
 {
-    *yaml = (struct ry_yaml){.name = name, .error = error};
-    if (!yaml_parser_initialize(&yaml->parser))
-        return ry_fail(error, "out of memory");
-    yaml_parser_set_input_string(&yaml->parser, (const unsigned char *)text.data, text.size);
-    return true;
+    return type == YAML_STREAM_START_EVENT || type == YAML_STREAM_END_EVENT ||
+           type == YAML_DOCUMENT_START_EVENT || type == YAML_DOCUMENT_END_EVENT;
 }
 
-void ry_yaml_close(struct ry_yaml *yaml)
+bool ry_yaml_read(struct ry_yaml *yaml, struct ry_str text, bool (*read_root)(void *context),
+                  void *context)
 {
+    bool is_read = true;
+
+    if (!yaml_parser_initialize(&yaml->parser))
+        return ry_fail(yaml->error, "out of memory");
+    yaml_parser_set_input_string(&yaml->parser, (const unsigned char *)text.data, text.size);
+    while (is_read && yaml->event.type != YAML_STREAM_END_EVENT)
+        is_read = ry_yaml_advance(yaml) && (is_between_documents(yaml->event.type) ||
+                                            ry_yaml_is_null(yaml) || read_root(context));
+    yaml->is_malformed = yaml->parser.error != YAML_NO_ERROR;
     yaml_event_delete(&yaml->event);
     yaml_parser_delete(&yaml->parser);
+    return is_read;
 }
 
 bool ry_yaml_advance(struct ry_yaml *yaml)

@@ -15,12 +15,13 @@ struct ry_yaml {
     struct ry_error *error;
     yaml_parser_t parser;
     yaml_event_t event;
+    bool is_malformed; /* The failure was in the syntax. */
 };
 
-/* Borrows its arguments until the close, which is due only after a success. */
-bool ry_yaml_open(struct ry_yaml *yaml, const char *name, struct ry_str text,
-                  struct ry_error *error);
-void ry_yaml_close(struct ry_yaml *yaml);
+/* Calls `read_root` at the first event of each document that is not empty, to read up to its last.
+ * `yaml` needs only its name and error. */
+bool ry_yaml_read(struct ry_yaml *yaml, struct ry_str text, bool (*read_root)(void *context),
+                  void *context);
 
 bool ry_yaml_advance(struct ry_yaml *yaml);
 

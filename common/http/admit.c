@@ -112,6 +112,9 @@ static void find_route(struct ry_http_connection *connection)
 
             if (rest && strcmp(route->method, method) == 0) {
                 connection->route = route;
+                call->route_name = route->name;
+                if (route->max_body)
+                    call->max_body = route->max_body;
                 call->context = server->tables[i].context;
                 call->path_rest = rest;
                 return;

@@ -17,6 +17,7 @@ struct ry_http_call {
     void *context; /* The route's. */
     void *state;   /* The handlers' own; NULL at first. */
     const char *method;
+    const char *route_name;
     const char *path_rest; /* The path from the route's '*' on. */
     char request_id[RY_HTTP_LONGEST_ID + 1];
     bool is_authorized;
@@ -48,6 +49,9 @@ struct ry_http_route {
 
     /* For callers that retry nothing else: a refusal with 429 or 503 is sent as 504. */
     bool asks_for_retries_with_504;
+
+    size_t max_body;  /* 0 for RY_HTTP_SMALL_BODY. */
+    const char *name; /* Optional, for a handler that serves several routes. */
 
     /* Optional. After the headers; it may refuse. */
     void (*begin)(struct ry_http_call *call);

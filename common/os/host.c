@@ -1,6 +1,7 @@
 #include "common/os/host.h"
 
 #include "common/os/cap_mark.h"
+#include "common/os/files.h"
 
 #include <limits.h>
 #include <math.h>
@@ -14,12 +15,10 @@
 /* Reads up to two numbers from a file. What is missing, or is a word such as "max", reads as 0. */
 static void read_numbers(const char *directory, const char *name, long numbers[2])
 {
-    char path[2 * PATH_MAX];
     char line[64];
 
     numbers[0] = numbers[1] = 0;
-    snprintf(path, sizeof path, "%s/%s", directory, name);
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(ry_path_in(directory, name).text, "re");
 
     if (!file)
         return;
@@ -95,9 +94,7 @@ static double cgroup_limit(const char *root, struct controller controller)
 {
     char line[PATH_MAX];
     double limit = INFINITY;
-
-    snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
-    FILE *file = fopen(line, "re");
+    FILE *file = fopen(ry_path_in(root, "proc/self/cgroup").text, "re");
 
     if (!file)
         return 0;
@@ -129,11 +126,9 @@ double ry_cgroup_memory_limit(const char *root)
 static double throttled_periods(const char *directory)
 {
     static const char key[] = "nr_throttled ";
-    char line[2 * PATH_MAX];
+    char line[64];
     double periods = 0;
-
-    snprintf(line, sizeof line, "%s/cpu.stat", directory);
-    FILE *file = fopen(line, "re");
+    FILE *file = fopen(ry_path_in(directory, "cpu.stat").text, "re");
 
     if (!file)
         return 0;

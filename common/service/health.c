@@ -2,8 +2,8 @@
 
 #include "common/base/version.h"
 #include "common/cluster/cluster_json.h"
-#include "common/service/heap.h"
 #include "common/service/member.h"
+#include "common/service/process.h"
 #include "common/telemetry/metrics.h"
 
 /* A health check must not hang on a frozen scheduler. */

@@ -4,17 +4,14 @@
 #include "common/cluster/page/page.h"
 #include "common/cluster/quota_routes.h"
 #include "common/config/arguments.h"
-#include "common/os/files.h"
 #include "common/service/data_directory.h"
 #include "common/service/health.h"
-#include "common/service/heap.h"
 #include "common/service/member.h"
 #include "common/service/node.h"
-#include "common/service/reaper.h"
+#include "common/service/process.h"
 #include "common/service/security.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -103,33 +100,9 @@ static void stop(struct ry_service *service)
         service->type->stop(service->state);
 }
 
-static sigset_t prepare_process(void)
-{
-    sigset_t endings;
-
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &endings, NULL);
-    ry_leave_a_reaper(endings);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    ry_heap_tune();
-    ry_raise_file_limit();
-    return endings;
-}
-
 static void report(const char *message)
 {
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
-}
-
-static void await_ending(const sigset_t *endings)
-{
-    static const struct timespec trim_period = {.tv_sec = 2};
-
-    while (sigtimedwait(endings, NULL, &trim_period) < 0)
-        ry_heap_trim();
 }
 
 int ry_services_run(const struct ry_service_type *const *types, const struct ry_settings *settings,
@@ -139,7 +112,7 @@ int ry_services_run(const struct ry_service_type *const *types, const struct ry_
     struct ry_error error;
     size_t first = count;
     const struct ry_tls *tls;
-    sigset_t endings = prepare_process(); /* Before nng has threads. */
+    sigset_t endings = ry_process_prepare(); /* Before nng has threads. */
 
     if (!ry_check_exposure(settings, count == 1 && types[0]->rpc_port, &error) ||
         !ry_start_tls(settings, types[0]->kind, &tls, &error)) {
@@ -158,7 +131,7 @@ int ry_services_run(const struct ry_service_type *const *types, const struct ry_
     bool has_started = is_well;
 
     if (has_started)
-        await_ending(&endings);
+        ry_process_await_ending(&endings);
     pthread_sigmask(SIG_UNBLOCK, &endings, NULL); /* A second signal ends the process at once. */
     for (size_t i = first; i < count; i++) {
         if (has_started) {

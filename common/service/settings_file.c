@@ -27,7 +27,6 @@ struct ry_settings_entry {
 
 struct reading {
     struct ry_settings_file *file;
-    const char *path;
     const struct ry_setting *shared;
     struct ry_arena *arena;
     struct ry_yaml yaml;
@@ -70,7 +69,7 @@ static bool read_value(struct reading *reading, unsigned section, const char *ke
         return ry_yaml_fail(&reading->yaml, "%s is given twice", key);
     struct ry_given given = {.key = ry_arena_format(arena, "%s", key),
                              .text = ry_yaml_text(&reading->yaml, key, arena),
-                             .place = ry_arena_format(arena, "%s: line %zu: %s", reading->path,
+                             .place = ry_arena_format(arena, "%s: line %zu: %s", reading->yaml.name,
                                                       ry_yaml_line(&reading->yaml), key),
                              .origin = section == TOP_LEVEL ? RY_FROM_TOP_LEVEL : RY_FROM_SECTION};
 
@@ -106,36 +105,25 @@ static bool read_mapping(struct reading *reading, unsigned section)
     return false;
 }
 
-static bool read_stream(struct reading *reading)
+static bool read_root(void *context)
 {
-    while (ry_yaml_advance(&reading->yaml)) {
-        yaml_event_type_t type = reading->yaml.event.type;
+    struct reading *reading = context;
 
-        if (type == YAML_STREAM_END_EVENT)
-            return true;
-        if (type == YAML_MAPPING_START_EVENT) {
-            if (!read_mapping(reading, TOP_LEVEL))
-                return false;
-        } else if (type != YAML_STREAM_START_EVENT && type != YAML_DOCUMENT_START_EVENT &&
-                   type != YAML_DOCUMENT_END_EVENT && !ry_yaml_is_null(&reading->yaml)) {
-            return ry_yaml_fail(&reading->yaml, "expected lines such as \"num-cpus: 2\"");
-        }
-    }
-    return false;
+    return reading->yaml.event.type == YAML_MAPPING_START_EVENT
+               ? read_mapping(reading, TOP_LEVEL)
+               : ry_yaml_fail(&reading->yaml, "expected lines such as \"num-cpus: 2\"");
 }
 
 bool ry_settings_file_read(struct ry_settings_file *file, const char *path,
                            const struct ry_setting *shared, struct ry_arena *arena,
                            struct ry_error *error)
 {
-    struct reading reading = {.file = file, .path = path, .shared = shared, .arena = arena};
+    struct reading reading = {
+        .file = file, .shared = shared, .arena = arena, .yaml = {.name = path, .error = error}};
     struct ry_buffer text = {0};
-    bool is_open = ry_input_read_file(path, LARGEST_FILE, &text, error) &&
-                   ry_yaml_open(&reading.yaml, path, ry_buffer_text(&text), error);
-    bool is_read = is_open && read_stream(&reading);
+    bool is_read = ry_input_read_file(path, LARGEST_FILE, &text, error) &&
+                   ry_yaml_read(&reading.yaml, ry_buffer_text(&text), read_root, &reading);
 
-    if (is_open)
-        ry_yaml_close(&reading.yaml);
     ry_buffer_free(&text);
     return is_read;
 }

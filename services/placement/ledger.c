@@ -184,11 +184,8 @@ static void warn_of_strays(const struct ry_ledger *ledger, const Ry__Inventory *
         for (size_t k = 0; k < held->n_devices; k++) {
             if (ry_string_map_get(&known, held->devices[k]->node))
                 continue;
-            ry_plan_warn(plan,
-                         ry_arena_format(
-                             arena, "%s holds GPUs on node %s, which is not in the inventory now",
-                             held->name, held->devices[k]->node),
-                         arena);
+            ry_plan_warn(plan, arena, "%s holds GPUs on node %s, which is not in the inventory now",
+                         held->name, held->devices[k]->node);
             return;
         }
     }

@@ -27,9 +27,8 @@ enum ry_code ry_plan_locally(json_t *json, Ry__Plan *plan, struct ry_arena *aren
                 arena, error);
 
     if (!code && !plan->names_devices && plan->n_nodes == 1 && getenv("CUDA_VISIBLE_DEVICES"))
-        ry_plan_warn(plan,
+        ry_plan_warn(plan, arena,
                      "CUDA_VISIBLE_DEVICES is set, but this plan counts GPUs from 0: give it as "
-                     "`visible_devices`",
-                     arena);
+                     "`visible_devices`");
     return code ? code : ry_launch_emit(plan, request->emit, request->only_node, arena, error);
 }

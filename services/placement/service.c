@@ -7,7 +7,6 @@
 #include "common/telemetry/metrics.h"
 #include "placement/launch/launch.h"
 #include "placement/planning/planner.h"
-#include "placement/settings.h"
 #include "placement/store.h"
 
 #include <stdlib.h>
@@ -16,6 +15,16 @@ enum { LARGEST_MESSAGE = 16 * 1024 * 1024, THREADS = 4 };
 
 /* Longer than a scheduler takes to find a placement service that has just started. */
 static const double TIME_TO_HEAR = 4;
+
+struct settings {
+    const char *inventory; /* NULL to plan on the nodes that report. */
+};
+
+static const struct ry_setting setting_table[] = {
+    {"--inventory", "FILE", ry_setting_text, offsetof(struct settings, inventory), NULL,
+     "a file of nodes to plan on, in place of the cluster's"},
+    {0},
+};
 
 struct placement {
     Ry__Placement_Service rpc;
@@ -326,7 +335,7 @@ static bool read_inventory(struct placement *placement, const char *path, struct
 
 static void *start(struct ry_service *service, struct ry_error *error)
 {
-    const struct ry_placement_settings *own = service->settings.own;
+    const struct settings *own = service->settings.own;
     struct placement *placement = ry_allocate(sizeof *placement, error);
     struct ry_rpc_server_config rpc = ry_service_rpc_config(service);
 
@@ -359,7 +368,8 @@ const struct ry_service_type ry_placement_service = {
                "GPU: runs by\n"
                "their reservations, and services by the scheduler's quotas.",
     .example = "--listen tcp://0.0.0.0:7010 --scheduler tcp://head:7000 --data /var/lib/rollyard",
-    .settings = &ry_placement_own_settings,
+    .settings = &(const struct ry_own_settings){.size = sizeof(struct settings),
+                                                .groups = {{.table = setting_table}}},
     .http_port = 8082,
     .rpc_port = 7010,
     .locks_data = true,

@@ -1,5 +1,6 @@
 #include "placement/store.h"
 
+#include "common/os/files.h"
 #include "common/os/input.h"
 #include "common/os/output.h"
 #include "common/rpc/message_json.h"
@@ -17,13 +18,9 @@
 
 enum { FORMAT_VERSION = 1, LARGEST_FILE = 256 * 1024 * 1024 };
 
-struct path {
-    char text[PATH_MAX + NAME_MAX];
-};
-
-static struct path path_of(const char *directory, const char *name)
+static struct ry_path path_of(const char *directory, const char *name)
 {
-    struct path path;
+    struct ry_path path;
 
     snprintf(path.text, sizeof path.text, "%s/" PREFIX "%s" SUFFIX, directory, name);
     return path;
@@ -125,7 +122,7 @@ bool ry_store_save(const char *directory, const Ry__Reservation *reservation,
  * that comes back cannot overlap one that was made after it. */
 bool ry_store_remove(const char *directory, const char *name, struct ry_error *error)
 {
-    struct path path = path_of(directory, name);
+    struct ry_path path = path_of(directory, name);
 
     return unlink(path.text) == 0 || errno == ENOENT ||
            ry_fail_errno(error, "cannot remove %s", path.text);

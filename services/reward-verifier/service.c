@@ -2,11 +2,11 @@
 
 #include "common/os/host.h"
 #include "common/rpc/message.h"
+#include "common/scoring/facility_settings.h"
 #include "common/scoring/score_routes.h"
 #include "common/telemetry/metrics.h"
 #include "reward-verifier/scorers/judge/judge_facility.h"
 #include "reward-verifier/serving/pullers.h"
-#include "reward-verifier/settings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,6 +16,11 @@
 
 /* A verifier's own queue is mostly empty, as its rows wait at the managers. */
 static const double CHILDRENS_SHARE_OF_MEMORY = 0.75;
+
+struct settings {
+    struct ry_score_settings scoring;
+    struct ry_facility_settings facilities;
+};
 
 struct verifier_service {
     struct ry_score_routes score_routes;
@@ -50,7 +55,7 @@ static void stop(void *state)
 
 static void *start(struct ry_service *service, struct ry_error *error)
 {
-    const struct ry_verifier_settings *own = service->settings.own;
+    const struct settings *own = service->settings.own;
     struct verifier_service *verifier = ry_allocate(sizeof *verifier, error);
 
     if (!verifier)
@@ -160,13 +165,33 @@ static void drain(void *state)
     ry_pullers_drain(verifier->pool);
 }
 
+static bool list_private_paths(const struct ry_settings *settings, struct ry_error *error)
+{
+    const char **paths = ((struct settings *)settings->own)->facilities.private_paths;
+
+    (void)error;
+    paths[0] = settings->config;
+    paths[1] = settings->token_file;
+    paths[2] = settings->data ? settings->data : settings->state_home;
+    paths[3] = settings->tls.key;
+    return true;
+}
+
+static const struct ry_own_settings own_settings = {
+    .size = sizeof(struct settings),
+    .groups = {{.table = ry_score_setting_table, .offset = offsetof(struct settings, scoring)},
+               {.table = ry_facility_setting_table,
+                .offset = offsetof(struct settings, facilities)}},
+    .finish = list_private_paths,
+};
+
 const struct ry_service_type ry_verifier_service = {
     .kind = RY_VERIFIER,
     .summary = "Scores rows for every manager that the scheduler knows, and serves POST /v1/score "
                "itself.\n"
                "It keeps no state: to score more, start more.",
     .example = "--http 127.0.0.1:0 --scheduler tcp://head:7000 --num-cpus 4",
-    .settings = &ry_verifier_own_settings,
+    .settings = &own_settings,
     .http_port = 8083,
     .works_alone = true,
     .takes_shared_quota = true,

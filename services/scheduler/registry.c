@@ -16,17 +16,17 @@ static const char *node_name(const struct ry_entry *entry)
     return entry->report->node->name;
 }
 
-struct ry_node_entries ry_registry_node(struct ry_registry *registry, size_t first)
+bool ry_registry_next_node(struct ry_registry *registry, struct ry_node_entries *node)
 {
-    struct ry_node_entries node = {registry->entries + first, 0};
-
-    while (first + node.count < registry->count &&
-           strcmp(node_name(node.entries[node.count]), node_name(node.entries[0])) == 0)
-        node.count++;
-    return node;
+    node->entries = node->entries ? node->entries + node->count : registry->entries;
+    node->count = 0;
+    while (node->entries + node->count < registry->entries + registry->count &&
+           strcmp(node_name(node->entries[node->count]), node_name(node->entries[0])) == 0)
+        node->count++;
+    return node->count > 0;
 }
 
-bool ry_entry_is(const struct ry_entry *entry, const char *service)
+static bool is_named(const struct ry_entry *entry, const char *service)
 {
     return strcmp(entry->report->id, service) == 0 || strcmp(entry->report->kind, service) == 0;
 }
@@ -93,12 +93,8 @@ static bool divide_all(struct ry_registry *registry, bool must_change)
 {
     bool has_changed = false;
 
-    for (size_t first = 0; first < registry->count;) {
-        struct ry_node_entries node = ry_registry_node(registry, first);
-
+    for (struct ry_node_entries node = {0}; ry_registry_next_node(registry, &node);)
         has_changed |= ry_node_divide(node, must_change);
-        first += node.count;
-    }
     return has_changed;
 }
 
@@ -380,7 +376,7 @@ static void clear_replicas(struct ry_registry *registry, const char *kind,
 static bool has_any(struct ry_node_entries node, const char *service)
 {
     for (size_t i = 0; i < node.count; i++)
-        if (ry_entry_is(node.entries[i], service))
+        if (is_named(node.entries[i], service))
             return true;
     return false;
 }
@@ -404,13 +400,9 @@ enum ry_code ry_registry_override(struct ry_registry *registry, const char *serv
         return RY_FAILED_PRECONDITION;
     for (size_t i = 0; i < registry->count; i++)
         settle_ask(registry, registry->entries[i]);
-    for (size_t first = 0; first < registry->count;) {
-        struct ry_node_entries node = ry_registry_node(registry, first);
-
+    for (struct ry_node_entries node = {0}; ry_registry_next_node(registry, &node);)
         if (has_any(node, service) && !ry_node_fits(node, error))
             return RY_FAILED_PRECONDITION;
-        first += node.count;
-    }
     enforce_asks(registry);
     return RY_OK;
 }
@@ -455,7 +447,7 @@ enum ry_code ry_registry_check_gpus(const struct ry_registry *registry, const ch
     for (size_t i = 0; i < registry->count; i++) {
         const struct ry_entry *entry = registry->entries[i];
 
-        if (ry_entry_is(entry, service) && ry_entry_awaits_gpus(entry))
+        if (is_named(entry, service) && ry_entry_awaits_gpus(entry))
             return ry_refuse(error, RY_FAILED_PRECONDITION, "%s",
                              entry->grant && *entry->grant->refusal ? entry->grant->refusal
                                                                     : "placement granted no GPUs");

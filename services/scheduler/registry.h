@@ -57,11 +57,8 @@ void ry_registry_grant(struct ry_registry *registry, const Ry__GpuClaims *claims
 enum ry_code ry_registry_check_gpus(const struct ry_registry *registry, const char *service,
                                     struct ry_error *error);
 
-/* The node whose entries start at index `first`. */
-struct ry_node_entries ry_registry_node(struct ry_registry *registry, size_t first);
-
-/* Whether `service` is the entry's id or its kind. */
-bool ry_entry_is(const struct ry_entry *entry, const char *service);
+/* Steps `node`, which starts as zero, to the next node. False after the last. */
+bool ry_registry_next_node(struct ry_registry *registry, struct ry_node_entries *node);
 
 /* Whether its devices add up to something other than what it asks for. */
 bool ry_entry_awaits_gpus(const struct ry_entry *entry);

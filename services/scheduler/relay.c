@@ -71,11 +71,6 @@ static bool relay_overview(struct ry_http_call *call)
                                                call->request_id});
 }
 
-static void allow_long_response(struct ry_http_call *call)
-{
-    call->max_body = LARGEST_TRIAL;
-}
-
 static bool relay_trial(struct ry_http_call *call)
 {
     Ry__Document body = RY__DOCUMENT__INIT;
@@ -89,8 +84,8 @@ void ry_relay_add_routes(struct ry_service *service)
     static const struct ry_http_route routes[] = {
         {"GET", "/v1/overview", .parameters = "manager", .may_block = true,
          .respond = relay_overview},
-        {"POST", "/v1/try", .parameters = "manager", .may_block = true,
-         .begin = allow_long_response, .respond = relay_trial},
+        {"POST", "/v1/try", .parameters = "manager", .may_block = true, .max_body = LARGEST_TRIAL,
+         .respond = relay_trial},
         {0},
     };
 

@@ -76,14 +76,12 @@ void ry_view_assignment(const struct ry_registry *registry, const struct ry_entr
 static void view_nodes(struct ry_registry *registry, Ry__Node ***nodes, size_t *count,
                        struct ry_arena *arena)
 {
-    for (size_t first = 0; first < registry->count;) {
-        struct ry_node_entries entries = ry_registry_node(registry, first);
+    for (struct ry_node_entries entries = {0}; ry_registry_next_node(registry, &entries);) {
         const Ry__Node *stated = ry_node_stated_gpus(entries);
         double cpus = ry_node_capacity(entries, RY_CPUS);
         Ry__Node *node =
             cpus > 0 ? ry_message_add(&ry__node__descriptor, nodes, count, arena) : NULL;
 
-        first += entries.count;
         if (!node)
             continue;
         node->name = entries.entries[0]->report->node->name;
@@ -192,14 +190,12 @@ static void add_general_reasons(struct ry_registry *registry, double now, Ry__Cl
         ry_message_add_text(
             ry_arena_format(arena, "%s was refused: %s", refusal->id, refusal->why.message),
             reasons, count, arena);
-    for (size_t first = 0; first < registry->count;) {
-        struct ry_node_entries node = ry_registry_node(registry, first);
+    for (struct ry_node_entries node = {0}; ry_registry_next_node(registry, &node);) {
         struct ry_error excess;
 
         if (!ry_node_fits(node, &excess))
             ry_message_add_text(ry_arena_format(arena, "%s", excess.message), reasons, count,
                                 arena);
-        first += node.count;
     }
 }
 
@@ -247,12 +243,8 @@ void ry_view_gpu_claims(struct ry_registry *registry, Ry__GpuClaims *claims, str
 {
     ry__gpu_claims__init(claims);
     view_nodes(registry, &claims->nodes, &claims->n_nodes, arena);
-    for (size_t first = 0; first < registry->count;) {
-        struct ry_node_entries node = ry_registry_node(registry, first);
-
+    for (struct ry_node_entries node = {0}; ry_registry_next_node(registry, &node);)
         for (size_t i = 0; i < node.count; i++)
             if (!node.entries[i]->is_lost && node.entries[i]->ask.of[RY_GPUS] > 0)
                 add_claim(node, node.entries[i], claims, arena);
-        first += node.count;
-    }
 }

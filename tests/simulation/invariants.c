@@ -52,8 +52,7 @@ static void add_load(const struct world *world, size_t node, struct load *total,
 
 static void check_registry(const struct world *world, struct ry_registry *registry)
 {
-    for (size_t first = 0; first < registry->count;) {
-        struct ry_node_entries node = ry_registry_node(registry, first);
+    for (struct ry_node_entries node = {0}; ry_registry_next_node(registry, &node);) {
         size_t index = (size_t)(*node.entries[0]->report->node->name - '0');
         struct load total = {0};
 
@@ -71,7 +70,6 @@ static void check_registry(const struct world *world, struct ry_registry *regist
         }
         if (total.cpus > ry_node_capacity(node, RY_CPUS) + 1e-6)
             violate(world, "node %zu is given more CPUs than were stated", index);
-        first += node.count;
     }
 }
 

@@ -186,8 +186,7 @@ static void test_a_quick_restart_stands_in_for_one_lost_service(void **state)
 
 static void check_nodes(struct ry_registry *registry)
 {
-    for (size_t first = 0; first < registry->count;) {
-        struct ry_node_entries node = ry_registry_node(registry, first);
+    for (struct ry_node_entries node = {0}; ry_registry_next_node(registry, &node);) {
         double cpus = 0;
         double memory = 0;
 
@@ -203,7 +202,6 @@ static void check_nodes(struct ry_registry *registry)
         }
         assert_true(cpus <= ry_node_capacity(node, RY_CPUS) + 1e-9);
         assert_true(memory <= ry_node_capacity(node, RY_MEMORY));
-        first += node.count;
     }
 }
 

@@ -122,7 +122,7 @@ static int send_request(struct command *command)
         ry_print_json(pool, 0);
     else
         printf("%zu engine%s, %sat weight version %lld\n", json_array_size(engines),
-               json_array_size(engines) == 1 ? "" : "s",
+               ry_plural(json_array_size(engines)),
                json_is_true(json_object_get(pool, "paused")) ? "paused " : "",
                json_integer_value(json_object_get(pool, "weight_version")));
     json_decref(pool);
@@ -139,17 +139,15 @@ int ry_command_engines(int count, char **arguments)
         {"--weight-version", .value = &command.weight_version},
     };
     struct ry_error error;
-    int status = RY_EXIT_OK;
+    int status;
 
     ry_engine_flags_add(flags, &command.engine);
-    if (!ry_read_arguments(count, arguments, flags, &command.given, &error) ||
-        (!command.given.wants_help && !build_request(&command, &error))) {
+    command.given = ry_read_command_line("engines", count, arguments, flags, print_help);
+    if (build_request(&command, &error)) {
+        status = send_request(&command);
+    } else {
         error = ry_with_flags(error.message, ry_is_engine_option);
         status = ry_report_usage("engines", &error);
-    } else if (command.given.wants_help) {
-        print_help();
-    } else {
-        status = send_request(&command);
     }
     ry_buffer_free(&command.path);
     json_decref(command.body);

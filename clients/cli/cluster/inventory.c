@@ -37,17 +37,13 @@ int ry_command_inventory(int count, char **arguments)
 {
     const char *url = NULL;
     const struct ry_flag flags[] = {{"--url", .value = &url}, {0}};
-    struct ry_arguments given;
+    struct ry_arguments given =
+        ry_read_command_line("inventory", count, arguments, flags, print_help);
     struct ry_error error;
     unsigned status;
 
-    if (!ry_read_arguments(count, arguments, flags, &given, &error) ||
-        !ry_has_no_operands(&given, &error))
+    if (!ry_has_no_operands(&given, &error))
         return ry_report_usage("inventory", &error);
-    if (given.wants_help) {
-        print_help();
-        return RY_EXIT_OK;
-    }
     json_t *inventory = url ? ry_send_json(url, "GET", "/v1/inventory", NULL, &status, &error)
                             : describe_this_machine(&error);
 

@@ -36,8 +36,8 @@ static void write_lease(FILE *out, const json_t *reservation)
         strftime(until, sizeof until, "%Y-%m-%d %H:%M:%S %Z", &parts);
     ry_buffer_append_printable(&name, ry_str_of(ry_text_at(reservation, "name")));
     fprintf(out, "%.*s holds %zu GPU%s on %zu node%s until %s\n", RY_STR_ARG(ry_buffer_text(&name)),
-            gpus, gpus == 1 ? "" : "s", json_array_size(devices),
-            json_array_size(devices) == 1 ? "" : "s", until);
+            gpus, ry_plural(gpus), json_array_size(devices), ry_plural(json_array_size(devices)),
+            until);
     ry_buffer_free(&name);
 }
 

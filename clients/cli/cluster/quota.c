@@ -11,7 +11,7 @@ struct request {
     const char *url;
     struct ry_resource_request ask;
     bool resets;
-    bool wants_help;
+    bool changes; /* It resets, or has an amount. */
 };
 
 static void print_help(void)
@@ -45,39 +45,34 @@ static bool read_request(int count, char **arguments, struct request *request,
         {"--url", .value = &request->url},
         {0},
     };
-    struct ry_arguments given;
+    struct ry_arguments given = ry_read_command_line("quota", count, arguments, flags, print_help);
     struct ry_error problem;
 
-    if (!ry_read_arguments(count, arguments, flags, &given, error))
-        return false;
-    request->wants_help = given.wants_help;
     request->service = given.operands.count ? given.operands.items[0] : NULL;
     for (enum ry_resource resource = 0; resource < RY_RESOURCE_COUNT; resource++)
         if (amounts[resource] &&
             !ry_amount_read(resource, amounts[resource], &request->ask.of[resource], &problem))
             return ry_fail(error, "%s %s", flags[resource].name, problem.message);
+    request->changes = request->resets || !ry_resource_request_is_empty(request->ask);
     if (request->resets && !ry_resource_request_is_empty(request->ask))
         return ry_fail(error, "--reset cannot go with an amount");
-    if (given.operands.count > 1 ||
-        (!request->service && (request->resets || !ry_resource_request_is_empty(request->ask))))
+    if (given.operands.count > 1 || (!request->service && request->changes))
         return ry_fail(error, "quota needs one SERVICE: an id, or a kind such as reward-verifier");
     return !request->service || ry_is_plain_name(request->service) ||
            ry_fail(error, "\"%s\" is neither an id nor a kind", request->service);
 }
 
-static json_t *send_request(const struct request *request, bool changes, struct ry_error *error)
+static json_t *send_request(const struct request *request, struct ry_error *error)
 {
-    json_t *ask = ry_resource_request_json(request->ask);
     char path[RY_LONGEST_NAME + 32];
     unsigned status;
 
-    snprintf(path, sizeof path, "/v1/quotas%s%s", changes ? "/" : "",
-             changes ? request->service : "");
-    json_t *answer = ry_send_json(request->url,
-                                  !changes          ? "GET"
-                                  : request->resets ? "DELETE"
-                                                    : "PUT",
-                                  path, changes && !request->resets ? ask : NULL, &status, error);
+    if (!request->changes)
+        return ry_send_json(request->url, "GET", "/v1/quotas", NULL, &status, error);
+    snprintf(path, sizeof path, "/v1/quotas/%s", request->service);
+    json_t *ask = request->resets ? NULL : ry_resource_request_json(request->ask);
+    json_t *answer =
+        ry_send_json(request->url, request->resets ? "DELETE" : "PUT", path, ask, &status, error);
 
     json_decref(ask);
     return answer;
@@ -104,23 +99,18 @@ int ry_command_quota(int count, char **arguments)
 
     if (!read_request(count, arguments, &request, &error))
         return ry_report_usage("quota", &error);
-    if (request.wants_help) {
-        print_help();
-        return RY_EXIT_OK;
-    }
-    bool changes = request.resets || !ry_resource_request_is_empty(request.ask);
-    json_t *quotas = send_request(&request, changes, &error);
+    json_t *quotas = send_request(&request, &error);
     int status = RY_EXIT_OK;
 
     if (!quotas)
         return ry_report_failure(&error);
     if (!ry_print_services(json_object_get(quotas, "services"), request.service)) {
-        fprintf(stderr, "%sNo running service is %s.\n", changes ? "Done. " : "",
+        fprintf(stderr, "%sNo running service is %s.\n", request.changes ? "Done. " : "",
                 request.service ? request.service : "known");
-        status = changes ? RY_EXIT_OK : RY_EXIT_FAILED;
+        status = request.changes ? RY_EXIT_OK : RY_EXIT_FAILED;
     }
     print_overrides(json_object_get(quotas, "overrides"));
-    if (changes && !json_is_true(json_object_get(quotas, "overrides_are_saved")))
+    if (request.changes && !json_is_true(json_object_get(quotas, "overrides_are_saved")))
         fputs("The scheduler runs with --temporary, so it will forget this when it restarts.\n",
               stderr);
     json_decref(quotas);

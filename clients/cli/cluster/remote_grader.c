@@ -220,10 +220,5 @@ static bool score_batch(void *state, const struct ry_batch *batch, struct ry_sco
                                 : ry_scored_is_whole(scored, error);
 }
 
-const struct ry_grader *ry_remote_grader(int count, char **arguments)
-{
-    static const struct ry_grader grader = {open_grader, score_batch, close_grader};
-
-    (void)count, (void)arguments;
-    return &grader;
-}
+const struct ry_grader ry_remote_grader = {
+    .open = open_grader, .score = score_batch, .close = close_grader};

@@ -2,7 +2,7 @@
 #include "clients/cli/cluster/connect.h"
 #include "clients/cli/cluster/plan_output.h"
 
-static int plan_remotely(json_t *request, const struct ry_plan_command *command)
+int ry_plan_remotely(json_t *request, const struct ry_plan_command *command)
 {
     json_t *body = command->reserve
                        ? json_pack("{ss ss* sO sb}", "name", command->reserve, "lease",
@@ -29,10 +29,4 @@ static int plan_remotely(json_t *request, const struct ry_plan_command *command)
                               "the real one, use --reserve NAME --dry-run");
     json_decref(answer);
     return RY_EXIT_OK;
-}
-
-ry_planner *ry_remote_planner(int count, char **arguments)
-{
-    (void)count, (void)arguments;
-    return plan_remotely;
 }

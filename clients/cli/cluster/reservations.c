@@ -22,7 +22,6 @@ struct command {
     const char *emit;
     const char *only_node;
     bool prints_json;
-    bool wants_help;
 };
 
 static void print_help(void)
@@ -54,12 +53,9 @@ static bool read_command(int count, char **arguments, struct command *command,
         {"--emit", .value = &command->emit},        {"--only-node", .value = &command->only_node},
         {"--json", .is_on = &command->prints_json}, {0},
     };
-    struct ry_arguments given;
+    struct ry_arguments given =
+        ry_read_command_line("reservations", count, arguments, flags, print_help);
 
-    if (!ry_read_arguments(count, arguments, flags, &given, error))
-        return false;
-    if ((command->wants_help = given.wants_help))
-        return true;
     for (enum action action = SHOW; given.operands.count == 2 && action < ACTION_COUNT; action++) {
         if (strcmp(given.operands.items[0], actions[action]) == 0) {
             command->action = action;
@@ -176,9 +172,5 @@ int ry_command_reservations(int count, char **arguments)
 
     if (!read_command(count, arguments, &command, &error))
         return ry_report_usage("reservations", &error);
-    if (command.wants_help) {
-        print_help();
-        return RY_EXIT_OK;
-    }
     return command.action == HOLD ? hold(&command) : act(&command, command.action);
 }

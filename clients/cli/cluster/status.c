@@ -114,17 +114,12 @@ int ry_command_status(int count, char **arguments)
         {"--healthy", .value = &healthy},
         {0},
     };
-    struct ry_arguments given;
+    struct ry_arguments given = ry_read_command_line("status", count, arguments, flags, print_help);
     struct ry_error error;
     double seconds = 0;
 
-    if (!ry_read_arguments(count, arguments, flags, &given, &error) ||
-        !ry_has_no_operands(&given, &error))
+    if (!ry_has_no_operands(&given, &error))
         return ry_report_usage("status", &error);
-    if (given.wants_help) {
-        print_help();
-        return RY_EXIT_OK;
-    }
     const char *patience = healthy ? healthy : ready;
 
     if (ready && healthy)

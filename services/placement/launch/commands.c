@@ -101,12 +101,10 @@ static bool check_work(struct ry_emitter *emitter, bool is_for_servers)
         return ry_fail(emitter->error, "%s has no %s; the first are on %s",
                        plan->nodes[emitter->only_node]->address, role, first->address);
     if (has_several)
-        ry_plan_warn(plan,
-                     ry_arena_format(emitter->arena,
-                                     "this script has the %s of several nodes: write one for each, "
-                                     "with `only_node` such as %s",
-                                     role, first->address),
-                     emitter->arena);
+        ry_plan_warn(plan, emitter->arena,
+                     "this script has the %s of several nodes: write one for each, "
+                     "with `only_node` such as %s",
+                     role, first->address);
     return true;
 }
 
@@ -127,16 +125,13 @@ bool ry_emit_torchrun(struct ry_emitter *emitter)
         ry_buffer_format(&emitter->out, " \"$@\"\n");
     }
     if (plan->gpus_per_worker > 1)
-        ry_plan_warn(plan,
-                     ry_arena_format(emitter->arena,
-                                     "a worker's first device is LOCAL_RANK * %g, not LOCAL_RANK",
-                                     plan->gpus_per_worker),
-                     emitter->arena);
+        ry_plan_warn(plan, emitter->arena,
+                     "a worker's first device is LOCAL_RANK * %g, not LOCAL_RANK",
+                     plan->gpus_per_worker);
     else if (plan->gpus_per_worker <= 0.5)
-        ry_plan_warn(plan,
+        ry_plan_warn(plan, emitter->arena,
                      "a worker's device is LOCAL_RANK * torch.cuda.device_count() // "
-                     "LOCAL_WORLD_SIZE, not LOCAL_RANK",
-                     emitter->arena);
+                     "LOCAL_WORLD_SIZE, not LOCAL_RANK");
     return true;
 }
 
@@ -176,9 +171,8 @@ bool ry_emit_vllm(struct ry_emitter *emitter)
     for (size_t i = 0; i < plan->n_workers; i++)
         has_uuids |= plan->workers[i]->server && !ry_is_digit(*plan->workers[i]->gpus[0]);
     if (has_uuids)
-        ry_plan_warn(plan,
-                     "older vLLM releases, such as 0.20, fail on a UUID in CUDA_VISIBLE_DEVICES",
-                     emitter->arena);
+        ry_plan_warn(plan, emitter->arena,
+                     "older vLLM releases, such as 0.20, fail on a UUID in CUDA_VISIBLE_DEVICES");
     return emit_servers(emitter, ry_write_vllm);
 }
 

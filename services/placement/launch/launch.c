@@ -40,7 +40,7 @@ enum ry_code ry_launch_emit(Ry__Plan *plan, const char *emit, const char *only_n
             only_node, plan->n_nodes);
     plan->n_warnings = 0; /* A list of our own, to add to. */
     for (size_t i = 0; i < given.n_warnings; i++)
-        ry_plan_warn(plan, given.warnings[i], arena);
+        ry_plan_warn(plan, arena, "%s", given.warnings[i]);
     bool is_written = emitters[choice](&emitter);
 
     plan->launch = ry_message_text(ry_keep_text(&emitter.out, arena));

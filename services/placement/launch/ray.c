@@ -81,9 +81,8 @@ bool ry_emit_ray(struct ry_emitter *emitter)
     }
     ry_buffer_format(&emitter->out, "\n  ]\n}\n");
     if (plan->names_devices)
-        ry_plan_warn(emitter->plan,
+        ry_plan_warn(emitter->plan, emitter->arena,
                      "Ray picks the devices within a bundle, so start it on each node with "
-                     "CUDA_VISIBLE_DEVICES set to this plan's GPUs there",
-                     emitter->arena);
+                     "CUDA_VISIBLE_DEVICES set to this plan's GPUs there");
     return true;
 }

@@ -19,19 +19,14 @@ struct picture {
     int cell_width;
 };
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void write_summary(struct ry_buffer *out, const Ry__Plan *plan)
 {
     if (plan->trainer_gpus)
         ry_buffer_format(out, "trainers  %u GPU%s, for a batch of %u×%u\n", plan->trainer_gpus,
-                         plural(plan->trainer_gpus), plan->batch_size, plan->repeat_times);
+                         ry_plural(plan->trainer_gpus), plan->batch_size, plan->repeat_times);
     if (plan->engines) {
         ry_buffer_format(out, "engines   %u of %u GPU%s", plan->engines, plan->tp,
-                         plural(plan->tp));
+                         ry_plural(plan->tp));
         if (plan->nodes_per_engine > 1)
             ry_buffer_format(out, ", each across %u nodes", plan->nodes_per_engine);
         ry_buffer_format(out, "%s\n",
@@ -40,7 +35,8 @@ static void write_summary(struct ry_buffer *out, const Ry__Plan *plan)
                              : "");
     }
     if (plan->judge_gpus)
-        ry_buffer_format(out, "judges    %u GPU%s\n", plan->judge_gpus, plural(plan->judge_gpus));
+        ry_buffer_format(out, "judges    %u GPU%s\n", plan->judge_gpus,
+                         ry_plural(plan->judge_gpus));
 }
 
 static void write_model(struct ry_buffer *out, const Ry__Plan *plan)

@@ -36,12 +36,10 @@ static bool check_trainers(struct ry_emitter *emitter, const char *name, struct 
                        "%zu on one and %zu on another: see `split`, or `emit` torchrun",
                        name, trainers->most, trainers->least);
     if (plan->names_devices)
-        ry_plan_warn(plan,
-                     ry_arena_format(emitter->arena,
-                                     "%s lets Ray pick the devices, so start Ray on each node with "
-                                     "CUDA_VISIBLE_DEVICES set to this plan's GPUs there",
-                                     name),
-                     emitter->arena);
+        ry_plan_warn(plan, emitter->arena,
+                     "%s lets Ray pick the devices, so start Ray on each node with "
+                     "CUDA_VISIBLE_DEVICES set to this plan's GPUs there",
+                     name);
     return true;
 }
 
@@ -73,11 +71,11 @@ static bool check_whole_nodes(struct ry_emitter *emitter, const char *name,
 __attribute__((format(printf, 2, 3))) static void add_word(struct ry_emitter *emitter,
                                                            const char *format, ...)
 {
-    char word[2560]; /* A model's path fits, even if it is all quotes. */
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(word, sizeof word, format, arguments);
+    const char *word = ry_arena_vformat(emitter->arena, format, arguments);
+
     va_end(arguments);
     ry_buffer_format(&emitter->out, "%s%s", emitter->out.size ? " " : "",
                      ry_shell_word(word, emitter->arena));
@@ -149,16 +147,14 @@ bool ry_emit_verl(struct ry_emitter *emitter)
     if (is_mode(plan, RY_BOTH)) {
         add_word(emitter, "actor_rollout_ref.hybrid_engine=False");
         add_verl_pool(emitter, "rollout", engines);
-        ry_plan_warn(plan,
+        ry_plan_warn(plan, emitter->arena,
                      "separate pools are for verl.experimental.one_step_off_policy.main_ppo; for "
-                     "verl.trainer.main_ppo use `mode` colocate",
-                     emitter->arena);
+                     "verl.trainer.main_ppo use `mode` colocate");
     }
     if (judges.gpus) {
-        ry_plan_warn(plan,
+        ry_plan_warn(plan, emitter->arena,
                      "the judges' GPUs are verl's pool for a reward model: add "
-                     "reward.reward_model.enable=True, its model_path and its rollout.name",
-                     emitter->arena);
+                     "reward.reward_model.enable=True, its model_path and its rollout.name");
         add_word(emitter, "reward.reward_model.enable_resource_pool=True");
         add_verl_pool(emitter, "reward.reward_model", judges);
         add_word(emitter, "reward.reward_model.rollout.tensor_model_parallel_size=%zu",
@@ -182,8 +178,8 @@ static bool check_slime(struct ry_emitter *emitter, struct ry_spread trainers, s
     if (!check_whole_nodes(emitter, "slime", trainers, size))
         return false;
     if (plan->judge_gpus)
-        ry_plan_warn(plan, "slime does not start judges; these flags only leave their GPUs free",
-                     emitter->arena);
+        ry_plan_warn(plan, emitter->arena,
+                     "slime does not start judges; these flags only leave their GPUs free");
     if (!plan->engines)
         return true;
     if (*plan->engine_type && strcmp(plan->engine_type, "sglang") != 0)
@@ -196,10 +192,9 @@ static bool check_slime(struct ry_emitter *emitter, struct ry_spread trainers, s
                        "engine of `tp` %u would straddle two",
                        trainers.gpus, size, plan->tp);
     if (plan->n_nodes > 1 && is_mode(plan, RY_BOTH) && trainers.gpus % size)
-        ry_plan_warn(plan,
+        ry_plan_warn(plan, emitter->arena,
                      "the engines start in mid-node, where slime may give one of them the wrong "
-                     "host: THUDM/slime#2373",
-                     emitter->arena);
+                     "host: THUDM/slime#2373");
     return true;
 }
 
@@ -207,13 +202,10 @@ static bool check_slime(struct ry_emitter *emitter, struct ry_spread trainers, s
  */
 static void ask_for_slime_steps(struct ry_emitter *emitter)
 {
-    ry_plan_warn(
-        emitter->plan,
-        ry_arena_format(emitter->arena,
-                        "slime also needs your --num-steps-per-rollout or --global-batch-size: "
-                        "1 or %" PRIu64 " for one optimiser step a batch",
-                        samples_of(emitter->plan)),
-        emitter->arena);
+    ry_plan_warn(emitter->plan, emitter->arena,
+                 "slime also needs your --num-steps-per-rollout or --global-batch-size: "
+                 "1 or %" PRIu64 " for one optimiser step a batch",
+                 samples_of(emitter->plan));
 }
 
 bool ry_emit_slime(struct ry_emitter *emitter)

@@ -28,6 +28,11 @@ bool ry_inventory_describe(const struct ry_rules *rules, struct ry_inventory *in
 bool ry_inventory_read(const char *name, struct ry_str text, struct ry_inventory *inventory,
                        struct ry_arena *arena, struct ry_error *error);
 
+/* A node's links, from what `nvidia-smi topo -m` prints or just its rows of GPUs, where "-" is an
+ * unknown link. The links are in `arena`. */
+bool ry_topology_read(struct ry_str text, Ry__Node *node, struct ry_arena *arena,
+                      struct ry_error *error);
+
 /* Whether names and ids are valid and distinct, and within the limits. */
 bool ry_inventory_check(const struct ry_inventory *inventory, struct ry_arena *arena,
                         struct ry_error *error);

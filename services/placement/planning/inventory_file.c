@@ -1,10 +1,11 @@
 /* The inventory file: nodes and their GPUs, in YAML or JSON. docs/placement.md has the format. */
 #include "common/base/buffer.h"
+
 #include "common/cluster/cluster_json.h"
 #include "common/config/yaml_reader.h"
 #include "common/rpc/message.h"
+#include "common/service/gpus.h"
 #include "placement/planning/inventory.h"
-#include "placement/planning/topology.h"
 
 enum { MOST_KEYS = 16, DEEPEST_IGNORED = 4, LONGEST_GPU_NAME = 96 };
 
@@ -340,37 +341,25 @@ static bool read_top_value(struct reading *reading, const char *key, void *unuse
                         key);
 }
 
-static bool read_stream(struct reading *reading)
+static bool read_root(void *reading)
 {
-    while (advance(reading)) {
-        if (is_at(reading, YAML_STREAM_END_EVENT))
-            return true;
-        if (is_at(reading, YAML_STREAM_START_EVENT) || is_at(reading, YAML_DOCUMENT_START_EVENT) ||
-            is_at(reading, YAML_DOCUMENT_END_EVENT) || ry_yaml_is_null(&reading->yaml))
-            continue;
-        if (!(is_at(reading, YAML_SEQUENCE_START_EVENT)
-                  ? read_sequence(reading, "nodes", read_node, NULL)
-                  : read_mapping(reading, "YAML or JSON such as \"nodes: [{name: a, gpus: 8}]\"",
-                                 read_top_value, NULL)))
-            return false;
-    }
-    return false;
+    return is_at(reading, YAML_SEQUENCE_START_EVENT)
+               ? read_sequence(reading, "nodes", read_node, NULL)
+               : read_mapping(reading, "YAML or JSON such as \"nodes: [{name: a, gpus: 8}]\"",
+                              read_top_value, NULL);
 }
 
 bool ry_inventory_read(const char *name, struct ry_str text, struct ry_inventory *inventory,
                        struct ry_arena *arena, struct ry_error *error)
 {
-    struct reading reading = {.arena = arena, .inventory = inventory};
+    struct reading reading = {
+        .yaml = {.name = name, .error = error}, .arena = arena, .inventory = inventory};
     struct ry_error problem;
 
     *inventory = (struct ry_inventory){0};
-    if (!ry_yaml_open(&reading.yaml, name, text, error))
-        return false;
-    bool is_read = read_stream(&reading);
-    bool is_yaml = reading.yaml.parser.error == YAML_NO_ERROR;
+    bool is_read = ry_yaml_read(&reading.yaml, text, read_root, &reading);
 
-    ry_yaml_close(&reading.yaml);
-    if (!is_read && !is_yaml && ry_str_find(text, 0, "Affinity") != RY_NOT_FOUND) {
+    if (reading.yaml.is_malformed && ry_str_find(text, 0, "Affinity") != RY_NOT_FOUND) {
         problem = *error;
         return ry_fail(
             error,

@@ -1,5 +1,7 @@
 #include "placement/planning/refusal.h"
 
+#include "common/base/values.h"
+
 #include <stdio.h>
 
 enum { MOST_LISTED = 4 };
@@ -108,8 +110,8 @@ void ry_explain_splits(const struct ry_rules *rules, const struct ry_pool *pool,
             search->tp, pool->gpu_count);
     else
         ry_fail(error, "%zu GPU%s on %zu node%s cannot hold an engine of `tp` %zu%s",
-                pool->gpu_count, pool->gpu_count == 1 ? "" : "s", pool->working_nodes,
-                pool->working_nodes == 1 ? "" : "s", search->tp,
+                pool->gpu_count, ry_plural(pool->gpu_count), pool->working_nodes,
+                ry_plural(pool->working_nodes), search->tp,
                 rules->mode != RY_BOTH ? ""
                 : rules->cut == RY_BETWEEN_NODES && pool->working_nodes > 1
                     ? " beside a node of trainers"

@@ -1,6 +1,8 @@
-#include "placement/planning/topology.h"
+/* A node's links, from the table that `nvidia-smi topo -m` prints. */
+#include "placement/planning/inventory.h"
 
 #include "common/base/take.h"
+#include "common/service/gpus.h"
 
 static bool is_between_words(char c)
 {

@@ -9,9 +9,7 @@
 void ry_add_warnings(const struct ry_rules *rules, const struct ry_pool *pool,
                      const struct ry_search *search, Ry__Plan *plan, struct ry_arena *arena);
 
-static inline void ry_plan_warn(Ry__Plan *plan, const char *text, struct ry_arena *arena)
-{
-    ry_message_add_text(text, &plan->warnings, &plan->n_warnings, arena);
-}
+void ry_plan_warn(Ry__Plan *plan, struct ry_arena *arena, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 #endif

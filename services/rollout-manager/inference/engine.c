@@ -102,6 +102,11 @@ enum ry_call_outcome ry_engine_classify(const struct ry_engine *engine,
     if (outcome == RY_ROUTE_ABSENT)
         ry_fail(problem, "it has no route %s%s (%u)", api_prefix(engine, exchange->route),
                 exchange->route, exchange->status);
+    if (exchange->status == 401) {
+        struct ry_error refusal = *problem;
+
+        ry_fail(problem, "%s; an engine's key goes in ROLLYARD_ENGINE_KEY", refusal.message);
+    }
     return outcome;
 }
 

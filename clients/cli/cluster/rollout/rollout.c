@@ -32,8 +32,7 @@ static int report(const struct ry_job_command *job, const json_t *summary, doubl
 
 static void advise(const json_t *status)
 {
-    if (strstr(ry_text_at(status, "problem"), "answered 401"))
-        fputs("An engine's key goes in ROLLYARD_ENGINE_KEY.\n", stderr);
+    (void)status;
     fputs("What was finished is kept, and the same command goes on from there.\n", stderr);
 }
 

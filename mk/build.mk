@@ -87,6 +87,12 @@ $(EMBEDDED): $(GENERATED)/%.inc: %
 	@mkdir -p $(@D)
 	@od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
+# The same for the sandbox's harness, each module as a struct ry_python_module.
+HARNESS := $(patsubst %,$(GENERATED)/%.module,$(wildcard services/reward-verifier/scorers/code/*.py))
+messages $(OUT)/services/reward-verifier/scorers/code/harness_sources.o: $(HARNESS)
+$(HARNESS): %.module: %.inc
+	@{ echo '{"$(basename $(*F))", (const char[]){'; cat $<; echo '0}},'; } > $@
+
 # It is rewritten only when the answer changes, and then what includes it is compiled again.
 $(FOUND): look-again
 	@mkdir -p $(@D)

@@ -104,7 +104,7 @@ static size_t useful_threads(struct ry_facilities *facilities, size_t rows)
 
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
         if (ry_facility_state(facilities, lane))
-            width += ry_semaphore_width(&facilities->of[lane].semaphore);
+            width += facilities->of[lane].semaphore.width;
     return ry_min(rows, ry_max(width, 1));
 }
 

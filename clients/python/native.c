@@ -211,12 +211,12 @@ static const char **borrow_strings(PyObject *tuple)
     return texts;
 }
 
-static PyObject *new_facilities(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *new_facilities(PyTypeObject *type, PyObject *arguments,
+                                PyObject *Py_UNUSED(keywords))
 {
     struct rollyard_error error;
     PyObject *settings;
 
-    (void)keywords;
     if (!PyArg_ParseTuple(arguments, "O!:facilities", &PyTuple_Type, &settings))
         return NULL;
     const char **texts = borrow_strings(settings);
@@ -231,11 +231,10 @@ static PyObject *new_facilities(PyTypeObject *type, PyObject *arguments, PyObjec
     return self;
 }
 
-static PyObject *stop_facilities(PyObject *self, PyObject *nothing)
+static PyObject *stop_facilities(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
     PyThreadState *thread = PyEval_SaveThread();
 
-    (void)nothing;
     rollyard_facilities_stop(((struct facilities *)self)->handle);
     PyEval_RestoreThread(thread);
     Py_RETURN_NONE;
@@ -272,13 +271,12 @@ static bool open_scorer(struct scorer *scorer, const char *name, PyObject *optio
     return true;
 }
 
-static PyObject *new_scorer(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *new_scorer(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     const char *name;
     PyObject *options;
     PyObject *facilities = NULL;
 
-    (void)keywords;
     if (!PyArg_ParseTuple(arguments, "sO!|O!:scorer", &name, &PyTuple_Type, &options,
                           facilities_type, &facilities))
         return NULL;
@@ -305,12 +303,11 @@ static void free_scorer(PyObject *self)
     Py_DECREF(type);
 }
 
-static PyObject *plan(PyObject *module, PyObject *arguments)
+static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *request;
     struct rollyard_error error;
 
-    (void)module;
     if (!PyArg_ParseTuple(arguments, "s", &request))
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
@@ -353,13 +350,12 @@ static PyType_Spec facilities_spec = {"rollyard._native.Facilities", sizeof(stru
                                       .flags = Py_TPFLAGS_DEFAULT, .slots = facilities_slots};
 
 /* The part of a response that scorers grade. */
-static PyObject *reply_in(PyObject *module, PyObject *response)
+static PyObject *reply_in(PyObject *Py_UNUSED(module), PyObject *response)
 {
     struct ry_arena arena = {0};
     char *bytes;
     Py_ssize_t size;
 
-    (void)module;
     if (PyBytes_AsStringAndSize(response, &bytes, &size) < 0)
         return NULL;
     struct ry_row row = {.response = {bytes, (size_t)size}};

@@ -28,14 +28,14 @@ static void append_or_clear(PyObject **list, PyObject *item)
     Py_XDECREF(item);
 }
 
-static PyObject *new_position(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *new_position(PyTypeObject *type, PyObject *arguments,
+                              PyObject *Py_UNUSED(keywords))
 {
     const char *name, *fen;
     Py_ssize_t fen_size;
     struct ry_position state;
     struct ry_error error;
 
-    (void)keywords;
     if (!PyArg_ParseTuple(arguments, "sz#:position", &name, &fen, &fen_size))
         return NULL;
     const struct ry_game *game = ry_game_find(name, &error);
@@ -147,7 +147,7 @@ static PyObject *name_move(PyObject *object, PyObject *given)
     return Py_BuildValue("iss", move, text, self->game->write_san ? san : text);
 }
 
-static PyObject *legal_moves(PyObject *object, PyObject *nothing)
+static PyObject *legal_moves(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     const struct position *self = (struct position *)object;
     ry_move moves[RY_MOST_MOVES];
@@ -156,7 +156,6 @@ static PyObject *legal_moves(PyObject *object, PyObject *nothing)
     unsigned count = self->game->moves(&self->state, moves, &ending);
     PyObject *list = PyList_New(0);
 
-    (void)nothing;
     for (unsigned i = 0; list && i < count; i++) {
         self->game->write_move(&self->state, moves[i], text);
         append_or_clear(&list, Py_BuildValue("si", text, moves[i]));
@@ -164,13 +163,12 @@ static PyObject *legal_moves(PyObject *object, PyObject *nothing)
     return list;
 }
 
-static PyObject *labels(PyObject *object, PyObject *nothing)
+static PyObject *labels(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     const struct position *self = (struct position *)object;
     char text[RY_MOVE_TEXT_SIZE];
     PyObject *list = PyList_New(0);
 
-    (void)nothing;
     for (ry_move move = 0; list && move < (ry_move)self->game->policy_size; move++) {
         self->game->write_move(&self->state, move, text);
         append_or_clear(&list, PyUnicode_FromString(text));
@@ -178,11 +176,10 @@ static PyObject *labels(PyObject *object, PyObject *nothing)
     return list;
 }
 
-static PyObject *history(PyObject *object, PyObject *nothing)
+static PyObject *history(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     PyObject *list = PyList_New(0);
 
-    (void)nothing;
     for (struct position *each = (struct position *)object; list && each->parent;
          each = each->parent)
         append_or_clear(&list, PyLong_FromLong(each->last_move));
@@ -191,25 +188,23 @@ static PyObject *history(PyObject *object, PyObject *nothing)
     return list;
 }
 
-static PyObject *ending(PyObject *object, PyObject *nothing)
+static PyObject *ending(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     const struct position *self = (struct position *)object;
     ry_move moves[RY_MOST_MOVES];
     struct ry_ending found;
 
-    (void)nothing;
     if (self->game->moves(&self->state, moves, &found))
         Py_RETURN_NONE;
     return Py_BuildValue("is", found.value, ry_end_reason_name(found.reason));
 }
 
-static PyObject *planes(PyObject *object, PyObject *nothing)
+static PyObject *planes(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     const struct position *self = (struct position *)object;
     size_t size = ry_game_input_size(self->game) * sizeof(float);
     PyObject *bytes = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)size);
 
-    (void)nothing;
     if (bytes)
         self->game->encode(&self->state, (void *)PyByteArray_AsString(bytes));
     return bytes;
@@ -230,34 +225,29 @@ static PyObject *phase(PyObject *object, PyObject *arguments)
     return PyLong_FromUnsignedLong(self->game->phase(&self->state, rule, (unsigned)count));
 }
 
-static PyObject *key(PyObject *object, PyObject *nothing)
+static PyObject *key(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     const struct position *self = (struct position *)object;
 
-    (void)nothing;
     return PyLong_FromUnsignedLongLong(self->game->key(&self->state));
 }
 
-static PyObject *ply(PyObject *object, PyObject *nothing)
+static PyObject *ply(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
-    (void)nothing;
     return PyLong_FromUnsignedLong(((struct position *)object)->state.ply);
 }
 
-static PyObject *describe_game(PyObject *object, PyObject *nothing)
+static PyObject *describe_game(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     const struct ry_game *game = ((struct position *)object)->game;
 
-    (void)nothing;
     return Py_BuildValue("s(III)", game->name, game->planes, game->height, game->width);
 }
 
-static PyObject *game_names(PyObject *module, PyObject *nothing)
+static PyObject *game_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
     PyObject *list = PyList_New(0);
 
-    (void)module;
-    (void)nothing;
     for (size_t i = 0; list && ry_game_at(i); i++)
         append_or_clear(&list, PyUnicode_FromString(ry_game_at(i)->name));
     return list;

@@ -19,6 +19,14 @@ static inline void *ry_step_back(const void *pointer, size_t bytes)
 /* The struct of which `pointer` is that member. */
 #define RY_OWNER(pointer, type, member) ((type *)ry_step_back(pointer, offsetof(type, member)))
 
+/* Visits each item as `name`. The body may remove that item, but no other. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type and a declared name cannot be in parentheses. */
+#define RY_EACH(type, name, list, member)                                                          \
+    for (type * name, *name##_next = RY_OWNER((list)->next, type, member);                         \
+         name = name##_next, &name->member != (list) &&                                            \
+                                 (name##_next = RY_OWNER(name->member.next, type, member), true);)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 static inline void ry_link_init(struct ry_link *link)
 {
     link->next = link->previous = link;

@@ -115,8 +115,8 @@ static void dismiss(struct ry_dispatcher *dispatcher, struct pull *pull)
     answer_pull(dispatcher, pull, &nothing);
 }
 
-/* False if there is nothing for it. */
-static bool serve_pull(struct ry_dispatcher *dispatcher, struct pull *pull, double now)
+/* It goes on waiting if there is nothing for it. */
+static void serve_pull(struct ry_dispatcher *dispatcher, struct pull *pull, double now)
 {
     Ry__Work work = RY__WORK__INIT;
     const struct ry_chunk *chunk;
@@ -138,12 +138,6 @@ static bool serve_pull(struct ry_dispatcher *dispatcher, struct pull *pull, doub
     }
     if (work.n_chunks)
         answer_pull(dispatcher, pull, &work);
-    return work.n_chunks > 0;
-}
-
-static struct pull *pull_at(struct ry_link *link)
-{
-    return RY_OWNER(link, struct pull, link);
 }
 
 /* With no rows waiting there can still be stragglers to copy, which the ticks look for. */
@@ -152,13 +146,9 @@ static void serve_pulls(struct ry_dispatcher *dispatcher, bool seeks_stragglers)
     double now = ry_now();
 
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++) {
-        struct ry_link *pulls = &dispatcher->pulls[lane];
-
-        for (struct ry_link *at = pulls->next;
-             at != pulls && (dispatcher->queue.lanes[lane].waiting_rows || seeks_stragglers);) {
-            struct pull *pull = pull_at(at);
-
-            at = at->next;
+        RY_EACH (struct pull, pull, &dispatcher->pulls[lane], link) {
+            if (!dispatcher->queue.lanes[lane].waiting_rows && !seeks_stragglers)
+                break;
             serve_pull(dispatcher, pull, now);
         }
     }
@@ -169,17 +159,11 @@ static void dismiss_pulls(struct ry_dispatcher *dispatcher, uint32_t worker, dou
 {
     double soon = ry_now() + 2 * TICK_PERIOD;
 
-    for (struct ry_link *pulls = dispatcher->pulls; pulls < dispatcher->pulls + RY_LANE_COUNT;
-         pulls++) {
-        for (struct ry_link *at = pulls->next; at != pulls;) {
-            struct pull *pull = pull_at(at);
-
-            at = at->next;
+    for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
+        RY_EACH (struct pull, pull, &dispatcher->pulls[lane], link)
             if (pull->worker == worker || pull->asked_at < oldest ||
                 ry_rpc_deadline(pull->call) < soon)
                 dismiss(dispatcher, pull);
-        }
-    }
 }
 
 static void see_worker(struct ry_dispatcher *dispatcher, uint32_t id, const char *name, double now)

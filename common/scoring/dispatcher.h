@@ -14,8 +14,7 @@ struct ry_submission_progress {
     uint64_t done_rows;
     double progress_at;
     double unattended_seconds;
-    enum ry_code
-        code; /* Unless it is RY_OK, the submission has ended, and its `refusal` may be read. */
+    enum ry_code code; /* Unless RY_OK, the submission has ended, and its `refusal` may be read. */
 };
 
 /* The results that verifiers have given, each row once. */

@@ -193,11 +193,6 @@ static struct ry_lease *lease_of(struct ry_chunk *chunk, uint32_t worker)
     return NULL;
 }
 
-static struct ry_chunk *leased_chunk(struct ry_link *link)
-{
-    return RY_OWNER(link, struct ry_chunk, leased);
-}
-
 /* Costly rows run in other processes, so they are not what kills a verifier. */
 static bool needs_idle_worker(const struct ry_chunk *chunk)
 {
@@ -222,8 +217,8 @@ static bool bars_quick_rows(const struct ry_chunk *chunk)
 static bool holds_any(struct ry_queue *queue, uint32_t worker,
                       bool (*is_such)(const struct ry_chunk *chunk))
 {
-    for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next)
-        if (is_such(leased_chunk(at)) && lease_of(leased_chunk(at), worker))
+    RY_EACH (struct ry_chunk, chunk, &queue->leased, leased)
+        if (is_such(chunk) && lease_of(chunk, worker))
             return true;
     return false;
 }
@@ -238,8 +233,7 @@ static bool may_copy(const struct ry_queue *queue, enum ry_lane lane)
 static struct ry_chunk *copy_straggler(struct ry_queue *queue, enum ry_lane lane, uint32_t worker,
                                        double now)
 {
-    for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next) {
-        struct ry_chunk *chunk = leased_chunk(at);
+    RY_EACH (struct ry_chunk, chunk, &queue->leased, leased) {
         struct ry_lease *vacant = lease_of(chunk, 0);
 
         if (!vacant)
@@ -261,13 +255,12 @@ static struct ry_chunk *copy_straggler(struct ry_queue *queue, enum ry_lane lane
 
 static struct ry_chunk *first_waiting(struct ry_submission *submission, enum ry_lane lane)
 {
-    struct ry_chunk *chunk = submission->lanes[lane].search_from
-                                 ? submission->lanes[lane].search_from
-                                 : submission->first;
+    struct ry_chunk **from = &submission->lanes[lane].search_from;
+    struct ry_chunk *chunk = *from ? *from : submission->first;
 
     while (chunk->state != RY_CHUNK_WAITING || chunk->lane != lane)
         chunk = chunk->next;
-    return submission->lanes[lane].search_from = chunk;
+    return *from = chunk;
 }
 
 static struct ry_chunk *start_lease(struct ry_queue *queue, struct ry_chunk *chunk,
@@ -291,8 +284,6 @@ static struct ry_chunk *start_lease(struct ry_queue *queue, struct ry_chunk *chu
 const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane, uint32_t worker,
                                       double asked_at, double now)
 {
-    struct ry_link *turns = &queue->lanes[lane].turns;
-
     queue->lanes[lane].served_at = fmax(queue->lanes[lane].served_at, asked_at);
     if (lane == RY_LANE_QUICK && queue->isolated_leases &&
         holds_any(queue, worker, bars_quick_rows))
@@ -302,8 +293,8 @@ const struct ry_chunk *ry_queue_lease(struct ry_queue *queue, enum ry_lane lane,
 
     if (chunk)
         return chunk;
-    for (struct ry_link *at = turns->next; at != turns; at = at->next) {
-        chunk = first_waiting(RY_OWNER(at, struct ry_submission_lane, turn)->submission, lane);
+    RY_EACH (struct ry_submission_lane, waiting, &queue->lanes[lane].turns, turn) {
+        chunk = first_waiting(waiting->submission, lane);
         if (ry_chunk_is_isolated(chunk) && asked_at < chunk->lost_at + PROOF_OF_LIFE)
             continue;
         /* A busy worker gets nothing, so that it becomes idle. */
@@ -449,7 +440,7 @@ static bool sort_rows(struct ry_queue *queue, struct ry_chunk *chunk, const uint
 static enum ry_code store_result(struct ry_queue *queue, struct ry_chunk *chunk,
                                  const Ry__ChunkResult *result, struct ry_error *error)
 {
-    struct ry_str lines = {(const char *)result->json_lines.data, result->json_lines.len};
+    struct ry_str lines = ry_bytes_text(result->json_lines);
 
     if (result->code)
         return ry_refuse(error, ry_code_of(result->code), "%s", result->message);
@@ -477,9 +468,9 @@ static enum ry_code store_result(struct ry_queue *queue, struct ry_chunk *chunk,
 
 static struct ry_chunk *find_leased(struct ry_queue *queue, uint64_t id)
 {
-    for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next)
-        if (leased_chunk(at)->id == id)
-            return leased_chunk(at);
+    RY_EACH (struct ry_chunk, chunk, &queue->leased, leased)
+        if (chunk->id == id)
+            return chunk;
     return NULL;
 }
 
@@ -560,20 +551,18 @@ double ry_queue_unattended_seconds(const struct ry_queue *queue,
 
 static void give_alibis(struct ry_queue *queue, uint32_t worker)
 {
-    for (struct ry_link *at = queue->leased.next; at != &queue->leased; at = at->next)
-        if (is_last_costly_try(leased_chunk(at)) && lease_of(leased_chunk(at), worker))
-            leased_chunk(at)->has_alibi = true;
+    RY_EACH (struct ry_chunk, chunk, &queue->leased, leased)
+        if (is_last_costly_try(chunk) && lease_of(chunk, worker))
+            chunk->has_alibi = true;
 }
 
 /* Ends the leases of `worker`, and those last renewed before `oldest`. The list is oldest first, so
  * a worker's quick rows come before a last try that barred further ones. */
 static void lose_leases(struct ry_queue *queue, uint32_t worker, double oldest, double now)
 {
-    for (struct ry_link *at = queue->leased.next; at != &queue->leased;) {
-        struct ry_chunk *chunk = leased_chunk(at);
+    RY_EACH (struct ry_chunk, chunk, &queue->leased, leased) {
         bool is_held = false;
 
-        at = at->next;
         for (struct ry_lease *lease = chunk->leases; lease < chunk->leases + RY_CHUNK_COPIES;
              lease++) {
             if (lease->worker && (lease->worker == worker || lease->renewed_at < oldest)) {

@@ -47,8 +47,7 @@ struct ry_lease {
 
 struct ry_chunk {
     enum { RY_CHUNK_WAITING, RY_CHUNK_LEASED, RY_CHUNK_DONE } state;
-    uint64_t
-        id; /* New whenever it stops waiting, so a result for an earlier cut matches nothing. */
+    uint64_t id; /* New whenever it stops waiting, so an earlier cut's result matches nothing. */
     struct ry_submission *submission;
     enum ry_lane lane;
     struct ry_chunk *next;          /* In the order of the submission's rows. */
@@ -95,8 +94,7 @@ struct ry_submission {
 };
 
 struct ry_queue_lane {
-    struct ry_link
-        turns; /* The submissions that have waiting rows. Each gets one chunk in its turn. */
+    struct ry_link turns; /* The submissions with waiting rows. Each gets one chunk in its turn. */
     size_t waiting_rows;
     size_t waiting_job_rows;
     double served_at; /* When a verifier last asked for its rows, or said that it works on them. */
@@ -109,8 +107,8 @@ struct ry_queue {
     struct ry_link leased;
     size_t isolated_leases;
     size_t waiting_rows;
-    double row_seconds[RY_KNOWN_COSTS]
-                      [RY_LANE_COUNT]; /* By a hash of the scorer's name, for new submissions. */
+    /* By a hash of the scorer's name, for new submissions. */
+    double row_seconds[RY_KNOWN_COSTS][RY_LANE_COUNT];
     uint64_t lost_leases;
     uint64_t second_copies;
 

@@ -48,11 +48,6 @@ static bool keep(struct ry_score_request *request, struct ry_str text, char **ke
            ry_fail(error, "a setting holds a NUL character");
 }
 
-static struct ry_str key_of(const char *option)
-{
-    return (struct ry_str){option, strcspn(option, "=")};
-}
-
 static bool add_option(struct ry_score_request *request, struct ry_str option,
                        struct ry_error *error)
 {
@@ -67,7 +62,7 @@ static bool add_option(struct ry_score_request *request, struct ry_str option,
 bool ry_score_request_has_option(const struct ry_score_request *request, struct ry_str key)
 {
     for (size_t i = request->service_option_count; i < request->scoring.n_options; i++)
-        if (ry_str_equal(key_of(request->options[i]), key))
+        if (ry_str_equal(ry_option_key(request->options[i]), key))
             return true;
     return false;
 }
@@ -137,7 +132,7 @@ static bool read_options(struct body_reader *reader, struct ry_json_value object
 
     /* Lists of routes add up. Of any other option, one value would be lost. */
     for (size_t i = 0; is_read && i < list.count; i++) {
-        struct ry_str key = key_of(list.items[i]);
+        struct ry_str key = ry_option_key(list.items[i]);
 
         if (!ry_str_is(key, "routes") && ry_score_request_has_option(reader->request, key))
             return ry_fail(reader->error, "the option %.*s is given twice",

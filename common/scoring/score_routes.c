@@ -76,8 +76,7 @@ static bool refuse_when_due(struct client *client)
     return client->call->status != 0;
 }
 
-/* Updates the score routes's account of this client, and returns whether the score routes is
- * overfull. */
+/* Updates the account of this client's memory, and returns whether the queue is overfull. */
 static bool account(struct client *client)
 {
     size_t held = client->batch.text.size + client->progress.open_bytes + ROW_WEIGHT * client->rows;

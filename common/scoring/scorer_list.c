@@ -96,15 +96,13 @@ static bool add_scorer(struct reader reader, struct ry_scorer_list *list,
 static bool read_details(struct reader reader, enum list_kind kind, struct ry_json_value object,
                          struct ry_listed_scorer *scorer)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(object.text);
-    struct ry_json_items members = ry_json_enter(&cursor);
     bool is_read = true;
 
-    while (is_read && ry_json_next(&cursor, &members)) {
-        struct ry_str key = ry_json_string_body(members.key);
-        struct ry_json_value value = members.value;
+    RY_JSON_FOR_EACH (member, object.text) {
+        struct ry_str key = ry_json_string_body(member.key);
+        struct ry_json_value value = member.value;
 
-        if (value.type == RY_JSON_NULL)
+        if (!is_read || value.type == RY_JSON_NULL)
             continue;
         if (ry_str_is(key, "scorer"))
             is_read = read_text(reader, value, &scorer->name);

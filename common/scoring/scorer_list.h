@@ -14,6 +14,11 @@ struct ry_option_list {
     size_t count;
 };
 
+static inline struct ry_str ry_option_key(const char *option)
+{
+    return (struct ry_str){option, strcspn(option, "=")};
+}
+
 struct ry_listed_scorer {
     struct ry_str label; /* A route's data source, or a part's name. */
     struct ry_str name;

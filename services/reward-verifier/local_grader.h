@@ -3,7 +3,7 @@
 #define RY_VERIFIER_LOCAL_GRADER_H
 
 #include "common/rows/pipeline.h"
-#include "reward-verifier/slow_rows.h"
+#include "reward-verifier/verifier.h"
 
 /* Its config is a struct ry_verifier_config, whose members it borrows until the close. */
 extern const struct ry_grader ry_local_grader;

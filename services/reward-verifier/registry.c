@@ -1,14 +1,7 @@
-/* The scorers and facilities that are built in. core/ and sandbox/ declare these, and know no
- * scorer. */
+/* The scorers and facilities that are built in. core/ declares these, and knows no scorer. */
 #include "reward-verifier/sandbox/sandbox.h"
-#include "reward-verifier/scorers/code/code_scorer.h"
-#include "reward-verifier/scorers/code/harness_sources.h"
-#include "reward-verifier/scorers/code/run_code.h"
-#include "reward-verifier/scorers/combining/combining.h"
-#include "reward-verifier/scorers/functions/functions.h"
-#include "reward-verifier/scorers/judge/judge_scorers.h"
-#include "reward-verifier/scorers/math/math_scorer.h"
 #include "reward-verifier/scorers/profiles/profiles.h"
+#include "reward-verifier/scorers/scorers.h"
 #include "reward-verifier/scorers/text/text_scorers.h"
 
 const struct ry_scorer *const ry_scorers[] = {
@@ -44,9 +37,5 @@ const struct ry_scorer *const ry_scorers[] = {
 };
 const size_t ry_scorer_count = RY_COUNT(ry_scorers);
 
-const struct ry_option *const ry_reward_function_options = ry_function_options;
-
 const struct ry_facility_type *const ry_facility_types[] = {&ry_sandbox_facility,
                                                             &ry_functions_facility, NULL};
-
-const struct ry_python_module *const ry_sandbox_harness = ry_harness_modules;

@@ -29,18 +29,6 @@ struct verifier_service {
     unsigned usable_cpus;
 };
 
-static enum ry_code score_at_once(void *context, const Ry__Scoring *scoring,
-                                  const struct ry_batch *batch, struct ry_buffer *json_lines,
-                                  struct ry_error *error)
-{
-    struct verifier_service *verifier = context;
-    struct ry_str lines = {0};
-    enum ry_code code = ry_score_here(scoring, batch, &verifier->context, &lines, error);
-
-    ry_buffer_append(json_lines, lines);
-    return code;
-}
-
 static void stop(void *state)
 {
     struct verifier_service *verifier = state;
@@ -63,8 +51,8 @@ static void *start(struct ry_service *service, struct ry_error *error)
     verifier->usable_cpus = ry_host_usable_cpus();
     verifier->score_routes.service = service;
     verifier->score_routes.settings = &own->scoring;
-    verifier->score_routes.shortcut = score_at_once;
-    verifier->score_routes.context = verifier;
+    verifier->score_routes.shortcut = ry_score_here;
+    verifier->score_routes.context = &verifier->context;
     verifier->context.facilities =
         ry_facilities_start(&own->facilities, &ry_judge_facility,
                             (struct ry_allowance){.cpus = verifier->usable_cpus}, error);
@@ -105,7 +93,7 @@ static void measure_pools(struct ry_facilities *facilities, Ry__Usage *usage,
         if (!pool)
             continue;
         pool->name = ry_message_text(ry_lane_name(lane));
-        pool->workers = ry_semaphore_width(&facilities->of[lane].semaphore);
+        pool->workers = facilities->of[lane].semaphore.width;
         pool->failures = report.failures;
         pool->failure_rate = report.failure_rate;
         pool->last_failure =

@@ -147,7 +147,6 @@ static inline struct rig *new_rig(const char *game_name, unsigned games)
                                                     .simulations = 48,
                                                     .batch_size = 2,
                                                     .c_puct = 2.5,
-                                                    .reuses_tree = true,
                                                     .noise = 0.25,
                                                     .temperature = 1,
                                                     .temperature_decay = 0.9,

@@ -79,7 +79,7 @@ static void test_plays_the_same_match_in_any_game_pool(void **state)
     struct stand_in others[2];
 
     (void)state;
-    rig->plan.rules.reuses_tree = false;
+    rig->plan.rules.discards_tree = true;
     rig->plan.rival = (struct ry_player){2,
                                          {stand_in_init(&others[0], rig->plan.rules.game, 2),
                                           stand_in_init(&others[1], rig->plan.rules.game, 3)}};

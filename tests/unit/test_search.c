@@ -233,7 +233,7 @@ static void test_each_rule_of_the_root_has_its_effect(void **state)
     rules->q_weight = 1;
     assert_int_not_equal(play_all(rig), plain);
     rules->q_weight = 0;
-    rules->reuses_tree = false;
+    rules->discards_tree = true;
     assert_int_not_equal(play_all(rig), plain);
 }
 

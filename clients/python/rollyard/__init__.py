@@ -32,21 +32,15 @@ __all__ = [
 ]
 
 # Each is imported on first use, so that the command does not wait for asyncio or the library.
-_HOMES = {
-    "AsyncClient": "client",
-    "Client": "client",
-    "PlanError": "_errors",
-    "Result": "_result",
-    "RollyardError": "_errors",
-    "ScoringError": "_errors",
-    "ServiceError": "_errors",
-    "arena": "_selfplay",
-    "plan": "_planning",
-    "rollout": "client",
-    "score": "_scoring",
-    "selfplay": "_selfplay",
-    "verify": "_scoring",
+_MODULES = {
+    "_errors": ("PlanError", "RollyardError", "ScoringError", "ServiceError"),
+    "_planning": ("plan",),
+    "_result": ("Result",),
+    "_scoring": ("score", "verify"),
+    "_selfplay": ("arena", "selfplay"),
+    "client": ("AsyncClient", "Client", "rollout"),
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if not TYPE_CHECKING:
 

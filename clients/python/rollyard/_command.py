@@ -28,7 +28,7 @@ def environment() -> dict[str, str]:
     return variables
 
 
-def _is_parquet(argument: str) -> bool:
+def is_parquet(argument: str) -> bool:
     path = Path(argument)
     try:
         # Reading from a pipe would take its first bytes from the program.
@@ -42,7 +42,7 @@ def _is_parquet(argument: str) -> bool:
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if any(each.lower().endswith(".parquet") or _is_parquet(each) for each in arguments):
+    if any(each.lower().endswith(".parquet") or is_parquet(each) for each in arguments):
         from rollyard import _parquet, _parquet_output
 
         for run in _parquet_output.run, _parquet.run:

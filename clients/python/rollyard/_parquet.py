@@ -11,13 +11,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from rollyard._command import BAD_USAGE, COMPLAINT, FAILED, is_parquet
+
 # Whether each reads responses. The others want a prompt's row once.
 COMMANDS = {"score": True, "diff": True, "audit": False, "rollout": False}
 OUTPUT_FLAGS = ("-o", "--output", "--sft")
 BATCH_ROWS = 256
 BUFFER_SIZE = 1024 * 1024
 GZIP = 16 + zlib.MAX_WBITS
-FAILED, BAD_USAGE, KILLED = 1, 2, 128
+KILLED = 128
 
 
 def run(program: str | Path, arguments: Sequence[str]) -> int | None:
@@ -53,21 +55,13 @@ def run(program: str | Path, arguments: Sequence[str]) -> int | None:
 
 
 def complain(message: str, status: int = FAILED) -> int:
-    print(f"rollyard: {message}", file=sys.stderr)
+    print(COMPLAINT + message, file=sys.stderr)
     return status
-
-
-def _is_parquet(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        if path.is_file():  # Looking into a pipe would take its first bytes.
-            with path.open("rb") as file:
-                return file.read(4) == b"PAR1"
-    return False
 
 
 def _find_input(arguments: Sequence[str]) -> int | None:
     for place in range(1, len(arguments)):
-        if arguments[place - 1] not in OUTPUT_FLAGS and _is_parquet(Path(arguments[place])):
+        if arguments[place - 1] not in OUTPUT_FLAGS and is_parquet(arguments[place]):
             return place
     return None
 

@@ -65,10 +65,8 @@ def _find_output(arguments: Sequence[str]) -> tuple[int, str] | None:
         flag, equals, _ = argument.partition("=")
         if flag in FLAGS.get(arguments[0], ()):
             found = (place, flag + equals) if equals else (place + 1, "")
-    is_named = found is not None and found[0] < len(arguments)
-    return (
-        found if found and is_named and arguments[found[0]].lower().endswith(".parquet") else None
-    )
+    name = arguments[found[0]] if found and found[0] < len(arguments) else ""
+    return found if name.lower().endswith(".parquet") else None
 
 
 def _run_program(program: str | Path, arguments: Sequence[str]) -> int:

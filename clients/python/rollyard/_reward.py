@@ -1,6 +1,5 @@
 """What the trainers' adapters share: where to score, by what, and what an error becomes."""
 
-import asyncio
 import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -102,11 +101,6 @@ class Grader:
                     f"{result.reason}{hint}"
                 )
         return results
-
-    async def score_async(
-        self, responses: Sequence[Any], golds: Sequence[Any], **columns: Any
-    ) -> list[Result]:
-        return await asyncio.to_thread(self.score, responses, golds, **columns)
 
     def chosen_extras(self, result: Result) -> dict[str, Any]:
         """The same keys for every row, as trainers need. Lists and dicts become JSON text."""

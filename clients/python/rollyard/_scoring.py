@@ -1,16 +1,22 @@
 """Scoring in this process. The GIL is released meanwhile, so threads score side by side."""
 
+import atexit
+import os
+import sys
 import threading
 from collections.abc import Iterable
 from typing import Any
 
+from rollyard._environment import variable
 from rollyard._errors import ScoringError
-from rollyard._facilities import facilities
-from rollyard._native import Scorer
+from rollyard._native import Facilities, Scorer
 from rollyard._result import Result
 from rollyard._rows import Options, Rewards, column, option_strings, rewards_text, rows_json
 
 _KEPT_SCORERS = 16
+_VARIABLES = tuple(f"ROLLYARD_{start}" for start in ("ALLOW_CODE", "CODE_", "PYTHON", "REWARD"))
+
+_made: dict[tuple[object, ...], Facilities] = {}
 
 
 class _Shelf(threading.local):
@@ -23,12 +29,39 @@ class _Shelf(threading.local):
 _shelf = _Shelf()
 
 
+def _facilities(allow_code: bool | None, rewards: str | None) -> Facilities | None:
+    """Callers with the same settings share them. None if nothing is asked for.
+
+    Their sandbox and reward workers are not started until a row needs them.
+    """
+    variables = {
+        name: value for name, value in os.environ.items() if value and name.startswith(_VARIABLES)
+    }
+    code = "true" if allow_code else None
+    if allow_code is None:
+        code = variable("ALLOW_CODE")
+    if rewards is None:
+        rewards = variable("REWARDS")
+    if not code and not rewards:
+        return None
+    python = variable("PYTHON") or sys.executable or ""
+    settings = f"allow_code={code or ''}", f"rewards={rewards or ''}", f"python={python}"
+    key = *settings, *sorted(variables.items())
+    return _made.get(key) or _made.setdefault(key, Facilities(settings))
+
+
+@atexit.register
+def _stop() -> None:
+    for made in list(_made.values()):
+        made.stop()
+
+
 def _open(
     name: str, options: tuple[str, ...], allow_code: bool | None, rewards: str | None
 ) -> Scorer:
     if allow_code not in (None, True, False):  # The text "false" must not turn it on.
         raise TypeError(f"allow_code must be True or False, not {allow_code!r}")
-    shared = facilities(allow_code, rewards)
+    shared = _facilities(allow_code, rewards)
     return Scorer(name, options, shared) if shared else Scorer(name, options)
 
 

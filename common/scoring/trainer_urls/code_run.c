@@ -22,18 +22,17 @@ static bool read_text(struct reader *reader, struct ry_json_value value, const c
            ry_fail(reader->error, "%s has an invalid escape", what);
 }
 
-static bool read_number(struct reader *reader, struct ry_json_value value, double *number)
+static bool read_number(struct ry_json_value value, double *number)
 {
     struct ry_str text = value.type == RY_JSON_STRING ? ry_json_string_body(value) : value.text;
 
-    return text.size <= LONGEST_QUOTE &&
-           ry_read_number(ry_arena_format(reader->arena, "%.*s", RY_STR_ARG(text)), number);
+    return text.size <= LONGEST_QUOTE && ry_str_read_number(text, number);
 }
 
 static bool read_seconds(struct reader *reader, struct ry_json_value value, const char *what,
                          double least, double *seconds)
 {
-    return (read_number(reader, value, seconds) && *seconds >= least && *seconds <= MOST_SECONDS) ||
+    return (read_number(value, seconds) && *seconds >= least && *seconds <= MOST_SECONDS) ||
            ry_fail(reader->error, "%s must be a number of seconds from %g to %d", what, least,
                    MOST_SECONDS);
 }
@@ -42,7 +41,7 @@ static bool read_memory(struct reader *reader, struct ry_json_value value)
 {
     double megabytes = 0;
 
-    if (!read_number(reader, value, &megabytes) || (megabytes < 1 && megabytes != -1))
+    if (!read_number(value, &megabytes) || (megabytes < 1 && megabytes != -1))
         return ry_fail(reader->error, "memory_limit_MB must be a number from 1, or -1");
     reader->run->memory_bytes = megabytes < 0 ? 0 : megabytes * 1024 * 1024;
     return true;

@@ -56,6 +56,13 @@ void ry_facilities_resize(struct ry_facilities *facilities, struct ry_allowance 
             ry_semaphore_resize(&at->semaphore, at->type->resize(at->state, allowance));
 }
 
+void ry_facilities_add_task(struct ry_facilities *facilities, enum ry_lane lane,
+                            struct ry_task *task)
+{
+    ry_thread_pool_add(&facilities->of[lane].thread_pool, task,
+                       facilities->of[lane].semaphore.width);
+}
+
 void ry_facilities_give_way(struct ry_facilities *facilities)
 {
     for (struct ry_facility *at = facilities->of; at < facilities->of + RY_LANE_COUNT; at++)

@@ -10,8 +10,7 @@ struct ry_facility {
     const struct ry_facility_type *type;
     void *state; /* NULL if it is off. */
     struct ry_semaphore semaphore;
-    struct ry_thread_pool
-        thread_pool; /* For callers that have no threads of their own for the lane. */
+    struct ry_thread_pool thread_pool;
 };
 
 struct ry_facilities {
@@ -33,6 +32,10 @@ struct ry_facilities *ry_facilities_start(const struct ry_facility_settings *set
                                           struct ry_allowance allowance, struct ry_error *error);
 
 void ry_facilities_resize(struct ry_facilities *facilities, struct ry_allowance allowance);
+
+/* Runs it on the lane's thread pool, for callers that have no threads of their own for the lane. */
+void ry_facilities_add_task(struct ry_facilities *facilities, enum ry_lane lane,
+                            struct ry_task *task);
 
 /* Tells them that quick rows are coming in. */
 void ry_facilities_give_way(struct ry_facilities *facilities);

@@ -11,12 +11,6 @@ static const double DEGRADED_RATE = 0.1;
 /* Only calls can show a recovery, and an idle verifier makes none. */
 static const double MEMORY_SECONDS = 900;
 
-void ry_failure_rate_init(struct ry_failure_rate *rate)
-{
-    *rate = (struct ry_failure_rate){0};
-    pthread_mutex_init(&rate->lock, NULL);
-}
-
 void ry_failure_rate_record(struct ry_failure_rate *rate, const char *failure)
 {
     pthread_mutex_lock(&rate->lock);
@@ -48,9 +42,4 @@ void ry_failure_rate_report(struct ry_failure_rate *rate, struct ry_facility_rep
         ry_fail(&report->trouble, "%s (%d of its last %u calls failed)", rate->last_failure.message,
                 failed, rate->calls);
     pthread_mutex_unlock(&rate->lock);
-}
-
-void ry_failure_rate_destroy(struct ry_failure_rate *rate)
-{
-    pthread_mutex_destroy(&rate->lock);
 }

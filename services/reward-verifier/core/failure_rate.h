@@ -16,7 +16,7 @@ struct ry_failure_rate {
     struct ry_error last_failure;
 };
 
-void ry_failure_rate_init(struct ry_failure_rate *rate);
+#define RY_FAILURE_RATE_INIT ((struct ry_failure_rate){.lock = PTHREAD_MUTEX_INITIALIZER})
 
 /* `failure` is NULL for a call that succeeded, and is copied. */
 void ry_failure_rate_record(struct ry_failure_rate *rate, const char *failure);
@@ -24,7 +24,5 @@ void ry_failure_rate_record(struct ry_failure_rate *rate, const char *failure);
 /* Adds to the report's failures. Of several callees, the report keeps the highest rate with its
  * last failure, and the first trouble. */
 void ry_failure_rate_report(struct ry_failure_rate *rate, struct ry_facility_report *report);
-
-void ry_failure_rate_destroy(struct ry_failure_rate *rate);
 
 #endif

@@ -5,11 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 
-struct ry_str ry_option_key(const char *option)
-{
-    return (struct ry_str){option, strcspn(option, "=")};
-}
-
 const char *ry_option_value(const char *option, const char *key)
 {
     if (!ry_str_is(ry_option_key(option), key))

@@ -2,8 +2,8 @@
 #ifndef RY_VERIFIER_CORE_OPTIONS_H
 #define RY_VERIFIER_CORE_OPTIONS_H
 
-#include "common/base/error.h"
 #include "common/base/values.h"
+#include "common/scoring/scorer_list.h"
 
 /* Borrowed strings of the form KEY=VALUE. A KEY alone means KEY=true, and the last one wins. */
 struct ry_options {
@@ -34,8 +34,6 @@ struct ry_option {
     double least;
     double bound;
 };
-
-struct ry_str ry_option_key(const char *option);
 
 /* NULL unless the option has that key. */
 const char *ry_option_value(const char *option, const char *key);

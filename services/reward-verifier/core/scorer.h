@@ -35,8 +35,7 @@ struct ry_scorer_set;
 /* No scorer gives more than 1, unless it weighs others. */
 struct ry_scorer {
     const char *name;
-    const char
-        *version; /* A profile's; NAME@VERSION is it too. The first of a name is plain NAME. */
+    const char *version; /* A profile's, as in NAME@VERSION. The first of a name is plain NAME. */
     const char *summary; /* NULL for one that users are not offered. */
     double lowest_reward;
 
@@ -67,10 +66,12 @@ struct ry_scorer {
     void (*close)(void *state);
 };
 
-/* registry.c defines these three. The first scorer is the default. */
+/* registry.c defines these two. The first scorer is the default. */
 extern const struct ry_scorer *const ry_scorers[];
 extern const size_t ry_scorer_count;
-extern const struct ry_option *const ry_reward_function_options;
+
+/* Those of every reward function, which are known even where there is none. */
+extern const struct ry_option ry_reward_function_options[];
 
 /* Those of the facilities, which may be NULL, are numbered after ry_scorers. NULL past the last. */
 const struct ry_scorer *ry_scorer_at(const struct ry_facilities *facilities, size_t index);

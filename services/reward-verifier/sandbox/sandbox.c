@@ -95,7 +95,7 @@ static bool start_interpreter(const struct ry_sandbox *sandbox, struct ry_interp
 {
     const struct ry_facility_settings *settings = sandbox->settings;
 
-    if (!ry_interpreter_start(interpreter, settings->python, ry_sandbox_harness,
+    if (!ry_interpreter_start(interpreter, settings->python,
                               ry_buffer_text(&sandbox->syscall_filter), error))
         return false;
     bool ok = check_unreadable(interpreter->readable, ".", error) &&

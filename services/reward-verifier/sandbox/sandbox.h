@@ -8,9 +8,6 @@
 
 struct ry_sandbox;
 
-/* registry.c defines it. Its last module has run_program and run_examiner. */
-extern const struct ry_python_module *const ry_sandbox_harness;
-
 struct ry_sandbox_file {
     struct ry_str path; /* Relative, and within the scratch folder. */
     struct ry_str bytes;

@@ -1,7 +1,6 @@
 #include "reward-verifier/sandbox/sandbox_run.h"
 
 #include "common/os/files.h"
-#include "reward-verifier/sandbox/cpu_affinity.h"
 #include "reward-verifier/sandbox/landlock.h"
 #include "reward-verifier/sandbox/watch.h"
 

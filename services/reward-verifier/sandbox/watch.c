@@ -1,11 +1,11 @@
 #include "reward-verifier/sandbox/watch.h"
 
 #include "common/base/clock.h"
-#include "reward-verifier/sandbox/cpu_affinity.h"
 #include "reward-verifier/sandbox/proc_stats.h"
 
 #include <math.h>
 #include <poll.h>
+#include <sched.h>
 #include <unistd.h>
 
 enum { MOST_THREADS = 256, PIPE_BYTES = 1 << 16 };
@@ -39,6 +39,21 @@ double ry_run_monitor_most_cpu(const struct ry_sandbox_job *job, bool is_examine
 {
     return is_examiner ? examiner_limit(job)
                        : program_limit(job, job->examiner.size ? examiner_limit(job) : 0);
+}
+
+/* A failure costs only latency. */
+void ry_give_way(pid_t pid, double until)
+{
+    cpu_set_t cpus;
+    size_t first = 0;
+
+    if (until == 0 || sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2)
+        return;
+    while (!CPU_ISSET(first, &cpus))
+        first++;
+    if (ry_now() < until)
+        CPU_CLR(first, &cpus);
+    sched_setaffinity(pid, sizeof cpus, &cpus);
 }
 
 static void meet(struct ry_run_monitor *watch, enum ry_sandbox_ending limit)

@@ -29,6 +29,11 @@ struct ry_run_monitor {
  * and the more of it that it uses, the more the program's process gets for its half of the link. */
 double ry_run_monitor_most_cpu(const struct ry_sandbox_job *job, bool is_examiner);
 
+/* Keeps a program off one CPU while quick rows are coming in: its main thread gets all of ours, but
+ * for the first before `until`. A low priority is not enough: a thread that wakes behind a program
+ * may wait for the kernel's next tick, which is several times what a whole request takes. */
+void ry_give_way(pid_t pid, double until);
+
 void ry_run_monitor_until_end(struct ry_run_monitor *watch);
 
 /* Once the processes are gone: takes the rest of their output, and checks the limits again. */

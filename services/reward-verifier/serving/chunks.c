@@ -189,10 +189,10 @@ static void count_rewards(const struct ry_scored_batch *scored, Ry__ChunkResult 
     }
 }
 
-enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
-                           struct ry_scoring_context *context, struct ry_str *json_lines,
-                           struct ry_error *error)
+enum ry_code ry_score_here(void *opaque, const Ry__Scoring *scoring, const struct ry_batch *batch,
+                           struct ry_buffer *json_lines, struct ry_error *error)
 {
+    struct ry_scoring_context *context = opaque;
     const struct thread_state *thread;
     struct ry_chunk_policy policy = {RY_LANE_QUICK, context->facilities->lanes, INFINITY};
     uint64_t counts[RY_STATUS_COUNT];
@@ -203,7 +203,7 @@ enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *ba
     if (thread->scored.count < batch->count)
         return RY_UNAVAILABLE;
     count_rows(&thread->scored, counts, context);
-    *json_lines = ry_buffer_text(&thread->scored.json_lines);
+    ry_buffer_append(json_lines, ry_buffer_text(&thread->scored.json_lines));
     return RY_OK;
 }
 

@@ -16,10 +16,9 @@ struct ry_scoring_context {
     atomic_uint_least64_t rows[RY_STATUS_COUNT];
 };
 
-/* `json_lines` is valid until this thread next scores. RY_UNAVAILABLE if a row is costly. */
-enum ry_code ry_score_here(const Ry__Scoring *scoring, const struct ry_batch *batch,
-                           struct ry_scoring_context *context, struct ry_str *json_lines,
-                           struct ry_error *error);
+/* A ry_shortcut, for a struct ry_scoring_context. RY_UNAVAILABLE if a row is costly. */
+enum ry_code ry_score_here(void *opaque, const Ry__Scoring *scoring, const struct ry_batch *batch,
+                           struct ry_buffer *json_lines, struct ry_error *error);
 
 /* How a thread scores a chunk. */
 struct ry_chunk_policy {

@@ -1,8 +1,8 @@
 #include "reward-verifier/serving/pullers.h"
 
 #include "common/base/clock.h"
+#include "common/base/thread.h"
 #include "common/rpc/client.h"
-#include "reward-verifier/serving/renewer.h"
 #include "reward-verifier/serving/shared_cache.h"
 
 #include <math.h>
@@ -22,6 +22,8 @@ static const double SHORTEST_CODE_REST = 0.25;
 enum { LARGEST_CACHE = 512 * 1024 * 1024, QUOTA_PER_CACHE_BYTE = 8 };
 static const double LONGEST_UNUSED = 1800;
 
+static const double RENEW_PERIOD = 0.1;
+static const double RENEW_TIMEOUT = 2;
 static const double PULL_TIMEOUT = 10;
 static const double RETRY_PAUSE = 0.05;
 static const double REFUSAL_PAUSE = 1;
@@ -35,12 +37,21 @@ struct puller {
     pthread_t thread;
 };
 
+/* What a thread of a costly lane is doing. It lives on that thread's stack. */
+struct activity {
+    enum ry_lane lane;
+    const Ry__Work *work; /* NULL while it waits for the CPU limit. */
+    struct ry_link link;
+};
+
 /* A dispatcher, and the threads that pull from it. */
 struct source {
     struct ry_pullers *pool;
     struct source *next;
     struct ry_rpc_client *client;
-    struct ry_renewer renewer;
+    struct ry_ticker renewer;
+    pthread_mutex_t activity_lock;
+    struct ry_link activities;
     pthread_mutex_t fetch_lock; /* So that threads that lack the same part fetch it once. */
     atomic_uint_least64_t backlog;
     atomic_bool is_refused;
@@ -106,15 +117,65 @@ static bool may_ask(struct puller *puller)
            (puller->lane == RY_LANE_CODE ? SHORTEST_CODE_REST : 0);
 }
 
+static void add_chunks(Ry__Activity *activity, const Ry__Work *work, struct ry_arena *arena)
+{
+    for (size_t i = 0; work && i < work->n_chunks; i++) {
+        uint64_t *ids = ry_arena_grow(arena, activity->chunks, activity->n_chunks, sizeof *ids);
+
+        if (!ids)
+            return;
+        ids[activity->n_chunks++] = work->chunks[i]->id;
+        activity->chunks = ids;
+    }
+}
+
+/* Tells the dispatcher that the costly lanes are still at work. So a row may take longer than a
+ * lease, and rows that wait behind it do not time out. A failure needs no handling: the leases then
+ * run out, and others get the rows. */
+static void renew(void *opaque)
+{
+    struct source *source = opaque;
+    Ry__Activity activity = RY__ACTIVITY__INIT;
+    struct ry_arena arena = {0};
+    struct ry_error error;
+    enum ry_code code;
+
+    pthread_mutex_lock(&source->activity_lock);
+    RY_EACH (const struct activity, entry, &source->activities, link) {
+        activity.lanes |= ry_lane_bit(entry->lane);
+        add_chunks(&activity, entry->work, &arena);
+    }
+    pthread_mutex_unlock(&source->activity_lock);
+    if (activity.lanes)
+        ry_rpc_call(source->client,
+                    (struct ry_rpc_request){"Renew", &activity.base, RENEW_TIMEOUT, NULL}, &arena,
+                    &code, &error);
+    ry_arena_free(&arena);
+}
+
+static void begin_activity(struct source *source, struct activity *entry)
+{
+    pthread_mutex_lock(&source->activity_lock);
+    ry_list_append(&source->activities, &entry->link);
+    pthread_mutex_unlock(&source->activity_lock);
+}
+
+static void end_activity(struct source *source, struct activity *entry)
+{
+    pthread_mutex_lock(&source->activity_lock);
+    ry_link_remove(&entry->link);
+    pthread_mutex_unlock(&source->activity_lock);
+}
+
 static void pace_children(struct puller *puller)
 {
     struct source *source = puller->source;
-    struct ry_activity activity_entry = {.lane = puller->lane};
+    struct activity entry = {.lane = puller->lane};
 
-    ry_renewer_begin(&source->renewer, &activity_entry);
+    begin_activity(source, &entry);
     while (is_still_wanted(puller) && ry_governor_children_nap(&source->pool->service->governor))
         continue;
-    ry_renewer_end(&source->renewer, &activity_entry);
+    end_activity(source, &entry);
 }
 
 /* False when the thread is to end. */
@@ -165,30 +226,34 @@ static struct ry_blob *get_shared(struct source *source, const Ry__Chunk *chunk,
     return shared;
 }
 
-/* Gives each record the part that its key names, in `arena`. A chunk that lacks one is dropped:
- * either it is no longer leased, or its lease will be lost. */
-static void fill_shared(struct source *source, Ry__Work *work, struct ry_arena *arena)
+/* Gives each record the part that its key names, in `arena`, or nothing if that cannot be had. */
+static void fill_shared(struct source *source, const Ry__Work *work, struct ry_arena *arena)
 {
-    size_t kept = 0;
-
     for (size_t i = 0; i < work->n_chunks; i++) {
-        Ry__Chunk *chunk = work->chunks[i];
-        bool is_whole = true;
+        const Ry__Chunk *chunk = work->chunks[i];
 
-        for (size_t k = 0; is_whole && chunk->is_of_job && k < chunk->n_records; k++) {
-            if (!chunk->records[k]->shared_key)
+        for (size_t k = 0; chunk->is_of_job && k < chunk->n_records; k++) {
+            Ry__Record *record = chunk->records[k];
+
+            if (!record->shared_key)
                 continue;
             struct ry_blob *shared = get_shared(source, chunk, k);
 
-            chunk->records[k]->shared =
-                ry_message_bytes(ry_arena_copy(arena, ry_blob_text(shared)));
-            is_whole = shared && !arena->failed;
+            record->shared = ry_message_bytes(ry_arena_copy(arena, ry_blob_text(shared)));
             ry_blob_release(shared);
+            if (!record->shared.len)
+                break;
         }
-        if (is_whole)
-            work->chunks[kept++] = chunk;
     }
-    work->n_chunks = kept;
+}
+
+/* Such a chunk gets no result: either it is no longer leased, or its lease will be lost. */
+static bool lacks_shared(const Ry__Chunk *chunk)
+{
+    for (size_t i = 0; chunk->is_of_job && i < chunk->n_records; i++)
+        if (chunk->records[i]->shared_key && !chunk->records[i]->shared.len)
+            return true;
+    return false;
 }
 
 static void score_chunks(struct puller *puller, const Ry__Work *work, unsigned deferred_lanes,
@@ -198,6 +263,8 @@ static void score_chunks(struct puller *puller, const Ry__Work *work, unsigned d
     struct ry_chunk_policy policy = {puller->lane, deferred_lanes, ry_now() + LONGEST_WORK};
 
     for (size_t i = 0; i < work->n_chunks; i++) {
+        if (lacks_shared(work->chunks[i]))
+            continue;
         Ry__ChunkResult *result = ry_message_add(&ry__chunk_result__descriptor, &request->results,
                                                  &request->n_results, arena);
 
@@ -215,6 +282,7 @@ static void score_quick(struct puller *puller, const Ry__Work *work, Ry__PullReq
 {
     struct ry_pullers *pool = puller->source->pool;
 
+    fill_shared(puller->source, work, arena); /* Without a slot, as a manager may be frozen. */
     pthread_mutex_lock(&pool->lock);
     while (pool->busy >= pool->size)
         pthread_cond_wait(&pool->slot_freed, &pool->lock);
@@ -232,11 +300,12 @@ static void score_costly(struct puller *puller, const Ry__Work *work, Ry__PullRe
                          struct ry_arena *arena)
 {
     struct source *source = puller->source;
-    struct ry_activity activity_entry = {.lane = puller->lane, .work = work};
+    struct activity entry = {.lane = puller->lane, .work = work};
 
-    ry_renewer_begin(&source->renewer, &activity_entry);
+    begin_activity(source, &entry);
+    fill_shared(source, work, arena); /* A large gold may take longer than a lease to come. */
     score_chunks(puller, work, 0, request, arena);
-    ry_renewer_end(&source->renewer, &activity_entry);
+    end_activity(source, &entry);
     ry_governor_charge_children(&source->pool->service->governor,
                                 ry_facilities_child_seconds(source->pool->context->facilities));
 }
@@ -281,7 +350,6 @@ static void pull_while_allowed(struct puller *puller, struct ry_arena *incoming,
         source->is_refused = false;
         request.n_results = 0;
         ry_arena_reset(outgoing);
-        fill_shared(source, work, incoming);
         if (work->n_chunks)
             (puller->lane == RY_LANE_QUICK ? score_quick : score_costly)(puller, work, &request,
                                                                          outgoing);
@@ -330,12 +398,14 @@ static struct source *new_source(struct ry_pullers *pool, const char *url, struc
         return NULL;
     source->pool = pool;
     pthread_mutex_init(&source->fetch_lock, NULL);
+    pthread_mutex_init(&source->activity_lock, NULL);
+    ry_link_init(&source->activities);
     source->reached_at = ry_now();
     source->client =
         ry_rpc_client_new(&ry__dispatcher__descriptor, url, pool->service->settings.token, error);
-    ry_renewer_init(&source->renewer, source->client);
+    ry_ticker_init(&source->renewer, renew, source, RENEW_PERIOD);
     if (source->client &&
-        (!pool->context->facilities->lanes || ry_ticker_start(&source->renewer.ticker, error)))
+        (!pool->context->facilities->lanes || ry_ticker_start(&source->renewer, error)))
         return source;
     ry_rpc_client_free(source->client);
     free(source);
@@ -348,7 +418,7 @@ static void free_source(struct source *source)
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
         for (unsigned i = 0; i < source->started[lane]; i++)
             pthread_join(source->pullers[lane][i].thread, NULL);
-    ry_ticker_stop(&source->renewer.ticker);
+    ry_ticker_stop(&source->renewer);
     ry_rpc_client_free(source->client);
     free(source);
 }
@@ -416,8 +486,7 @@ static void resize(struct ry_pullers *pool, unsigned size)
     pool->pullers[RY_LANE_QUICK] = pool->size + 1;
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
         if (facilities[lane].state)
-            pool->pullers[lane] =
-                (unsigned)ry_min(ry_semaphore_width(&facilities[lane].semaphore), MOST_SLOTS);
+            pool->pullers[lane] = (unsigned)ry_min(facilities[lane].semaphore.width, MOST_SLOTS);
 }
 
 void ry_pullers_assign(struct ry_pullers *pool, unsigned size, uint64_t memory_bytes,

@@ -26,11 +26,9 @@ static struct ry_blob *use(struct ry_shared_cache *cache, struct entry *entry)
 
 static void evict(struct ry_shared_cache *cache, double oldest)
 {
-    for (struct ry_link *at = cache->entries.next; at != &cache->entries;) {
-        struct entry *entry = RY_OWNER(at, struct entry, link);
-
-        at = at->next;
-        if (entry->used_at >= oldest && (cache->bytes <= cache->room || at == &cache->entries))
+    RY_EACH (struct entry, entry, &cache->entries, link) {
+        if (entry->used_at >= oldest &&
+            (cache->bytes <= cache->room || entry->link.next == &cache->entries))
             break;
         ry_link_remove(&entry->link);
         cache->bytes -= entry->blob->size;

@@ -15,15 +15,6 @@ void ry_semaphore_resize(struct ry_semaphore *semaphore, unsigned width)
     pthread_mutex_unlock(&semaphore->lock);
 }
 
-unsigned ry_semaphore_width(struct ry_semaphore *semaphore)
-{
-    pthread_mutex_lock(&semaphore->lock);
-    unsigned width = semaphore->width;
-
-    pthread_mutex_unlock(&semaphore->lock);
-    return width;
-}
-
 void ry_semaphore_acquire(struct ry_semaphore *semaphore)
 {
     pthread_mutex_lock(&semaphore->lock);

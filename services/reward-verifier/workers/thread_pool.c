@@ -2,61 +2,58 @@
 
 #include "common/base/thread.h"
 
-void ry_thread_pool_init(struct ry_thread_pool *thread_pool)
+void ry_thread_pool_init(struct ry_thread_pool *pool)
 {
-    *thread_pool = (struct ry_thread_pool){0};
-    pthread_mutex_init(&thread_pool->lock, NULL);
-    pthread_cond_init(&thread_pool->changed, NULL);
-    ry_link_init(&thread_pool->tasks);
+    *pool = (struct ry_thread_pool){0};
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->changed, NULL);
+    ry_link_init(&pool->tasks);
 }
 
 static void *work(void *opaque)
 {
-    struct ry_thread_pool *thread_pool = opaque;
+    struct ry_thread_pool *pool = opaque;
 
-    pthread_mutex_lock(&thread_pool->lock);
+    pthread_mutex_lock(&pool->lock);
     for (;;) {
-        while (ry_link_is_alone(&thread_pool->tasks) && !thread_pool->is_stopping)
-            pthread_cond_wait(&thread_pool->changed, &thread_pool->lock);
-        if (ry_link_is_alone(&thread_pool->tasks))
+        while (ry_link_is_alone(&pool->tasks) && !pool->is_stopping)
+            pthread_cond_wait(&pool->changed, &pool->lock);
+        if (ry_link_is_alone(&pool->tasks))
             break;
-        struct ry_task *task = RY_OWNER(thread_pool->tasks.next, struct ry_task, link);
+        struct ry_task *task = RY_OWNER(ry_list_take(&pool->tasks), struct ry_task, link);
 
-        ry_link_remove(&task->link);
-        pthread_mutex_unlock(&thread_pool->lock);
+        pthread_mutex_unlock(&pool->lock);
         task->run(task);
-        pthread_mutex_lock(&thread_pool->lock);
-        thread_pool->open_tasks--;
+        pthread_mutex_lock(&pool->lock);
+        pool->open_tasks--;
     }
-    pthread_mutex_unlock(&thread_pool->lock);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-void ry_thread_pool_add(struct ry_thread_pool *thread_pool, struct ry_task *task, unsigned most)
+void ry_thread_pool_add(struct ry_thread_pool *pool, struct ry_task *task, unsigned most)
 {
-    pthread_mutex_lock(&thread_pool->lock);
-    if (thread_pool->open_tasks >= thread_pool->size && thread_pool->size < most &&
-        thread_pool->size < RY_LARGEST_THREAD_POOL)
-        thread_pool->size +=
-            ry_thread_start(&thread_pool->threads[thread_pool->size], work, thread_pool, NULL);
-    bool is_staffed = thread_pool->size > 0;
+    pthread_mutex_lock(&pool->lock);
+    if (pool->open_tasks >= pool->size && pool->size < most && pool->size < RY_LARGEST_THREAD_POOL)
+        pool->size += ry_thread_start(&pool->threads[pool->size], work, pool, NULL);
+    bool is_staffed = pool->size > 0;
 
     if (is_staffed) {
-        ry_list_append(&thread_pool->tasks, &task->link);
-        thread_pool->open_tasks++;
-        pthread_cond_signal(&thread_pool->changed);
+        ry_list_append(&pool->tasks, &task->link);
+        pool->open_tasks++;
+        pthread_cond_signal(&pool->changed);
     }
-    pthread_mutex_unlock(&thread_pool->lock);
+    pthread_mutex_unlock(&pool->lock);
     if (!is_staffed)
         task->run(task);
 }
 
-void ry_thread_pool_stop(struct ry_thread_pool *thread_pool)
+void ry_thread_pool_stop(struct ry_thread_pool *pool)
 {
-    pthread_mutex_lock(&thread_pool->lock);
-    thread_pool->is_stopping = true;
-    pthread_cond_broadcast(&thread_pool->changed);
-    pthread_mutex_unlock(&thread_pool->lock);
-    while (thread_pool->size)
-        pthread_join(thread_pool->threads[--thread_pool->size], NULL);
+    pthread_mutex_lock(&pool->lock);
+    pool->is_stopping = true;
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    while (pool->size)
+        pthread_join(pool->threads[--pool->size], NULL);
 }

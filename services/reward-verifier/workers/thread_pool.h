@@ -25,13 +25,13 @@ struct ry_thread_pool {
     pthread_t threads[RY_LARGEST_THREAD_POOL];
 };
 
-void ry_thread_pool_init(struct ry_thread_pool *thread_pool);
+void ry_thread_pool_init(struct ry_thread_pool *pool);
 
 /* The thread pool may grow to `most` threads. If not even one can start, the task is run at once.
  */
-void ry_thread_pool_add(struct ry_thread_pool *thread_pool, struct ry_task *task, unsigned most);
+void ry_thread_pool_add(struct ry_thread_pool *pool, struct ry_task *task, unsigned most);
 
 /* Returns when every task has run. */
-void ry_thread_pool_stop(struct ry_thread_pool *thread_pool);
+void ry_thread_pool_stop(struct ry_thread_pool *pool);
 
 #endif

@@ -137,8 +137,7 @@ static bool add(void *state, uint64_t ticket, struct ry_str own, struct ry_blob 
                                .own_size = own.size};
     memcpy(row->own, own.data, own.size);
     scoring->references++;
-    ry_thread_pool_add(&facilities->of[lane].thread_pool, &row->task,
-                       ry_semaphore_width(&facilities->of[lane].semaphore));
+    ry_facilities_add_task(facilities, lane, &row->task);
     return true;
 }
 

@@ -35,7 +35,8 @@ async def _reward_of(args: Any, sample: Any) -> Any:
     grader = _grader(args, metadata)
     # slime's gpqa needs no label where the metadata has the answer.
     is_optional = sample.label is None and grader.scorer.startswith(PROFILES["gpqa"])
-    (result,) = await grader.score_async(
+    (result,) = await asyncio.to_thread(
+        grader.score,
         [sample.response],
         ["" if is_optional else sample.label],
         data_sources=[metadata.get("data_source")],

@@ -58,16 +58,8 @@ def compute_score(
 
     The last two arguments are verl's, for a reward model, and are not used.
     """
-    grader = Grader.configured(
-        scorer,
-        options,
-        on_error,
-        url,
-        allow_code,
-        rewards,
-        extras,
-        default_scorer=_default_scorer(),
-    )
+    settings = scorer, options, on_error, url, allow_code, rewards, extras
+    grader = Grader.configured(*settings, default_scorer=_default_scorer())
     (result,) = grader.score(
         [solution_str],
         [ground_truth],

@@ -19,10 +19,9 @@ static const char SERVER[] = {
 #include "services/reward-verifier/sandbox/python/sandbox_server.py.inc"
     0};
 
-static bool send_harness(struct ry_child *child, const struct ry_python_module *module,
-                         double deadline)
+static bool send_harness(struct ry_child *child, double deadline)
 {
-    for (; module->name; module++)
+    for (const struct ry_python_module *module = ry_sandbox_harness; module->name; module++)
         if (ry_child_send(child, ry_str_of(module->name), deadline) ||
             ry_child_send(child, ry_str_of(module->source), deadline))
             return false;
@@ -31,14 +30,13 @@ static bool send_harness(struct ry_child *child, const struct ry_python_module *
 
 /* The greeting is paths, each ended by NUL; or "!" and what went wrong. */
 static bool greet(struct ry_interpreter *interpreter, const char *python,
-                  const struct ry_python_module *harness, struct ry_str syscall_filter,
-                  struct ry_error *error)
+                  struct ry_str syscall_filter, struct ry_error *error)
 {
     struct ry_buffer *paths = &interpreter->paths;
     double deadline = ry_now() + PATIENCE;
 
     if (ry_child_send(&interpreter->child, syscall_filter, deadline) ||
-        !send_harness(&interpreter->child, harness, deadline) ||
+        !send_harness(&interpreter->child, deadline) ||
         ry_child_receive(&interpreter->child, paths, LARGEST_GREETING, deadline) || !paths->size)
         return ry_fail(error, "%s did not start: it must be Python 3.9 or later, with ctypes",
                        python);
@@ -51,8 +49,7 @@ static bool greet(struct ry_interpreter *interpreter, const char *python,
 }
 
 bool ry_interpreter_start(struct ry_interpreter *interpreter, const char *python,
-                          const struct ry_python_module *harness, struct ry_str syscall_filter,
-                          struct ry_error *error)
+                          struct ry_str syscall_filter, struct ry_error *error)
 {
     const char *arguments[] = {python, "-I", "-S", "-c", LAUNCH, SERVER, NULL};
 
@@ -62,7 +59,7 @@ bool ry_interpreter_start(struct ry_interpreter *interpreter, const char *python
 
         return ry_fail(error, "%s; install Python, or name it with --python", cause.message);
     }
-    if (greet(interpreter, python, harness, syscall_filter, error))
+    if (greet(interpreter, python, syscall_filter, error))
         return true;
     ry_interpreter_stop(interpreter);
     return false;

@@ -10,6 +10,9 @@ struct ry_python_module {
     const char *source;
 };
 
+/* The code scorer defines it. Its last module has run_program and run_examiner. */
+extern const struct ry_python_module ry_sandbox_harness[];
+
 struct ry_interpreter {
     struct ry_child child;
     struct ry_buffer paths; /* Holds the next two. */
@@ -47,10 +50,9 @@ struct ry_fork_ending {
     double cpu_seconds;
 };
 
-/* Loads the modules of `harness` in order, up to a NULL name. Each can import the earlier ones. */
+/* Loads the harness's modules in order, up to a NULL name. Each can import the earlier ones. */
 bool ry_interpreter_start(struct ry_interpreter *interpreter, const char *python,
-                          const struct ry_python_module *harness, struct ry_str syscall_filter,
-                          struct ry_error *error);
+                          struct ry_str syscall_filter, struct ry_error *error);
 
 /* The id is not reused before ry_interpreter_end_forks. */
 bool ry_interpreter_fork(struct ry_interpreter *interpreter, struct ry_fork_request request,

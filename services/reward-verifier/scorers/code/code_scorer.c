@@ -1,5 +1,3 @@
-#include "reward-verifier/scorers/code/code_scorer.h"
-
 #include "common/base/values.h"
 #include "common/json/json_texts.h"
 #include "reward-verifier/core/graded_text.h"
@@ -7,6 +5,7 @@
 #include "reward-verifier/scorers/code/blocks.h"
 #include "reward-verifier/scorers/code/test_run.h"
 #include "reward-verifier/scorers/profiles/profiles.h"
+#include "reward-verifier/scorers/scorers.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 """The two entry points of sandbox.h. A program's argument starts with a letter for its kind, and
-a report with one that trial.c explains."""
+a report with one that test_run.c explains."""
 
 from __future__ import annotations
 

@@ -19,6 +19,7 @@ from harness_syntax import (
     bound_names,
     declared_global,
     is_stub,
+    last_word,
     parse,
     used_names,
     walk,
@@ -36,11 +37,6 @@ CALLS_ON_STREAMS = {
     ("patch", "builtins.input"): FEEDS_ITSELF,
     ("patch", "sys.stdin"): FEEDS_ITSELF,
 }
-
-
-def last_word(node: ast.AST) -> str:
-    """Of `name` or `owner.name`."""
-    return getattr(node, "id", None) or getattr(node, "attr", "")
 
 
 def replaces_input(node: ast.AST) -> bool:

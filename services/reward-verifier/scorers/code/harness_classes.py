@@ -13,6 +13,7 @@ from harness_syntax import (
     bound_by,
     bound_names,
     is_stub,
+    last_word,
     parse_prompt,
     unparse,
     used_names,
@@ -27,7 +28,7 @@ def class_name(node: ast.stmt) -> str | None:
         is_case = any(name.startswith("test") for name in bound_names(node.body))
         return None if is_case else node.name
     if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
-        maker = getattr(node.value.func, "id", None) or getattr(node.value.func, "attr", "")
+        maker = last_word(node.value.func)
         return getattr(node.targets[0], "id", None) if maker in CLASS_MAKERS else None
     return None
 

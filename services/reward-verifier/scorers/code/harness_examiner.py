@@ -108,7 +108,7 @@ def oracle_of(names: Names, source: str) -> str | None:
 
 
 def examine(task: dict[str, Any], descriptor: int) -> str:
-    """The report on the first of the task's tests, as trial.c reads it."""
+    """The report on the first of the task's tests, as test_run.c reads it."""
     sources = [task["prompt"], task["setup"], *task["tests"]]
     try:
         setup = compile_first([task["setup"]], "setup")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from harness_subjects import entry_name, names_in
-from harness_syntax import BUILTINS, FUNCTIONS, bound_names, parse, walk
+from harness_syntax import BUILTINS, FUNCTIONS, bound_names, last_word, parse, walk
 
 TWO_SIDED = ("assert", "isclose", "allclose", "array_equal")
 STAR = r"\bfrom +(?!solution\b)[\w.]+ +import +\*"  # It may define any name.
@@ -18,14 +18,12 @@ STAR = r"\bfrom +(?!solution\b)[\w.]+ +import +\*"  # It may define any name.
 
 def sides_of(node: ast.AST) -> Iterator[list[ast.expr]]:
     """Of each comparison that an assertion makes. A bare condition has one."""
-    function = getattr(node, "func", None)
-    called = getattr(function, "id", None) or getattr(function, "attr", "")
     if isinstance(node, ast.BoolOp):
         for value in node.values:
             yield from sides_of(value)
     elif isinstance(node, ast.Compare) and not isinstance(node.ops[0], (ast.In, ast.NotIn)):
         yield [node.left, *node.comparators]
-    elif isinstance(node, ast.Call) and called.startswith(TWO_SIDED):
+    elif isinstance(node, ast.Call) and last_word(node.func).startswith(TWO_SIDED):
         yield node.args
     elif isinstance(node, ast.expr):
         yield [node]

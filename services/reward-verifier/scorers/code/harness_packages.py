@@ -10,7 +10,7 @@ import sys
 from typing import Any
 
 from harness_solution import USUAL_NAMES, usual_value
-from harness_syntax import free_names, parse_prompt, walk
+from harness_syntax import free_names, last_word, parse_prompt, walk
 
 # A test that writes `np.` needs the package, even on a machine that lacks it.
 PACKAGES = {
@@ -81,7 +81,7 @@ def imported_by(node: ast.AST) -> list[str]:
     if isinstance(node, ast.ImportFrom):
         return [node.module] if node.module and not node.level else []
     if isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
-        function = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
+        function = last_word(node.func)
         if function in ("__import__", "import_module", "importorskip"):
             return [str(node.args[0].value)]
     return []

@@ -5,13 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from harness_blocks import Block, Statement, last_word
-from harness_syntax import (
-    BUILTINS,
-    FUNCTIONS,
-    unparse,
-    used_names,
-)
+from harness_blocks import Block, Statement
+from harness_syntax import BUILTINS, FUNCTIONS, last_word, unparse, used_names
 
 
 class Response:

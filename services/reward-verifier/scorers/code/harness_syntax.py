@@ -42,6 +42,11 @@ def walk(nodes: Iterable[ast.AST], stop_at: tuple[type, ...] = ()) -> Iterator[a
             waiting += [*ast.iter_child_nodes(node)][::-1]
 
 
+def last_word(node: ast.AST) -> str:
+    """Of `name` or `owner.name`."""
+    return getattr(node, "id", None) or getattr(node, "attr", "")
+
+
 def bound_by(node: ast.AST) -> str | None:
     if isinstance(node, ast.Name):
         return None if isinstance(node.ctx, ast.Load) else node.id

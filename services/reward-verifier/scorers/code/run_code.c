@@ -1,5 +1,4 @@
-#include "reward-verifier/scorers/code/run_code.h"
-
+#include "common/base/arena.h"
 #include "common/base/base64.h"
 #include "common/base/values.h"
 #include "common/json/json_write.h"
@@ -7,7 +6,7 @@
 #include "common/scoring/trainer_urls/code_run.h"
 #include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/sandbox/sandbox.h"
-#include "reward-verifier/scorers/code/script.h"
+#include "reward-verifier/scorers/scorers.h"
 
 #include <signal.h>
 
@@ -22,6 +21,17 @@ static bool open_runner(void *state, const struct ry_scorer *scorer, struct ry_s
     return true;
 }
 
+/* Has the harness run a source as `python main.py` would: as __main__, with a traceback on standard
+ * error, and with Python's exit code. */
+static struct ry_str script_program(struct ry_str source, struct ry_arena *arena)
+{
+    struct ry_buffer argument = {0};
+
+    ry_buffer_append_char(&argument, 'S');
+    ry_buffer_append(&argument, source);
+    return ry_arena_take(arena, &argument);
+}
+
 static struct ry_sandbox_job job_of(const struct ry_code_run *run,
                                     const struct ry_facility_settings *most, struct ry_arena *arena)
 {
@@ -30,7 +40,7 @@ static struct ry_sandbox_job job_of(const struct ry_code_run *run,
     for (size_t i = 0; files && i < run->file_count; i++)
         files[i] = (struct ry_sandbox_file){run->files[i].path, run->files[i].bytes};
     return (struct ry_sandbox_job){
-        .program = ry_script_program(run->code, arena),
+        .program = script_program(run->code, arena),
         .input = run->input,
         .files = files,
         .file_count = run->file_count,

@@ -267,11 +267,8 @@ static const char *read_asserts(const struct ry_json_value members[MEMBER_COUNT]
     suite->setup = ry_arena_take(arena, &setup);
     if (members[TEST].type != RY_JSON_ARRAY)
         return problem ? problem : add_assert(suite, members[TEST], arena);
-    struct ry_json_cursor cursor = ry_json_cursor(members[TEST].text);
-    struct ry_json_items items = ry_json_enter(&cursor);
-
-    while (!problem && ry_json_next(&cursor, &items))
-        problem = add_assert(suite, items.value, arena);
+    RY_JSON_FOR_EACH (test, members[TEST].text)
+        problem = problem ? problem : add_assert(suite, test.value, arena);
     return problem;
 }
 

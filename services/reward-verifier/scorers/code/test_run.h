@@ -11,9 +11,8 @@ struct ry_test_run {
     struct ry_sandbox *sandbox;
     const struct ry_suite *suite;
     struct ry_str code;
-    struct ry_str prompt; /* Empty unless it may be code. */
-    struct ry_str
-        preamble; /* What of the prompt runs before a program that does not continue it. */
+    struct ry_str prompt;   /* Empty unless it may be code. */
+    struct ry_str preamble; /* What of the prompt runs before code that does not continue it. */
 
     double cpu_seconds;
     double memory_bytes;

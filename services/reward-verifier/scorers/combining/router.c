@@ -1,8 +1,8 @@
 /* The scorers routed and verl, which pick another by the row's data_source. */
 #include "common/base/take.h"
 #include "reward-verifier/core/scorer_set.h"
-#include "reward-verifier/scorers/combining/combining.h"
 #include "reward-verifier/scorers/profiles/profiles.h"
+#include "reward-verifier/scorers/scorers.h"
 
 enum { LONGEST_QUOTE = 80 };
 

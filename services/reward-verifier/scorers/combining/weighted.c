@@ -1,7 +1,7 @@
 #include "common/json/json_scan.h"
 #include "common/json/json_write.h"
 #include "reward-verifier/core/scorer_set.h"
-#include "reward-verifier/scorers/combining/combining.h"
+#include "reward-verifier/scorers/scorers.h"
 
 enum { MOST_PARTS = 16, LONGEST_PART = 64, LARGEST_WEIGHT = 1000000 };
 

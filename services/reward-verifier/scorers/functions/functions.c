@@ -1,8 +1,7 @@
-#include "reward-verifier/scorers/functions/functions.h"
-
 #include "reward-verifier/core/failure_rate.h"
 #include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/scorers/functions/workers.h"
+#include "reward-verifier/scorers/scorers.h"
 
 #include <stdlib.h>
 
@@ -21,7 +20,7 @@ struct open_function {
     bool failures_earn_lowest;
 };
 
-const struct ry_option ry_function_options[] = {
+const struct ry_option ry_reward_function_options[] = {
     {"lowest", "REWARD", RY_OPTION_NUMBER, offsetof(struct open_function, lowest),
      .help = "the function's lowest reward, for on_error=lowest", .least = -1e9, .bound = 1e9},
     {0},
@@ -106,8 +105,6 @@ static void stop(void *state)
     struct functions *functions = state;
 
     ry_reward_workers_stop(functions->workers);
-    for (size_t i = 0; i < RY_COUNT(functions->rates); i++)
-        ry_failure_rate_destroy(&functions->rates[i]);
     ry_arena_free(&functions->arena);
     free(functions);
 }
@@ -116,12 +113,13 @@ static void add_scorer(struct functions *functions, size_t index)
 {
     const struct ry_reward_function *function = &functions->list.items[index];
 
+    functions->rates[index] = RY_FAILURE_RATE_INIT;
     functions->scorers[index] = (struct ry_scorer){
         .name = function->scorer,
         .summary = ry_arena_format(&functions->arena, "%s:%s", function->file, function->name),
         .lane = RY_LANE_PYTHON,
         .state_size = sizeof(struct open_function),
-        .options = ry_function_options,
+        .options = ry_reward_function_options,
         .open = open_function,
         .score = score,
         .lowest_for = lowest_for,
@@ -134,8 +132,6 @@ static void *start(const struct ry_facility_settings *settings, struct ry_error 
 
     if (!functions)
         return NULL;
-    for (size_t i = 0; i < RY_COUNT(functions->rates); i++)
-        ry_failure_rate_init(&functions->rates[i]);
     if (ry_function_list_read(&functions->list, ry_str_of(settings->rewards), &functions->arena,
                               error))
         functions->workers = ry_reward_workers_start(&functions->list, settings, error);

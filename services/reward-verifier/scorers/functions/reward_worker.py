@@ -1,4 +1,4 @@
-"""A worker process for users' reward functions. call.h describes the messages."""
+"""A worker process for users' reward functions. protocol.h describes the messages."""
 
 # ruff: noqa: E402
 from __future__ import annotations

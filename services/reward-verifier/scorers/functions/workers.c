@@ -1,9 +1,12 @@
 #include "reward-verifier/scorers/functions/workers.h"
 
 #include "common/base/clock.h"
+#include "common/base/thread.h"
 #include "common/base/values.h"
-#include "reward-verifier/scorers/functions/worker_table.h"
+#include "reward-verifier/scorers/functions/process.h"
+#include "reward-verifier/workers/process_usage.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -17,7 +20,189 @@ static const double WATCHER_PERIOD = 0.05;
 static const double CRASH_GRACE = 0.2;
 static const double EXIT_GRACE = 1;
 
-static bool has_loaded(const struct ry_reward_worker *worker, size_t function)
+/* A worker is expected to grow to this many times its size at rest. */
+static const double HEADROOM = 1.5;
+
+/* Measuring takes at most this share of a CPU, however many workers and threads there are. */
+static const double WATCHING_SHARE = 0.02;
+
+/* While it is busy, only the thread that took it may use or retire it. */
+struct worker {
+    struct worker *next;
+    struct ry_reward_process process;
+    uint64_t serial; /* 0 until its process runs. */
+    size_t folder;
+    uint64_t loaded; /* A bit for each function. */
+    struct ry_process_usage usage;
+    bool is_busy;
+    bool was_used; /* Since it was last measured. */
+    bool is_evicted;
+};
+
+struct loading {
+    enum { UNTRIED, LOADS, FAILS_TO_LOAD } state; /* By the last attempt. */
+    bool is_being_tried;
+    struct ry_error failure;
+    double retry_pause;
+    double retry_time;
+};
+
+struct ry_reward_workers {
+    const struct ry_function_list *functions;
+    const struct ry_facility_settings *settings;
+    struct ry_ticker loader;
+    struct ry_ticker watcher;
+    double next_watch; /* The watcher's own. */
+    atomic_bool is_stopping;
+
+    pthread_mutex_t lock; /* For all below, and the workers' members. Never held over a wait. */
+    pthread_cond_t changed;
+    struct worker *first;
+    struct loading loading[RY_MOST_FUNCTIONS];
+    struct ry_allowance allowance;
+    double bytes_at_rest[RY_MOST_FUNCTIONS]; /* By folder: of a worker that has just loaded. */
+    double retired_cpu_seconds;
+    uint64_t last_serial;
+};
+
+/* The most workers for each folder. Needs the lock. */
+static unsigned worker_limit(const struct ry_reward_workers *workers)
+{
+    unsigned given = workers->settings->reward_workers;
+    double limit = given ? given : workers->allowance.cpus;
+    double bytes = 0;
+
+    for (size_t i = 0; i < workers->functions->count; i++)
+        bytes += workers->bytes_at_rest[i] * HEADROOM;
+    if (workers->allowance.memory_bytes > 0 && bytes > 0)
+        limit = fmin(limit, workers->allowance.memory_bytes / bytes);
+    return (unsigned)fmax(1, limit);
+}
+
+/* Needs the lock. */
+static unsigned count_workers(const struct ry_reward_workers *workers, size_t folder)
+{
+    unsigned count = 0;
+
+    for (const struct worker *at = workers->first; at; at = at->next)
+        count += at->folder == folder;
+    return count;
+}
+
+/* Ends and frees a worker that the caller has taken, and returns its wait status. Takes the lock.
+ */
+static int retire(struct ry_reward_workers *workers, struct worker *worker, double grace)
+{
+    struct worker **link = &workers->first;
+
+    pthread_mutex_lock(&workers->lock);
+    while (*link != worker)
+        link = &(*link)->next;
+    *link = worker->next;
+    if (worker->serial)
+        workers->retired_cpu_seconds +=
+            ry_reward_process_cpu_seconds(&worker->process) + worker->usage.descendant_cpu_seconds;
+    pthread_cond_broadcast(&workers->changed);
+    pthread_mutex_unlock(&workers->lock);
+    int status = worker->serial ? ry_reward_process_stop(&worker->process, grace) : 0;
+
+    free(worker);
+    return status;
+}
+
+/* The running worker with the lowest serial above `serial`, or NULL. */
+static struct worker *following(const struct ry_reward_workers *workers, uint64_t serial)
+{
+    struct worker *found = NULL;
+
+    for (struct worker *at = workers->first; at; at = at->next)
+        if (at->serial > serial && (!found || at->serial < found->serial))
+            found = at;
+    return found;
+}
+
+/* Lets go of the lock while it reads /proc, so a worker is found again by its serial. */
+static void measure(struct ry_reward_workers *workers)
+{
+    uint64_t serial = 0;
+
+    for (struct worker *worker; (worker = following(workers, serial));) {
+        pid_t pid = worker->process.child.pid;
+
+        serial = worker->serial;
+        if (!worker->was_used)
+            continue;
+        worker->was_used = worker->is_busy;
+        pthread_mutex_unlock(&workers->lock);
+        struct ry_process_usage usage = ry_process_usage(pid);
+
+        pthread_mutex_lock(&workers->lock);
+        worker = following(workers, serial - 1);
+        if (!worker || worker->serial != serial)
+            continue;
+        worker->usage.resident_bytes = usage.resident_bytes;
+        worker->usage.descendant_cpu_seconds =
+            fmax(worker->usage.descendant_cpu_seconds, usage.descendant_cpu_seconds);
+    }
+}
+
+/* An idle one that is lost or beyond the limit; else the largest, if together they take too much
+ * memory. */
+static struct worker *choose_to_end(const struct ry_reward_workers *workers)
+{
+    unsigned limit = worker_limit(workers);
+    struct worker *largest = NULL;
+    double bytes = 0;
+
+    for (struct worker *at = workers->first; at; at = at->next) {
+        if (!at->is_busy &&
+            (ry_reward_process_is_lost(&at->process) || count_workers(workers, at->folder) > limit))
+            return at;
+        if (!at->serial || at->is_evicted)
+            continue;
+        bytes += at->usage.resident_bytes;
+        if (!largest || at->usage.resident_bytes > largest->usage.resident_bytes)
+            largest = at;
+    }
+    if (!largest || workers->allowance.memory_bytes == 0 ||
+        bytes <= workers->allowance.memory_bytes)
+        return NULL;
+
+    /* When the allowance has shrunk, workers of the usual size may finish their rows. */
+    bool is_usual =
+        largest->usage.resident_bytes <= HEADROOM * workers->bytes_at_rest[largest->folder];
+
+    return largest->is_busy && is_usual ? NULL : largest;
+}
+
+/* The watcher's step: measures the workers, and ends those for which there is no room. */
+static void watch(void *context)
+{
+    struct ry_reward_workers *workers = context;
+
+    if (ry_now() < workers->next_watch)
+        return;
+    double began = ry_clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+
+    pthread_mutex_lock(&workers->lock);
+    measure(workers);
+    for (struct worker *worker; (worker = choose_to_end(workers));) {
+        if (worker->is_busy) {
+            worker->is_evicted = true;
+            kill(-worker->process.child.pid, SIGKILL);
+            continue;
+        }
+        worker->is_busy = true;
+        pthread_mutex_unlock(&workers->lock);
+        retire(workers, worker, 0);
+        pthread_mutex_lock(&workers->lock);
+    }
+    pthread_mutex_unlock(&workers->lock);
+    workers->next_watch =
+        ry_now() + (ry_clock_seconds(CLOCK_THREAD_CPUTIME_ID) - began) / WATCHING_SHARE;
+}
+
+static bool has_loaded(const struct worker *worker, size_t function)
 {
     return worker->loaded >> function & 1;
 }
@@ -25,19 +210,18 @@ static bool has_loaded(const struct ry_reward_worker *worker, size_t function)
 /* Workers that loaded it earlier go on, even if its file has broken since. Needs the lock. */
 static bool is_unavailable(const struct ry_reward_workers *workers, size_t function)
 {
-    if (workers->loading[function].state != RY_FAILS_TO_LOAD)
+    if (workers->loading[function].state != FAILS_TO_LOAD)
         return false;
-    for (const struct ry_reward_worker *at = workers->first; at; at = at->next)
+    for (const struct worker *at = workers->first; at; at = at->next)
         if (has_loaded(at, function))
             return false;
     return true;
 }
 
 /* Needs the lock. */
-static struct ry_reward_worker *take_idle(struct ry_reward_workers *workers, size_t function,
-                                          bool is_loaded)
+static struct worker *take_idle(struct ry_reward_workers *workers, size_t function, bool is_loaded)
 {
-    for (struct ry_reward_worker *at = workers->first; at; at = at->next) {
+    for (struct worker *at = workers->first; at; at = at->next) {
         if (!at->is_busy && at->folder == workers->functions->items[function].folder &&
             has_loaded(at, function) == is_loaded &&
             (is_loaded || !ry_reward_process_is_lost(&at->process))) {
@@ -49,14 +233,14 @@ static struct ry_reward_worker *take_idle(struct ry_reward_workers *workers, siz
 }
 
 /* An idle one that lacks the function, or else a new one without a process. Needs the lock. */
-static struct ry_reward_worker *take_to_load(struct ry_reward_workers *workers, size_t function)
+static struct worker *take_to_load(struct ry_reward_workers *workers, size_t function)
 {
     size_t folder = workers->functions->items[function].folder;
-    struct ry_reward_worker *worker = take_idle(workers, function, false);
+    struct worker *worker = take_idle(workers, function, false);
 
-    if (!worker && ry_worker_table_count(workers, folder) < ry_worker_table_limit(workers) &&
+    if (!worker && count_workers(workers, folder) < worker_limit(workers) &&
         (worker = malloc(sizeof *worker))) {
-        *worker = (struct ry_reward_worker){
+        *worker = (struct worker){
             .next = workers->first, .folder = folder, .is_busy = true, .was_used = true};
         workers->first = worker;
     }
@@ -66,25 +250,24 @@ static struct ry_reward_worker *take_to_load(struct ry_reward_workers *workers, 
 }
 
 /* One that has outgrown its share is replaced now, before its leak costs a row. */
-static void give_back(struct ry_reward_workers *workers, struct ry_reward_worker *worker)
+static void give_back(struct ry_reward_workers *workers, struct worker *worker)
 {
     pthread_mutex_lock(&workers->lock);
-    unsigned limit = ry_worker_table_limit(workers);
+    unsigned limit = worker_limit(workers);
     double share = workers->allowance.memory_bytes / limit;
-    bool must_end = worker->is_evicted || ry_worker_table_count(workers, worker->folder) > limit ||
+    bool must_end = worker->is_evicted || count_workers(workers, worker->folder) > limit ||
                     (share > 0 && worker->usage.resident_bytes > share);
 
     worker->is_busy = must_end;
     pthread_cond_broadcast(&workers->changed);
     pthread_mutex_unlock(&workers->lock);
     if (must_end)
-        ry_worker_table_retire(workers, worker, 0);
+        retire(workers, worker, 0);
 }
 
 /* Retires the worker if it crashed or hung. */
-static struct ry_function_call ask(struct ry_reward_workers *workers,
-                                   struct ry_reward_worker *worker, struct ry_str request,
-                                   double timeout, struct ry_arena *arena)
+static struct ry_function_call ask(struct ry_reward_workers *workers, struct worker *worker,
+                                   struct ry_str request, double timeout, struct ry_arena *arena)
 {
     struct ry_function_call call =
         ry_reward_process_ask(&worker->process, request, timeout, &workers->is_stopping, arena);
@@ -95,8 +278,7 @@ static struct ry_function_call ask(struct ry_reward_workers *workers,
     double exceeded = worker->is_evicted ? workers->allowance.memory_bytes : 0;
 
     pthread_mutex_unlock(&workers->lock);
-    int status = ry_worker_table_retire(workers, worker,
-                                        call.outcome == RY_FUNCTION_CALL_HUNG ? 0 : CRASH_GRACE);
+    int status = retire(workers, worker, call.outcome == RY_FUNCTION_CALL_HUNG ? 0 : CRASH_GRACE);
 
     if (call.failure)
         return call;
@@ -114,13 +296,13 @@ static struct ry_function_call ask(struct ry_reward_workers *workers,
     return call;
 }
 
-static bool ensure_process(struct ry_reward_workers *workers, struct ry_reward_worker *worker,
+static bool ensure_process(struct ry_reward_workers *workers, struct worker *worker,
                            struct ry_error *error)
 {
     if (worker->serial)
         return true;
     if (!ry_reward_process_start(&worker->process, workers->settings->python, error)) {
-        ry_worker_table_retire(workers, worker, 0);
+        retire(workers, worker, 0);
         return false;
     }
     pthread_mutex_lock(&workers->lock);
@@ -130,8 +312,8 @@ static bool ensure_process(struct ry_reward_workers *workers, struct ry_reward_w
 }
 
 /* On failure the worker is retired, since a failed import leaves its modules half made. */
-static bool import(struct ry_reward_workers *workers, struct ry_reward_worker *worker,
-                   size_t function, struct ry_error *error)
+static bool import(struct ry_reward_workers *workers, struct worker *worker, size_t function,
+                   struct ry_error *error)
 {
     struct ry_buffer request = {0};
     struct ry_arena arena = {0};
@@ -142,7 +324,7 @@ static bool import(struct ry_reward_workers *workers, struct ry_reward_worker *w
             fmax(LOAD_TIMEOUT, workers->settings->reward_timeout), &arena);
 
     if (call.outcome == RY_FUNCTION_CALL_RAISED)
-        ry_worker_table_retire(workers, worker, 0);
+        retire(workers, worker, 0);
     if (call.outcome != RY_FUNCTION_CALL_RETURNED)
         ry_fail(error, "%s", call.failure);
     ry_arena_free(&arena);
@@ -150,11 +332,10 @@ static bool import(struct ry_reward_workers *workers, struct ry_reward_worker *w
 }
 
 /* For a worker from take_to_load, which on failure is gone. */
-static bool load(struct ry_reward_workers *workers, struct ry_reward_worker *worker,
-                 size_t function)
+static bool load(struct ry_reward_workers *workers, struct worker *worker, size_t function)
 {
     const struct ry_reward_function *named = &workers->functions->items[function];
-    struct ry_function_loading *loading = &workers->loading[function];
+    struct loading *loading = &workers->loading[function];
     bool is_new = !worker->serial;
     struct ry_error cause;
     bool is_loaded =
@@ -163,13 +344,13 @@ static bool load(struct ry_reward_workers *workers, struct ry_reward_worker *wor
 
     pthread_mutex_lock(&workers->lock);
     if (is_loaded) {
-        if (is_new || loading->state != RY_LOADS)
+        if (is_new || loading->state != LOADS)
             workers->bytes_at_rest[named->folder] =
                 fmax(workers->bytes_at_rest[named->folder], bytes);
         worker->loaded |= UINT64_C(1) << function;
-        *loading = (struct ry_function_loading){.state = RY_LOADS};
+        *loading = (struct loading){.state = LOADS};
     } else {
-        loading->state = RY_FAILS_TO_LOAD;
+        loading->state = FAILS_TO_LOAD;
         loading->is_being_tried = false;
         loading->retry_pause =
             fmin(fmax(2 * loading->retry_pause, FIRST_RETRY_PAUSE), LONGEST_RETRY_PAUSE);
@@ -188,12 +369,12 @@ static void load_the_unloaded(void *context)
     struct ry_reward_workers *workers = context;
 
     for (size_t i = 0; i < workers->functions->count && !workers->is_stopping; i++) {
-        const struct ry_function_loading *loading = &workers->loading[i];
+        const struct loading *loading = &workers->loading[i];
 
         pthread_mutex_lock(&workers->lock);
-        bool is_due = loading->state != RY_LOADS && !loading->is_being_tried &&
-                      ry_now() >= loading->retry_time;
-        struct ry_reward_worker *worker = is_due ? take_to_load(workers, i) : NULL;
+        bool is_due =
+            loading->state != LOADS && !loading->is_being_tried && ry_now() >= loading->retry_time;
+        struct worker *worker = is_due ? take_to_load(workers, i) : NULL;
 
         pthread_mutex_unlock(&workers->lock);
         if (worker && load(workers, worker, i))
@@ -202,16 +383,16 @@ static void load_the_unloaded(void *context)
 }
 
 /* NULL if the function will not load. The first load is made alone: it shows a worker's size. */
-static struct ry_reward_worker *await_worker(struct ry_reward_workers *workers, size_t function,
-                                             struct ry_error *error)
+static struct worker *await_worker(struct ry_reward_workers *workers, size_t function,
+                                   struct ry_error *error)
 {
-    const struct ry_function_loading *loading = &workers->loading[function];
-    struct ry_reward_worker *worker;
+    const struct loading *loading = &workers->loading[function];
+    struct worker *worker;
 
     pthread_mutex_lock(&workers->lock);
     while (!(worker = take_idle(workers, function, true))) {
-        bool may_load = loading->state == RY_LOADS ||
-                        (loading->state == RY_UNTRIED && !loading->is_being_tried);
+        bool may_load =
+            loading->state == LOADS || (loading->state == UNTRIED && !loading->is_being_tried);
 
         if (may_load && (worker = take_to_load(workers, function)))
             break;
@@ -234,9 +415,9 @@ struct ry_function_call ry_reward_workers_call(struct ry_reward_workers *workers
 {
     struct ry_error error;
 
-    for (struct ry_reward_worker *worker; (worker = await_worker(workers, function, &error));) {
+    for (struct worker *worker; (worker = await_worker(workers, function, &error));) {
         if (has_loaded(worker, function) && ry_reward_process_is_lost(&worker->process)) {
-            ry_worker_table_retire(workers, worker, 0);
+            retire(workers, worker, 0);
         } else if (has_loaded(worker, function) || load(workers, worker, function)) {
             struct ry_function_call call =
                 ask(workers, worker, request, workers->settings->reward_timeout, arena);
@@ -264,7 +445,7 @@ struct ry_reward_workers *ry_reward_workers_start(const struct ry_function_list 
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->changed, NULL);
     ry_ticker_init(&workers->loader, load_the_unloaded, workers, LOADER_PERIOD);
-    ry_ticker_init(&workers->watcher, ry_worker_table_watch, workers, WATCHER_PERIOD);
+    ry_ticker_init(&workers->watcher, watch, workers, WATCHER_PERIOD);
     if (ry_ticker_start(&workers->loader, error) && ry_ticker_start(&workers->watcher, error))
         return workers;
     ry_reward_workers_stop(workers);
@@ -275,7 +456,7 @@ unsigned ry_reward_workers_resize(struct ry_reward_workers *workers, struct ry_a
 {
     pthread_mutex_lock(&workers->lock);
     workers->allowance = allowance;
-    unsigned limit = ry_worker_table_limit(workers);
+    unsigned limit = worker_limit(workers);
 
     pthread_cond_broadcast(&workers->changed);
     pthread_mutex_unlock(&workers->lock);
@@ -286,7 +467,7 @@ void ry_reward_workers_report(struct ry_reward_workers *workers, struct ry_facil
 {
     pthread_mutex_lock(&workers->lock);
     report->child_cpu_seconds = workers->retired_cpu_seconds;
-    for (const struct ry_reward_worker *at = workers->first; at; at = at->next)
+    for (const struct worker *at = workers->first; at; at = at->next)
         if (at->serial)
             report->child_cpu_seconds +=
                 ry_reward_process_cpu_seconds(&at->process) + at->usage.descendant_cpu_seconds;
@@ -303,10 +484,10 @@ void ry_reward_workers_stop(struct ry_reward_workers *workers)
     workers->is_stopping = true;
     ry_ticker_stop(&workers->loader);
     ry_ticker_stop(&workers->watcher);
-    for (struct ry_reward_worker *at = workers->first; at; at = at->next)
+    for (struct worker *at = workers->first; at; at = at->next)
         ry_reward_process_dismiss(&at->process);
     for (double end = ry_now() + EXIT_GRACE; workers->first;)
-        ry_worker_table_retire(workers, workers->first, end - ry_now());
+        retire(workers, workers->first, end - ry_now());
     pthread_cond_destroy(&workers->changed);
     pthread_mutex_destroy(&workers->lock);
     free(workers);

@@ -66,7 +66,6 @@ static void stop(void *state)
     ry_ruling_cache_free(facility->cache);
     ry_chat_free(facility->chat);
     ry_arena_free(&facility->judge.template.arena);
-    ry_failure_rate_destroy(&facility->rate);
     free(facility);
 }
 
@@ -78,7 +77,7 @@ static void *start(const struct ry_facility_settings *settings, struct ry_error 
         return NULL;
     facility->judge.ask = ask;
     facility->concurrency = settings->judge_concurrency;
-    ry_failure_rate_init(&facility->rate);
+    facility->rate = RY_FAILURE_RATE_INIT;
     if (ry_template_load(&facility->judge.template, settings->judge_template, error) &&
         (facility->chat = ry_chat_new(settings, error)) &&
         (facility->cache = ry_ruling_cache_new(CACHE_BYTES, error)))

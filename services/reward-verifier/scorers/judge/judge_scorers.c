@@ -1,10 +1,9 @@
-#include "reward-verifier/scorers/judge/judge_scorers.h"
-
 #include "reward-verifier/core/graded_text.h"
 #include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/scorers/judge/judge_facility.h"
 #include "reward-verifier/scorers/judge/question.h"
 #include "reward-verifier/scorers/math/grade.h"
+#include "reward-verifier/scorers/scorers.h"
 
 enum { LARGEST_RESPONSE = 1024 * 1024 };
 

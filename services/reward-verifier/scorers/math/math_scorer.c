@@ -1,12 +1,10 @@
-#include "reward-verifier/scorers/math/math_scorer.h"
-
 #include "reward-verifier/core/graded_text.h"
 #include "reward-verifier/core/missing_gold.h"
 #include "reward-verifier/core/scorer_set.h"
 #include "reward-verifier/scorers/math/gold_cache.h"
 #include "reward-verifier/scorers/math/grade.h"
-#include "reward-verifier/scorers/math/stated_text.h"
 #include "reward-verifier/scorers/math/tree/describe.h"
+#include "reward-verifier/scorers/scorers.h"
 
 struct math_state {
     struct ry_extract_options extract;
@@ -108,6 +106,48 @@ static const char *gold_problem(struct math_state *state, const struct ry_row *r
     return RY_MISSING_GOLD;
 }
 
+static struct ry_str bare(struct ry_str text)
+{
+    text = ry_str_trim(text);
+    if (ry_str_has_at(text, 0, "\\text{") && ry_str_find(text, 0, "}") == text.size - 1)
+        text = ry_str_trim(ry_str_slice(text, strlen("\\text{"), text.size - 1));
+    return ry_str_slice(text, 0, text.size - ry_str_ends_with(text, "."));
+}
+
+/* Only a word's first letter may differ in case: X is not x, nor is MW mW. */
+static bool is_same_text(struct ry_str a, struct ry_str b)
+{
+    size_t i = 0;
+    size_t j = 0;
+
+    while (i < a.size && j < b.size) {
+        if (ry_is_space(a.data[i]) && ry_is_space(b.data[j])) {
+            i = ry_str_skip(a, i, ry_is_space);
+            j = ry_str_skip(b, j, ry_is_space);
+            continue;
+        }
+        bool starts_word = (i == 0 || a.data[i - 1] == ' ') && ry_is_lower(ry_str_at(a, i + 1));
+
+        if (a.data[i] != b.data[j] &&
+            !(starts_word && ry_to_lower(a.data[i]) == ry_to_lower(b.data[j])))
+            return false;
+        i++;
+        j++;
+    }
+    return i == a.size && j == b.size;
+}
+
+/* Whether the text is one of the row's golds, but for white space, a last period, a \text around
+ * the gold, and the case of words. Such an answer needs no reading as mathematics. */
+static bool states_a_gold(const struct ry_row *row, struct ry_str stated)
+{
+    stated = bare(stated);
+    for (size_t i = 0; stated.size && i < row->gold_count; i++)
+        if (is_same_text(bare(row->golds[i]), stated))
+            return true;
+    return false;
+}
+
 static struct ry_result judge_golds(struct math_state *state, const struct ry_row *row,
                                     const struct ry_extraction *extraction, struct ry_arena *arena,
                                     struct ry_buffer *explanation)
@@ -157,7 +197,7 @@ static struct ry_result score_math(void *opaque, const struct ry_row *row, struc
     if (problem)
         return ry_result_error(problem);
     if (extraction.stated.size && !ry_str_equal(extraction.stated, extraction.text) &&
-        ry_states_a_gold(row, extraction.stated))
+        states_a_gold(row, extraction.stated))
         return ry_result_of_match(true, extraction.stated);
     if (extraction.problem) {
         const struct ry_reading *gold =

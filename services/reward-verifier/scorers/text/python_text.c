@@ -62,13 +62,9 @@ bool ry_py_is_word(uint32_t code)
 
 bool ry_py_is_digits(struct ry_str text)
 {
-    uint32_t code;
-
-    for (size_t at = 0; at < text.size;) {
-        at += ry_utf8_decode(text, at, &code);
-        if (uc_digit_value(code) < 0)
+    for (size_t at = 0; at < text.size; at = ry_py_next(text, at))
+        if (uc_digit_value(ry_py_code_at(text, at)) < 0)
             return false;
-    }
     return text.size > 0;
 }
 
@@ -167,13 +163,13 @@ struct ry_str ry_py_replace_each(struct ry_str text, const char *const *pairs,
     return text;
 }
 
-static bool is_decimal_at(struct ry_str text, size_t at)
+uint32_t ry_py_code_at(struct ry_str text, size_t at)
 {
     uint32_t code = 0;
 
     if (at < text.size)
         ry_utf8_decode(text, at, &code);
-    return uc_decimal_value(code) >= 0;
+    return code;
 }
 
 bool ry_py_read_float(struct ry_str text, double *value)
@@ -188,7 +184,8 @@ bool ry_py_read_float(struct ry_str text, double *value)
         at += ry_utf8_decode(text, at, &code);
         int digit = uc_decimal_value(code);
 
-        if (code == '_' && size && ry_is_digit(ascii[size - 1]) && is_decimal_at(text, at))
+        if (code == '_' && size && ry_is_digit(ascii[size - 1]) &&
+            uc_decimal_value(ry_py_code_at(text, at)) >= 0)
             continue;
         if (size == sizeof ascii ||
             (digit < 0 && (code >= 0x80 || !ry_is_one_of((char)code, "+-.eE"))))

@@ -11,6 +11,9 @@
 /* The index after the character at `at`; the end, if that is where `at` is. */
 size_t ry_py_next(struct ry_str text, size_t at);
 
+/* 0 past the end. */
+uint32_t ry_py_code_at(struct ry_str text, size_t at);
+
 struct ry_str ry_py_last_characters(struct ry_str text, size_t count);
 
 /* The first index from `at` on that is not white space. */

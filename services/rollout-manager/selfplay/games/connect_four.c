@@ -1,4 +1,4 @@
-#include "rollout-manager/selfplay/games/connect_four.h"
+#include "rollout-manager/selfplay/games/game.h"
 
 enum { COLUMNS = 7, ROWS = 6, CELLS = COLUMNS * ROWS, ROW_BITS = 8 };
 enum { MOVER, OPPONENT, LANDINGS, MOVER_WINS, OPPONENT_WINS, SECOND_PLAYER, PLANES };

@@ -1,8 +1,5 @@
 #include "rollout-manager/selfplay/games/game.h"
 
-#include "rollout-manager/selfplay/games/chess/chess.h"
-#include "rollout-manager/selfplay/games/connect_four.h"
-
 #include <stdio.h>
 
 enum { MOST_QUOTED = 40 };

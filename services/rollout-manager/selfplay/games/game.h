@@ -77,6 +77,10 @@ struct ry_game {
     const char *pgn_variant; /* NULL for standard chess. */
 };
 
+extern const struct ry_game ry_chess;
+extern const struct ry_game ry_crazyhouse;
+extern const struct ry_game ry_connect_four; /* Seven columns of six. A move is a column, from 0. */
+
 /* NULL, with a message that lists the names, if there is no such game. */
 const struct ry_game *ry_game_find(const char *name, struct ry_error *error);
 

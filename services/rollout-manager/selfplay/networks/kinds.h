@@ -1,10 +1,8 @@
-/* kinds.h: each kind of network, for ry_network_open. Each open is NULL on failure. */
+/* kinds.h: the other kinds of network, for ry_network_open. Each open is NULL on failure. */
 #ifndef RY_MANAGER_SELFPLAY_NETWORK_KINDS_H
 #define RY_MANAGER_SELFPLAY_NETWORK_KINDS_H
 
 #include "rollout-manager/selfplay/networks/network.h"
-
-struct ry_network *ry_uniform_open(const struct ry_network_needs *needs, struct ry_error *error);
 
 /* `times` is such as "2ms+10us": for a call, and for each position in it. */
 struct ry_network *ry_simulated_open(const char *times, const struct ry_network_needs *needs,

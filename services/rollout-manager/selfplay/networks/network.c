@@ -3,6 +3,47 @@
 #include "common/base/text.h"
 #include "rollout-manager/selfplay/networks/kinds.h"
 
+#include <stdlib.h>
+
+/* A network that knows nothing and costs nothing, so that only the search is left. */
+struct uniform {
+    struct ry_network network;
+    size_t policy_size;
+};
+
+static bool evaluate_uniform(struct ry_network *network, const struct ry_batch_arrays *batch,
+                             struct ry_error *error)
+{
+    const struct uniform *uniform = (struct uniform *)network;
+
+    (void)error;
+    memset(batch->values, 0, batch->count * sizeof(float));
+    memset(batch->logits, 0, batch->count * uniform->policy_size * sizeof(float));
+    return true;
+}
+
+static void close_uniform(struct ry_network *network)
+{
+    free(network);
+}
+
+static struct ry_network *open_uniform(const struct ry_network_needs *needs, struct ry_error *error)
+{
+    struct uniform *uniform = ry_allocate(sizeof *uniform, error);
+
+    if (!uniform)
+        return NULL;
+    uniform->network = (struct ry_network){
+        .name = "uniform",
+        .concurrency = needs->threads ? needs->threads : 1,
+        .takes_cpu = true,
+        .evaluate = evaluate_uniform,
+        .close = close_uniform,
+    };
+    uniform->policy_size = needs->game->policy_size;
+    return &uniform->network;
+}
+
 /* What follows `prefix`, or NULL. */
 static const char *after(const char *model, const char *prefix)
 {
@@ -36,7 +77,7 @@ struct ry_network *ry_network_open(const char *model, const struct ry_network_ne
                                    struct ry_error *error)
 {
     if (strcmp(model, "uniform") == 0)
-        return ry_uniform_open(needs, error);
+        return open_uniform(needs, error);
     if (simulated_times(model))
         return ry_simulated_open(simulated_times(model), needs, error);
     if (ry_model_is_piped(model))

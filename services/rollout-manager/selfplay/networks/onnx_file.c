@@ -98,7 +98,7 @@ static bool walk(struct ry_str rest, enum message kind, unsigned depth,
                 return false;
     }
     if (kind == EXTERNAL_ENTRY && ry_str_is(key, "location"))
-        return visitor.visit(visitor.context, value, error);
+        return !visitor.visit || visitor.visit(visitor.context, value, error);
     return !lacks_graph || refuse(error);
 }
 
@@ -107,15 +107,9 @@ bool ry_onnx_walk(struct ry_str model, struct ry_onnx_visitor visitor, struct ry
     return walk(model, MODEL, 0, visitor, error);
 }
 
-static bool accept_location(void *context, struct ry_str name, struct ry_error *error)
-{
-    (void)context, (void)name, (void)error;
-    return true;
-}
-
 bool ry_onnx_check_bytes(struct ry_str model, struct ry_error *error)
 {
-    return ry_onnx_walk(model, (struct ry_onnx_visitor){accept_location, NULL}, error);
+    return ry_onnx_walk(model, (struct ry_onnx_visitor){0}, error);
 }
 
 /* Without links. They differ if the model is itself a link, as in a Hugging Face cache. */

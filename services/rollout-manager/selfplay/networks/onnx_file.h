@@ -6,7 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 
-/* A visit that returns false ends the walk, and has set the message. */
+/* A visit that returns false ends the walk, and has set the message. It may be NULL. */
 struct ry_onnx_visitor {
     bool (*visit)(void *context, struct ry_str name, struct ry_error *error);
     void *context;

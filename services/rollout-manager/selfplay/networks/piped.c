@@ -28,15 +28,11 @@ struct piped {
 static bool exchange(const struct piped *piped, uint32_t count)
 {
     uint32_t answered = 0;
-    ssize_t size;
 
-    while ((size = send(piped->socket, &count, sizeof count, MSG_NOSIGNAL)) < 0 && errno == EINTR)
-        continue;
-    if (size < 0)
-        return false;
-    while ((size = recv(piped->socket, &answered, sizeof answered, 0)) < 0 && errno == EINTR)
-        continue;
-    return size == sizeof answered && answered == count;
+    return TEMP_FAILURE_RETRY(send(piped->socket, &count, sizeof count, MSG_NOSIGNAL)) >= 0 &&
+           TEMP_FAILURE_RETRY(recv(piped->socket, &answered, sizeof answered, 0)) ==
+               sizeof answered &&
+           answered == count;
 }
 
 static bool evaluate(struct ry_network *network, const struct ry_batch_arrays *batch,

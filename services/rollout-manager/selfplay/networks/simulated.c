@@ -20,8 +20,7 @@ struct simulated {
     double position_seconds;
     size_t input_size;
     size_t policy_size;
-    float
-        noise[]; /* A position's logits are a window on these, as a copy is quicker than a draw. */
+    float noise[]; /* A position's logits are a window on these: a copy is quicker than a draw. */
 };
 
 /* From -1 to 1. */

@@ -5,7 +5,6 @@
 #include "common/os/files.h"
 #include "rollout-manager/jobs/job_file.h"
 #include "rollout-manager/selfplay/networks/network.h"
-#include "rollout-manager/selfplay/run/repeats.h"
 #include "rollout-manager/selfplay/store/game_store.h"
 
 #include <errno.h>
@@ -38,6 +37,41 @@ bool ry_outputs_revoke(const char *directory, struct ry_error *error)
     return true;
 }
 
+/* A hash of the moves of each pair of a match, to tell how many of them differ. */
+struct pairs {
+    size_t count;
+    uint64_t *hashes;
+};
+
+/* Only the moves count, as on a GPU the same game's values may differ in their last bits. */
+static void hash_game(void *context, const struct ry_played *game)
+{
+    struct pairs *pairs = context;
+    uint64_t hash = ry_hash_mix(RY_HASH_SEED, game->number % 2);
+
+    for (size_t i = 0; i < game->ply_count; i++)
+        hash = ry_hash_mix(hash, game->plies[i].move);
+    if (game->number / 2 < pairs->count)
+        pairs->hashes[game->number / 2] += hash;
+}
+
+static int compare_hashes(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+static uint64_t count_distinct(struct pairs *pairs)
+{
+    uint64_t distinct = 0;
+
+    qsort(pairs->hashes, pairs->count, sizeof(uint64_t), compare_hashes);
+    for (size_t i = 0; i < pairs->count; i++)
+        distinct += i == 0 || pairs->hashes[i] != pairs->hashes[i - 1];
+    return distinct;
+}
+
 /* For PGN. A callback's descriptor is left out, as it differs from run to run. */
 static void name_player(const json_t *models, struct ry_buffer *name)
 {
@@ -50,7 +84,7 @@ static void name_player(const json_t *models, struct ry_buffer *name)
     ry_buffer_append_char(name, '\0');
 }
 
-static bool export_games(const struct ry_finished_job *job, struct ry_repeats *repeats,
+static bool export_games(const struct ry_finished_job *job, struct pairs *pairs,
                          struct ry_error *error)
 {
     const struct ry_selfplay_settings *settings = job->settings;
@@ -66,8 +100,8 @@ static bool export_games(const struct ry_finished_job *job, struct ry_repeats *r
                                    .rival = settings->rivals ? rival.data : NULL,
                                    .is_cancelled = job->is_stopped,
                                    .governor = job->governor,
-                                   .visit = repeats ? ry_repeats_add : NULL,
-                                   .context = repeats};
+                                   .visit = pairs->count ? hash_game : NULL,
+                                   .context = pairs};
     bool is_exported = player.failed || rival.failed
                            ? ry_fail(error, "out of memory")
                            : ry_game_store_export(job->store, &plan, error);
@@ -81,20 +115,18 @@ bool ry_outputs_write(const struct ry_finished_job *job, struct ry_search_effort
                       struct ry_error *error)
 {
     double started = ry_now();
-    struct ry_repeats *repeats = NULL;
+    struct pairs pairs = {.count = job->settings->rivals ? job->settings->games / 2 : 0};
     json_t *summary = NULL;
 
-    if (job->settings->rivals && !(repeats = ry_repeats_new(job->settings->games / 2, error)))
-        return false;
-    bool is_written = export_games(job, repeats, error);
+    pairs.hashes = ry_allocate((pairs.count + 1) * sizeof *pairs.hashes, error);
+    bool is_written = pairs.hashes && export_games(job, &pairs, error);
 
     if (is_written) {
         effort.seconds += ry_now() - started;
-        summary = ry_selfplay_summary(job->settings, job->store, &effort,
-                                      repeats ? ry_repeats_count_distinct(repeats) : 0);
+        summary = ry_selfplay_summary(job->settings, job->store, &effort, count_distinct(&pairs));
         is_written = ry_json_save(ry_path_in(job->directory, RY_SUMMARY_FILE).text, summary, error);
     }
     json_decref(summary);
-    free(repeats);
+    free(pairs.hashes);
     return is_written;
 }

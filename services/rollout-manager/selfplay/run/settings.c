@@ -9,7 +9,7 @@ enum { MOST_LEAVES = 1024, LARGEST_BATCH = 16384, MOST_SIMULATIONS = 1000000 };
 
 _Static_assert(sizeof(size_t) == sizeof(uint64_t), "counts are read straight into the rules");
 
-/* Where a list, a target or the slots may change, identity.c says how. */
+/* Where a list, a target or the slots may change, job_identity.c says how. */
 static const struct ry_job_setting rows[] = {
     {"game", RY_SETTING_TEXT, AT(game_name), .help = "chess, crazyhouse or connect4"},
     {"model", RY_SETTING_LIST, AT(models), .most = RY_MOST_PHASES, .may_change = true,
@@ -35,7 +35,7 @@ static const struct ry_job_setting rows[] = {
      .help = "vary the simulations by up to this share"},
     {"c_puct", RY_SETTING_NUMBER, AT(rules.c_puct), 0, 100, "2.5",
      .help = "the weight of exploration"},
-    {"no_tree_reuse", RY_SETTING_SWITCH, AT(discards_tree), .fallback = "false",
+    {"no_tree_reuse", RY_SETTING_SWITCH, AT(rules.discards_tree), .fallback = "false",
      .help = "search each move from nothing"},
     {"noise", RY_SETTING_NUMBER, AT(rules.noise), 0, 1, "0.25",
      .help = "the share of Dirichlet noise in the root's priors"},
@@ -173,10 +173,8 @@ bool ry_selfplay_settings_read(json_t *given, struct ry_selfplay_settings *setti
 {
     *settings = (struct ry_selfplay_settings){.json = json_object()};
     if (read_rows(given, settings, error) && read_game(settings, error) &&
-        read_phase_rule(settings, error) && check_together(settings, error)) {
-        settings->rules.reuses_tree = !settings->discards_tree;
+        read_phase_rule(settings, error) && check_together(settings, error))
         return true;
-    }
     ry_selfplay_settings_free(settings);
     return false;
 }

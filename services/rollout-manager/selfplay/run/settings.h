@@ -25,7 +25,6 @@ struct ry_selfplay_settings {
     /* As given. `rules` has what they mean. */
     const char *game_name;
     const char *phase_rule_name;
-    bool discards_tree;
 };
 
 extern const struct ry_setting_table ry_selfplay_setting_table;

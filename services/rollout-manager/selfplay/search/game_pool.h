@@ -2,7 +2,7 @@
  *
  * A game depends only on the rules, its number and the networks' outputs. A network's batch is
  * `slots` times the rules' `batch_size`. It goes with fewer when no more can come, when the flush
- * time has passed, or when cores would be idle. slot.h and tree.h state the memory. */
+ * time has passed, or when cores would be idle. game_slot.h and tree.h state the memory. */
 #ifndef RY_MANAGER_SELFPLAY_SEARCH_GAME_POOL_H
 #define RY_MANAGER_SELFPLAY_SEARCH_GAME_POOL_H
 
@@ -57,13 +57,13 @@ struct ry_game_pool *ry_game_pool_open(const struct ry_game_pool_plan *plan,
 
 /* Returns when every slot is empty or the game pool was stopped, or false after a network failed.
  * Unfinished games are dropped. Call it once. */
-bool ry_game_pool_run(struct ry_game_pool *game_pool, struct ry_error *error);
+bool ry_game_pool_run(struct ry_game_pool *pool, struct ry_error *error);
 
 /* These two are safe from any thread, between the open and the close. */
-void ry_game_pool_stop(struct ry_game_pool *game_pool);
-struct ry_game_pool_counts ry_game_pool_counts(struct ry_game_pool *game_pool);
+void ry_game_pool_stop(struct ry_game_pool *pool);
+struct ry_game_pool_counts ry_game_pool_counts(struct ry_game_pool *pool);
 
 /* Accepts NULL. */
-void ry_game_pool_close(struct ry_game_pool *game_pool);
+void ry_game_pool_close(struct ry_game_pool *pool);
 
 #endif

@@ -109,7 +109,7 @@ static bool try_move(struct ry_game_slot *slot, ry_move move, struct ry_ending *
 static enum ry_game_slot_step play(struct ry_game_slot *slot, struct ry_ply ply)
 {
     const struct ry_play_rules *rules = slot->rules;
-    uint64_t kept_visits = rules->reuses_tree ? RY_KEPT_SEARCHES * rules->simulations : 0;
+    uint64_t kept_visits = rules->discards_tree ? 0 : RY_KEPT_SEARCHES * rules->simulations;
     struct ry_ending ending;
     bool is_over = try_move(slot, ply.move, &ending);
 

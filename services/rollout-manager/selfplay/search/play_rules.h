@@ -12,7 +12,7 @@ struct ry_play_rules {
     double jitter;        /* By up to this share, either way. */
     uint64_t batch_size;  /* A game's share of a batch. */
     double c_puct;
-    bool reuses_tree;
+    bool discards_tree;
 
     double noise;       /* Its share of the root's priors. */
     double noise_alpha; /* 0 for the game's own. */

@@ -13,11 +13,6 @@ struct commit {
     uint64_t note_changes;
 };
 
-static struct ry_added_game *game_at(struct ry_link *link)
-{
-    return RY_OWNER(link, struct ry_added_game, link);
-}
-
 /* Games and notes are taken in one step, so a note is never on disk before an earlier game. */
 static bool take_on(struct ry_game_store *store, json_t **notes, uint64_t *note_changes)
 {
@@ -56,14 +51,14 @@ static bool choose_games(struct commit *commit)
     commit->games = (struct ry_added_game **)calloc(count + 1, sizeof(struct ry_added_game *));
     if (!commit->games || !ry_results_reserve(&chosen, count))
         return false;
-    for (struct ry_link *link = unsaved->next; link != unsaved; link = link->next) {
-        uint64_t number = game_at(link)->entry.number;
+    RY_EACH (struct ry_added_game, game, unsaved, link) {
+        uint64_t number = game->entry.number;
 
         if (ry_results_get(&commit->store->tally->results, number, NULL) ||
             ry_results_get(&chosen, number, NULL))
             continue;
         ry_results_put(&chosen, number, 0);
-        commit->games[commit->count++] = game_at(link);
+        commit->games[commit->count++] = game;
     }
     ry_results_free(&chosen);
     qsort((void *)commit->games, commit->count, sizeof(struct ry_added_game *), compare_places);
@@ -162,7 +157,7 @@ static void publish(const struct commit *commit)
     pthread_mutex_unlock(&store->lock);
     store->saved_note_changes = commit->note_changes;
     for (struct ry_link *link; (link = ry_list_take(&store->unsaved));)
-        free(game_at(link));
+        free(RY_OWNER(link, struct ry_added_game, link));
 }
 
 bool ry_game_store_commit(struct ry_game_store *store, struct ry_error *error)

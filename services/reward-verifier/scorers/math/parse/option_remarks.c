@@ -1,6 +1,5 @@
-#include "reward-verifier/scorers/math/parse/option_remarks.h"
-
 #include "common/base/lexicon.h"
+#include "reward-verifier/scorers/math/parse/parser.h"
 
 enum role {
     DENIES = 1 << 0,              /* Anywhere. */

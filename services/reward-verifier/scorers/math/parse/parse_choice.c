@@ -1,5 +1,4 @@
 /* The options of multiple-choice questions. */
-#include "reward-verifier/scorers/math/parse/option_remarks.h"
 #include "reward-verifier/scorers/math/parse/parser.h"
 
 static bool is_option_letter(const struct ry_token *token)

@@ -2,7 +2,6 @@
 #include "reward-verifier/scorers/math/lex/units.h"
 #include "reward-verifier/scorers/math/lex/words.h"
 #include "reward-verifier/scorers/math/parse/parser.h"
-#include "reward-verifier/scorers/math/parse/tail_words.h"
 
 enum { LONGEST_TAIL = 40, MAX_UNITS = 8 };
 

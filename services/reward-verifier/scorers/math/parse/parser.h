@@ -129,4 +129,18 @@ bool ry_sees_domain(const struct ry_parser *parser, size_t ahead);
 const struct ry_node *ry_with_items_of(struct ry_parser *parser, enum ry_node_kind kind, int detail,
                                        struct ry_str text, const struct ry_node *list);
 
+/* These two tell whether what follows an option's letter is its text, or takes it back. The tokens
+ * must have the letter before them, and end with RY_TOKEN_END at or after `count`. */
+
+/* "(A) is out" and "B. No wait, C", but not "(C) is not affected" or "(D) Wrong, Wrong". */
+bool ry_turns_option_down(const struct ry_token *text, size_t count);
+
+/* Whether a capital from A to J stands alone, as the C of "B, or else C" does. */
+bool ry_has_lone_capital(const struct ry_token *text, size_t count);
+
+/* Whether the word may change or hedge the value before it. `is_first` is for the first word after
+ * the value and its units, unless that is in brackets. The token must be in an array that ends with
+ * RY_TOKEN_END. */
+bool ry_word_changes_value(const struct ry_token *word, bool is_first);
+
 #endif

@@ -1,7 +1,6 @@
-#include "reward-verifier/scorers/math/parse/tail_words.h"
-
 #include "common/base/lexicon.h"
 #include "reward-verifier/scorers/math/lex/words.h"
+#include "reward-verifier/scorers/math/parse/parser.h"
 
 enum role {
     CHANGES,       /* Wherever it stands. */

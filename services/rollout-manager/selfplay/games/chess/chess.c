@@ -1,9 +1,5 @@
 #include "rollout-manager/selfplay/games/chess/chess.h"
 
-#include "rollout-manager/selfplay/games/chess/fen.h"
-#include "rollout-manager/selfplay/games/chess/notation.h"
-#include "rollout-manager/selfplay/games/chess/phases.h"
-#include "rollout-manager/selfplay/games/chess/planes.h"
 #include "rollout-manager/selfplay/games/chess/rules.h"
 
 #define START RY_STR("rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq -")
@@ -21,16 +17,12 @@ static bool read_crazyhouse_fen(struct ry_str fen, struct ry_position *position,
 
 static void start_chess(struct ry_position *position)
 {
-    struct ry_error unused;
-
-    read_chess_fen(START, position, &unused);
+    read_chess_fen(START, position, &(struct ry_error){""});
 }
 
 static void start_crazyhouse(struct ry_position *position)
 {
-    struct ry_error unused;
-
-    read_crazyhouse_fen(START, position, &unused);
+    read_crazyhouse_fen(START, position, &(struct ry_error){""});
 }
 
 const struct ry_game ry_chess = {

@@ -1,5 +1,4 @@
-#include "rollout-manager/selfplay/games/chess/fen.h"
-
+#include "rollout-manager/selfplay/games/chess/chess.h"
 #include "rollout-manager/selfplay/games/chess/rules.h"
 
 /* Until the side to move is read, the layout is White's. */

@@ -1,5 +1,4 @@
-#include "rollout-manager/selfplay/games/chess/notation.h"
-
+#include "rollout-manager/selfplay/games/chess/chess.h"
 #include "rollout-manager/selfplay/games/chess/rules.h"
 
 static char file_name(unsigned square)

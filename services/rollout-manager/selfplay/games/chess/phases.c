@@ -1,5 +1,4 @@
-#include "rollout-manager/selfplay/games/chess/phases.h"
-
+#include "rollout-manager/selfplay/games/chess/chess.h"
 #include "rollout-manager/selfplay/games/chess/rules.h"
 
 /* Lichess's thresholds. Officers are the queens, rooks, bishops and knights on the board. */

@@ -1,5 +1,4 @@
-#include "rollout-manager/selfplay/games/chess/planes.h"
-
+#include "rollout-manager/selfplay/games/chess/chess.h"
 #include "rollout-manager/selfplay/games/chess/rules.h"
 
 /* An exact clock would give two orders of the same moves different keys. */

@@ -1580,3 +1580,5 @@ components:
         tokens: {type: integer}
         failures: {type: integer}
         last_problem: {type: [string, "null"]}
+        paused: {type: boolean}
+        weight_version: {type: integer, description: What this engine is said to serve.}

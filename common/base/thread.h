@@ -18,6 +18,27 @@ bool ry_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
  * the thread must not end or have children, which would inherit the narrower set of CPUs. */
 void ry_thread_move_aside(pthread_t thread);
 
+/* A mutex that a busy loop cannot keep from others by taking it again at once: whoever waits for
+ * it holds the turnstile, and so is next. */
+struct ry_fair_mutex {
+    pthread_mutex_t turnstile;
+    pthread_mutex_t mutex;
+};
+
+#define RY_FAIR_MUTEX ((struct ry_fair_mutex){PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER})
+
+static inline void ry_fair_lock(struct ry_fair_mutex *lock)
+{
+    pthread_mutex_lock(&lock->turnstile);
+    pthread_mutex_lock(&lock->mutex);
+    pthread_mutex_unlock(&lock->turnstile);
+}
+
+static inline void ry_fair_unlock(struct ry_fair_mutex *lock)
+{
+    pthread_mutex_unlock(&lock->mutex);
+}
+
 /* Calls `step` at once, and then `period` seconds after each return. */
 struct ry_ticker {
     void (*step)(void *context);

@@ -1,8 +1,8 @@
 /* call.h: one HTTP request as a route's handlers see it.
  *
- * A call's handlers run one at a time, and unless the route says `may_block` they must not wait. A
- * handler that has nothing to say yet returns false. It is called again after ry_http_wake, and in
- * any case several times a second, so it can watch its own deadline. */
+ * A call's handlers run one at a time, and unless the call says `may_block` they must not wait. A
+ * handler that has nothing to say yet returns false, and holds no thread. It is called again after
+ * ry_http_wake, and from `sleeps_until` on several times a second, so it can watch its deadline. */
 #ifndef RY_HTTP_CALL_H
 #define RY_HTTP_CALL_H
 
@@ -25,6 +25,10 @@ struct ry_http_call {
     size_t max_body;         /* `begin` may change it. */
     struct ry_buffer body;   /* Unless the route has `receive`. */
 
+    bool may_block;        /* At first the route's. It holds for the next `respond` only. */
+    bool is_on_own_thread; /* This `respond` is. */
+    double sleeps_until;   /* By ry_now. */
+
     struct ry_buffer reply;
     unsigned status; /* 0 until there is a reply. */
     const char *content_type;
@@ -42,7 +46,7 @@ struct ry_http_route {
 
     bool is_public; /* Served without the token. */
     bool is_work;   /* Kept to the CPU limit, and refused while draining. */
-    bool may_block; /* `respond` gets a thread to itself, and must reply. */
+    bool may_block; /* The first `respond` gets a thread to itself. */
 
     /* For callers that cannot set headers: the token may also be a Basic password, or ?token=. */
     bool takes_url_token;
@@ -69,6 +73,9 @@ struct ry_http_route {
 
 /* Safe from any thread. */
 void ry_http_wake(struct ry_http_call *call);
+
+/* Ends the connection, even if the client is not reading. Safe from any thread until `end`. */
+void ry_http_drop(struct ry_http_call *call);
 
 /* NULL if it is absent. */
 const char *ry_http_header(const struct ry_http_call *call, const char *name);

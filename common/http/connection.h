@@ -10,7 +10,7 @@
 #include <microhttpd.h>
 #include <poll.h>
 
-enum { RY_HTTP_MOST_TABLES = 16, RY_HTTP_MOST_LINGERING = 256, RY_HTTP_STATUSES = 600 };
+enum { RY_HTTP_MOST_TABLES = 32, RY_HTTP_MOST_LINGERING = 256, RY_HTTP_STATUSES = 600 };
 
 /* How long a connection is kept between requests, or for a client that does not read its reply. */
 enum { RY_HTTP_IDLE_SECONDS = 300 };
@@ -40,6 +40,7 @@ struct ry_http_connection {
     uint64_t received;
     uint64_t received_at_renewal;
     size_t streamed; /* How much of `call.reply` has been handed over. */
+    bool has_responded;
     bool is_reply_whole;
 
     /* Under the server's lock. */
@@ -81,6 +82,14 @@ struct ry_http_server {
 static inline struct ry_http_connection *ry_http_connection_of(const struct ry_http_call *call)
 {
     return RY_OWNER(call, struct ry_http_connection, call);
+}
+
+static inline void ry_http_respond(struct ry_http_connection *connection)
+{
+    connection->call.is_on_own_thread = connection->call.may_block;
+    connection->call.may_block = false;
+    connection->has_responded = true;
+    connection->is_reply_whole = connection->route->respond(&connection->call);
 }
 
 /* admit.c: finds the call's route and begins it, or refuses. */

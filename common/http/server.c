@@ -46,7 +46,7 @@ static ssize_t read_stream(void *opaque, uint64_t position, char *out, size_t ro
         if (connection->is_reply_whole)
             return MHD_CONTENT_READER_END_OF_STREAM;
         connection->streamed = reply->size = 0;
-        connection->is_reply_whole = connection->route->respond(&connection->call);
+        ry_http_respond(connection);
         if (connection->is_reply_whole || reply->size)
             continue;
         if (connection->server->is_stopping || has_client_left(connection))
@@ -71,14 +71,13 @@ static enum MHD_Result respond(struct ry_http_connection *connection)
         return MHD_NO;
     while (!call->status) {
         /* If no thread is free for it, it waits and tries again, like any other call. */
-        if (connection->route->may_block && ry_http_offload(connection))
+        if (call->may_block && ry_http_offload(connection))
             return MHD_YES;
-        if (!connection->route->may_block && connection->route->respond(call))
-            break;
-        if (call->status)
-            return ry_http_send(connection,
-                                MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK,
-                                                                  read_stream, connection, NULL));
+        if (!call->may_block) {
+            ry_http_respond(connection);
+            if (call->status || call->may_block)
+                continue;
+        }
         if (has_client_left(connection))
             return MHD_NO;
         if (ry_http_suspend(connection))
@@ -86,9 +85,14 @@ static enum MHD_Result respond(struct ry_http_connection *connection)
         if (connection->server->is_stopping) {
             call->retry_after = 1;
             ry_http_refuse(call, 503, "this service shut down before the work was done");
+            connection->is_reply_whole = true;
         }
     }
-    return send_whole(connection);
+    if (connection->is_reply_whole || !connection->has_responded)
+        return send_whole(connection);
+    return ry_http_send(connection,
+                        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK,
+                                                          read_stream, connection, NULL));
 }
 
 static enum MHD_Result receive(struct ry_http_connection *connection, struct ry_str bytes)
@@ -133,11 +137,12 @@ static enum MHD_Result begin(struct ry_http_connection *connection, const char *
     connection->allowed_methods[0] = '\0';
     connection->started = ry_now();
     connection->received = connection->received_at_renewal = connection->streamed = 0;
-    connection->is_reply_whole = false;
+    connection->is_reply_whole = connection->has_responded = false;
     connection->server->open_calls++;
     if (!ry_http_enter(connection, RY_AWAITS_BODY))
         return MHD_NO;
     ry_http_admit(connection);
+    call->may_block = connection->route && connection->route->may_block;
 
     /* Without a body the refusal can wait for the next callback, which keeps the connection. */
     if (!call->status || !(call->announced_size || ry_http_header(call, "Transfer-Encoding")))

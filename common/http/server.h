@@ -25,7 +25,7 @@ struct ry_http_config {
 struct ry_http_server *ry_http_server_new(const struct ry_http_config *config,
                                           struct ry_error *error);
 
-/* Before the start. `routes` is static, and ends with a NULL method. */
+/* Before the start. `routes` is borrowed until the stop, and ends with a NULL method. */
 void ry_http_server_add(struct ry_http_server *server, const struct ry_http_route *routes,
                         void *context);
 

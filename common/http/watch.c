@@ -79,19 +79,25 @@ void ry_http_wake(struct ry_http_call *call)
     struct ry_http_server *server = connection->server;
 
     pthread_mutex_lock(&server->lock);
-    if (connection->is_suspended)
+    if (connection->is_suspended && !connection->is_offloaded)
         resume_locked(connection);
     else
         connection->is_woken = true;
     pthread_mutex_unlock(&server->lock);
 }
 
-static void *respond_at_leisure(void *opaque)
+void ry_http_drop(struct ry_http_call *call)
+{
+    shutdown(ry_http_connection_of(call)->fd, SHUT_RDWR);
+    ry_http_wake(call);
+}
+
+static void *respond_on_own_thread(void *opaque)
 {
     struct ry_http_connection *connection = opaque;
     struct ry_http_server *server = connection->server;
 
-    connection->route->respond(&connection->call);
+    ry_http_respond(connection);
     pthread_mutex_lock(&server->lock);
     server->offloaded--;
     connection->is_offloaded = false;
@@ -107,7 +113,7 @@ bool ry_http_offload(struct ry_http_connection *connection)
 
     pthread_mutex_lock(&server->lock);
     bool is_started = server->offloaded < MOST_OFFLOADED && !server->is_stopping &&
-                      ry_thread_start(&thread, respond_at_leisure, connection, NULL);
+                      ry_thread_start(&thread, respond_on_own_thread, connection, NULL);
 
     if (is_started) {
         pthread_detach(thread);
@@ -195,7 +201,8 @@ static void check_connection(struct ry_http_connection *connection, double now)
         waited > connection->server->config.client_timeout;
 
     if (connection->is_suspended) {
-        if (!connection->is_offloaded)
+        if (!connection->is_offloaded &&
+            (now >= connection->call.sleeps_until || connection->server->is_stopping))
             resume_locked(connection);
     } else if (is_late ||
                (connection->phase == RY_AWAITS_NEXT_REQUEST && waited > RY_HTTP_IDLE_SECONDS)) {

@@ -22,3 +22,10 @@ double ry_number_at(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
 }
+
+size_t ry_positive_at(const json_t *object, const char *key)
+{
+    json_int_t number = json_integer_value(json_object_get(object, key));
+
+    return number > 0 ? (size_t)number : 0;
+}

@@ -16,4 +16,7 @@ const char *ry_text_at(const json_t *object, const char *key);
 /* 0 for anything but a number. */
 double ry_number_at(const json_t *object, const char *key);
 
+/* 0 for anything but a whole number above 0. */
+size_t ry_positive_at(const json_t *object, const char *key);
+
 #endif

@@ -1,16 +1,11 @@
 #include "rollout-manager/service.h"
 
 #include "common/cluster/placement_routes.h"
-#include "common/os/host.h"
 #include "common/scoring/score_routes.h"
 #include "rollout-manager/api/overview.h"
 #include "rollout-manager/settings.h"
 
-#include <math.h>
 #include <stdlib.h>
-
-/* Samples in progress get a quarter of the memory quota, and at least this. */
-enum { LEAST_ROOM = 4 * 1024 * 1024 };
 
 struct manager {
     struct ry_score_routes score_routes;
@@ -50,31 +45,14 @@ static void *start(struct ry_service *service, struct ry_error *error)
     return manager;
 }
 
-/* An assignment without an ask is the service's own, from before the scheduler has answered. */
-static struct ry_selfplay_quota selfplay_quota(const struct ry_service *service,
-                                               const Ry__Assignment *assignment)
-{
-    const Ry__Quota *quota = assignment->quota;
-    const Ry__Ask *ask = assignment->ask;
-    bool is_capped = !ask || ry_is_explicit(ask->cpus);
-    bool asks_for_gpu = (ask ? ask->gpus : service->settings.ask.of[RY_GPUS]) > 0;
-
-    return (struct ry_selfplay_quota){
-        .threads = (unsigned)fmin(ry_host_usable_cpus(), is_capped ? ceil(quota->cpus) : INFINITY),
-        .memory = (double)quota->memory_bytes / 4,
-        .gpu = quota->n_devices ? quota->devices[0]->id : NULL,
-        .awaits_gpu = asks_for_gpu && !quota->n_devices};
-}
-
 static void assign(void *state, const Ry__Assignment *assignment)
 {
     struct manager *manager = state;
 
     ry_score_routes_resize(&manager->score_routes, assignment->quota);
-    ry_generator_set_room(manager->manager.generator,
-                          ry_max(LEAST_ROOM, assignment->quota->memory_bytes / 4));
-    ry_selfplay_queue_assign(manager->manager.selfplay,
-                             selfplay_quota(manager->score_routes.service, assignment));
+    ry_engine_pool_set_room(manager->manager.pool, ry_room_for_samples(assignment));
+    for (size_t i = 0; i < manager->manager.kind_count; i++)
+        manager->manager.kinds[i].api->assign(&manager->manager.kinds[i], assignment);
     ry_placement_routes_aim(manager->placement, manager->score_routes.service->is_embedded
                                                     ? RY_INNER_PLACEMENT
                                                     : assignment->placement);
@@ -104,8 +82,9 @@ static void write_metrics(void *state, struct ry_buffer *out)
 
     ry_score_routes_write_metrics(&manager->score_routes, out);
     ry_dispatcher_write_metrics(manager->score_routes.dispatcher, out);
-    ry_generator_write_metrics(manager->manager.generator, out);
-    ry_selfplay_queue_write_metrics(manager->manager.selfplay, out);
+    ry_engine_pool_write_metrics(manager->manager.pool, out);
+    for (size_t i = 0; i < manager->manager.kind_count; i++)
+        manager->manager.kinds[i].api->write_metrics(manager->manager.kinds[i].table, out);
 }
 
 const struct ry_service_type ry_manager_service = {

@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     unsigned choice = size ? data[0] : 0;
     struct ry_generation kept = {0};
     struct ry_reply_piece scratch = {0};
-    struct ry_reply reply = {(enum ry_dialect)(choice % RY_DIALECT_COUNT),
+    struct ry_reply reply = {ry_dialects[choice % ry_dialect_index(NULL)],
                              8,
                              choice < 200,
                              true,
@@ -44,14 +44,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     used += ry_reply_read_events(&reply, ry_str_from(bytes, used));
     ry_reply_finish(&reply, ry_str_from(bytes, used));
     require(*(reply.outcome ? reply.problem.message : kept.finish_reason), "it says how it ended");
-    if (reply.outcome && ry_is_token_exact(reply.dialect))
+    if (reply.outcome && reply.dialect->is_token_exact)
         ry_generation_rewind(&kept, reply.safe);
     check_json("\"", &kept.text, "\"", 0);
     check_json("\"", &kept.reasoning, "\"", 0);
     check_json("{", &kept.engine_fields, "}", 0);
     check_json("[", &kept.token_ids.json, "]", kept.token_ids.count);
     check_json("[", &kept.logprobs.json, "]", kept.logprobs.count);
-    if (ry_is_token_exact(reply.dialect))
+    if (reply.dialect->is_token_exact)
         require(kept.token_ids.count <= 8 &&
                     (!reply.wants_logprobs || kept.logprobs.count == kept.token_ids.count),
                 "ids and logprobs pair up");

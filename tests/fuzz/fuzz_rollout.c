@@ -26,21 +26,23 @@ static void check_prompt(struct ry_prompt *prompt, const struct ry_rollout_setti
     require_json(&text);
     bool is_chat = !prompt->problem.size && ry_prompt_write_messages(&messages, prompt, settings);
 
-    for (enum ry_dialect dialect = 0; !prompt->problem.size && dialect < RY_DIALECT_COUNT;
-         dialect++) {
-        struct ry_generation_request request = {
-            dialect,
-            settings->model ? settings->model : "",
-            ry_buffer_text(is_chat ? &messages : &prompt->content),
-            ry_prompt_tools(prompt),
-            ry_buffer_text(&prompt->token_ids),
+    for (size_t i = 0; !prompt->problem.size && ry_dialects[i]; i++) {
+        const struct ry_dialect *dialect = ry_dialects[i];
+        struct ry_engine_request request = {
+            .parts = &parts[i],
+            .model = settings->model ? settings->model : "",
+            .prompt = ry_buffer_text(is_chat ? &messages : &prompt->content),
+            .tools = ry_prompt_tools(prompt),
+            .prompt_ids = ry_buffer_text(&prompt->token_ids),
             .max_tokens = 1};
 
-        ry_write_generation_request(&text, parts, &request);
+        dialect->write_generation(&text, &request);
         require_json(&text);
-        ry_write_encoding_request(&text, parts, &request);
+        if (!dialect->is_token_exact)
+            continue;
+        dialect->write_tokenize(&text, &request);
         require_json(&text);
-        ry_write_ending_request(&text, &request);
+        dialect->write_ending(&text, &request);
         require_json(&text);
     }
     require(!ry_prompt_has_media(prompt) || is_chat || prompt->problem.size,
@@ -50,7 +52,7 @@ static void check_prompt(struct ry_prompt *prompt, const struct ry_rollout_setti
 
 static void check_job(const struct ry_rollout_request *request)
 {
-    struct ry_request_parts parts = {0};
+    struct ry_request_parts parts[RY_MOST_DIALECTS] = {0};
     struct ry_rollout_settings stored;
     struct ry_prompt prompt = {0};
     struct ry_arena arena = {0};
@@ -59,12 +61,15 @@ static void check_job(const struct ry_rollout_request *request)
     require(ry_rollout_settings_read(request->settings.json, &stored, &error) &&
                 ry_rollout_settings_agree(&request->settings, &stored, &error),
             "stored settings read the same");
-    require(ry_request_parts_init(&parts, &stored.sampling), "requests can be made");
+    for (size_t i = 0; ry_dialects[i]; i++)
+        require(ry_request_parts_init(&parts[i], ry_dialects[i], &stored.sampling),
+                "requests can be made");
     for (size_t i = 0; i < request->prompts.count; i++) {
         ry_prompt_read(&prompt, &request->prompts, i, &arena);
-        check_prompt(&prompt, &stored, &parts);
+        check_prompt(&prompt, &stored, parts);
     }
-    ry_request_parts_free(&parts);
+    for (size_t i = 0; ry_dialects[i]; i++)
+        ry_request_parts_free(&parts[i]);
     ry_rollout_settings_free(&stored);
     ry_prompt_free(&prompt);
     ry_arena_free(&arena);

@@ -34,6 +34,17 @@ static const char *const tally_names[TALLY_COUNT] = {
     [GRANTS] = "GPU grants",
     [OVERTAKEN_CLAIMS] = "overtaken or repeated claims refused",
     [RESERVATIONS] = "reservations",
+    [GROUPS_KEPT] = "rollout groups delivered",
+    [GROUPS_DROPPED] = "rollout groups dropped",
+    [ENGINE_FAULTS] = "requests that an engine failed",
+    [ENGINE_PAUSES] = "pauses of the engines",
+    [ROLLBACKS] = "rollbacks of the weights",
+    [STALE_SAMPLES] = "stale samples made again",
+    [OVERTAKING_SCORES] = "scores that overtook an earlier one",
+    [VOID_ANSWERS] = "answers that came after their ticket was void",
+    [RUN_CRASHES] = "crashes of a rollout job",
+    [RESTORED_SAMPLES] = "samples taken up from an earlier run",
+    [SHORT_JOBS] = "jobs whose prompts ran out",
     [WRONGED_ROWS] = "sound rows that became errors, as five of their leases were lost",
 };
 
@@ -43,15 +54,22 @@ struct worker {
     uint64_t tallies[TALLY_COUNT];
 };
 
+static uint64_t simulate_both(uint64_t seed, bool is_traced, uint64_t *tallies)
+{
+    uint64_t cluster = simulate(seed, is_traced, tallies);
+
+    return ry_hash_mix(cluster, simulate_rollouts(seed, is_traced, tallies));
+}
+
 static _Noreturn void work(struct worker *worker, uint64_t seeds, uint64_t stride)
 {
     uint64_t uncounted[TALLY_COUNT] = {0};
 
     for (; worker->seed < seeds; worker->seed += stride) {
-        uint64_t digest = simulate(worker->seed, false, worker->tallies);
+        uint64_t digest = simulate_both(worker->seed, false, worker->tallies);
 
         if (worker->seed % REPEAT_EVERY == 0 &&
-            simulate(worker->seed, false, uncounted) != digest) {
+            simulate_both(worker->seed, false, uncounted) != digest) {
             fputs("the same seed gave another trace\n", stderr);
             exit(EXIT_FAILURE);
         }
@@ -128,6 +146,6 @@ int main(int argc, char **argv)
         return run_seeds(number) ? EXIT_SUCCESS : EXIT_FAILURE;
     setvbuf(stdout, NULL, _IOLBF, 0); /* So that a crash loses none of the trace. */
     printf("Seed %" PRIu64 " kept every invariant. Digest: %016" PRIx64 "\n", number,
-           simulate(number, true, tallies));
+           simulate_both(number, true, tallies));
     return EXIT_SUCCESS;
 }

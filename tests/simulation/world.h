@@ -52,6 +52,17 @@ enum tally {
     GRANTS,
     OVERTAKEN_CLAIMS,
     RESERVATIONS,
+    GROUPS_KEPT,
+    GROUPS_DROPPED,
+    ENGINE_FAULTS,
+    ENGINE_PAUSES,
+    ROLLBACKS,
+    STALE_SAMPLES,
+    OVERTAKING_SCORES,
+    VOID_ANSWERS,
+    RUN_CRASHES,
+    RESTORED_SAMPLES,
+    SHORT_JOBS,
     WRONGED_ROWS, /* This alone need not be seen. */
     TALLY_COUNT,
 };
@@ -239,6 +250,9 @@ void assign_verifier(struct world *world, struct process *self);
 /* scenario.c: the cluster, its faults and its operators. Returns the digest of the trace. */
 
 uint64_t simulate(uint64_t seed, bool is_traced, uint64_t *tallies);
+
+/* rollouts.c: the same for one rollout job, which has a world of its own. */
+uint64_t simulate_rollouts(uint64_t seed, bool is_traced, uint64_t *tallies);
 
 /* invariants.c. A check that fails ends the program. */
 

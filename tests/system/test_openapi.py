@@ -58,6 +58,16 @@ def test_it_lists_exactly_the_routes_in_the_source():
         for path in sources
         for route in re.findall(r'\{"([A-Z]+)",\s+"(/[^"]*)"', path.read_text())
     }
+    # Every kind of job has the routes of job_routes.c, under its own name.
+    shared = (ROOT / "services/rollout-manager/api/job_routes.c").read_text()
+    of_jobs = set(re.findall(r'\{"([A-Z]+)",\s+"([^"]*)"', shared))
+    kinds = [
+        name
+        for path in sources
+        for name in re.findall(r'struct ry_job_api \w+ = \{\s*.name = "(\w+)"', path.read_text())
+    ]
+    routes -= of_jobs
+    routes |= {(method, f"/v1/{kind}{rest}") for kind in kinds for method, rest in of_jobs}
     assert routes == {(method, re.sub(r"\{\w+\}", "*", path)) for method, path, _ in OPERATIONS}
 
 

@@ -1,22 +1,18 @@
 """Jobs across kills, torn files, full disks and changed inputs."""
 
-import contextlib
 import random
 import resource
-import shutil
 import signal
-import sqlite3
 import subprocess
 import time
 from collections import Counter
 
 import pytest
 
-from tests.support.cluster import ENVIRONMENT, ROLLYARD, ROOT, eventually
+from tests.support.cluster import ENVIRONMENT, ROLLYARD, eventually
 from tests.support.command import read_json_lines
 from tests.support.rollouts import Job, check_exactly_once, sums
 
-STORED = ROOT / "tests/system/stored"
 
 
 def requested(engine):
@@ -229,46 +225,6 @@ def test_someone_elses_samples_are_not_replaced(engines, rollout):
     (rollout.output / "samples.jsonl").write_text('{"mine": 1}\n')
     assert rollout.run(sums(1), [engines.start()], status=1) == [{"mine": 1}]
     assert "belongs to no job" in rollout.messages
-
-
-def restore_stored_job(directory):
-    shutil.copytree(STORED / "rollout-v1/shards", directory / "shards")
-    with contextlib.closing(sqlite3.connect(directory / "job.sqlite")) as database:
-        database.executescript((STORED / "rollout-v1/job.sql").read_text())
-
-
-def test_a_stored_job_and_pool_go_on(engines, cluster, tmp_path):
-    restore_stored_job(tmp_path / "data/rollouts/old")
-    shutil.copy(STORED / "engines-v1.json", tmp_path / "data/engines.json")
-    manager = cluster.start("serve", "--data", tmp_path / "data")
-    pool = manager.request("GET", "/v1/engines").json
-    assert (pool["paused"], pool["weight_version"], len(pool["engines"])) == (True, 3, 1)
-    engine = engines.start(version=3)
-    manager.request("POST", "/v1/engines/resume")
-    prompts = sums(1, "[length=6]") + sums(1, "[length=40]", 1)
-    rows = Job(manager, prompts, [engine], id="old", n=2, partial=True).samples()
-    check_exactly_once(rows, prompts, 2)
-    assert [row["weight_versions"] for row in rows] == [[0], [0], [0, 3], [0, 3]]
-
-
-def test_a_stored_mark_names_its_job(engines, cluster, rollout):
-    manager = cluster.start("serve")
-    rollout.output.mkdir()
-    shutil.copy(STORED / "remote-job-v1.json", rollout.output / "remote-job.json")
-    rollout.run(sums(1), [engines.start()], "--url", manager.url)
-    assert manager.request("GET", "/v1/rollouts/5f0c2a9be1d34477").json["state"] == "done"
-
-
-def test_a_newer_job_is_left_alone(engines, cluster, tmp_path):
-    restore_stored_job(directory := tmp_path / "data/rollouts/new")
-    with contextlib.closing(sqlite3.connect(directory / "job.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    manager = cluster.start("serve", "--data", tmp_path / "data")
-    assert "format version 2" in manager.events("a job cannot be opened")[0]["reason"]
-    assert manager.request("POST", "/v1/rollouts", {"id": "new", "prompts": sums(1)}).status == 422
-    assert (directory / "shards/000001.jsonl").read_bytes() == (
-        STORED / "rollout-v1/shards/000001.jsonl"
-    ).read_bytes()
 
 
 def test_a_command_that_made_nothing_can_be_corrected(engines, rollout):

@@ -258,3 +258,19 @@ def test_samples_of_weights_that_were_rolled_back_are_made_again(engines, cluste
     update_weights(manager, engine, 3)
     engine.set(stalls_after=None)
     assert job.samples()[0]["weight_versions"] == [3]
+
+
+@pytest.mark.parametrize(("partial", "starts"), [(False, [0, 0, 0]), (True, [0, 16, 32])])
+def test_a_call_has_every_version_that_it_spans(engines, cluster, partial, starts):
+    manager = cluster.start("serve")
+    engine = engines.start(stalls_after=16)
+    job = Job(manager, sums(1, "[length=60]"), [engine], partial=partial)
+    for version in (1, 2):
+        tokens = 16 * version * partial
+        eventually(lambda due=tokens: engine.seen()["held"] and manager.metric("engine_tokens_total") == due)
+        pool = manager.request("POST", "/v1/engines/resume", {"weight_version": version}).json
+        assert pool["engines"][0]["weight_version"] == version
+        engine.set(stalls_after=32 if version == 1 else None)
+    (row,) = job.samples()
+    assert (row["weight_versions"], row["version_starts"]) == ([0, 1, 2], starts)
+    assert len(engine.seen()["requests"]) == 1

@@ -40,8 +40,8 @@ static void test_a_curve_is_the_same_in_any_order(void **state)
 
     (void)state;
     for (uint64_t prompt = 0; prompt < 1000; prompt++) {
-        ry_reward_curve_add(&forward, prompt, (double)prompt);
-        ry_reward_curve_add(&backward, 999 - prompt, (double)(999 - prompt));
+        ry_reward_curve_add(&forward, prompt, (double)prompt, 1);
+        ry_reward_curve_add(&backward, 999 - prompt, (double)(999 - prompt), 1);
     }
     json_t *first = ry_reward_curve_json(&forward), *second = ry_reward_curve_json(&backward);
     const json_t *means = json_object_get(first, "mean_rewards");
@@ -59,9 +59,9 @@ static void test_a_stale_sample_leaves_a_gap(void **state)
     struct ry_reward_curve curve = {0};
 
     (void)state;
-    ry_reward_curve_add(&curve, 1, 0.5);
-    ry_reward_curve_add(&curve, 200, 1);
-    ry_reward_curve_remove(&curve, 1, 0.5);
+    ry_reward_curve_add(&curve, 1, 0.5, 1);
+    ry_reward_curve_add(&curve, 200, 1, 1);
+    ry_reward_curve_add(&curve, 1, 0.5, -1);
     json_t *json = ry_reward_curve_json(&curve);
 
     assert_true(json_is_null(json_array_get(json_object_get(json, "mean_rewards"), 0)));

@@ -1,4 +1,5 @@
 /* The rules of a step, the routing, and replies that the simulated engines do not give. */
+#include "rollout-manager/inference/dialects/reply.h"
 #include "rollout-manager/inference/routing.h"
 #include "rollout-manager/rollouts/advantages.h"
 #include "tests/unit/unit.h"
@@ -101,10 +102,12 @@ static void test_an_overloaded_engine_gets_what_it_holds(void **state)
     assert_true(ry_breaker_has_room(&breaker, 30));
 }
 
+extern const struct ry_dialect ry_vllm_dialect, ry_sglang_dialect, ry_llama_cpp_dialect;
+
 static struct ry_generation kept;
 
 /* What could be continued stays in `kept` after a failure. */
-static enum ry_call_outcome read_reply(enum ry_dialect dialect, const char *text)
+static enum ry_call_outcome read_reply(const struct ry_dialect *dialect, const char *text)
 {
     struct ry_reply_piece scratch = {0};
     struct ry_reply reply = {dialect, 4, true, false, &kept, .scratch = &scratch};
@@ -126,27 +129,28 @@ static void test_a_sample_is_not_continued_past_its_end(void **state)
 {
     (void)state;
     assert_int_equal(
-        read_reply(RY_LLAMA_CPP, ": ping\n" LLAMA_EVENT("a", 5, 1) LLAMA_EVENT("", 2, 2)),
+        read_reply(&ry_llama_cpp_dialect, ": ping\n" LLAMA_EVENT("a", 5, 1) LLAMA_EVENT("", 2, 2)),
         RY_BROKEN);
     assert_text(ry_buffer_text(&kept.token_ids.json), "5");
-    assert_int_equal(read_reply(RY_LLAMA_CPP, LLAMA_EVENT("a", 5, 1) LLAMA_EVENT("b", 6, 3)),
-                     RY_GAPPED);
+    assert_int_equal(
+        read_reply(&ry_llama_cpp_dialect, LLAMA_EVENT("a", 5, 1) LLAMA_EVENT("b", 6, 3)),
+        RY_GAPPED);
 }
 
 static void test_missing_logprobs_are_null_only_where_llama_cpp_leaves_them_out(void **state)
 {
     (void)state;
-    assert_int_equal(read_reply(RY_LLAMA_CPP,
+    assert_int_equal(read_reply(&ry_llama_cpp_dialect,
                                 "{\"content\":\"x\",\"tokens\":[7,8,9],\"stop_type\":\"word\","
                                 "\"completion_probabilities\":[{\"id\":8,\"logprob\":-2e-3}]}"),
                      RY_GENERATED);
     assert_text(ry_buffer_text(&kept.logprobs.json), "null,-2e-3,null");
-    assert_int_equal(read_reply(RY_LLAMA_CPP,
+    assert_int_equal(read_reply(&ry_llama_cpp_dialect,
                                 "{\"content\":\"x\",\"tokens\":[7],\"stop_type\":\"eos\","
                                 "\"completion_probabilities\":[{\"id\":8,\"logprob\":-1}]}"),
                      RY_BROKEN);
     assert_int_equal(
-        read_reply(RY_VLLM,
+        read_reply(&ry_vllm_dialect,
                    "{\"choices\":[{\"text\":\"x\",\"token_ids\":[7],\"finish_reason\":\"stop\"}]}"),
         RY_BROKEN);
 }
@@ -154,26 +158,28 @@ static void test_missing_logprobs_are_null_only_where_llama_cpp_leaves_them_out(
 static void test_errors_inside_a_200(void **state)
 {
     (void)state;
-    assert_int_equal(read_reply(RY_SGLANG, "{\"text\":\"\",\"meta_info\":{\"finish_reason\":{"
-                                           "\"type\":\"abort\",\"status_code\":null}}}"),
+    assert_int_equal(read_reply(&ry_sglang_dialect,
+                                "{\"text\":\"\",\"meta_info\":{\"finish_reason\":{"
+                                "\"type\":\"abort\",\"status_code\":null}}}"),
                      RY_ABORTED);
     assert_int_equal(
-        read_reply(RY_SGLANG,
+        read_reply(&ry_sglang_dialect,
                    "{\"meta_info\":{\"finish_reason\":{\"type\":\"abort\",\"status_code\":503}}}"),
         RY_OVERLOADED);
     assert_int_equal(
         read_reply(
-            RY_VLLM,
+            &ry_vllm_dialect,
             "data: {\"error\":{\"message\":\"maximum context length is 9\",\"code\":400}}\n"),
         RY_OVERFLOWED);
-    assert_int_equal(read_reply(RY_CHAT, "{\"choices\":[]}"), RY_BROKEN);
+    assert_int_equal(read_reply(&ry_chat_dialect, "{\"choices\":[]}"), RY_BROKEN);
 }
 
 static void test_thinking_that_used_up_the_tokens_is_an_empty_response(void **state)
 {
     (void)state;
-    assert_int_equal(read_reply(RY_CHAT, "{\"choices\":[{\"message\":{\"content\":null,\"reasoning_"
-                                         "content\":\"hm\"},\"finish_reason\":\"length\"}]}"),
+    assert_int_equal(read_reply(&ry_chat_dialect,
+                                "{\"choices\":[{\"message\":{\"content\":null,\"reasoning_"
+                                "content\":\"hm\"},\"finish_reason\":\"length\"}]}"),
                      RY_GENERATED);
     assert_int_equal(kept.text.size, 0);
     assert_text(ry_buffer_text(&kept.reasoning), "hm");

@@ -2,15 +2,13 @@
 #include "rollout-manager/api/manager.h"
 #include "rollout-manager/api/requests.h"
 
-#include "common/base/clock.h"
-
-static const double PAUSE_CHECK_PERIOD = 0.01;
+#include <stdlib.h>
 
 static bool list_engines(struct ry_http_call *call)
 {
     struct ry_manager *manager = call->context;
 
-    return ry_http_reply_json(call, 200, ry_generator_pool_json(manager->generator));
+    return ry_http_reply_json(call, 200, ry_engine_pool_json(manager->pool));
 }
 
 static bool answer(struct ry_http_call *call, enum ry_code code, const struct ry_error *error)
@@ -48,7 +46,7 @@ static bool remove_engine(struct ry_http_call *call)
     return answer(call, code, &error);
 }
 
-static bool pause_engines(struct ry_http_call *call)
+static bool start_pause(struct ry_http_call *call)
 {
     struct ry_manager *manager = call->context;
     json_t *body = ry_read_small_body(call, "mode");
@@ -64,12 +62,26 @@ static bool pause_engines(struct ry_http_call *call)
                             : RY_INVALID_ARGUMENT;
 
     json_decref(body);
-    while (!code && ry_generator_is_pausing(manager->generator)) {
-        if (manager->service->is_draining)
-            code = ry_refuse(&error, RY_UNAVAILABLE, "this service is shutting down");
-        ry_sleep(PAUSE_CHECK_PERIOD);
-    }
-    return answer(call, code, &error);
+    if (code)
+        return ry_refuse_with(call, code, &error);
+    if (!(call->state = ry_allocate(sizeof(struct ry_waiter), &error)))
+        return ry_refuse_with(call, RY_INTERNAL, &error);
+    ry_waiter_init(call->state, ry_wake_call, call);
+    return false;
+}
+
+static bool pause_engines(struct ry_http_call *call)
+{
+    struct ry_manager *manager = call->context;
+
+    return (!call->state && start_pause(call)) ||
+           (ry_engine_pool_is_drained(manager->pool, call->state) && list_engines(call));
+}
+
+static void end_pause(struct ry_http_call *call)
+{
+    ry_engine_pool_withdraw(((struct ry_manager *)call->context)->pool, call->state);
+    free(call->state);
 }
 
 static bool resume_engines(struct ry_http_call *call)
@@ -95,7 +107,8 @@ void ry_engine_routes_add(struct ry_manager *manager)
         {"GET", "/v1/engines", .may_block = true, .respond = list_engines},
         {"POST", "/v1/engines", .may_block = true, .respond = add_engine},
         {"DELETE", "/v1/engines", .parameters = "url", .may_block = true, .respond = remove_engine},
-        {"POST", "/v1/engines/pause", .may_block = true, .respond = pause_engines},
+        {"POST", "/v1/engines/pause", .may_block = true, .respond = pause_engines,
+         .end = end_pause},
         {"POST", "/v1/engines/resume", .may_block = true, .respond = resume_engines},
         {0},
     };

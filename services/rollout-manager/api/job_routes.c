@@ -1,56 +1,85 @@
-/* What /v1/rollouts and /v1/selfplay do alike: list, show, cancel, resume and delete. */
+/* What every kind of job has: list, show, cancel, resume and delete. */
+
+#include "common/base/clock.h"
 #include "rollout-manager/api/manager.h"
 #include "rollout-manager/api/requests.h"
+
+#include <stdlib.h>
 
 /* For a full queue, where a place comes free only when a job ends. */
 enum { RETRY_SECONDS = 10 };
 
-static bool show_job(struct ry_http_call *call, const struct ry_jobs *jobs, const char *id,
-                     double wait)
+static struct ry_job_table *table_of(const struct ry_http_call *call)
 {
-    struct ry_error error;
-    enum ry_code code;
-    json_t *status = jobs->generator
-                         ? ry_generator_status(jobs->generator, id, wait, &code, &error)
-                         : ry_selfplay_queue_status(jobs->queue, id, wait, &code, &error);
-
-    return status ? ry_http_reply_json(call, 200, status) : ry_refuse_with(call, code, &error);
+    return ((const struct ry_served_jobs *)call->context)->table;
 }
 
-bool ry_answer_with_job(struct ry_http_call *call, const struct ry_jobs *jobs, const char *id,
-                        enum ry_code code, const struct ry_error *error)
+bool ry_answer_with_job(struct ry_http_call *call, const char *id, enum ry_code code,
+                        const struct ry_error *error)
 {
+    struct ry_error absence;
+    json_t *status;
+
     if (code == RY_RESOURCE_EXHAUSTED)
         call->retry_after = RETRY_SECONDS;
-    return code ? ry_refuse_with(call, code, error) : show_job(call, jobs, id, 0);
+    if (code)
+        return ry_refuse_with(call, code, error);
+    code = ry_job_status(table_of(call), id, NULL, false, &status, &absence);
+    return code ? ry_refuse_with(call, code, &absence) : ry_http_reply_json(call, 200, status);
 }
 
-static bool list(struct ry_http_call *call)
+static void begin_watch(struct ry_http_call *call)
 {
-    const struct ry_jobs *jobs = call->context;
+    struct ry_error error;
+    struct ry_job_watch *watch = call->state = ry_allocate(sizeof *watch, &error);
+    double wait;
 
-    return ry_http_reply_json(
-        call, 200,
-        jobs->generator ? json_pack("{so}", "rollouts", ry_generator_list(jobs->generator))
-                        : json_pack("{so}", "jobs", ry_selfplay_queue_list(jobs->queue)));
+    if (!watch) {
+        ry_refuse_with(call, RY_INTERNAL, &error);
+        return;
+    }
+    ry_waiter_init(&watch->waiter, ry_wake_call, call);
+    if (ry_read_wait(call, &wait))
+        call->sleeps_until = ry_now() + wait;
+}
+
+static void end_watch(struct ry_http_call *call)
+{
+    ry_job_unwatch(table_of(call), call->state);
+    free(call->state);
 }
 
 static bool show(struct ry_http_call *call)
 {
-    double wait;
+    struct ry_error error;
+    json_t *status;
+    enum ry_code code = ry_job_status(table_of(call), call->path_rest, call->state,
+                                      ry_now() < call->sleeps_until, &status, &error);
 
-    return !ry_read_wait(call, &wait) || show_job(call, call->context, call->path_rest, wait);
+    return code ? ry_refuse_with(call, code, &error)
+                : status && ry_http_reply_json(call, 200, status);
+}
+
+static bool list(struct ry_http_call *call)
+{
+    const struct ry_served_jobs *jobs = call->context;
+
+    /* A list of thousands is too much work for a shared thread. */
+    if (!call->is_on_own_thread) {
+        call->may_block = ry_job_table_is_read(jobs->table, call->state);
+        return false;
+    }
+    return ry_http_reply_json(
+        call, 200, json_pack("{so}", jobs->api->list_key, ry_job_table_list(jobs->table)));
 }
 
 static bool cancel(struct ry_http_call *call)
 {
-    const struct ry_jobs *jobs = call->context;
     struct ry_job_id id = ry_job_id_of(call);
     struct ry_error error;
-    enum ry_code code = jobs->generator ? ry_generator_cancel(jobs->generator, id.text, &error)
-                                        : ry_selfplay_queue_cancel(jobs->queue, id.text, &error);
 
-    return ry_answer_with_job(call, jobs, id.text, code, &error);
+    return ry_answer_with_job(call, id.text, ry_job_cancel(table_of(call), id.text, &error),
+                              &error);
 }
 
 /* The value of the body's only key, which may be absent. False after a refusal. */
@@ -68,52 +97,42 @@ static bool read_switch(struct ry_http_call *call, const char *key, bool *is_on)
 
 static bool resume(struct ry_http_call *call)
 {
-    const struct ry_jobs *jobs = call->context;
+    const struct ry_served_jobs *jobs = call->context;
     struct ry_job_id id = ry_job_id_of(call);
     struct ry_error error;
     bool redoes;
 
-    if (!read_switch(call, jobs->generator ? "retry_errors" : "replay_lost", &redoes))
-        return true;
-    enum ry_code code = jobs->generator
-                            ? ry_generator_continue(jobs->generator, id.text, redoes, &error)
-                            : ry_selfplay_queue_resume(jobs->queue, id.text, redoes, &error);
-
-    return ry_answer_with_job(call, jobs, id.text, code, &error);
+    return !read_switch(call, jobs->api->redo_key, &redoes) ||
+           ry_answer_with_job(call, id.text, ry_job_resume(jobs->table, id.text, redoes, &error),
+                              &error);
 }
 
 static bool delete_job(struct ry_http_call *call)
 {
-    const struct ry_jobs *jobs = call->context;
     struct ry_error error;
-    enum ry_code code = jobs->generator
-                            ? ry_generator_delete(jobs->generator, call->path_rest, &error)
-                            : ry_selfplay_queue_delete(jobs->queue, call->path_rest, &error);
+    enum ry_code code = ry_job_delete(table_of(call), call->path_rest, &error);
 
     if (code && code != RY_ABSENT)
         return ry_refuse_with(call, code, &error);
     return ry_http_reply_json(call, 200, json_pack("{sb}", "existed", !code));
 }
 
-void ry_job_routes_add(struct ry_manager *manager)
+void ry_job_routes_add(struct ry_served_jobs *jobs)
 {
-    static const struct ry_http_route rollout_routes[] = {
-        {"GET", "/v1/rollouts", .may_block = true, .respond = list},
-        {"GET", "/v1/rollouts/*", .parameters = "wait", .may_block = true, .respond = show},
-        {"DELETE", "/v1/rollouts/*", .may_block = true, .respond = delete_job},
-        {"POST", "/v1/rollouts/*/cancel", .may_block = true, .respond = cancel},
-        {"POST", "/v1/rollouts/*/resume", .may_block = true, .respond = resume},
-        {0},
-    };
-    static const struct ry_http_route selfplay_routes[] = {
-        {"GET", "/v1/selfplay", .may_block = true, .respond = list},
-        {"GET", "/v1/selfplay/*", .parameters = "wait", .may_block = true, .respond = show},
-        {"DELETE", "/v1/selfplay/*", .may_block = true, .respond = delete_job},
-        {"POST", "/v1/selfplay/*/cancel", .may_block = true, .respond = cancel},
-        {"POST", "/v1/selfplay/*/resume", .may_block = true, .respond = resume},
-        {0},
+    static const struct ry_http_route routes[RY_JOB_ROUTES] = {
+        {"GET", "", .begin = begin_watch, .respond = list, .end = end_watch},
+        {"GET", "/*", .parameters = "wait", .begin = begin_watch, .respond = show,
+         .end = end_watch},
+        {"DELETE", "/*", .may_block = true, .respond = delete_job},
+        {"POST", "/*/cancel", .may_block = true, .respond = cancel},
+        {"POST", "/*/resume", .may_block = true, .respond = resume},
     };
 
-    ry_http_server_add(manager->service->http, rollout_routes, &manager->rollout_jobs);
-    ry_http_server_add(manager->service->http, selfplay_routes, &manager->selfplay_jobs);
+    for (size_t i = 0; i < RY_JOB_ROUTES; i++) {
+        snprintf(jobs->paths[i], sizeof jobs->paths[i], "/v1/%s%s", jobs->api->name,
+                 routes[i].path);
+        jobs->routes[i] = routes[i];
+        jobs->routes[i].path = jobs->paths[i];
+    }
+    ry_http_server_add(jobs->manager->service->http, jobs->routes, jobs);
 }

@@ -48,10 +48,13 @@ static json_t *overview_json(struct ry_overview *overview)
     json_t *scoring = ry_history_json(&overview->history, &now);
 
     pthread_mutex_unlock(&overview->history_lock);
-    return json_pack("{ss so so so so}", "manager", manager->service->settings.id, "scoring",
-                     scoring, "pool", ry_generator_pool_json(manager->generator), "rollouts",
-                     ry_generator_digest(manager->generator, NEWEST_JOBS), "selfplay",
-                     ry_selfplay_queue_digest(manager->selfplay, NEWEST_JOBS));
+    json_t *json = json_pack("{ss so so}", "manager", manager->service->settings.id, "scoring",
+                             scoring, "pool", ry_engine_pool_json(manager->pool));
+
+    for (size_t i = 0; i < manager->kind_count; i++)
+        json_object_set_new(json, manager->kinds[i].api->name,
+                            ry_job_table_digest(manager->kinds[i].table, NEWEST_JOBS));
+    return json;
 }
 
 static bool serve_overview(struct ry_http_call *call)

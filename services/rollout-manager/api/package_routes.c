@@ -2,6 +2,7 @@
 #include "common/os/tar.h"
 #include "rollout-manager/api/manager.h"
 #include "rollout-manager/api/requests.h"
+#include "rollout-manager/selfplay/queue/queue.h"
 #include "rollout-manager/selfplay/run/outputs.h"
 
 #include <errno.h>
@@ -22,11 +23,9 @@ struct stream {
     uint64_t sent;
 };
 
-static enum ry_code find_results(const struct ry_http_call *call,
-                                 struct ry_selfplay_results *results, struct ry_error *error)
+static struct ry_job_table *table_of(const struct ry_http_call *call)
 {
-    return ry_selfplay_queue_results(((struct ry_manager *)call->context)->selfplay,
-                                     ry_job_id_of(call).text, results, error);
+    return ((const struct ry_served_jobs *)call->context)->table;
 }
 
 static enum ry_code start_walk(struct stream *stream, struct ry_error *error)
@@ -44,7 +43,8 @@ static enum ry_code start_walk(struct stream *stream, struct ry_error *error)
     return stream->walk || ry_fail_errno(error, "cannot read %s", directory) ? RY_OK : RY_INTERNAL;
 }
 
-static void begin(struct ry_http_call *call)
+/* As `respond`. The headers go first. */
+static bool begin(struct ry_http_call *call)
 {
     struct ry_error error;
     struct stream *stream = call->state = ry_allocate(sizeof *stream, &error);
@@ -52,11 +52,12 @@ static void begin(struct ry_http_call *call)
 
     if (stream) {
         stream->file = -1;
-        if (!(code = find_results(call, &stream->results, &error)))
+        if (!(code = ry_selfplay_queue_results(table_of(call), ry_job_id_of(call).text,
+                                               &stream->results, &error)))
             code = start_walk(stream, &error);
     }
-    if (code)
-        ry_refuse_with(call, code, &error);
+    return code ? ry_refuse_with(call, code, &error)
+                : !ry_http_reply(call, 200, "application/x-tar");
 }
 
 static bool start_file(struct stream *stream, struct ry_buffer *out, struct ry_error *error)
@@ -99,11 +100,10 @@ static bool send_piece(struct stream *stream, struct ry_buffer *out, struct ry_e
 static bool finish(struct ry_http_call *call, struct ry_error *error)
 {
     const struct stream *stream = call->state;
-    struct ry_selfplay_results now;
 
     ry_tar_write_end(&call->reply);
-    return find_results(call, &now, error) == RY_OK &&
-           (now.edition == stream->results.edition || ry_fail(error, "the job has changed"));
+    return ry_selfplay_results_stand(table_of(call), ry_job_id_of(call).text, &stream->results) ||
+           ry_fail(error, "the job has changed");
 }
 
 static bool respond(struct ry_http_call *call)
@@ -112,18 +112,16 @@ static bool respond(struct ry_http_call *call)
     struct ry_error error;
     bool is_well = true;
 
-    /* The headers go first. */
-    if (!call->status)
-        return !ry_http_reply(call, 200, "application/x-tar");
+    if (!stream)
+        return begin(call);
     while (is_well && !stream->is_walked && call->reply.size < PIECE_SIZE)
         is_well = (stream->file < 0 ? start_file : send_piece)(stream, &call->reply, &error);
     if (is_well && (!stream->is_walked || finish(call, &error)))
         return stream->is_walked;
 
     /* The status has gone out, so the stream is cut off, which no client takes for the end. */
-    RY_LOG(&((struct ry_manager *)call->context)->service->log, RY_WARNING,
-           "a job's results end early", ry_log_text("request_id", call->request_id),
-           ry_log_text("reason", error.message));
+    RY_LOG(table_of(call)->log, RY_WARNING, "a job's results end early",
+           ry_log_text("request_id", call->request_id), ry_log_text("reason", error.message));
     call->reply.failed = true;
     return true;
 }
@@ -139,12 +137,12 @@ static void end(struct ry_http_call *call)
     free(stream);
 }
 
-void ry_package_routes_add(struct ry_manager *manager)
+void ry_package_routes_add(struct ry_served_jobs *jobs)
 {
     static const struct ry_http_route routes[] = {
-        {"GET", "/v1/selfplay/*/package", .begin = begin, .respond = respond, .end = end},
+        {"GET", "/v1/selfplay/*/package", .may_block = true, .respond = respond, .end = end},
         {0},
     };
 
-    ry_http_server_add(manager->service->http, routes, manager);
+    ry_http_server_add(jobs->manager->service->http, routes, jobs);
 }

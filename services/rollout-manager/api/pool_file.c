@@ -1,11 +1,9 @@
 /* engines.json: the pool's engines, its pause and its weight version. An engine with a key is left
  * out, as the key must not be written, so whoever added it adds it again after a restart. */
+#include "common/json/json_dump.h"
 #include "common/os/input.h"
-#include "common/os/output.h"
 #include "common/rpc/message_json.h"
 #include "rollout-manager/api/manager.h"
-
-#include <stdlib.h>
 
 #define POOL_FILE "engines.json"
 
@@ -17,29 +15,29 @@ static enum ry_code save(struct ry_manager *manager, enum ry_code code, struct r
     const char *data = manager->service->settings.data;
 
     if (!code && data) {
-        json_t *pool = ry_generator_pool_json(manager->generator);
+        json_t *pool = ry_engine_pool_json(manager->pool);
         json_t *document =
-            json_pack("{si sO sO sO}", "version", FORMAT_VERSION, "engines", manager->saved_engines,
-                      "paused", json_object_get(pool, "paused"), "weight_version",
-                      json_object_get(pool, "weight_version"));
-        char *text = document ? json_dumps(document, JSON_INDENT(2)) : NULL;
+            json_pack("{si so sO sO}", "version", FORMAT_VERSION, "engines",
+                      json_copy(manager->saved_engines), "paused", json_object_get(pool, "paused"),
+                      "weight_version", json_object_get(pool, "weight_version"));
 
-        if (!(text ? ry_output_save(ry_path_in(data, POOL_FILE).text, ry_str_of(text), error)
-                   : ry_fail(error, "out of memory")))
+        if (!json_equal(document, manager->saved_pool) &&
+            !ry_json_save(ry_path_in(data, POOL_FILE).text, document, error))
             code = RY_INTERNAL;
-        free(text);
+        json_decref(manager->saved_pool);
+        manager->saved_pool = code ? NULL : json_incref(document);
         json_decref(document);
         json_decref(pool);
     }
-    pthread_mutex_unlock(&manager->lock);
+    pthread_mutex_unlock(&manager->pool_file_lock);
     return code;
 }
 
 enum ry_code ry_manager_add_engine(struct ry_manager *manager, const struct ry_engine_spec *spec,
                                    bool replaces, struct ry_error *error)
 {
-    pthread_mutex_lock(&manager->lock);
-    enum ry_code code = ry_generator_add_engine(manager->generator, spec, replaces, error);
+    pthread_mutex_lock(&manager->pool_file_lock);
+    enum ry_code code = ry_engine_pool_add(manager->pool, spec, replaces, error);
 
     if (!code && spec->key)
         json_object_del(manager->saved_engines, spec->url);
@@ -53,8 +51,8 @@ enum ry_code ry_manager_add_engine(struct ry_manager *manager, const struct ry_e
 enum ry_code ry_manager_remove_engine(struct ry_manager *manager, const char *url,
                                       struct ry_error *error)
 {
-    pthread_mutex_lock(&manager->lock);
-    bool was_there = ry_generator_remove_engine(manager->generator, url);
+    pthread_mutex_lock(&manager->pool_file_lock);
+    bool was_there = ry_engine_pool_remove(manager->pool, url);
 
     json_object_del(manager->saved_engines, url);
     return save(manager,
@@ -65,16 +63,16 @@ enum ry_code ry_manager_remove_engine(struct ry_manager *manager, const char *ur
 enum ry_code ry_manager_pause(struct ry_manager *manager, bool lets_requests_finish,
                               struct ry_error *error)
 {
-    pthread_mutex_lock(&manager->lock);
-    ry_generator_pause(manager->generator, lets_requests_finish);
+    pthread_mutex_lock(&manager->pool_file_lock);
+    ry_engine_pool_pause(manager->pool, lets_requests_finish);
     return save(manager, RY_OK, error);
 }
 
 enum ry_code ry_manager_resume(struct ry_manager *manager, const int64_t *weight_version,
                                struct ry_error *error)
 {
-    pthread_mutex_lock(&manager->lock);
-    ry_generator_resume(manager->generator, weight_version);
+    pthread_mutex_lock(&manager->pool_file_lock);
+    ry_engine_pool_resume(manager->pool, weight_version);
     return save(manager, RY_OK, error);
 }
 
@@ -93,11 +91,11 @@ static bool restore(struct ry_manager *manager, json_t *document, struct ry_erro
         return ry_fail(error, "expected {\"version\": %d, \"engines\": {...}}", FORMAT_VERSION);
     json_object_foreach (engines, url, description)
         if (!ry_engine_spec_read(description, &spec, error) ||
-            ry_generator_add_engine(manager->generator, &spec, true, error) != RY_OK)
+            ry_engine_pool_add(manager->pool, &spec, true, error) != RY_OK)
             return false;
-    ry_generator_resume(manager->generator, &weight_version);
+    ry_engine_pool_resume(manager->pool, &weight_version);
     if (json_is_true(json_object_get(document, "paused")))
-        ry_generator_pause(manager->generator, false);
+        ry_engine_pool_pause(manager->pool, false);
     return json_object_update(manager->saved_engines, engines) == 0 ||
            ry_fail(error, "out of memory");
 }

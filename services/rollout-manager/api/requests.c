@@ -55,6 +55,11 @@ json_t *ry_read_small_body(struct ry_http_call *call, const char *only_key)
     return NULL;
 }
 
+void ry_wake_call(void *call)
+{
+    ry_http_wake(call);
+}
+
 bool ry_refuse_with(struct ry_http_call *call, enum ry_code code, const struct ry_error *error)
 {
     if (code == RY_UNAVAILABLE)

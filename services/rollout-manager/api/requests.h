@@ -23,6 +23,9 @@ bool ry_read_wait(struct ry_http_call *call, double *wait);
  * have no other. NULL after a refusal. */
 json_t *ry_read_small_body(struct ry_http_call *call, const char *only_key);
 
+/* ry_http_wake, for a waiter whose owner is the call. */
+void ry_wake_call(void *call);
+
 /* Returns true, for `respond` to return. */
 bool ry_refuse_with(struct ry_http_call *call, enum ry_code code, const struct ry_error *error);
 

@@ -2,7 +2,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/list.h"
-#include "rollout-manager/inference/dialects/request.h"
 #include "rollout-manager/inference/engine.h"
 
 enum { LARGEST_REPLY = 64 * 1024 };
@@ -22,7 +21,7 @@ static void send_waiting(struct ry_engine *engine)
     struct ry_buffer *ids = &engine->aborts.ids;
     uint64_t id;
 
-    for (size_t i = 0; i < RY_ABORTS_AT_ONCE && ids->size; i++) {
+    for (size_t i = 0; i < RY_ABORTS_AT_ONCE && ids->size && engine->dialect->write_abort; i++) {
         struct ry_abort *abort = &engine->aborts.sent[i];
 
         if (abort->engine)
@@ -31,7 +30,7 @@ static void send_waiting(struct ry_engine *engine)
         memcpy(&id, ids->data + ids->size, sizeof id);
         *abort = (struct ry_abort){{.largest_reply = LARGEST_REPLY, .on_end = end_abort}, engine};
         if (!ry_engine_send(engine, &abort->exchange,
-                            ry_write_abort_request(&abort->exchange.request, id)))
+                            engine->dialect->write_abort(&abort->exchange.request, id)))
             release(abort);
     }
 }

@@ -1,6 +1,6 @@
-/* aborts.h: tells SGLang of cancelled requests. It notices a closed connection only after two to
- * four seconds, in which the next step or a weight update would wait. So an abort that is older
- * than that, or that fails, is simply dropped. */
+/* aborts.h: tells an engine of cancelled requests. SGLang notices a closed connection only after
+ * two to four seconds, in which the next step or a weight update would wait. So an abort that is
+ * older than that, or that fails, is simply dropped. */
 #ifndef RY_MANAGER_INFERENCE_ABORTS_H
 #define RY_MANAGER_INFERENCE_ABORTS_H
 

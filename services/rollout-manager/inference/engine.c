@@ -4,6 +4,7 @@
 #include "common/base/list.h"
 #include "common/base/random.h"
 #include "common/http/curl.h"
+#include "common/json/json_read.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -34,7 +35,11 @@ struct ry_engine *ry_engine_new(const struct ry_engine_spec *spec, struct ry_tra
 
     if (!engine)
         return NULL;
-    *engine = (struct ry_engine){*spec, transport, log, ry_curl_json_headers(spec->key),
+    *engine = (struct ry_engine){*spec,
+                                 transport,
+                                 log,
+                                 ry_curl_json_headers(spec->key),
+                                 .dialect = &ry_completions_dialect,
                                  .probed_at = -INFINITY};
     engine->last_request_id = ry_random();
     engine->spec.key = spec->key ? strdup(spec->key) : NULL;
@@ -55,9 +60,8 @@ bool ry_engine_matches(const struct ry_engine *engine, const struct ry_engine_sp
     const struct ry_engine_spec *own = &engine->spec;
 
     return strcmp(own->url, spec->url) == 0 && own->has_bare_api == spec->has_bare_api &&
-           own->has_dialect == spec->has_dialect && own->dialect == spec->dialect &&
-           own->limit == spec->limit && same_text(own->logprobs_kind, spec->logprobs_kind) &&
-           same_text(own->key, spec->key);
+           own->dialect == spec->dialect && own->limit == spec->limit &&
+           same_text(own->logprobs_kind, spec->logprobs_kind) && same_text(own->key, spec->key);
 }
 
 static const char *api_prefix(const struct ry_engine *engine, const char *route)
@@ -112,7 +116,7 @@ enum ry_call_outcome ry_engine_classify(const struct ry_engine *engine,
 
 static void log_if_shut(const struct ry_engine *engine, bool was_open)
 {
-    if (was_open && engine->breaker.state == RY_BREAKER_TRIP)
+    if (was_open && engine->breaker.state == RY_BREAKER_TRIPPED)
         RY_LOG(engine->log, RY_WARNING, "an engine gets no work until it recovers",
                ry_log_text("engine", engine->spec.url),
                ry_log_text("reason", engine->problem.message));
@@ -129,20 +133,19 @@ static void shut(struct ry_engine *engine, double now)
 
 /* Some servers have just one of OpenAI's routes. A token-exact engine never falls back, as its
  * samples would lose their token ids. */
-static bool falls_back(struct ry_engine *engine, enum ry_dialect failed)
+static bool falls_back(struct ry_engine *engine, const struct ry_dialect *failed)
 {
-    if (engine->spec.has_dialect || engine->has_generated || failed != RY_CHAT)
+    if (engine->spec.dialect || engine->has_generated || !failed->without_messages)
         return false;
     if (failed == engine->dialect) {
-        engine->dialect = RY_COMPLETIONS;
+        engine->dialect = failed->without_messages;
         RY_LOG(engine->log, RY_WARNING, "an engine lacks a route, so another is tried",
-               ry_log_text("engine", engine->spec.url),
-               ry_log_text("kind", ry_dialect_name(engine->dialect)));
+               ry_log_text("engine", engine->spec.url), ry_log_text("kind", engine->dialect->name));
     }
     return true;
 }
 
-void ry_engine_record(struct ry_engine *engine, enum ry_dialect dialect,
+void ry_engine_record(struct ry_engine *engine, const struct ry_dialect *dialect,
                       enum ry_call_outcome outcome, const struct ry_error *problem,
                       double retry_after, bool is_repeat)
 {
@@ -163,12 +166,12 @@ void ry_engine_record(struct ry_engine *engine, enum ry_dialect dialect,
         engine->failures++;
         engine->problem = *problem;
     }
-    if (outcome == RY_ROUTE_ABSENT && ry_is_token_exact(dialect))
+    if (outcome == RY_ROUTE_ABSENT && dialect->is_token_exact)
         ry_fail(
             &engine->problem,
             "%s, which the kind %s needs. If it is a router or a proxy, name the engines behind "
             "it; or give it the kind chat (--kind chat), which has no token ids",
-            problem->message, ry_dialect_name(dialect));
+            problem->message, dialect->name);
     engine->is_barred = outcome == RY_BARRED || outcome == RY_ROUTE_ABSENT;
     ry_breaker_record(&engine->breaker, outcome, retry_after, is_repeat, now);
     log_if_shut(engine, was_open);
@@ -185,41 +188,39 @@ static void forget_probe(struct ry_engine *engine)
 
 static void probe(struct ry_engine *engine, enum ry_probe_kind kind, double now)
 {
-    const char *routes[] = {[RY_ASKS_MODELS] = "models",
-                            [RY_ASKS_WORKERS] = "/workers",
-                            [RY_ASKS_SLOTS] = "/props",
-                            [RY_ASKS_HEALTH] =
-                                ry_is_token_exact(engine->dialect) ? "/health" : "models"};
+    const char *route = "models";
 
+    if (kind == RY_ASKS_ROUTER)
+        route = engine->probed_dialect->router_route;
+    else if (kind == RY_ASKS_LIMITS)
+        route = engine->dialect->limits_route;
+    else if (kind == RY_ASKS_HEALTH && engine->dialect->is_token_exact)
+        route = "/health";
     engine->probe = (struct ry_exchange){.largest_reply = LARGEST_PROBE_REPLY, .on_end = end_probe};
     engine->probed_at = now;
-    if (ry_engine_send(engine, &engine->probe, routes[kind]))
+    if (ry_engine_send(engine, &engine->probe, route))
         engine->probe_kind = kind;
 }
 
-static size_t positive(const json_t *value)
-{
-    return json_integer_value(value) > 0 ? (size_t)json_integer_value(value) : 0;
-}
-
 /* Fails rather than take an engine that has been token-exact for one that is not. */
-static bool set_dialect(struct ry_engine *engine, enum ry_dialect found, struct ry_error *problem)
+static bool set_dialect(struct ry_engine *engine, const struct ry_dialect *found,
+                        struct ry_error *problem)
 {
-    enum ry_dialect dialect = engine->spec.has_dialect ? engine->spec.dialect : found;
+    const struct ry_dialect *dialect = engine->spec.dialect ? engine->spec.dialect : found;
 
-    if (engine->is_known && ry_is_token_exact(engine->dialect) && !ry_is_token_exact(dialect))
+    if (engine->is_known && engine->dialect->is_token_exact && !dialect->is_token_exact)
         return ry_fail(problem,
                        "it was of the kind %s, and what answers there now gives no token ids; to "
                        "use that, give it the kind chat (--kind chat)",
-                       ry_dialect_name(engine->dialect));
-    if (!engine->is_known && !engine->spec.has_dialect && dialect == RY_CHAT)
+                       engine->dialect->name);
+    if (!engine->is_known && !engine->spec.dialect && dialect == &ry_chat_dialect)
         RY_LOG(engine->log, RY_WARNING,
                "an engine is not known to be vLLM, SGLang or llama.cpp, so its samples have no "
                "token ids; --kind states what it is",
                ry_log_text("engine", engine->spec.url));
     engine->has_generated &= engine->dialect == dialect;
     engine->dialect = dialect;
-    engine->breaker.limit = ry_is_token_exact(dialect) ? BATCHING_LIMIT : USUAL_LIMIT;
+    engine->breaker.limit = dialect->is_token_exact ? BATCHING_LIMIT : USUAL_LIMIT;
     return true;
 }
 
@@ -227,42 +228,32 @@ static bool set_dialect(struct ry_engine *engine, enum ry_dialect found, struct 
 static bool learn_model(struct ry_engine *engine, const json_t *models, enum ry_probe_kind *next,
                         struct ry_error *problem)
 {
-    static const char *const owners[] = {
-        [RY_VLLM] = "vllm", [RY_SGLANG] = "sglang", [RY_LLAMA_CPP] = "llamacpp"};
     const json_t *first = json_array_get(json_object_get(models, "data"), 0);
     const char *owner = json_string_value(json_object_get(first, "owned_by"));
     const char *model = json_string_value(json_object_get(first, "id"));
-    enum ry_dialect found = RY_CHAT;
+    const struct ry_dialect *found = &ry_chat_dialect;
 
     /* A proxy's 404, while the server behind it restarts, says nothing new. */
-    if (!first && engine->is_known && (engine->has_generated || ry_is_token_exact(engine->dialect)))
+    if (!first && engine->is_known && (engine->has_generated || engine->dialect->is_token_exact))
         return true;
     snprintf(engine->model, sizeof engine->model, "%.*s",
              RY_STR_ARG(ry_str_clip(ry_str_of(model ? model : ""), RY_LONGEST_MODEL)));
-    engine->context = positive(json_object_get(first, "max_model_len"));
+    engine->context = ry_positive_at(first, "max_model_len");
 
-    /* SGLang's router says this, but so do others. */
-    if (same_text(owner, "local") && !engine->spec.has_dialect) {
-        *next = RY_ASKS_WORKERS;
-        return true;
+    for (const struct ry_dialect *const *dialect = ry_dialects; owner && *dialect; dialect++) {
+        if (same_text(owner, (*dialect)->owner))
+            found = *dialect;
+        /* Other servers may give a router's word too. */
+        if (same_text(owner, (*dialect)->router_owner) && !engine->spec.dialect) {
+            engine->probed_dialect = *dialect;
+            *next = RY_ASKS_ROUTER;
+            return true;
+        }
     }
-    for (enum ry_dialect dialect = 0; dialect < RY_COUNT(owners); dialect++)
-        if (same_text(owner, owners[dialect]))
-            found = dialect;
     if (!set_dialect(engine, found, problem))
         return false;
-    *next = engine->dialect == RY_LLAMA_CPP ? RY_ASKS_SLOTS : RY_NO_PROBE;
+    *next = engine->dialect->limits_route ? RY_ASKS_LIMITS : RY_NO_PROBE;
     return true;
-}
-
-/* llama.cpp has a thread for each request, and few to spare for a queue. */
-static void learn_slots(struct ry_engine *engine, const json_t *properties)
-{
-    size_t slots = positive(json_object_get(properties, "total_slots"));
-
-    engine->breaker.limit = slots ? ry_min(slots + 1, RY_MOST_IN_FLIGHT) : USUAL_LIMIT;
-    engine->context = positive(
-        json_object_get(json_object_get(properties, "default_generation_settings"), "n_ctx"));
 }
 
 /* Most answers show life, since not every server has these routes. But a kind is never told from an
@@ -278,8 +269,8 @@ static bool is_down(const struct ry_engine *engine, enum ry_call_outcome outcome
     if (!status || (status >= 502 && status <= 504))
         return true;
     if (engine->probe_kind != RY_ASKS_MODELS)
-        return engine->probe_kind == RY_ASKS_WORKERS && is_failing;
-    if (engine->spec.has_dialect || engine->has_generated)
+        return engine->probe_kind == RY_ASKS_ROUTER && is_failing;
+    if (engine->spec.dialect || engine->has_generated)
         return is_failing && engine->breaker.rests < TRIES_TO_DETECT;
     if (is_failing || (outcome == RY_BARRED && status != 404))
         cause = *problem;
@@ -295,12 +286,18 @@ static bool learn(struct ry_engine *engine, const json_t *answer, enum ry_probe_
 {
     if (engine->probe_kind == RY_ASKS_MODELS)
         return learn_model(engine, answer, next, problem);
-    if (engine->probe_kind == RY_ASKS_WORKERS)
-        return set_dialect(engine,
-                           json_is_array(json_object_get(answer, "workers")) ? RY_SGLANG : RY_CHAT,
-                           problem);
-    if (engine->probe_kind == RY_ASKS_SLOTS)
-        learn_slots(engine, answer);
+    if (engine->probe_kind == RY_ASKS_ROUTER) {
+        bool is_router = json_is_array(json_object_get(answer, engine->probed_dialect->router_key));
+
+        return set_dialect(engine, is_router ? engine->probed_dialect : &ry_chat_dialect, problem);
+    }
+    if (engine->probe_kind == RY_ASKS_LIMITS) {
+        struct ry_engine_limits limits = engine->dialect->read_limits(answer);
+
+        engine->breaker.limit =
+            limits.in_flight ? ry_min(limits.in_flight, RY_MOST_IN_FLIGHT) : USUAL_LIMIT;
+        engine->context = limits.context;
+    }
     return true;
 }
 
@@ -340,10 +337,11 @@ static void end_probe(struct ry_exchange *exchange)
 
 void ry_engine_watch(struct ry_engine *engine, double now)
 {
-    bool is_shut = engine->breaker.state == RY_BREAKER_TRIP;
+    bool is_shut = engine->breaker.state == RY_BREAKER_TRIPPED;
 
     /* A proxy that lists nothing may be waiting for the engine behind it to start. */
-    bool is_guessed = !engine->spec.has_dialect && engine->dialect == RY_CHAT && !*engine->model;
+    bool is_guessed =
+        !engine->spec.dialect && engine->dialect == &ry_chat_dialect && !*engine->model;
     bool asks_models = is_shut || is_guessed;
     double quiet = now - fmax(engine->probed_at, asks_models ? -INFINITY : engine->heard_at);
     double period = engine->breaker.in_flight ? WHILE_BUSY : WHILE_IDLE;
@@ -364,31 +362,23 @@ void ry_engine_watch(struct ry_engine *engine, double now)
     }
 }
 
-const char *ry_engine_logprobs_kind(const struct ry_engine *engine)
-{
-    if (engine->spec.logprobs_kind)
-        return engine->spec.logprobs_kind;
-    if (!ry_is_token_exact(engine->dialect))
-        return "unknown";
-    return engine->dialect == RY_SGLANG ? "processed" : "raw";
-}
-
 json_t *ry_engine_json(const struct ry_engine *engine)
 {
-    static const char *const states[] = {[RY_BREAKER_TRIP] = "down",
+    static const char *const states[] = {[RY_BREAKER_TRIPPED] = "down",
                                          [RY_BREAKER_RECOVERING] = "recovering",
                                          [RY_BREAKER_PASSING] = "up"};
-    bool is_new = engine->breaker.state == RY_BREAKER_TRIP && !*engine->problem.message;
+    bool is_new = engine->breaker.state == RY_BREAKER_TRIPPED && !*engine->problem.message;
 
-    return json_pack("{ss ss ss? so? sI sI sb sI sI sI so?}", "url", engine->spec.url, "state",
-                     is_new ? "new" : states[engine->breaker.state], "kind",
-                     engine->is_known ? ry_dialect_name(engine->dialect) : NULL, "model",
-                     *engine->model ? json_string(engine->model) : NULL, "in_flight",
-                     (json_int_t)engine->breaker.in_flight, "max_in_flight",
-                     (json_int_t)engine->breaker.limit, "has_key", engine->spec.key != NULL,
-                     "samples", (json_int_t)engine->samples, "tokens", (json_int_t)engine->tokens,
-                     "failures", (json_int_t)engine->failures, "last_problem",
-                     *engine->problem.message ? json_string(engine->problem.message) : NULL);
+    return json_pack(
+        "{ss ss ss? so? sI sI sb sI sI sI so? sb sI}", "url", engine->spec.url, "state",
+        is_new ? "new" : states[engine->breaker.state], "kind",
+        engine->is_known ? engine->dialect->name : NULL, "model",
+        *engine->model ? json_string(engine->model) : NULL, "in_flight",
+        (json_int_t)engine->breaker.in_flight, "max_in_flight", (json_int_t)engine->breaker.limit,
+        "has_key", engine->spec.key != NULL, "samples", (json_int_t)engine->samples, "tokens",
+        (json_int_t)engine->tokens, "failures", (json_int_t)engine->failures, "last_problem",
+        *engine->problem.message ? json_string(engine->problem.message) : NULL, "paused",
+        engine->is_paused, "weight_version", (json_int_t)engine->weight_version);
 }
 
 void ry_engine_free(struct ry_engine *engine)

@@ -10,7 +10,7 @@
 
 enum { RY_LONGEST_MODEL = 512 };
 
-enum ry_probe_kind { RY_NO_PROBE, RY_ASKS_MODELS, RY_ASKS_WORKERS, RY_ASKS_SLOTS, RY_ASKS_HEALTH };
+enum ry_probe_kind { RY_NO_PROBE, RY_ASKS_MODELS, RY_ASKS_ROUTER, RY_ASKS_LIMITS, RY_ASKS_HEALTH };
 
 struct ry_engine {
     struct ry_engine_spec spec; /* Its key is the engine's own copy. */
@@ -19,13 +19,16 @@ struct ry_engine {
     struct curl_slist *headers;
 
     bool is_known; /* The next three are set. */
-    enum ry_dialect dialect;
+    const struct ry_dialect *dialect;
     char model[RY_LONGEST_MODEL + 1]; /* Empty if it does not say. */
     size_t context;                   /* Tokens; 0 if it does not say. */
     bool has_generated;               /* In this dialect, which is then not doubted. */
 
+    int64_t weight_version; /* What it is said to serve. */
+    bool is_paused;
+
     struct ry_breaker breaker;
-    size_t encodings; /* In flight, beside the breaker's. */
+    size_t tokenisings; /* In flight, beside the breaker's. */
     bool was_reached;
     bool is_barred;
     bool is_frozen;          /* What it holds should be taken back. */
@@ -35,6 +38,7 @@ struct ry_engine {
 
     struct ry_exchange probe;
     enum ry_probe_kind probe_kind;
+    const struct ry_dialect *probed_dialect; /* Whose route that asks. */
     double probed_at;
 
     uint64_t last_request_id; /* From a random start, as other managers may share it. */
@@ -52,7 +56,7 @@ struct ry_engine *ry_engine_new(const struct ry_engine_spec *spec, struct ry_tra
 /* Whether it was made from the same description. */
 bool ry_engine_matches(const struct ry_engine *engine, const struct ry_engine_spec *spec);
 
-/* `route` is as request.h returns it. Otherwise as ry_transport_start. */
+/* `route` is as a dialect returns it. Otherwise as ry_transport_start. */
 bool ry_engine_send(struct ry_engine *engine, struct ry_exchange *exchange, const char *route);
 
 /* How an exchange ended, as far as HTTP tells. The engine's key is blanked in `problem`. */
@@ -62,15 +66,12 @@ enum ry_call_outcome ry_engine_classify(const struct ry_engine *engine,
 void ry_engine_blank_key(const struct ry_engine *engine, char *text, size_t size);
 
 /* What a request in `dialect` says about the engine. `is_repeat` is as for ry_breaker_record. */
-void ry_engine_record(struct ry_engine *engine, enum ry_dialect dialect,
+void ry_engine_record(struct ry_engine *engine, const struct ry_dialect *dialect,
                       enum ry_call_outcome outcome, const struct ry_error *problem,
                       double retry_after, bool is_repeat);
 
 /* A few times a second. It probes an engine that is new, shut or silent. */
 void ry_engine_watch(struct ry_engine *engine, double now);
-
-/* "raw", "processed" or "unknown". */
-const char *ry_engine_logprobs_kind(const struct ry_engine *engine);
 
 /* A new reference, without the key. */
 json_t *ry_engine_json(const struct ry_engine *engine);

@@ -10,22 +10,27 @@ static bool read_url(const char *given, struct ry_engine_spec *spec, struct ry_e
         return false;
     memcpy(spec->url, api.root, sizeof spec->url);
     spec->has_bare_api = api.is_bare;
-    spec->has_dialect = api.has_route;
-    spec->dialect = api.is_chat ? RY_CHAT : RY_COMPLETIONS;
+    if (api.has_route)
+        spec->dialect = api.is_chat ? &ry_chat_dialect : &ry_completions_dialect;
     return true;
 }
 
 static bool read_dialect(const char *name, struct ry_engine_spec *spec, struct ry_error *error)
 {
-    for (enum ry_dialect dialect = 0; dialect < RY_DIALECT_COUNT; dialect++) {
-        if (ry_str_equal_nocase(ry_str_of(name), ry_str_of(ry_dialect_name(dialect)))) {
-            spec->has_dialect = true;
-            spec->dialect = dialect;
+    struct ry_buffer names = {0};
+
+    for (size_t i = 0; (spec->dialect = ry_dialects[i]); i++)
+        if (ry_str_equal_nocase(ry_str_of(name), ry_str_of(spec->dialect->name)))
             return true;
-        }
-    }
-    return ry_fail(error,
-                   "an engine's `kind` must be vllm, sglang, llama.cpp, chat or completions");
+    for (size_t i = 0; ry_dialects[i]; i++)
+        ry_buffer_format(&names, "%s%s",
+                         !i                   ? ""
+                         : ry_dialects[i + 1] ? ", "
+                                              : " or ",
+                         ry_dialects[i]->name);
+    ry_fail(error, "an engine's `kind` must be %.*s", RY_STR_ARG(ry_buffer_text(&names)));
+    ry_buffer_free(&names);
+    return false;
 }
 
 static bool read_member(const char *key, json_t *value, struct ry_engine_spec *spec,
@@ -81,7 +86,7 @@ json_t *ry_engine_spec_json(const struct ry_engine_spec *spec)
 {
     return json_pack("{ss+ ss* so* ss*}", "url", spec->url,
                      spec->has_bare_api ? "/completions" : "", "kind",
-                     spec->has_dialect ? ry_dialect_name(spec->dialect) : NULL, "max_in_flight",
+                     spec->dialect ? spec->dialect->name : NULL, "max_in_flight",
                      spec->limit ? json_integer((json_int_t)spec->limit) : NULL, "logprobs_kind",
                      spec->logprobs_kind);
 }

@@ -10,13 +10,12 @@
 enum { RY_MOST_IN_FLIGHT = 16384 };
 
 struct ry_engine_spec {
-    char url[RY_LONGEST_URL + 1]; /* The server's root, without /v1. It is the engine's name. */
-    bool has_bare_api;            /* OpenAI's routes are right under it, not under /v1. */
-    bool has_dialect;             /* Otherwise it is detected. */
-    enum ry_dialect dialect;
-    size_t limit;              /* Requests in flight; 0 for the dialect's default. */
-    const char *logprobs_kind; /* Static. NULL for the dialect's default. */
-    const char *key;           /* Borrowed; NULL for none. */
+    char url[RY_LONGEST_URL + 1];     /* The server's root, without /v1. It is the engine's name. */
+    bool has_bare_api;                /* OpenAI's routes are right under it, not under /v1. */
+    const struct ry_dialect *dialect; /* NULL to detect it. */
+    size_t limit;                     /* Requests in flight; 0 for the dialect's default. */
+    const char *logprobs_kind;        /* Static. NULL for the dialect's default. */
+    const char *key;                  /* Borrowed; NULL for none. */
 };
 
 /* From a URL, or from {"url", "kind", "max_in_flight", "logprobs_kind", "api_key"}. No message

@@ -20,21 +20,21 @@ double ry_back_off(unsigned repeats, double longest)
 
 bool ry_breaker_has_room(const struct ry_breaker *breaker, double now)
 {
-    return breaker->state != RY_BREAKER_TRIP && now >= breaker->rests_until &&
+    return breaker->state != RY_BREAKER_TRIPPED && now >= breaker->rests_until &&
            breaker->in_flight < breaker->limit && (double)breaker->in_flight + 1 <= breaker->window;
 }
 
 void ry_breaker_trip(struct ry_breaker *breaker, double now)
 {
-    if (breaker->state != RY_BREAKER_TRIP)
+    if (breaker->state != RY_BREAKER_TRIPPED)
         breaker->rests_until = now + ry_back_off(breaker->rests++, LONGEST_REST);
-    breaker->state = RY_BREAKER_TRIP;
+    breaker->state = RY_BREAKER_TRIPPED;
     breaker->failures = 0;
 }
 
 void ry_breaker_reset(struct ry_breaker *breaker, double now)
 {
-    if (breaker->state != RY_BREAKER_TRIP)
+    if (breaker->state != RY_BREAKER_TRIPPED)
         return;
     breaker->state = breaker->rests ? RY_BREAKER_RECOVERING : RY_BREAKER_PASSING;
     breaker->window = breaker->rests ? 1 : (double)breaker->limit;

@@ -4,13 +4,13 @@
 #ifndef RY_MANAGER_INFERENCE_ROUTING_H
 #define RY_MANAGER_INFERENCE_ROUTING_H
 
-#include "rollout-manager/inference/dialects/reply.h"
+#include "common/http/refusal.h"
 
 enum { RY_FAILURES_TO_TRIP = 5 };
 
 struct ry_breaker {
     enum {
-        RY_BREAKER_TRIP,       /* Until a probe succeeds. */
+        RY_BREAKER_TRIPPED,    /* Until a probe succeeds. */
         RY_BREAKER_RECOVERING, /* It starts with one request, and widens while nothing fails. */
         RY_BREAKER_PASSING,
     } state;

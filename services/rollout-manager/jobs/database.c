@@ -57,18 +57,33 @@ void ry_database_script(struct ry_database *database, const char *sql)
         fail(database);
 }
 
+/* With this VFS a process locks the file against all others, while its own connections share it.
+ * That also spares the log its shared memory, which network file systems lack. */
+static void open_connection(struct ry_database *database, const char *path, int flags)
+{
+    *database = (struct ry_database){.path = path};
+    if (sqlite3_open_v2(path, &database->connection,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags,
+                        "unix-excl") != SQLITE_OK)
+        fail(database);
+    ry_database_script(database, "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -512");
+}
+
 void ry_database_open(struct ry_database *database, const char *path, bool may_create)
 {
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0);
+    open_connection(database, path, may_create ? SQLITE_OPEN_CREATE : 0);
+    /* The limit is twice the size at which the log is emptied, so it only undoes a large write. */
+    ry_database_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                                 "PRAGMA journal_size_limit = 8388608; BEGIN IMMEDIATE; COMMIT");
+}
 
-    *database = (struct ry_database){.path = path};
-    if (sqlite3_open_v2(path, &database->connection, flags, NULL) != SQLITE_OK)
-        fail(database);
-
-    /* An exclusive lock also spares the log its shared memory, which network file systems lack. */
-    ry_database_script(database, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
-                                 "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-                                 "PRAGMA cache_size = -512; BEGIN IMMEDIATE; COMMIT");
+/* SQLITE_OPEN_READONLY would take locks of its own, and with them undo the process's. */
+void ry_database_open_reader(struct ry_database *database, const char *path)
+{
+    open_connection(database, path, 0);
+    ry_database_script(database, "PRAGMA query_only = ON");
+    if (!database->code)
+        sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 }
 
 static sqlite3_stmt *prepare(struct ry_database *database, const char *sql)

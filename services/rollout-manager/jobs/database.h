@@ -26,6 +26,10 @@ struct ry_database {
  * A commit is on disk when it returns. */
 void ry_database_open(struct ry_database *database, const char *path, bool may_create);
 
+/* A connection that cannot write, beside the one that this process has open. Neither waits for the
+ * other, and it sees only what is committed. */
+void ry_database_open_reader(struct ry_database *database, const char *path);
+
 /* Several statements, without parameters. */
 void ry_database_script(struct ry_database *database, const char *sql);
 

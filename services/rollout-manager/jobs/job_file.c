@@ -7,13 +7,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static const struct {
-    int64_t application;
-    const char *name;
-} KINDS[] = {
-    [RY_GENERATION_JOB] = {0x52797264, "generation"}, /* "Ryrd" */
-    [RY_SELFPLAY_JOB] = {0x52797370, "self-play"},    /* "Rysp" */
-};
+/* Every kind's application_id starts with "Ry". */
+enum { APPLICATION_PREFIX = 0x5279 };
 
 void ry_job_paths_init(struct ry_job_paths *paths, const char *directory)
 {
@@ -24,36 +19,37 @@ void ry_job_paths_init(struct ry_job_paths *paths, const char *directory)
              ry_str_has_at(ry_str_of(directory), 0, "file:") ? "./" : "", directory);
 }
 
-static void create(struct ry_database *database, const struct ry_job_format *format)
+/* From version 0, which is an empty file, or from an older one. */
+static void bring_up_to_date(struct ry_database *database, const struct ry_job_format *format,
+                             int version)
 {
     char start[128];
 
     snprintf(start, sizeof start,
              "BEGIN; PRAGMA application_id = %" PRId64 "; PRAGMA user_version = %d",
-             KINDS[format->kind].application, format->version);
+             format->application, format->version);
     ry_database_script(database, start);
-    ry_database_script(database, format->schema);
+    if (version)
+        format->migrate(database, version);
+    else
+        ry_database_script(database, format->schema);
     ry_database_script(database, "COMMIT");
 }
 
-static bool check(struct ry_database *database, const struct ry_job_format *format,
+static bool check(struct ry_database *database, const struct ry_job_format *format, int version,
                   struct ry_error *error)
 {
     int64_t application =
         ry_database_number(ry_database_run(database, "PRAGMA application_id", ""));
-    int64_t version = ry_database_number(ry_database_run(database, "PRAGMA user_version", ""));
-    size_t kind = 0;
 
-    while (kind < RY_COUNT(KINDS) && KINDS[kind].application != application)
-        kind++;
-    if (kind == RY_COUNT(KINDS))
+    if (application >> 16 != APPLICATION_PREFIX || version < 1)
         return ry_fail(error, "%s is not a job of Rollyard's", database->path);
-    if (kind != format->kind)
-        return ry_fail(error, "%s is a %s job, not a %s job; use another directory", database->path,
-                       KINDS[kind].name, KINDS[format->kind].name);
-    return version == format->version ||
-           ry_fail(error, "%s has format version %" PRId64 ", from a newer Rollyard",
-                   database->path, version);
+    if (application != format->application)
+        return ry_fail(error, "%s is another kind of job, not a %s job; use another directory",
+                       database->path, format->name);
+    return version <= format->version ||
+           ry_fail(error, "%s has format version %d, from a newer Rollyard", database->path,
+                   version);
 }
 
 /* An empty index would have the shards cut off, and the results replaced. */
@@ -74,22 +70,15 @@ void ry_job_file_open(struct ry_database *database, const struct ry_job_paths *p
     ry_database_open(database, paths->file, may_create);
     bool is_empty =
         !ry_database_number(ry_database_run(database, "SELECT count(*) FROM sqlite_master", ""));
+    int version = (int)ry_database_number(ry_database_run(database, "PRAGMA user_version", ""));
 
-    if (!(is_empty ? check_unused(paths, &error) : check(database, format, &error)))
+    if (!(is_empty ? check_unused(paths, &error) : check(database, format, version, &error)))
         ry_database_fail(database, RY_FAILED_PRECONDITION, &error);
-    else if (is_empty)
-        create(database, format);
+    else if (is_empty || version < format->version)
+        bring_up_to_date(database, format, is_empty ? 0 : version);
 }
 
 bool ry_is_job_id(const char *text)
 {
     return ry_is_plain_name(text) && *text != '.';
-}
-
-bool ry_discard_job_directory(const char *directory, struct ry_path *trash, struct ry_error *error)
-{
-    snprintf(trash->text, sizeof trash->text, "%s" RY_TRASH_SUFFIX, directory);
-    return ry_remove_tree(trash->text, error) &&
-           (rename(directory, trash->text) == 0 || errno == ENOENT ||
-            ry_fail_errno(error, "cannot remove %s", directory));
 }

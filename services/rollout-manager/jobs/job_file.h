@@ -8,16 +8,17 @@
 #define RY_JOURNAL_FILE "job.sqlite"
 #define RY_SUMMARY_FILE "summary.json"
 #define RY_SHARDS_FOLDER "shards"
-#define RY_TRASH_SUFFIX "~deleted" /* Of a job's directory while it is being removed. */
 
 struct ry_database;
 
-enum ry_job_kind { RY_GENERATION_JOB, RY_SELFPLAY_JOB };
-
 struct ry_job_format {
-    enum ry_job_kind kind;
+    const char *name;    /* As in "a generation job". */
+    int64_t application; /* SQLite's application_id. */
     int version;
     const char *schema;
+
+    /* Brings an older version up to this one, inside a transaction. NULL for version 1. */
+    void (*migrate)(struct ry_database *database, int version);
 };
 
 struct ry_job_paths {
@@ -28,15 +29,11 @@ struct ry_job_paths {
 void ry_job_paths_init(struct ry_job_paths *paths, const char *directory);
 
 /* As ry_database_open. A new file gets its tables, unless there are shards that it does not know;
- * one of another kind or version fails. */
+ * an older one is migrated, whole or not at all; and a newer one, or one of another kind, fails. */
 void ry_job_file_open(struct ry_database *database, const struct ry_job_paths *paths,
                       const struct ry_job_format *format, bool may_create);
 
 /* A plain name that does not start with a dot, so it is safe in a path and in a URL. */
 bool ry_is_job_id(const char *text);
-
-/* Renames the directory to `trash`, for the caller to remove. The new name marks it as deleted
- * however far that gets. */
-bool ry_discard_job_directory(const char *directory, struct ry_path *trash, struct ry_error *error);
 
 #endif

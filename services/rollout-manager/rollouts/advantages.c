@@ -5,15 +5,6 @@
 /* verl's and slime's, for GRPO's divisor and for what counts as equal. */
 static const double EPSILON = 1e-6;
 
-uint32_t ry_sample_seed(const struct ry_rollout_settings *settings, uint64_t prompt, size_t sample,
-                        size_t earlier_tokens)
-{
-    const uint64_t odd = 0x9E3779B1; /* So the product permutes the numbers under 2^31. */
-    uint64_t offset = ry_hash_mix(ry_hash_mix(RY_HASH_SEED, settings->seed), earlier_tokens);
-
-    return (uint32_t)((offset + (prompt * settings->n + sample) * odd) & INT32_MAX);
-}
-
 double ry_overlong_penalty(const struct ry_rollout_settings *settings, size_t tokens)
 {
     size_t free_tokens = settings->max_tokens - settings->overlong_buffer;
@@ -22,13 +13,6 @@ double ry_overlong_penalty(const struct ry_rollout_settings *settings, size_t to
         return 0;
     return -(double)(tokens - free_tokens) / (double)settings->overlong_buffer *
            settings->overlong_penalty;
-}
-
-bool ry_is_stale(const struct ry_rollout_settings *settings, int64_t oldest, int64_t newest,
-                 int64_t version)
-{
-    return newest > version ||
-           (settings->max_staleness >= 0 && (double)(version - oldest) > settings->max_staleness);
 }
 
 struct moments {

@@ -1,9 +1,10 @@
-/* advantages.h: the arithmetic of a training step: seeds, rewards, advantages, and which groups
+/* advantages.h: the arithmetic of a training step: rewards, advantages, and which groups
  * count. Pure functions. */
 #ifndef RY_MANAGER_ROLLOUTS_ADVANTAGES_H
 #define RY_MANAGER_ROLLOUTS_ADVANTAGES_H
 
 #include "common/rows/row.h"
+#include "rollout-manager/inference/sample.h"
 #include "rollout-manager/rollouts/settings.h"
 
 /* What is remembered of a sample once its text is on disk. */
@@ -14,8 +15,8 @@ struct ry_sample_facts {
     double score;  /* The scorer's. */
     double reward; /* With the overlong penalty. */
     size_t tokens; /* 0 if unknown. */
-    int64_t oldest_version;
-    int64_t newest_version;
+    size_t turns;  /* Replies of the model. */
+    struct ry_version_range versions;
     int64_t engine; /* Its number in the job's journal; 0 for none. */
 };
 
@@ -33,17 +34,8 @@ enum ry_fate {
     RY_FATE_COUNT,
 };
 
-/* Under 2^31, and distinct within a job of up to as many samples. A sample that is continued after
- * `earlier_tokens` gets another, or it would draw the same random numbers again. */
-uint32_t ry_sample_seed(const struct ry_rollout_settings *settings, uint64_t prompt, size_t sample,
-                        size_t earlier_tokens);
-
 /* 0 or negative. */
 double ry_overlong_penalty(const struct ry_rollout_settings *settings, size_t tokens);
-
-/* What newer weights made than `version` is stale under any bound: they were rolled back. */
-bool ry_is_stale(const struct ry_rollout_settings *settings, int64_t oldest, int64_t newest,
-                 int64_t version);
 
 /* For a group whose `n` samples are all scored. */
 enum ry_fate ry_group_fate(const struct ry_rollout_settings *settings,

@@ -156,7 +156,7 @@ static void write_member(struct ry_buffer *out, const char *key, struct ry_json_
 {
     if (value.type == RY_JSON_NULL)
         return;
-    ry_buffer_format(out, ", \"%s\": ", key);
+    ry_json_key(out, key);
     write_value(out, value);
 }
 
@@ -200,12 +200,9 @@ void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size
     else
         write_value(&prompt->id, fields[RY_FIELD_ID]);
     write_value(&prompt->content, fields[RY_FIELD_PROMPT]);
-    if (is_good && has_items(fields[RY_FIELD_TOOLS])) {
-        ry_buffer_append(&prompt->grading, RY_STR(TOOLS_KEY));
-        write_value(&prompt->grading, fields[RY_FIELD_TOOLS]);
-        ry_buffer_append(&prompt->grading, RY_STR(", "));
-    }
-    ry_buffer_append(&prompt->grading, RY_STR("\"ground_truth\": "));
+    if (is_good && has_items(fields[RY_FIELD_TOOLS]))
+        write_member(&prompt->grading, "tools", fields[RY_FIELD_TOOLS]);
+    ry_json_key(&prompt->grading, "ground_truth");
     write_value(&prompt->grading, fields[RY_FIELD_GOLD]);
     write_member(&prompt->grading, "scorer", fields[RY_FIELD_SCORER]);
     if (is_good) {
@@ -263,6 +260,13 @@ bool ry_prompt_write_messages(struct ry_buffer *out, const struct ry_prompt *pro
     ry_buffer_append(out, ry_str_from(content, !is_text));
     ry_buffer_append(out, is_text ? RY_STR("}]") : RY_STR(""));
     return true;
+}
+
+void ry_prompt_write_members(struct ry_buffer *out, const struct ry_prompt *prompt)
+{
+    ry_json_put_raw(out, "prompt", ry_buffer_text(&prompt->content));
+    ry_json_item(out);
+    ry_buffer_append(out, ry_buffer_text(&prompt->grading));
 }
 
 struct ry_str ry_prompt_tools(const struct ry_prompt *prompt)

@@ -30,6 +30,9 @@ uint64_t ry_prompt_hash(uint64_t hash, const struct ry_prompt *prompt);
 bool ry_prompt_write_messages(struct ry_buffer *out, const struct ry_prompt *prompt,
                               const struct ry_rollout_settings *settings);
 
+/* Appends "prompt" and the members of `grading` to an open object. */
+void ry_prompt_write_members(struct ry_buffer *out, const struct ry_prompt *prompt);
+
 /* A JSON list that borrows from the prompt; empty for none. */
 struct ry_str ry_prompt_tools(const struct ry_prompt *prompt);
 

@@ -1,238 +1,395 @@
-/* A job's life: started, run, merged, stopped. */
+/* A rollout job's life: loaded, started, run, merged, stopped.
+ *
+ * While its journal is open a job has a thread, which advances the run and does all of its disk
+ * work. That thread holds `control` except while it waits or merges, so a command changes the job
+ * between two turns, on the caller's thread, and keeps no other job waiting. */
+
+#include "rollout-manager/rollouts/rollout.h"
+
 #include "common/base/clock.h"
-#include "common/base/thread.h"
-#include "rollout-manager/rollouts/state.h"
+#include "rollout-manager/jobs/job_file.h"
 #include "rollout-manager/rollouts/store/export.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-const char *ry_rollout_state_name(enum ry_rollout_state state)
-{
-    static const char *const names[] = {"running", "done", "failed", "cancelled"};
+/* An idle job stays open for a while, as a trainer will soon ask for the next step. */
+enum { MOST_IDLE_WORKERS = 16 };
+static const double IDLE_SECONDS = 60;
 
-    return names[state];
+static void wake(void *rollout)
+{
+    sem_post(&((struct ry_rollout *)rollout)->wake);
 }
 
-struct ry_rollout *ry_rollout_new(struct ry_generator *generator, const char *id,
-                                  const char *directory, struct ry_error *error)
+/* Tells others of the header, and of what is committed. */
+static void show(struct ry_rollout *rollout, const struct ry_run_status *status, bool is_news)
 {
-    struct ry_rollout *rollout = ry_allocate(sizeof *rollout, error);
+    struct ry_rollout_shown *shown = &rollout->shown;
 
-    if (!rollout)
-        return NULL;
-    rollout->generator = generator;
-    snprintf(rollout->id, sizeof rollout->id, "%s", id);
-    ry_link_init(&rollout->link);
-    ry_link_init(&rollout->open_link);
-    ry_link_init(&rollout->holds);
-    pthread_mutex_init(&rollout->outlook_lock, NULL);
-    rollout->directory = strdup(directory);
-    if (rollout->directory &&
-        asprintf(&rollout->samples_path, "%s/" RY_SAMPLES_FILE, directory) >= 0)
-        return rollout;
-    ry_fail(error, "out of memory");
-    free(rollout->directory);
-    free(rollout);
-    return NULL;
-}
+    pthread_mutex_lock(&rollout->job.table->lock);
+    uint64_t kept = shown->counts.groups[RY_FATE_KEPT];
 
-void ry_rollout_free(struct ry_rollout *rollout)
-{
-    ry_rollout_close(rollout);
-    ry_rollout_settings_free(&rollout->settings);
-    pthread_mutex_destroy(&rollout->outlook_lock);
-    free(rollout->directory);
-    free(rollout->row_scorers);
-    free(rollout->samples_path);
-    free(rollout);
-}
-
-enum ry_code ry_rollout_open(struct ry_rollout *rollout, struct ry_error *error)
-{
-    enum ry_code code = rollout->journal
-                            ? RY_OK
-                            : ry_journal_open(rollout->directory, false, &rollout->journal, error);
-
-    if (code)
-        return code;
-    if (ry_link_is_alone(&rollout->open_link))
-        ry_list_append(&rollout->generator->open, &rollout->open_link);
-    rollout->used_at = ry_now();
-    rollout->counts = ry_journal_counts(rollout->journal, true);
-    return RY_OK;
-}
-
-void ry_rollout_close(struct ry_rollout *rollout)
-{
-    ry_link_remove(&rollout->open_link);
-    ry_journal_close(rollout->journal);
-    rollout->journal = NULL;
-}
-
-void ry_rollout_publish(struct ry_rollout *rollout, enum ry_rollout_state state,
-                        const char *problem)
-{
-    pthread_mutex_lock(&rollout->outlook_lock);
-    rollout->outlook = state;
-    ry_fail(&rollout->outlook_problem, "%s", problem);
-    pthread_mutex_unlock(&rollout->outlook_lock);
-    for (struct ry_link *at = rollout->holds.next; at != &rollout->holds; at = at->next) {
-        struct ry_rollout_hold *hold = RY_OWNER(at, struct ry_rollout_hold, link);
-
-        if (hold->wake)
-            hold->wake(hold->owner);
+    if (!ry_journal_needs_commit(rollout->journal))
+        shown->counts = *ry_journal_counts(rollout->journal);
+    if (!rollout->run || !shown->started) {
+        shown->started = rollout->run ? ry_now() : 0;
+        shown->progress_at_start = ry_rollout_progress(rollout);
     }
+    if (is_news || kept != shown->counts.groups[RY_FATE_KEPT])
+        ry_job_publish(&rollout->job, rollout->header.state, rollout->header.problem.message);
+    shown->run = *status;
+    pthread_mutex_unlock(&rollout->job.table->lock);
 }
 
-enum ry_rollout_state ry_rollout_state(const struct ry_rollout_hold *hold, struct ry_error *problem)
+static void show_header(struct ry_rollout *rollout)
 {
-    pthread_mutex_lock(&hold->rollout->outlook_lock);
-    enum ry_rollout_state state = hold->rollout->outlook;
+    struct ry_run_status idle = {.state = rollout->header.ran_out ? RY_RUN_SHORT : RY_RUN_GOING};
 
-    *problem = hold->rollout->outlook_problem;
-    pthread_mutex_unlock(&hold->rollout->outlook_lock);
-    return state;
+    show(rollout, &idle, true);
+}
+
+void ry_rollout_list(struct ry_rollout *rollout)
+{
+    show_header(rollout);
+    pthread_mutex_lock(&rollout->job.table->lock);
+    ry_job_list(&rollout->job, rollout->header.created);
+    pthread_mutex_unlock(&rollout->job.table->lock);
 }
 
 static void end_work(struct ry_rollout *rollout)
 {
     ry_run_close(rollout->run);
     rollout->run = NULL;
-    if (rollout->merge.is_started) {
-        rollout->merge.is_stopped = true;
-        pthread_join(rollout->merge.thread, NULL);
-        rollout->merge.is_started = false;
-    }
+    rollout->is_merging = false;
+    rollout->is_merge_stopped = true;
+    pthread_mutex_lock(&rollout->merge_lock);
+    pthread_mutex_unlock(&rollout->merge_lock);
 }
 
-static bool save_state(struct ry_rollout *rollout, enum ry_rollout_state state, const char *problem,
-                       struct ry_error *error)
+static bool save_header(struct ry_rollout *rollout, enum ry_job_state state, const char *problem,
+                        bool ran_out, struct ry_error *error)
 {
     rollout->header.state = state;
+    rollout->header.ran_out = ran_out;
+    rollout->header.is_damaged |= atomic_exchange(&rollout->met_damage, false);
     ry_fail(&rollout->header.problem, "%s", problem);
     ry_journal_write_header(rollout->journal, &rollout->header, &rollout->settings);
-    bool is_saved = ry_journal_commit(rollout->journal, error);
-
-    rollout->counts = ry_journal_counts(rollout->journal, true);
-    return is_saved;
+    return ry_journal_commit(rollout->journal, error);
 }
 
-void ry_rollout_stop(struct ry_rollout *rollout, enum ry_rollout_state state, const char *problem)
+/* Ends its run or merge, and records the state. RY_JOB_RUNNING leaves it for a later start. */
+static void stop(struct ry_rollout *rollout, enum ry_job_state state, const char *problem,
+                 bool ran_out)
 {
-    const struct ry_log *log = rollout->generator->config.log;
+    const struct ry_log *log = rollout->job.table->log;
+    bool is_command = ry_rollouts_of(rollout)->resources.is_command;
     struct ry_error error;
 
     end_work(rollout);
-
     /* On a full disk the unfinished samples may not fit, while the state alone does. */
-    for (int tries = 0; tries < 2 && !save_state(rollout, state, problem, &error); tries++)
-        RY_LOG(log, RY_INFO, "a job's state was not saved", ry_log_text("job", rollout->id),
+    for (int tries = 0; tries < 2 && !save_header(rollout, state, problem, ran_out, &error);
+         tries++)
+        RY_LOG(log, RY_INFO, "a job's state was not saved", ry_log_text("job", rollout->job.id),
                ry_log_text("reason", error.message));
+    if (state != RY_JOB_RUNNING)
+        RY_LOG(log, state == RY_JOB_FAILED && !is_command ? RY_FAILURE : RY_INFO, "a job has ended",
+               ry_log_text("job", rollout->job.id), ry_log_text("state", ry_job_state_name(state)),
+               ry_log_text("reason", problem));
     rollout->used_at = ry_now();
-    if (state != RY_ROLLOUT_RUNNING) {
-        ry_rollout_publish(rollout, state, problem);
-        RY_LOG(log,
-               state == RY_ROLLOUT_FAILED && !rollout->generator->config.is_command ? RY_FAILURE
-                                                                                    : RY_INFO,
-               "a job has ended", ry_log_text("job", rollout->id),
-               ry_log_text("state", ry_rollout_state_name(state)), ry_log_text("reason", problem));
-    }
-    pthread_cond_broadcast(&rollout->generator->changed);
-}
-
-enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error)
-{
-    struct ry_generator *generator = rollout->generator;
-    struct ry_run_config config = {
-        rollout->id,         &rollout->settings,         rollout->journal,
-        &generator->pool,    &generator->config.scoring, generator->config.is_command,
-        rollout->row_scorers};
-
-    if (!rollout->run)
-        end_work(rollout);
-    bool is_saved = save_state(rollout, RY_ROLLOUT_RUNNING, "", error);
-
-    if (is_saved && !rollout->run) {
-        *rollout->shortfall.message = '\0';
-        unlink(rollout->samples_path); /* It would pass for the result of what is now asked. */
-        rollout->started = ry_now();
-        rollout->progress_at_start = ry_rollout_progress(rollout);
-        rollout->run = ry_run_open(&config, error);
-        ry_rollout_publish(rollout, RY_ROLLOUT_RUNNING, "");
-    }
-    if (is_saved && rollout->run)
-        return RY_OK;
-    ry_rollout_stop(rollout, RY_ROLLOUT_FAILED, error->message);
-    return RY_INTERNAL;
+    show_header(rollout);
 }
 
 static bool merge_goes_on(void *opaque)
 {
     struct ry_rollout *rollout = opaque;
 
-    if (rollout->generator->config.governor)
-        ry_governor_pace(rollout->generator->config.governor);
-    return !rollout->merge.is_stopped;
+    if (ry_rollouts_of(rollout)->governor)
+        ry_governor_pace(ry_rollouts_of(rollout)->governor);
+    return !rollout->is_merge_stopped;
 }
 
-/* On a thread of its own, so that other jobs' engines stay busy. */
-static void *merge(void *opaque)
+/* It lets go of `control` meanwhile. */
+static bool merge(struct ry_rollout *rollout, struct ry_error *error)
 {
-    struct ry_rollout *rollout = opaque;
-    struct ry_error *error = &rollout->merge.error;
+    struct ry_path path = ry_path_in(rollout->job.directory, RY_SAMPLES_FILE);
+    struct ry_journal *reader = ry_journal_open_reader(rollout->job.directory, error);
     struct ry_export export;
 
-    rollout->merge.is_saved =
-        ry_export_open(&export, rollout->journal, &rollout->settings, error) &&
-        ry_export_save(&export, RY_EXPORT_SAMPLES, rollout->samples_path, merge_goes_on, rollout,
-                       error);
+    rollout->is_merging = true;
+    rollout->is_merge_stopped = false;
+    if (!reader)
+        return false;
+    pthread_mutex_lock(&rollout->merge_lock);
+    ry_fair_unlock(&rollout->job.control);
+    bool is_saved =
+        ry_export_open(&export, reader, &rollout->settings, error) &&
+        ry_export_save(&export, RY_EXPORT_SAMPLES, path.text, merge_goes_on, rollout, error);
+
+    if (ry_journal_met_damage(reader))
+        rollout->met_damage = true;
     ry_export_close(&export);
-    rollout->merge.is_over = true;
-    ry_transport_wake(rollout->generator->pool.transport);
+    ry_journal_close(reader);
+    pthread_mutex_unlock(&rollout->merge_lock);
+    ry_fair_lock(&rollout->job.control);
+    return is_saved;
+}
+
+/* Returns how long the thread may wait. */
+static double take_turn(struct ry_rollout *rollout)
+{
+    struct ry_run_status status;
+    struct ry_error error;
+
+    ry_run_advance(rollout->run, &status);
+    show(rollout, &status, status.state != RY_RUN_GOING);
+    if (status.state == RY_RUN_GOING)
+        return status.wait;
+    if (status.state != RY_RUN_FAILED && !rollout->header.skips_merge) {
+        end_work(rollout);
+        bool is_committed = ry_journal_commit(rollout->journal, &error);
+
+        if (!is_committed || !merge(rollout, &error))
+            status = (struct ry_run_status){.state = RY_RUN_FAILED, .problem = error};
+        /* Whoever stopped the merge has decided what becomes of the job. */
+        if (is_committed && !rollout->is_merging)
+            return 0;
+    }
+    stop(rollout, status.state == RY_RUN_FINISHED ? RY_JOB_DONE : RY_JOB_FAILED,
+         status.problem.message, status.state == RY_RUN_SHORT);
+    return 0;
+}
+
+static void close_job(struct ry_job *job)
+{
+    struct ry_rollout *rollout = (struct ry_rollout *)job;
+
+    if (ry_rollout_is_active(rollout))
+        stop(rollout, RY_JOB_RUNNING, "", false);
+    ry_journal_close(rollout->journal);
+    rollout->journal = NULL;
+    if (rollout->has_worker)
+        wake(rollout);
+}
+
+static void *work(void *opaque)
+{
+    struct ry_rollout *rollout = opaque;
+    struct ry_rollouts *rollouts = ry_rollouts_of(rollout);
+
+    ry_fair_lock(&rollout->job.control);
+    while (rollout->journal && (rollout->run || rollout->readers ||
+                                (rollouts->workers <= MOST_IDLE_WORKERS &&
+                                 ry_now() < rollout->used_at + IDLE_SECONDS))) {
+        double wait = rollout->run ? take_turn(rollout) : IDLE_SECONDS;
+        struct timespec until = ry_timespec(ry_now() + wait);
+
+        ry_fair_unlock(&rollout->job.control);
+        if (rollouts->governor)
+            ry_governor_charge(rollouts->governor);
+        sem_clockwait(&rollout->wake, CLOCK_MONOTONIC, &until);
+        while (sem_trywait(&rollout->wake) == 0)
+            continue;
+        ry_fair_lock(&rollout->job.control);
+    }
+    rollout->has_worker = false;
+    rollouts->workers--;
+    close_job(&rollout->job);
+    ry_fair_unlock(&rollout->job.control);
+    ry_job_release(&rollout->job);
     return NULL;
 }
 
-static enum ry_rollout_state final_state(const struct ry_rollout *rollout)
+enum ry_code ry_rollout_open(struct ry_rollout *rollout, struct ry_error *error)
 {
-    return *rollout->shortfall.message ? RY_ROLLOUT_FAILED : RY_ROLLOUT_DONE;
+    enum ry_code code =
+        rollout->journal ? RY_OK
+                         : ry_journal_open(rollout->job.directory, true, &rollout->journal, error);
+    pthread_t thread;
+
+    rollout->used_at = ry_now();
+    if (code || rollout->has_worker)
+        return code;
+    if (!ry_thread_start(&thread, work, rollout, error))
+        return RY_INTERNAL;
+    pthread_detach(thread);
+    ry_job_retain(&rollout->job);
+    ry_rollouts_of(rollout)->workers++;
+    rollout->has_worker = true;
+    return RY_OK;
 }
 
-/* Merging after every step of a long training run would copy the same samples again and again. */
-static void finish(struct ry_rollout *rollout)
+enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error)
 {
-    struct ry_error error;
+    enum ry_code code = ry_rollout_open(rollout, error);
+    struct ry_run_config config = {.resources = &ry_rollouts_of(rollout)->resources,
+                                   .name = rollout->job.id,
+                                   .settings = &rollout->settings,
+                                   .journal = rollout->journal,
+                                   .row_scorers = rollout->row_scorers,
+                                   .wake = wake,
+                                   .owner = rollout};
 
-    ry_rollout_publish(rollout, final_state(rollout), rollout->shortfall.message);
-    if (rollout->header.is_paced) {
-        ry_rollout_stop(rollout, final_state(rollout), rollout->shortfall.message);
-        return;
+    if (code)
+        return code;
+    /* A run commits the header with its own writes, so that it knows if they are lost. */
+    if (rollout->run) {
+        ry_journal_write_header(rollout->journal, &rollout->header, &rollout->settings);
+        wake(rollout);
+        return ry_run_adjust(rollout->run, error) ? RY_OK : RY_INTERNAL;
     }
     end_work(rollout);
-    rollout->merge.is_stopped = rollout->merge.is_over = false;
-    rollout->merge.is_started = ry_journal_commit(rollout->journal, &error) &&
-                                ry_thread_start(&rollout->merge.thread, merge, rollout, &error);
-    if (!rollout->merge.is_started)
-        ry_rollout_stop(rollout, RY_ROLLOUT_FAILED, error.message);
+    /* It would pass for the result of what is now asked. */
+    unlink(ry_path_in(rollout->job.directory, RY_SAMPLES_FILE).text);
+    if (!save_header(rollout, RY_JOB_RUNNING, "", false, error) ||
+        !(rollout->run = ry_run_open(&config, error))) {
+        stop(rollout, RY_JOB_FAILED, error->message, false);
+        return RY_INTERNAL;
+    }
+    show_header(rollout);
+    wake(rollout);
+    return RY_OK;
 }
 
-void ry_rollout_advance(struct ry_rollout *rollout, double now)
+static enum ry_code load(struct ry_job *job, bool goes_on, struct ry_error *error)
 {
-    if (rollout->merge.is_started && rollout->merge.is_over)
-        ry_rollout_stop(rollout, rollout->merge.is_saved ? final_state(rollout) : RY_ROLLOUT_FAILED,
-                        rollout->merge.is_saved ? rollout->shortfall.message
-                                                : rollout->merge.error.message);
-    if (!rollout->run)
-        return;
-    enum ry_run_state state = ry_run_advance(rollout->run, now, &rollout->shortfall);
-    uint64_t kept = rollout->counts.groups[RY_FATE_KEPT];
+    struct ry_rollout *rollout = (struct ry_rollout *)job;
 
-    rollout->counts = ry_journal_counts(rollout->journal, true);
-    if (state == RY_RUN_FAILED)
-        ry_rollout_stop(rollout, RY_ROLLOUT_FAILED, rollout->shortfall.message);
-    else if (state != RY_RUN_GOING)
-        finish(rollout);
-    else if (kept != rollout->counts.groups[RY_FATE_KEPT])
-        ry_rollout_publish(rollout, RY_ROLLOUT_RUNNING, "");
+    sem_init(&rollout->wake, 0, 0);
+    pthread_mutex_init(&rollout->merge_lock, NULL);
+    if (!ry_directory_has(job->directory, RY_JOURNAL_FILE) &&
+        !ry_directory_has(job->directory, RY_SHARDS_FOLDER))
+        return RY_ABSENT;
+    enum ry_code code = ry_journal_open(job->directory, false, &rollout->journal, error);
+
+    if (code || (code = ry_journal_read_header(rollout->journal, &rollout->header,
+                                               &rollout->settings, error)))
+        return code;
+    ry_rollout_list(rollout);
+    /* A job that cannot start is listed all the same, as failed. */
+    if (goes_on && rollout->header.state == RY_JOB_RUNNING)
+        ry_rollout_start(rollout, error);
+    else if (goes_on)
+        close_job(job);
+    return RY_OK;
+}
+
+static enum ry_code cancel(struct ry_job *job, struct ry_error *error)
+{
+    struct ry_rollout *rollout = (struct ry_rollout *)job;
+
+    (void)error;
+    if (ry_rollout_is_active(rollout))
+        stop(rollout, RY_JOB_CANCELLED, "", false);
+    return RY_OK;
+}
+
+/* Shards are read again only if one is known to be damaged. */
+static enum ry_code resume(struct ry_job *job, bool retries_errors, struct ry_error *error)
+{
+    struct ry_rollout *rollout = (struct ry_rollout *)job;
+    bool is_damaged = rollout->header.is_damaged || rollout->met_damage;
+    enum ry_code code = ry_rollout_open(rollout, error);
+
+    if (code)
+        return code;
+    retries_errors &= ry_journal_counts(rollout->journal)->samples[RY_ERROR] > 0;
+    if (!is_damaged && !retries_errors)
+        return ry_rollout_is_active(rollout) || rollout->header.state == RY_JOB_DONE
+                   ? RY_OK
+                   : ry_rollout_start(rollout, error);
+    if (ry_rollout_is_active(rollout))
+        stop(rollout, RY_JOB_RUNNING, "", false);
+    if (!ry_journal_repair(rollout->journal, is_damaged, retries_errors, error)) {
+        stop(rollout, RY_JOB_FAILED, error->message, false);
+        return RY_INTERNAL;
+    }
+    rollout->header.is_damaged = rollout->met_damage = false;
+    return ry_rollout_start(rollout, error);
+}
+
+static void free_job(struct ry_job *job)
+{
+    ry_rollout_settings_free(&((struct ry_rollout *)job)->settings);
+    free(((struct ry_rollout *)job)->row_scorers);
+}
+
+struct ry_job_table *ry_rollouts_new(const struct ry_rollouts_config *config,
+                                     struct ry_error *error)
+{
+    static const struct ry_job_kind kind = {.noun = "job",
+                                            .job_size = sizeof(struct ry_rollout),
+                                            .table_size = sizeof(struct ry_rollouts),
+                                            .load = load,
+                                            .cancel = cancel,
+                                            .resume = resume,
+                                            .close = close_job,
+                                            .status = ry_rollout_status,
+                                            .free = free_job};
+    struct ry_rollouts *rollouts =
+        (struct ry_rollouts *)ry_job_table_new(&kind, config->log, error);
+
+    if (!rollouts)
+        return NULL;
+    rollouts->governor = config->governor;
+    rollouts->resources = (struct ry_run_resources){.pool = config->pool,
+                                                    .scoring = config->scoring,
+                                                    .is_command = config->is_command,
+                                                    .prompt_room = SIZE_MAX};
+    return &rollouts->table;
+}
+
+void ry_rollouts_set_room(struct ry_job_table *table, size_t bytes)
+{
+    ((struct ry_rollouts *)table)->resources.prompt_room = bytes;
+}
+
+enum ry_code ry_rollout_reader_open(struct ry_job_table *table, const char *id,
+                                    struct ry_rollout_reader *reader, struct ry_error *error)
+{
+    struct ry_job *job;
+    enum ry_code code = ry_job_enter(table, id, NULL, &job, error);
+    struct ry_rollout *rollout = (struct ry_rollout *)job;
+
+    if (code)
+        return code;
+    if ((code = ry_rollout_open(rollout, error)) ||
+        !(reader->journal = ry_journal_open_reader(job->directory, error)))
+        return ry_job_leave(job, code ? code : RY_INTERNAL);
+    reader->settings = &rollout->settings;
+    reader->steps = rollout->settings.steps;
+    rollout->readers++;
+    ry_job_follow(job, &reader->watch);
+    return ry_job_leave(job, RY_OK);
+}
+
+/* A reader need not wait for the merge. */
+enum ry_job_state ry_rollout_reader_state(const struct ry_rollout_reader *reader,
+                                          struct ry_error *problem)
+{
+    const struct ry_job *job = reader->watch.job;
+    const struct ry_run_status *run = &((const struct ry_rollout *)job)->shown.run;
+
+    pthread_mutex_lock(&job->table->lock);
+    enum ry_job_state state = job->state;
+
+    *problem = state == RY_JOB_RUNNING ? run->problem : job->problem;
+    if (state == RY_JOB_RUNNING && run->state != RY_RUN_GOING)
+        state = run->state == RY_RUN_FINISHED ? RY_JOB_DONE : RY_JOB_FAILED;
+    pthread_mutex_unlock(&job->table->lock);
+    return state;
+}
+
+void ry_rollout_reader_close(struct ry_rollout_reader *reader)
+{
+    struct ry_rollout *rollout = (struct ry_rollout *)reader->watch.job;
+
+    if (!rollout)
+        return;
+    if (ry_journal_met_damage(reader->journal))
+        rollout->met_damage = true;
+    ry_journal_close(reader->journal);
+    rollout->readers--;
+    wake(rollout);
+    ry_job_unwatch(rollout->job.table, &reader->watch);
 }

@@ -58,7 +58,8 @@ bool ry_rollout_settings_agree(const struct ry_rollout_settings *old,
 bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
                                 const struct ry_rollout_settings *new);
 
-/* One KEY=VALUE for each member of `options`, in `arena`. NULL when out of memory. */
+/* One KEY=VALUE for each member of `options`, in `arena`, with room for one more. NULL when out of
+ * memory. */
 const char **ry_rollout_settings_options(const struct ry_rollout_settings *settings,
                                          struct ry_arena *arena);
 

@@ -1,15 +1,21 @@
-/* How a job comes to a generator: submitted, submitted again, or found on disk. */
+/* What a user asks of a rollout job: to begin, to go on with the same inputs, or more steps. */
+
 #include "common/base/clock.h"
-#include "common/os/files.h"
-#include "rollout-manager/rollouts/state.h"
+#include "rollout-manager/jobs/job_file.h"
+#include "rollout-manager/rollouts/rollout.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
+
+/* samples.jsonl repeats the gold for each sample. A manager does not write it with a larger one. */
+enum { LARGEST_REPEATED_GOLD = 64 * 1024 };
 
 struct intake {
     uint64_t hash;
     uint64_t count;
     uint64_t usable;
+    size_t largest_gold;
     struct ry_error first_problem;
 };
 
@@ -41,6 +47,7 @@ static enum ry_code read_prompts(const struct ry_rollout_submission *submission,
             if (!intake->count++ && prompt.problem.size)
                 ry_fail(&intake->first_problem, "%.*s",
                         RY_STR_ARG(ry_buffer_text(&prompt.problem)));
+            intake->largest_gold = ry_max(intake->largest_gold, prompt.grading.size);
             intake->usable += !prompt.problem.size;
             intake->hash = ry_prompt_hash(intake->hash, &prompt);
             if (journal)
@@ -56,14 +63,16 @@ static enum ry_code read_prompts(const struct ry_rollout_submission *submission,
                                       intake->first_problem.message);
 }
 
-static enum ry_code create(struct ry_rollout *rollout,
-                           const struct ry_rollout_submission *submission, struct ry_error *error)
+static enum ry_code write_job(struct ry_rollout *rollout,
+                              const struct ry_rollout_submission *submission,
+                              struct ry_error *error)
 {
     const struct ry_rollout_settings *settings = submission->settings;
+    bool is_command = ry_rollouts_of(rollout)->resources.is_command;
     struct intake intake;
 
     /* A command has checked its options itself. */
-    if (!rollout->generator->config.is_command && json_object_size(settings->options) &&
+    if (!is_command && json_object_size(settings->options) &&
         !(rollout->row_scorers = ry_allocate(sizeof *rollout->row_scorers, error)))
         return RY_INTERNAL;
     enum ry_code code =
@@ -75,13 +84,37 @@ static enum ry_code create(struct ry_rollout *rollout,
         return ry_refuse(error, RY_INVALID_ARGUMENT,
                          "`groups` times `steps` is %zu, but only %" PRIu64 " prompts can be used",
                          settings->groups * settings->steps, intake.usable);
-    rollout->header = (struct ry_job_header){intake.hash, ry_clock_seconds(CLOCK_REALTIME),
-                                             .state = RY_ROLLOUT_RUNNING};
+    rollout->header =
+        (struct ry_job_header){.prompts_hash = intake.hash,
+                               .created = ry_clock_seconds(CLOCK_REALTIME),
+                               .state = RY_JOB_RUNNING,
+                               .skips_merge = !is_command && settings->n > 1 &&
+                                              intake.largest_gold > LARGEST_REPEATED_GOLD};
     ry_journal_write_header(rollout->journal, &rollout->header, settings);
-    return ry_journal_commit(rollout->journal, error) &&
-                   ry_rollout_settings_read(settings->json, &rollout->settings, error)
-               ? RY_OK
-               : RY_INTERNAL;
+    ry_rollout_settings_free(&rollout->settings);
+    if (!ry_rollout_settings_read(settings->json, &rollout->settings, error) ||
+        !ry_journal_commit(rollout->journal, error))
+        return RY_INTERNAL;
+    ry_rollout_list(rollout);
+    return RY_OK;
+}
+
+/* Leaves no trace of a submission that is refused. */
+static enum ry_code create(struct ry_rollout *rollout,
+                           const struct ry_rollout_submission *submission, struct ry_error *error)
+{
+    const char *directory = rollout->job.directory;
+    enum ry_code code = ry_make_directories(directory, error) ? RY_OK : RY_INTERNAL;
+
+    if (code ||
+        (!rollout->journal &&
+         (code = ry_journal_open(directory, false, &rollout->journal, error))) ||
+        !(code = write_job(rollout, submission, error)))
+        return code;
+    rollout->job.table->kind->close(&rollout->job);
+    unlink(ry_path_in(directory, RY_JOURNAL_FILE).text);
+    rmdir(directory);
+    return code;
 }
 
 static enum ry_code compare(const struct ry_rollout *rollout,
@@ -91,140 +124,98 @@ static enum ry_code compare(const struct ry_rollout *rollout,
     struct ry_error difference = {"the prompts differ"};
     enum ry_code code = read_prompts(submission, NULL, NULL, &intake, error);
 
-    if (code)
+    if (code || (intake.hash == rollout->header.prompts_hash &&
+                 ry_rollout_settings_agree(&rollout->settings, submission->settings, &difference)))
         return code;
-    ry_generator_enter(rollout->generator);
-    bool is_same = intake.hash == rollout->header.prompts_hash &&
-                   ry_rollout_settings_agree(&rollout->settings, submission->settings, &difference);
-
-    ry_generator_leave(rollout->generator);
-    return is_same ? RY_OK
-                   : ry_refuse(error, RY_ALREADY_EXISTS, "the job was begun with other inputs: %s",
-                               difference.message);
-}
-
-/* Leaves no trace of a submission that was refused. */
-static void abandon(struct ry_rollout *rollout)
-{
-    ry_rollout_close(rollout);
-    unlink(ry_path_in(rollout->directory, RY_JOURNAL_FILE).text);
-    rmdir(rollout->directory);
-}
-
-/* From disk, or else from `submission`, which may be NULL. Nobody else knows of the job yet. */
-static enum ry_code load(struct ry_rollout *rollout, const struct ry_rollout_submission *submission,
-                         struct ry_error *error)
-{
-    if (submission && !ry_make_directories(rollout->directory, error))
-        return RY_INTERNAL;
-    enum ry_code code = ry_journal_open(rollout->directory, true, &rollout->journal, error);
-
-    if (!code)
-        code =
-            ry_journal_read_header(rollout->journal, &rollout->header, &rollout->settings, error);
-    if (!submission || (code && code != RY_ABSENT))
-        return code;
-
-    /* A command that no engine would take can be corrected, as there is nothing to mix. */
-    if (!code && rollout->generator->config.is_command &&
-        ry_journal_clear_if_unused(rollout->journal)) {
-        ry_rollout_settings_free(&rollout->settings);
-        return create(rollout, submission, error);
-    }
-    if (!code)
-        return compare(rollout, submission, error);
-    if ((code = create(rollout, submission, error)))
-        abandon(rollout);
-    return code;
+    return ry_refuse(error, RY_ALREADY_EXISTS, "the job was begun with other inputs: %s",
+                     difference.message);
 }
 
 /* A finished job starts again for more steps, or for a merged file that has gone. */
-static enum ry_code carry_on(struct ry_rollout *rollout,
-                             const struct ry_rollout_submission *submission, struct ry_error *error)
+static enum ry_code carry_on(struct ry_rollout *rollout, const struct ry_rollout_settings *settings,
+                             struct ry_error *error)
 {
     size_t steps = rollout->settings.steps;
+
+    pthread_mutex_lock(&rollout->job.table->lock);
+    bool is_adjusted = ry_rollout_settings_adjust(&rollout->settings, settings);
+
+    pthread_mutex_unlock(&rollout->job.table->lock);
+    if (!is_adjusted)
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
+    bool has_more = rollout->settings.steps > steps;
+    bool lacks_file =
+        !rollout->header.skips_merge && !ry_directory_has(rollout->job.directory, RY_SAMPLES_FILE);
+
+    if (rollout->header.state == RY_JOB_RUNNING
+            ? has_more || !rollout->is_merging
+            : rollout->header.state == RY_JOB_DONE && (has_more || lacks_file))
+        return ry_rollout_start(rollout, error);
+    return ry_rollout_open(rollout, error);
+}
+
+enum ry_code ry_rollouts_submit(struct ry_job_table *table,
+                                const struct ry_rollout_submission *submission,
+                                struct ry_error *error)
+{
+    struct ry_job *job;
+    enum ry_code code = ry_job_enter(table, submission->id, submission->directory, &job, error);
+    struct ry_rollout *rollout = (struct ry_rollout *)job;
+
+    if (code)
+        return code;
+    if (job->presence != RY_JOB_LISTED)
+        code = create(rollout, submission, error);
+    /* A command's job that has no token yet may be given other inputs, as nothing would be mixed.
+     */
+    else if (ry_rollouts_of(rollout)->resources.is_command &&
+             ry_journal_clear_if_unused(rollout->journal))
+        code = write_job(rollout, submission, error);
+    else
+        code = compare(rollout, submission, error);
+    return ry_job_leave(job, code ? code : carry_on(rollout, submission->settings, error));
+}
+
+static enum ry_code extend(struct ry_rollout *rollout, size_t steps, struct ry_error *error)
+{
+    struct ry_rollout_settings *settings = &rollout->settings;
+    const struct ry_job_counts *counts = &rollout->shown.counts;
+    uint64_t usable = counts->prompts;
+
+    for (enum ry_fate fate = RY_FATE_KEPT + 1; fate < RY_FATE_COUNT; fate++)
+        usable -= counts->groups[fate];
+    if (!settings->groups)
+        return ry_refuse(error, RY_FAILED_PRECONDITION,
+                         "the job %s has no steps, as it was given no `groups`", rollout->job.id);
+    if (steps <= settings->steps)
+        return RY_OK;
+    if (rollout->header.state == RY_JOB_FAILED || rollout->header.state == RY_JOB_CANCELLED)
+        return ry_refuse(error, RY_FAILED_PRECONDITION, "the job %s is %s; resume it first",
+                         rollout->job.id, ry_job_state_name(rollout->header.state));
+    if (steps > usable / settings->groups)
+        return ry_refuse(error, RY_FAILED_PRECONDITION,
+                         "the job's prompts are enough for at most %" PRIu64 " steps",
+                         usable / settings->groups);
     enum ry_code code = ry_rollout_open(rollout, error);
 
     if (code)
         return code;
-    if (submission && !ry_rollout_settings_adjust(&rollout->settings, submission->settings))
-        return ry_refuse(error, RY_INTERNAL, "out of memory");
-    rollout->generator->pool.changes++;
-    bool has_more = rollout->settings.steps > steps;
-    bool lacks_file =
-        submission && !rollout->header.is_paced && access(rollout->samples_path, F_OK) != 0;
-
-    if (rollout->header.state == RY_ROLLOUT_RUNNING
-            ? has_more || !rollout->merge.is_started
-            : rollout->header.state == RY_ROLLOUT_DONE && (has_more || lacks_file))
-        return ry_rollout_start(rollout, error);
-    if (!ry_rollout_is_active(rollout))
-        ry_rollout_publish(rollout, rollout->header.state, rollout->header.problem.message);
-    return RY_OK;
+    pthread_mutex_lock(&rollout->job.table->lock);
+    if (json_object_set_new(settings->json, "steps", json_integer((json_int_t)steps)) == 0)
+        settings->steps = steps;
+    pthread_mutex_unlock(&rollout->job.table->lock);
+    /* Merging after every step of a long training run would copy the same samples again and again.
+     */
+    rollout->header.skips_merge = true;
+    return settings->steps == steps ? ry_rollout_start(rollout, error)
+                                    : ry_refuse(error, RY_INTERNAL, "out of memory");
 }
 
-static void enrol(struct ry_generator *generator, struct ry_rollout *rollout)
+enum ry_code ry_rollouts_extend(struct ry_job_table *table, const char *id, size_t steps,
+                                struct ry_error *error)
 {
-    struct ry_link *later = &generator->rollouts;
+    struct ry_job *job;
+    enum ry_code code = ry_job_enter(table, id, NULL, &job, error);
 
-    while (later->previous != &generator->rollouts &&
-           RY_OWNER(later->previous, struct ry_rollout, link)->header.created >
-               rollout->header.created)
-        later = later->previous;
-    ry_list_append(later, &rollout->link);
-    generator->rollout_count++;
-}
-
-static enum ry_code take_in(struct ry_generator *generator, const char *id, const char *directory,
-                            const struct ry_rollout_submission *submission, struct ry_error *error)
-{
-    ry_generator_enter(generator);
-    struct ry_rollout *known = ry_generator_find(generator, id, error);
-    bool is_full = generator->rollout_count >= RY_MOST_ROLLOUTS;
-
-    ry_generator_leave(generator);
-    if (!known && is_full && submission)
-        return ry_refuse(error, RY_FAILED_PRECONDITION, "there are %d jobs already; delete some",
-                         RY_MOST_ROLLOUTS);
-    struct ry_rollout *rollout = known ? known : ry_rollout_new(generator, id, directory, error);
-
-    if (!rollout)
-        return RY_INTERNAL;
-    enum ry_code code = known && submission ? compare(rollout, submission, error)
-                                            : load(rollout, submission, error);
-
-    if (code && !known)
-        ry_rollout_free(rollout);
-    if (code)
-        return code;
-    ry_generator_enter(generator);
-    if (!known)
-        enrol(generator, rollout);
-    code = carry_on(rollout, submission, error);
-    if (!submission && !ry_rollout_is_active(rollout))
-        ry_rollout_close(rollout);
-    ry_generator_leave(generator);
-    return code;
-}
-
-enum ry_code ry_generator_submit(struct ry_generator *generator,
-                                 const struct ry_rollout_submission *submission,
-                                 struct ry_error *error)
-{
-    pthread_mutex_lock(&generator->submit_lock);
-    enum ry_code code =
-        take_in(generator, submission->id, submission->directory, submission, error);
-
-    pthread_mutex_unlock(&generator->submit_lock);
-    return code;
-}
-
-enum ry_code ry_generator_adopt(struct ry_generator *generator, const char *id,
-                                const char *directory, struct ry_error *error)
-{
-    pthread_mutex_lock(&generator->submit_lock);
-    enum ry_code code = take_in(generator, id, directory, NULL, error);
-
-    pthread_mutex_unlock(&generator->submit_lock);
-    return code;
+    return code ? code : ry_job_leave(job, extend((struct ry_rollout *)job, steps, error));
 }

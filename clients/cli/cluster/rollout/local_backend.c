@@ -1,10 +1,12 @@
 /* The job in this process, with its journal in the user's directory. */
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/cluster/rollout/local_scoring.h"
-#include "rollout-manager/rollouts/generator.h"
+#include "common/base/clock.h"
+#include "rollout-manager/rollouts/rollouts.h"
 #include "rollout-manager/rollouts/store/export.h"
 #include "rollout-manager/rollouts/store/summary.h"
 
+#include <semaphore.h>
 #include <stdlib.h>
 
 #define ID "rollout"
@@ -14,7 +16,10 @@ static const double STATUS_PERIOD = 0.1;
 struct backend {
     const struct ry_rollout_command *command;
     struct ry_log log;
-    struct ry_generator *generator;
+    struct ry_engine_pool *pool;
+    struct ry_job_table *jobs;
+    struct ry_job_watch watch;
+    sem_t woken;
     struct ry_reader *reader;
     struct ry_batch batch;
     struct ry_verifier *verifier; /* For a look at the prompts. */
@@ -34,6 +39,11 @@ static void check_prompt(void *opaque, const struct ry_batch *batch, size_t inde
     ry_rollout_check_prompt(((struct backend *)opaque)->verifier, batch, index, problem);
 }
 
+static void wake(void *woken)
+{
+    sem_post(woken);
+}
+
 static enum ry_code add_engines(struct backend *backend, struct ry_error *error)
 {
     const json_t *engines = backend->command->engines;
@@ -42,7 +52,7 @@ static enum ry_code add_engines(struct backend *backend, struct ry_error *error)
 
     for (size_t i = 0; !code && i < json_array_size(engines); i++)
         code = ry_engine_spec_read(json_array_get(engines, i), &spec, error)
-                   ? ry_generator_add_engine(backend->generator, &spec, true, error)
+                   ? ry_engine_pool_add(backend->pool, &spec, true, error)
                    : RY_INVALID_ARGUMENT;
     return code;
 }
@@ -56,40 +66,54 @@ static enum ry_code open_backend(const struct ry_job_command *job, void **state,
     if (!backend)
         return RY_INTERNAL;
     *backend = (struct backend){command, .log = {"rollyard", RY_WARNING, .is_text = true}};
+    sem_init(&backend->woken, 0, 0);
+    ry_waiter_init(&backend->watch.waiter, wake, &backend->woken);
     enum ry_code code = ry_rollout_open_prompts(command, &backend->reader, error);
 
     if (code)
         return code;
     if (!(backend->verifier = ry_rollout_open_verifier(command, &backend->options, error)) ||
-        !(backend->generator = ry_generator_start(
-              &(struct ry_generator_config){ry_local_scoring(command->facility_flags.facilities),
-                                            &backend->log, .is_command = true},
-              error)))
+        !(backend->pool = ry_engine_pool_start(&backend->log, NULL, error)))
         return RY_INTERNAL;
-    code = ry_generator_submit(backend->generator,
-                               &(struct ry_rollout_submission){ID, command->job.directory,
-                                                               &command->settings, read_batch,
-                                                               backend, check_prompt},
-                               error);
+    struct ry_rollouts_config config = {.pool = backend->pool,
+                                        .scoring =
+                                            ry_local_scoring(command->facility_flags.facilities),
+                                        .log = &backend->log,
+                                        .is_command = true};
+    struct ry_rollout_submission submission = {.id = ID,
+                                               .directory = command->job.directory,
+                                               .settings = &command->settings,
+                                               .read = read_batch,
+                                               .source = backend,
+                                               .check = check_prompt};
 
+    if (!(backend->jobs = ry_rollouts_new(&config, error)))
+        return RY_INTERNAL;
+    code = ry_rollouts_submit(backend->jobs, &submission, error);
     ry_batch_free(&backend->batch);
     if (!code)
-        code = ry_generator_continue(backend->generator, ID, command->retries_errors, error);
+        code = ry_job_resume(backend->jobs, ID, command->retries_errors, error);
     return code ? code : add_engines(backend, error);
 }
 
 static json_t *status(void *state, struct ry_error *error)
 {
     struct backend *backend = state;
-    enum ry_code code;
+    struct timespec until = ry_timespec(ry_now() + STATUS_PERIOD);
+    json_t *json;
 
-    return ry_generator_status(backend->generator, ID, STATUS_PERIOD, &code, error);
+    if (ry_job_status(backend->jobs, ID, &backend->watch, true, &json, error) || json)
+        return json;
+    sem_clockwait(&backend->woken, CLOCK_MONOTONIC, &until);
+    ry_job_status(backend->jobs, ID, NULL, false, &json, error);
+    return json;
 }
 
-static bool save_sft(const struct ry_rollout_hold *hold, const char *path, struct ry_error *error)
+static bool save_sft(const struct ry_rollout_reader *reader, const char *path,
+                     struct ry_error *error)
 {
     struct ry_export export;
-    bool is_saved = ry_export_open(&export, hold->journal, hold->settings, error) &&
+    bool is_saved = ry_export_open(&export, reader->journal, reader->settings, error) &&
                     ry_export_save(&export, RY_EXPORT_SFT, path, NULL, NULL, error);
 
     ry_export_close(&export);
@@ -100,13 +124,14 @@ static json_t *collect(void *state, struct ry_error *error)
 {
     struct backend *backend = state;
     const char *sft_path = backend->command->sft_path;
-    struct ry_rollout_hold hold = {0};
+    struct ry_rollout_reader reader = {0};
     json_t *summary = NULL;
 
-    if (ry_generator_hold(backend->generator, ID, &hold, error) == RY_OK &&
-        (!sft_path || save_sft(&hold, sft_path, error)))
-        summary = ry_rollout_summary(hold.journal, hold.settings, error);
-    ry_generator_release(backend->generator, &hold);
+    ry_waiter_init(&reader.watch.waiter, wake, &backend->woken);
+    if (ry_rollout_reader_open(backend->jobs, ID, &reader, error) == RY_OK &&
+        (!sft_path || save_sft(&reader, sft_path, error)))
+        summary = ry_rollout_summary(reader.journal, reader.settings, error);
+    ry_rollout_reader_close(&reader);
     return summary;
 }
 
@@ -116,7 +141,10 @@ static void close_backend(void *state)
 
     if (!backend)
         return;
-    ry_generator_stop(backend->generator);
+    if (backend->jobs)
+        ry_job_unwatch(backend->jobs, &backend->watch);
+    ry_job_table_free(backend->jobs);
+    ry_engine_pool_stop(backend->pool);
     ry_reader_close(backend->reader);
     ry_verifier_free(backend->verifier);
     ry_arena_free(&backend->options);

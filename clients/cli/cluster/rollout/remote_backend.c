@@ -6,7 +6,7 @@
 #include "common/json/json_dump.h"
 #include "common/json/json_write.h"
 #include "common/os/files.h"
-#include "rollout-manager/rollouts/generator.h"
+#include "rollout-manager/rollouts/rollouts.h"
 
 /* A row that cannot be used goes without its prompt, and comes back as errors. */
 static void write_prompt(struct ry_buffer *body, const struct ry_prompt *prompt)
@@ -95,7 +95,7 @@ static enum ry_code describe_engines(const struct ry_rollout_command *command,
         json_t *engine = json_array_get(engines, i);
 
         if (!ry_engine_spec_read(engine, &spec, error) ||
-            (json_object_size(engine) == 1 && !spec.has_dialect))
+            (json_object_size(engine) == 1 && !spec.dialect))
             continue;
         if (is_at_work(pool, spec.url))
             fprintf(stderr,

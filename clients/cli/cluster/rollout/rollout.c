@@ -6,7 +6,8 @@
 #include "common/json/json_dump.h"
 #include "common/os/files.h"
 #include "common/os/host.h"
-#include "rollout-manager/rollouts/generator.h"
+#include "rollout-manager/jobs/job_file.h"
+#include "rollout-manager/rollouts/rollouts.h"
 
 static void print_summary(const json_t *summary)
 {

@@ -16,7 +16,7 @@ struct backend {
     struct ry_runner *runner;
     pthread_t thread;
     bool is_running; /* Until then the next two are the thread's. */
-    enum ry_selfplay_state outcome;
+    enum ry_job_state outcome;
     struct ry_error problem;
 };
 
@@ -73,12 +73,11 @@ static json_t *status(void *state, struct ry_error *error)
 
     if (backend->is_running)
         backend->is_running = pthread_timedjoin_np(backend->thread, NULL, &deadline) != 0;
-    enum ry_selfplay_state now = backend->is_running ? RY_SELFPLAY_RUNNING : backend->outcome;
+    enum ry_job_state now = backend->is_running ? RY_JOB_RUNNING : backend->outcome;
     struct ry_selfplay_tally tally = ry_runner_tally(backend->runner);
 
     ry_fail(error, "out of memory");
-    return ry_selfplay_status(now, now == RY_SELFPLAY_FAILED ? backend->problem.message : "",
-                              &tally);
+    return ry_selfplay_status(now, now == RY_JOB_FAILED ? backend->problem.message : "", &tally);
 }
 
 static void stop(struct backend *backend)

@@ -6,54 +6,13 @@ static void refuse(struct ry_reply *reply, const char *problem)
     ry_fail(&reply->problem, "its reply is unusable: %s", problem);
 }
 
-static size_t next_item(struct ry_str list, size_t *at, struct ry_str *item)
-{
-    *item = ry_str_slice(list, *at, ry_str_find(list, *at, ","));
-    *at += item->size + 1;
-    return item->size;
-}
-
-/* llama.cpp has no logprob for a token that ends inside a character or belongs to a stop word.
- * Those become null, so that the others stay beside their tokens. */
-static void spread_logprobs(struct ry_reply_piece *piece)
-{
-    struct ry_generation *generation = &piece->generation;
-    struct ry_number_list spread = {0};
-    size_t id_at = 0, owner_at = 0, logprob_at = 0;
-    struct ry_str id, owner, logprob;
-
-    next_item(ry_buffer_text(&piece->logprob_ids.json), &owner_at, &owner);
-    while (next_item(ry_buffer_text(&generation->token_ids.json), &id_at, &id)) {
-        logprob = RY_STR("null");
-        if (ry_str_equal(id, owner)) {
-            next_item(ry_buffer_text(&generation->logprobs.json), &logprob_at, &logprob);
-            next_item(ry_buffer_text(&piece->logprob_ids.json), &owner_at, &owner);
-        }
-        ry_number_list_add(&spread, logprob);
-    }
-    ry_buffer_free(&generation->logprobs.json);
-    generation->logprobs = spread;
-    if (owner.size)
-        piece->problem = "it has logprobs of tokens that it did not generate";
-}
-
 /* Puts a token-exact piece's ids in order. Returns how many of this reply's earlier ones stay. */
 static size_t settle_ids(struct ry_reply *reply, struct ry_reply_piece *piece)
 {
     struct ry_generation *news = &piece->generation;
     size_t earlier = reply->generation->token_ids.count - reply->start.id_count;
 
-    if (reply->dialect == RY_LLAMA_CPP && reply->wants_logprobs &&
-        piece->logprob_ids.count == news->logprobs.count)
-        spread_logprobs(piece);
-    if (reply->dialect == RY_SGLANG && piece->logprob_ids.count) {
-        struct ry_number_list output_ids = news->token_ids; /* Some versions add prompt tokens. */
-
-        news->token_ids = piece->logprob_ids;
-        piece->logprob_ids = output_ids;
-    }
-    /* Unless the server was told otherwise, each of SGLang's events repeats all before it. */
-    if (reply->dialect == RY_SGLANG && news->token_ids.count == news->counted_tokens)
+    if (reply->dialect->mend_piece && reply->dialect->mend_piece(piece, reply->wants_logprobs))
         earlier = 0;
     if (piece->has_count && news->counted_tokens != earlier + news->token_ids.count)
         piece->problem = "it counts other tokens than it gives";
@@ -104,9 +63,9 @@ static void read_piece(struct ry_reply *reply, struct ry_str json)
 {
     struct ry_reply_piece *piece = reply->scratch;
     const struct ry_generation *news = &piece->generation;
-    bool is_exact = ry_is_token_exact(reply->dialect);
+    bool is_exact = reply->dialect->is_token_exact;
 
-    if (!ry_reply_piece_read(piece, reply->dialect, json, reply->keeps_unknown_fields)) {
+    if (!ry_reply_piece_read(piece, reply->dialect->reply, json, reply->keeps_unknown_fields)) {
         refuse(reply, piece->problem);
         return;
     }
@@ -125,7 +84,7 @@ static void read_piece(struct ry_reply *reply, struct ry_str json)
         piece->problem = "its token ids and logprobs differ in length";
     if (piece->problem) {
         refuse(reply, piece->problem);
-        if (reply->dialect == RY_LLAMA_CPP && reply->has_events)
+        if (reply->dialect->has_gaps && reply->has_events)
             reply->outcome = RY_GAPPED;
         return;
     }
@@ -160,7 +119,7 @@ void ry_reply_finish(struct ry_reply *reply, struct ry_str rest)
     if (!reply->outcome && !reply->has_events)
         read_piece(reply, rest);
     if (!reply->outcome && !*generation->finish_reason) {
-        if (ry_is_token_exact(reply->dialect))
+        if (reply->dialect->is_token_exact)
             refuse(reply, "it ends before the sample does");
         else
             strcpy(generation->finish_reason, "unknown");

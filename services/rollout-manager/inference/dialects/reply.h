@@ -3,11 +3,11 @@
 #define RY_MANAGER_INFERENCE_DIALECTS_REPLY_H
 
 #include "common/http/refusal.h"
-#include "rollout-manager/inference/dialects/reply_parser.h"
+#include "rollout-manager/inference/dialects/dialect.h"
 
 /* The caller sets the members up to `scratch`, and zeroes the rest. */
 struct ry_reply {
-    enum ry_dialect dialect;
+    const struct ry_dialect *dialect;
     size_t max_tokens;
     bool wants_logprobs;
     bool keeps_unknown_fields;

@@ -3,15 +3,6 @@
 #include "common/json/json_write.h"
 #include "rollout-manager/inference/dialects/number_runs.h"
 
-/* What to do with an object's member. An array stands for each of its elements. A table ends with
- * a NULL key; its `read` gets the whole of any member that is not listed. */
-struct member {
-    const char *key;
-    void (*read)(struct ry_reply_piece *piece, struct ry_json_value key,
-                 struct ry_json_value value);
-    const struct member *inside;
-};
-
 static bool is_token_id(struct ry_json_value value)
 {
     return value.type == RY_JSON_NUMBER && value.text.size <= RY_LONGEST_TOKEN_ID &&
@@ -180,57 +171,21 @@ READER(keep_unknown)
     ry_json_write_value(fields, value.text);
 }
 
-static const struct member chat_logprob[] = {{"logprob", .read = read_logprob}, {0}};
-static const struct member openai_logprobs[] = {
-    {"token_logprobs", .read = read_logprob}, {"content", .inside = chat_logprob}, {0}};
-static const struct member chat_message[] = {{"content", .read = read_text},
-                                             {"reasoning", .read = read_reasoning},
-                                             {"reasoning_content", .read = read_reasoning},
-                                             {"tool_calls", .read = read_tool_call},
-                                             {0}};
-static const struct member openai_choice[] = {
-    {"text", .read = read_text},
-    {"message", .inside = chat_message},
-    {"token_ids", .read = read_id},
-    {"logprobs", .inside = openai_logprobs},
-    {"finish_reason", .read = read_finish},
-    {.key = "index"},
-    {.key = "prompt_token_ids"},
-    {.read = keep_unknown},
-};
-static const struct member openai_usage[] = {{"completion_tokens", .read = read_count}, {0}};
-static const struct member openai_reply[] = {{"choices", .inside = openai_choice},
-                                             {"usage", .inside = openai_usage},
-                                             {"error", .read = read_error},
-                                             {0}};
-
-static const struct member sglang_finish[] = {{"type", .read = read_finish},
-                                              {"message", .read = read_message},
-                                              {"status_code", .read = read_status},
-                                              {0}};
-static const struct member sglang_meta[] = {
-    {"output_token_logprobs", .read = read_triple},
-    {"finish_reason", .inside = sglang_finish},
-    {"completion_tokens", .read = read_count},
-    {.key = "input_token_logprobs"},
-    {.read = keep_unknown},
-};
-static const struct member sglang_reply[] = {{"text", .read = read_text},
-                                             {"output_ids", .read = read_id},
-                                             {"meta_info", .inside = sglang_meta},
-                                             {"error", .read = read_error},
-                                             {0}};
-
-static const struct member llama_logprob[] = {
-    {"id", .read = read_logprob_id}, {"logprob", .read = read_logprob}, {0}};
-static const struct member llama_reply[] = {
-    {"content", .read = read_text},
-    {"tokens", .read = read_id},
-    {"completion_probabilities", .inside = llama_logprob},
-    {"tokens_predicted", .read = read_count},
-    {"stop_type", .read = read_finish},
-    {"error", .read = read_error},
-    {0},
+static void (*const readers[])(struct ry_reply_piece *, struct ry_json_value key,
+                               struct ry_json_value value) = {
+    [RY_REPLY_TEXT] = read_text,
+    [RY_REPLY_REASONING] = read_reasoning,
+    [RY_REPLY_TOOL_CALL] = read_tool_call,
+    [RY_REPLY_ID] = read_id,
+    [RY_REPLY_LOGPROB_ID] = read_logprob_id,
+    [RY_REPLY_LOGPROB] = read_logprob,
+    [RY_REPLY_TRIPLE] = read_triple,
+    [RY_REPLY_COUNT] = read_count,
+    [RY_REPLY_FINISH] = read_finish,
+    [RY_REPLY_MESSAGE] = read_message,
+    [RY_REPLY_STATUS] = read_status,
+    [RY_REPLY_ERROR] = read_error,
+    [RY_REPLY_OTHER] = keep_unknown,
 };
 
 static char next_character(struct ry_json_cursor *cursor)
@@ -240,39 +195,39 @@ static char next_character(struct ry_json_cursor *cursor)
 }
 
 static void read_object(struct ry_reply_piece *piece, struct ry_json_cursor *cursor,
-                        const struct member *table);
+                        const struct ry_reply_member *table);
 
 static void read_element(struct ry_reply_piece *piece, struct ry_json_cursor *cursor,
-                         const struct member *member, struct ry_json_value key)
+                         const struct ry_reply_member *member, struct ry_json_value key)
 {
     struct ry_json_value value;
 
     if (member->inside && next_character(cursor) == '{')
         read_object(piece, cursor, member->inside);
-    else if (ry_json_read_value(cursor, &value) && member->read)
-        member->read(piece, key, value);
+    else if (ry_json_read_value(cursor, &value) && member->field)
+        readers[member->field](piece, key, value);
 }
 
 /* Returns the size of a list that it has dealt with, or 0. One that nobody wants is not checked. */
 static size_t take_list(struct ry_reply_piece *piece, struct ry_str list,
-                        const struct member *member)
+                        const struct ry_reply_member *member)
 {
-    if (member->read == read_id)
+    if (member->field == RY_REPLY_ID)
         return ry_take_token_ids(list, &piece->generation.token_ids);
-    if (member->read == read_logprob)
+    if (member->field == RY_REPLY_LOGPROB)
         return ry_take_logprobs(list, &piece->generation.logprobs);
-    if (member->read == read_triple)
+    if (member->field == RY_REPLY_TRIPLE)
         return ry_take_triples(list, &piece->generation.logprobs, &piece->logprob_ids);
-    return member->read || member->inside ? 0 : ry_scanner()->list_end(list) + 1;
+    return member->field || member->inside ? 0 : ry_scanner()->list_end(list) + 1;
 }
 
 static void read_object(struct ry_reply_piece *piece, struct ry_json_cursor *cursor,
-                        const struct member *table)
+                        const struct ry_reply_member *table)
 {
     struct ry_json_items members = ry_json_enter(cursor);
 
     while (!cursor->problem && ry_json_advance(cursor, &members)) {
-        const struct member *member = table;
+        const struct ry_reply_member *member = table;
         char first = next_character(cursor);
 
         while (member->key && !ry_str_is(ry_json_string_body(members.key), member->key))
@@ -287,7 +242,7 @@ static void read_object(struct ry_reply_piece *piece, struct ry_json_cursor *cur
 
             while (!cursor->problem && ry_json_advance(cursor, &elements))
                 read_element(piece, cursor, member, members.key);
-        } else if (first == 'n' && member->read != read_text) {
+        } else if (first == 'n' && member->field != RY_REPLY_TEXT) {
             ry_json_read_value(cursor, &members.value); /* A null list is not a list of one null. */
         } else {
             read_element(piece, cursor, member, members.key);
@@ -295,8 +250,8 @@ static void read_object(struct ry_reply_piece *piece, struct ry_json_cursor *cur
     }
 }
 
-bool ry_reply_piece_read(struct ry_reply_piece *piece, enum ry_dialect dialect, struct ry_str json,
-                         bool keeps_unknown_fields)
+bool ry_reply_piece_read(struct ry_reply_piece *piece, const struct ry_reply_member *table,
+                         struct ry_str json, bool keeps_unknown_fields)
 {
     struct ry_json_cursor cursor = ry_json_cursor(json);
 
@@ -307,10 +262,7 @@ bool ry_reply_piece_read(struct ry_reply_piece *piece, enum ry_dialect dialect, 
     *piece = (struct ry_reply_piece){piece->generation, piece->logprob_ids,
                                      .keeps_unknown_fields = keeps_unknown_fields};
     if (next_character(&cursor) == '{')
-        read_object(piece, &cursor,
-                    dialect == RY_SGLANG      ? sglang_reply
-                    : dialect == RY_LLAMA_CPP ? llama_reply
-                                              : openai_reply);
+        read_object(piece, &cursor, table);
     next_character(&cursor);
     if (cursor.problem || cursor.at < json.size || ry_str_trim(json).size == 0)
         piece->problem = "it is not a whole JSON object";

@@ -4,8 +4,30 @@
 #define RY_MANAGER_INFERENCE_DIALECTS_REPLY_PARSER_H
 
 #include "common/json/json_scan.h"
-#include "rollout-manager/inference/dialects/dialect.h"
 #include "rollout-manager/inference/generation.h"
+
+/* What to do with an object's member. An array stands for each of its elements. A table ends with
+ * a NULL key, whose `field` gets the whole of any member that is not listed. */
+struct ry_reply_member {
+    const char *key;
+    enum {
+        RY_REPLY_SKIPPED,
+        RY_REPLY_TEXT,
+        RY_REPLY_REASONING,
+        RY_REPLY_TOOL_CALL,
+        RY_REPLY_ID,
+        RY_REPLY_LOGPROB_ID,
+        RY_REPLY_LOGPROB,
+        RY_REPLY_TRIPLE, /* [logprob, id, text] */
+        RY_REPLY_COUNT,
+        RY_REPLY_FINISH,
+        RY_REPLY_MESSAGE,
+        RY_REPLY_STATUS,
+        RY_REPLY_ERROR,
+        RY_REPLY_OTHER, /* Kept as an engine field. */
+    } field;
+    const struct ry_reply_member *inside;
+};
 
 /* Zero is empty. It owns its buffers, and is reused from reply to reply. */
 struct ry_reply_piece {
@@ -20,9 +42,9 @@ struct ry_reply_piece {
     const char *problem;          /* Static. */
 };
 
-/* False, with `problem` set, if the JSON is not what this dialect sends. */
-bool ry_reply_piece_read(struct ry_reply_piece *piece, enum ry_dialect dialect, struct ry_str json,
-                         bool keeps_unknown_fields);
+/* False, with `problem` set, if the JSON is not what `table` describes. */
+bool ry_reply_piece_read(struct ry_reply_piece *piece, const struct ry_reply_member *table,
+                         struct ry_str json, bool keeps_unknown_fields);
 
 void ry_reply_piece_free(struct ry_reply_piece *piece);
 

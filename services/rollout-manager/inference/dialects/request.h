@@ -1,11 +1,15 @@
-/* request.h: the bodies of requests to engines. */
+/* request.h: the bodies of requests to engines, and the parts of them that dialects share. */
 #ifndef RY_MANAGER_INFERENCE_DIALECTS_REQUEST_H
 #define RY_MANAGER_INFERENCE_DIALECTS_REQUEST_H
 
 #include "common/base/buffer.h"
-#include "rollout-manager/inference/dialects/dialect.h"
 
 #include <jansson.h>
+
+/* A cancelled sample loses at most so many tokens, and a stream costs that much less. */
+enum { RY_TOKENS_AN_EVENT = 16 };
+
+struct ry_dialect;
 
 struct ry_sampling {
     double temperature;
@@ -23,49 +27,55 @@ struct ry_sampling {
     json_t *extra;    /* More members of the request itself. */
 };
 
-/* What is the same in all of a job's requests, written once. Zero is empty. */
+/* What is the same in all of a client's requests in one dialect, written once: JSON members, each
+ * after a comma. Zero is empty. */
 struct ry_request_parts {
-    struct ry_buffer outer[RY_DIALECT_COUNT];
-    struct ry_buffer sglang_sampling;
+    struct ry_buffer body;
+    struct ry_buffer sampling; /* Empty unless the dialect nests it. */
     struct ry_buffer templating;
     struct ry_buffer tools; /* For prompts that have none of their own. */
 };
 
 /* False when out of memory. The caller frees `parts` either way. */
-bool ry_request_parts_init(struct ry_request_parts *parts, const struct ry_sampling *sampling);
+bool ry_request_parts_init(struct ry_request_parts *parts, const struct ry_dialect *dialect,
+                           const struct ry_sampling *sampling);
 void ry_request_parts_free(struct ry_request_parts *parts);
 
 /* Whether `sampling` and `extra` must leave this key alone, as we set it or cannot read its reply.
  */
 bool ry_request_owns_key(const char *key);
 
-struct ry_generation_request {
-    enum ry_dialect dialect;
+/* Everything is borrowed. */
+struct ry_engine_request {
+    const struct ry_request_parts *parts;
     const char *model;        /* Empty for none. */
     struct ry_str prompt;     /* JSON: a list of messages, or a text to continue. */
-    struct ry_str tools;      /* A JSON list; empty for the job's. */
+    struct ry_str tools;      /* A JSON list; empty for those of `parts`. */
     struct ry_str prompt_ids; /* These two are the insides of JSON arrays. */
     struct ry_str earlier_ids;
     size_t max_tokens;
     uint32_t seed;
-    uint64_t id; /* For SGLang, which aborts by it. */
+    uint64_t id; /* By which it can be aborted. */
     bool is_streamed;
 };
 
-/* Each returns the route, which starts with "/" unless it belongs under the engine's /v1. */
+/* For dialects. The first takes `members`, and both are false when out of memory. */
+bool ry_merge_into(json_t *object, json_t *members);
+bool ry_keep_special_tokens(json_t *sampling);
 
-const char *ry_write_generation_request(struct ry_buffer *out, const struct ry_request_parts *parts,
-                                        const struct ry_generation_request *request);
+/* These open the body, with all ids so far under `key`, or with the prompt's last as "tokens". */
+void ry_begin_with_ids(struct ry_buffer *out, const char *key,
+                       const struct ry_engine_request *request);
+void ry_begin_with_last_ids(struct ry_buffer *out, const struct ry_engine_request *request);
 
-/* Asks a token-exact engine for the ids of `prompt`. llama.cpp answers a list of messages with a
- * text, whose ids take a second request. */
-const char *ry_write_encoding_request(struct ry_buffer *out, const struct ry_request_parts *parts,
-                                      const struct ry_generation_request *request);
+void ry_put_model(struct ry_buffer *out, const struct ry_engine_request *request);
+void ry_put_tools(struct ry_buffer *out, const struct ry_engine_request *request);
 
-/* Asks a token-exact engine for the text of the last of `prompt_ids`, with its special tokens. */
-const char *ry_write_ending_request(struct ry_buffer *out,
-                                    const struct ry_generation_request *request);
+/* With the tools, and what else the chat template reads. */
+void ry_put_messages(struct ry_buffer *out, const struct ry_engine_request *request);
+void ry_end_generation_request(struct ry_buffer *out, const struct ry_engine_request *request);
 
-const char *ry_write_abort_request(struct ry_buffer *out, uint64_t id);
+/* The /tokenize of vLLM and SGLang. */
+const char *ry_write_tokenize(struct ry_buffer *out, const struct ry_engine_request *request);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef RY_MANAGER_ROLLOUTS_STORE_EXPORT_H
 #define RY_MANAGER_ROLLOUTS_STORE_EXPORT_H
 
-#include "rollout-manager/rollouts/store/journal.h"
+#include "rollout-manager/rollouts/store/query.h"
 
 enum ry_export_form {
     RY_EXPORT_SAMPLES, /* A line for each sample. */
@@ -18,20 +18,21 @@ struct ry_export {
     struct ry_prompt prompt;
     struct ry_stored_group group;
     double *advantages;
-    uint64_t lines;
+    size_t next_sample; /* Of the group that has been read; 0 between groups. */
 };
 
-/* Covers what is committed now, by step and prompt. It borrows both, and points into itself. The
+/* Covers what the reader `journal` had when it was opened, by step and prompt. It borrows both. The
  * close is due after a failure too. */
 bool ry_export_open(struct ry_export *export, struct ry_journal *journal,
                     const struct ry_rollout_settings *settings, struct ry_error *error);
 
-/* Appends the next group. RY_ABSENT after the last. */
+/* Appends the next group, or as RY_EXPORT_SAMPLES the next sample, since each repeats the gold.
+ * RY_ABSENT after the last. */
 enum ry_code ry_export_next(struct ry_export *export, enum ry_export_form form,
                             struct ry_buffer *out, struct ry_error *error);
 
 /* Writes the rest to a file that appears whole or not at all. `goes_on`, unless it is NULL, is
- * asked before each group. */
+ * asked before each piece. */
 bool ry_export_save(struct ry_export *export, enum ry_export_form form, const char *path,
                     bool (*goes_on)(void *context), void *context, struct ry_error *error);
 

@@ -1,7 +1,12 @@
 /* Opening a journal, and writing to it. */
+
+#include "common/json/json_read.h"
 #include "rollout-manager/rollouts/store/tables.h"
 
 #include <stdlib.h>
+
+/* Small steps share a shard, as a file for each would cost more than their samples. */
+enum { SMALLEST_SHARD = 1024 * 1024 };
 
 struct ry_database *ry_journal_writer(struct ry_journal *journal)
 {
@@ -11,29 +16,47 @@ struct ry_database *ry_journal_writer(struct ry_journal *journal)
     return &journal->database;
 }
 
-static struct ry_database *start_writing(struct ry_journal *journal)
+static void note_engine(struct ry_journal *journal, const char *url, const char *model)
 {
-    pthread_mutex_lock(&journal->lock);
-    return ry_journal_writer(journal);
+    if (json_array_append_new(journal->engines, json_pack("{ss ss}", "url", url, "model", model)))
+        ry_database_fail(&journal->database, RY_INTERNAL, &(struct ry_error){"out of memory"});
+}
+
+/* What a journal keeps in memory, as it was committed. */
+static void load(struct ry_journal *journal)
+{
+    struct ry_database *database = &journal->database;
+
+    ry_totals_load(database, &journal->counts);
+    for (sqlite3_stmt *row =
+             ry_database_run(database, "SELECT url, model FROM engines ORDER BY number", "");
+         row; row = ry_database_next(database, row))
+        note_engine(journal, ry_column_text(row, 0).data, ry_column_text(row, 1).data);
+}
+
+static void start_shard(struct ry_journal *journal, int64_t shard)
+{
+    ry_shards_close(&journal->shards);
+    ry_shards_init(&journal->shards, journal->paths.directory, RY_JOURNAL_SHARDS, shard);
 }
 
 /* What the failed writer left in its shard is cut off, which also frees the space. */
-static void undo(struct ry_journal *journal)
+void ry_journal_undo(struct ry_journal *journal)
 {
     struct ry_database *database = &journal->database;
     int64_t shard = journal->shards.last.shard;
+    bool was_written = journal->shards.writer >= 0;
 
     ry_database_roll_back(database);
     int64_t end = ry_database_number(
         ry_database_run(database, "SELECT start + size FROM shards WHERE shard = ?", "i", shard));
-    bool was_written = journal->shards.writer >= 0;
 
-    ry_shards_close(&journal->shards);
+    start_shard(journal, shard + (end > 0));
     if (was_written && !database->code)
         ry_shards_cut(&journal->shards, shard, end);
-    ry_shards_init(&journal->shards, journal->paths.directory, RY_JOURNAL_SHARDS,
-                   shard + was_written);
-    journal->counts = journal->committed;
+    journal->is_writing = false;
+    json_array_clear(journal->engines);
+    load(journal);
 }
 
 static enum ry_code commit(struct ry_journal *journal, struct ry_error *error)
@@ -47,34 +70,44 @@ static enum ry_code commit(struct ry_journal *journal, struct ry_error *error)
         ry_database_run(database, "REPLACE INTO shards VALUES (?, ?, ?, ?)", "iiii", last->shard,
                         last->start, last->size, last->checksum);
     }
-    if (journal->counts.stale_samples != journal->committed.stale_samples && journal->is_writing)
-        ry_database_run(database, "UPDATE job SET stale_samples = ?", "i",
-                        (int64_t)journal->counts.stale_samples);
-    if (journal->is_writing)
+    if (journal->is_writing) {
+        ry_totals_save(database, &journal->counts);
         ry_database_run(database, "COMMIT", "");
+    }
     enum ry_code code = database->code;
 
-    journal->is_writing = false;
     if (code) {
         *error = database->failure;
-        undo(journal);
+        ry_journal_undo(journal);
+    } else if (journal->ends_shard && last->start + last->size >= SMALLEST_SHARD) {
+        start_shard(journal, last->shard + 1);
     }
-    journal->committed = journal->counts;
+    journal->is_writing = journal->ends_shard = false;
     return code;
 }
 
-enum ry_code ry_journal_open(const char *directory, bool may_create, struct ry_journal **result,
+static struct ry_journal *new_journal(const char *directory, struct ry_error *error)
+{
+    struct ry_journal *journal = ry_allocate(sizeof *journal, error);
+
+    if (journal) {
+        ry_job_paths_init(&journal->paths, directory);
+        ry_shards_init(&journal->shards, journal->paths.directory, RY_JOURNAL_SHARDS, 0);
+        journal->engines = json_array();
+    }
+    return journal;
+}
+
+enum ry_code ry_journal_open(const char *directory, bool is_again, struct ry_journal **result,
                              struct ry_error *error)
 {
-    struct ry_journal *journal = *result = ry_allocate(sizeof *journal, error);
+    struct ry_journal *journal = *result = new_journal(directory, error);
 
     if (!journal)
         return RY_INTERNAL;
-    pthread_mutex_init(&journal->lock, NULL);
-    ry_job_paths_init(&journal->paths, directory);
-    ry_shards_init(&journal->shards, journal->paths.directory, RY_JOURNAL_SHARDS, 0);
-    ry_job_file_open(&journal->database, &journal->paths, &RY_JOURNAL_FORMAT, may_create);
-    ry_journal_recover(journal, false, false);
+    ry_job_file_open(&journal->database, &journal->paths, &RY_JOURNAL_FORMAT, !is_again);
+    load(journal);
+    ry_journal_recover(journal, is_again ? RY_CHECK_NONE : RY_CHECK_TAILS, false);
     enum ry_code code = commit(journal, error);
 
     if (code) {
@@ -84,145 +117,19 @@ enum ry_code ry_journal_open(const char *directory, bool may_create, struct ry_j
     return code;
 }
 
-bool ry_journal_repair(struct ry_journal *journal, bool forgets_errors, struct ry_error *error)
+struct ry_journal *ry_journal_open_reader(const char *directory, struct ry_error *error)
 {
-    pthread_mutex_lock(&journal->lock);
-    ry_journal_recover(journal, true, forgets_errors);
-    bool is_repaired = commit(journal, error) == RY_OK;
+    struct ry_journal *journal = new_journal(directory, error);
 
-    pthread_mutex_unlock(&journal->lock);
-    return is_repaired;
-}
-
-bool ry_journal_needs_commit(struct ry_journal *journal)
-{
-    pthread_mutex_lock(&journal->lock);
-    bool is_writing = journal->is_writing;
-
-    pthread_mutex_unlock(&journal->lock);
-    return is_writing;
-}
-
-bool ry_journal_commit(struct ry_journal *journal, struct ry_error *error)
-{
-    pthread_mutex_lock(&journal->lock);
-    bool is_committed = commit(journal, error) == RY_OK;
-
-    pthread_mutex_unlock(&journal->lock);
-    return is_committed;
-}
-
-void ry_journal_write_header(struct ry_journal *journal, const struct ry_job_header *header,
-                             const struct ry_rollout_settings *settings)
-{
-    struct ry_database *database = start_writing(journal);
-    char *json = json_dumps(settings->json, 0);
-
-    if (!json)
-        ry_database_fail(database, RY_INTERNAL, &(struct ry_error){"out of memory"});
-    else
-        ry_database_run(database, "REPLACE INTO job VALUES (1, ?, ?, ?, ?, ?, ?, ?)", "sidiisi",
-                        ry_str_of(json), (int64_t)header->prompts_hash, header->created,
-                        (int64_t)header->state, (int64_t)header->is_paced,
-                        ry_str_of(header->problem.message), (int64_t)journal->counts.stale_samples);
-    free(json);
-    pthread_mutex_unlock(&journal->lock);
-}
-
-bool ry_journal_clear_if_unused(struct ry_journal *journal)
-{
-    struct ry_database *database = start_writing(journal);
-    bool is_unused =
-        ry_database_number(ry_database_run(database, "SELECT count(*) = 0 FROM engines", ""));
-
-    if (is_unused) {
-        ry_database_script(database,
-                           "DELETE FROM prompts; DELETE FROM samples; DELETE FROM groups");
-        journal->counts = (struct ry_job_counts){0};
-    }
-    pthread_mutex_unlock(&journal->lock);
-    return is_unused;
-}
-
-void ry_journal_add_prompt(struct ry_journal *journal, const struct ry_prompt *prompt)
-{
-    ry_database_run(start_writing(journal), "INSERT INTO prompts VALUES (?, ?, ?, ?, ?, ?)",
-                    "isssss", (int64_t)prompt->number, ry_buffer_text(&prompt->id),
-                    ry_buffer_text(&prompt->content), ry_buffer_text(&prompt->grading),
-                    ry_buffer_text(&prompt->problem), ry_buffer_text(&prompt->token_ids));
-    journal->counts.prompts++;
-    pthread_mutex_unlock(&journal->lock);
-}
-
-void ry_journal_set_prompt_ids(struct ry_journal *journal, const struct ry_prompt *prompt)
-{
-    ry_database_run(start_writing(journal), "UPDATE prompts SET token_ids = ? WHERE number = ?",
-                    "si", ry_buffer_text(&prompt->token_ids), (int64_t)prompt->number);
-    pthread_mutex_unlock(&journal->lock);
-}
-
-void ry_journal_add_engine(struct ry_journal *journal, const char *url, const char *model)
-{
-    ry_database_run(start_writing(journal), "INSERT INTO engines (url, model) VALUES (?, ?)", "ss",
-                    ry_str_of(url), ry_str_of(model));
-    pthread_mutex_unlock(&journal->lock);
-}
-
-void ry_journal_put_sample(struct ry_journal *journal, uint64_t prompt, size_t sample,
-                           bool is_partial, const struct ry_sample_facts *facts,
-                           struct ry_str record)
-{
-    struct ry_database *database = start_writing(journal);
-    const struct ry_place *place = &journal->shards.last;
-    int64_t status = facts->is_rewarded_error ? RY_REWARDED_ERROR_STATUS : (int64_t)facts->status;
-    struct ry_error error;
-
-    if (!database->code && !ry_shards_append(&journal->shards, record, &error))
-        ry_database_fail(database, RY_INTERNAL, &error);
-    ry_database_run(
-        database, "REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "iiiiiiiddiiiii", (int64_t)prompt, (int64_t)sample, place->shard, place->start, place->size,
-        place->checksum, is_partial ? (int64_t)RY_PARTIAL_STATUS : status, facts->score,
-        facts->reward, (int64_t)facts->tokens, (int64_t)facts->is_truncated, facts->oldest_version,
-        facts->newest_version, facts->engine);
-    if (!is_partial) {
-        journal->counts.samples[facts->status]++;
-        journal->counts.rewards += ry_has_reward(facts);
-        journal->counts.reward_sum += facts->reward;
-        journal->counts.tokens += facts->tokens;
-        if (ry_has_reward(facts))
-            ry_reward_curve_add(&journal->counts.curve, prompt, facts->reward);
-    }
-    pthread_mutex_unlock(&journal->lock);
-}
-
-void ry_journal_forget_sample(struct ry_journal *journal, uint64_t prompt, size_t sample,
-                              const struct ry_sample_facts *facts)
-{
-    ry_database_run(start_writing(journal), "DELETE FROM samples WHERE prompt = ? AND sample = ?",
-                    "ii", (int64_t)prompt, (int64_t)sample);
-    journal->counts.stale_samples++;
-    if (facts) {
-        journal->counts.samples[facts->status]--;
-        journal->counts.rewards -= ry_has_reward(facts);
-        journal->counts.reward_sum -= facts->reward;
-        journal->counts.tokens -= facts->tokens;
-        if (ry_has_reward(facts))
-            ry_reward_curve_remove(&journal->counts.curve, prompt, facts->reward);
-    }
-    pthread_mutex_unlock(&journal->lock);
-}
-
-void ry_journal_close_group(struct ry_journal *journal, uint64_t prompt, enum ry_fate fate,
-                            uint64_t step)
-{
-    struct ry_database *database = start_writing(journal);
-
-    ry_database_run(database, "INSERT INTO groups VALUES (?1, ?2, ?3, CASE ?2 WHEN 0 THEN ?4 END)",
-                    "iiii", (int64_t)prompt, (int64_t)fate, (int64_t)step,
-                    (int64_t)journal->counts.groups[RY_FATE_KEPT]);
-    journal->counts.groups[fate]++;
-    pthread_mutex_unlock(&journal->lock);
+    if (!journal)
+        return NULL;
+    ry_database_open_reader(&journal->database, journal->paths.file);
+    load(journal);
+    if (!journal->database.code)
+        return journal;
+    *error = journal->database.failure;
+    ry_journal_close(journal);
+    return NULL;
 }
 
 void ry_journal_close(struct ry_journal *journal)
@@ -231,6 +138,134 @@ void ry_journal_close(struct ry_journal *journal)
         return;
     ry_database_close(&journal->database);
     ry_shards_close(&journal->shards);
-    pthread_mutex_destroy(&journal->lock);
+    json_decref(journal->engines);
     free(journal);
+}
+
+bool ry_journal_repair(struct ry_journal *journal, bool forgets_damaged, bool forgets_errors,
+                       struct ry_error *error)
+{
+    ry_journal_recover(journal, forgets_damaged ? RY_CHECK_ALL : RY_CHECK_TAILS, forgets_errors);
+    return commit(journal, error) == RY_OK;
+}
+
+const struct ry_job_counts *ry_journal_counts(const struct ry_journal *journal)
+{
+    return &journal->counts;
+}
+
+bool ry_journal_needs_commit(const struct ry_journal *journal)
+{
+    return journal->is_writing;
+}
+
+bool ry_journal_commit(struct ry_journal *journal, struct ry_error *error)
+{
+    return commit(journal, error) == RY_OK;
+}
+
+void ry_journal_write_header(struct ry_journal *journal, const struct ry_job_header *header,
+                             const struct ry_rollout_settings *settings)
+{
+    struct ry_database *database = ry_journal_writer(journal);
+    char *json = json_dumps(settings->json, 0);
+
+    if (!json)
+        ry_database_fail(database, RY_INTERNAL, &(struct ry_error){"out of memory"});
+    else
+        ry_database_run(database, "REPLACE INTO job VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?)", "sidiisii",
+                        ry_str_of(json), (int64_t)header->prompts_hash, header->created,
+                        (int64_t)header->state, (int64_t)header->skips_merge,
+                        ry_str_of(header->problem.message), (int64_t)header->ran_out,
+                        (int64_t)header->is_damaged);
+    free(json);
+}
+
+bool ry_journal_clear_if_unused(struct ry_journal *journal)
+{
+    if (json_array_size(journal->engines))
+        return false;
+    ry_database_script(ry_journal_writer(journal), "DELETE FROM prompts; DELETE FROM prompt_tokens;"
+                                                   "DELETE FROM samples; DELETE FROM groups");
+    journal->counts = (struct ry_job_counts){0};
+    return true;
+}
+
+void ry_journal_add_prompt(struct ry_journal *journal, const struct ry_prompt *prompt)
+{
+    ry_database_run(ry_journal_writer(journal), "INSERT INTO prompts VALUES (?, ?, ?, ?, ?)",
+                    "issss", (int64_t)prompt->number, ry_buffer_text(&prompt->id),
+                    ry_buffer_text(&prompt->content), ry_buffer_text(&prompt->grading),
+                    ry_buffer_text(&prompt->problem));
+    if (prompt->token_ids.size)
+        ry_journal_set_prompt_ids(journal, prompt);
+    journal->counts.prompts++;
+}
+
+void ry_journal_set_prompt_ids(struct ry_journal *journal, const struct ry_prompt *prompt)
+{
+    ry_database_run(ry_journal_writer(journal), "REPLACE INTO prompt_tokens VALUES (?, ?)", "is",
+                    (int64_t)prompt->number, ry_buffer_text(&prompt->token_ids));
+}
+
+int64_t ry_journal_engine_number(struct ry_journal *journal, const char *url, const char *model)
+{
+    const json_t *engine;
+    size_t index;
+
+    if (!url)
+        return 0;
+    json_array_foreach (journal->engines, index, engine)
+        if (!strcmp(ry_text_at(engine, "url"), url) && !strcmp(ry_text_at(engine, "model"), model))
+            return (int64_t)index + 1;
+    ry_database_run(ry_journal_writer(journal), "INSERT INTO engines (url, model) VALUES (?, ?)",
+                    "ss", ry_str_of(url), ry_str_of(model));
+    note_engine(journal, url, model);
+    return (int64_t)index + 1;
+}
+
+void ry_journal_put_sample(struct ry_journal *journal, uint64_t group, size_t sample,
+                           bool is_scored, const struct ry_sample_facts *facts,
+                           struct ry_str record)
+{
+    struct ry_database *database = ry_journal_writer(journal);
+    const struct ry_place *place = &journal->shards.last;
+    int64_t status = facts->is_rewarded_error ? RY_REWARDED_ERROR_STATUS : (int64_t)facts->status;
+    struct ry_error error;
+
+    if (!database->code && !ry_shards_append(&journal->shards, record, &error))
+        ry_database_fail(database, RY_INTERNAL, &error);
+    ry_database_run(
+        database,
+        "REPLACE INTO samples (group_number, sample, shard, start, size, checksum, " RY_FACT_COLUMNS
+        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "iiiiiiiddiiiiii", (int64_t)group, (int64_t)sample, place->shard, place->start, place->size,
+        place->checksum, is_scored ? status : (int64_t)RY_PARTIAL_STATUS, facts->score,
+        facts->reward, (int64_t)facts->tokens, (int64_t)facts->is_truncated, facts->versions.oldest,
+        facts->versions.newest, facts->engine, (int64_t)facts->turns);
+    if (is_scored)
+        ry_totals_add(&journal->counts, group, facts, 1);
+}
+
+void ry_journal_forget_sample(struct ry_journal *journal, uint64_t group, size_t sample,
+                              const struct ry_sample_facts *facts)
+{
+    ry_database_run(ry_journal_writer(journal),
+                    "DELETE FROM samples WHERE group_number = ? AND sample = ?", "ii",
+                    (int64_t)group, (int64_t)sample);
+    journal->counts.stale_samples++;
+    if (facts)
+        ry_totals_add(&journal->counts, group, facts, -1);
+}
+
+void ry_journal_close_group(struct ry_journal *journal, uint64_t group, enum ry_fate fate,
+                            uint64_t step, bool fills_step)
+{
+    ry_database_run(ry_journal_writer(journal),
+                    "INSERT INTO groups (number, prompt, fate, step, sequence)"
+                    " VALUES (?1, ?1, ?2, ?3, CASE ?2 WHEN 0 THEN ?4 END)",
+                    "iiii", (int64_t)group, (int64_t)fate, (int64_t)step,
+                    (int64_t)journal->counts.groups[RY_FATE_KEPT]);
+    journal->counts.groups[fate]++;
+    journal->ends_shard |= fills_step;
 }

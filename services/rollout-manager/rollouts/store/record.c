@@ -1,104 +1,181 @@
-/* A sample as a line of a shard. With its advantage and prompt added, that is the row users get. */
+#include "rollout-manager/rollouts/store/record.h"
+
 #include "common/json/json_write.h"
-#include "rollout-manager/rollouts/run/sample.h"
+#include "rollout-manager/inference/dialects/reply_parser.h"
 
-static void put(struct ry_buffer *out, const char *before, struct ry_str json, const char *after)
+#include <stdlib.h>
+
+static const char *const ROLES[RY_ROLE_COUNT] = {
+    [RY_ROLE_ASSISTANT] = "assistant", [RY_ROLE_USER] = "user", [RY_ROLE_TOOL] = "tool"};
+static const char *const LOGPROBS_KINDS[] = {"raw", "processed", "unknown"};
+
+/* A generation keeps the insides of JSON values, so that more can be added to them. */
+static void put_inside(struct ry_buffer *out, const char *key, const char ends[2],
+                       const struct ry_buffer *inside)
 {
-    ry_buffer_append(out, ry_str_of(before));
-    ry_buffer_append(out, json);
-    ry_buffer_append(out, ry_str_of(after));
+    ry_json_key(out, key);
+    ry_buffer_append_char(out, ends[0]);
+    ry_buffer_append(out, ry_buffer_text(inside));
+    ry_buffer_append_char(out, ends[1]);
 }
 
-static void put_unless_empty(struct ry_buffer *out, const char *before,
-                             const struct ry_buffer *json, const char *after)
+static void put_unless_empty(struct ry_buffer *out, const char *key, const char ends[2],
+                             const struct ry_buffer *inside)
 {
-    out->failed |= json->failed;
-    if (json->size)
-        put(out, before, ry_buffer_text(json), after);
+    if (inside->size)
+        put_inside(out, key, ends, inside);
 }
 
-static void put_number(struct ry_buffer *out, const char *before, uint64_t number)
+static void put_name(struct ry_buffer *out, const char *key, const char *name)
 {
-    ry_buffer_append(out, ry_str_of(before));
-    ry_buffer_append_number(out, number);
+    if (name && *name)
+        ry_json_put_text(out, key, name);
 }
 
-static void put_text(struct ry_buffer *out, const char *before, const char *text)
+static void put_prompt_ending(struct ry_buffer *out, const struct ry_sample *sample)
 {
-    if (!text || !*text)
-        return;
-    ry_buffer_append(out, ry_str_of(before));
-    ry_json_write_string(out, ry_str_of(text));
+    if (sample->prompt_ending.size)
+        ry_json_put_raw(out, "prompt_ending", ry_buffer_text(&sample->prompt_ending));
 }
 
 /* PROMPT_ID/SAMPLE, as text whatever the prompt's id is. */
-static void write_id(struct ry_buffer *out, const struct ry_sample *sample)
+static void put_id(struct ry_buffer *out, const struct ry_record_fields *fields)
 {
-    struct ry_str id = ry_buffer_text(&sample->group->prompt.id);
-
-    ry_buffer_append(out, RY_STR("{\"id\": "));
-    if (ry_str_at(id, 0) == '"')
-        ry_buffer_append(out, id);
+    if (ry_str_at(fields->prompt_id, 0) == '"')
+        ry_json_put_raw(out, "id", fields->prompt_id);
     else
-        ry_json_write_string(out, id);
+        ry_json_put_string(out, "id", fields->prompt_id);
     out->size -= !out->failed;
-    put_number(out, "/", ry_sample_index(sample));
+    ry_buffer_append_char(out, '/');
+    ry_buffer_append_number(out, fields->index);
     ry_buffer_append_char(out, '"');
 }
 
-static void write_result(struct ry_buffer *out, const struct ry_run *run,
-                         const struct ry_sample_facts *facts, const struct ry_scored_line *result)
+static void put_assistants(struct ry_buffer *out, const struct ry_sample *sample, bool are_starts)
 {
-    ry_buffer_append(out, RY_STR(", \"reward\": "));
-    ry_json_write_real(out, ry_has_reward(facts) ? facts->reward : NAN);
-    put_text(out, ", \"status\": ", ry_status_name(result->status));
-    put(out, ", \"extracted\": ", result->extracted, "");
-    put(out, ", \"reason\": ", result->reason, "");
-    if (result->parts.size)
-        put(out, ", \"parts\": ", result->parts, "");
-    if (result->extras.size)
-        put(out, ", \"extras\": ", result->extras, "");
-    if (run->settings->overlong_buffer && ry_has_reward(facts)) {
-        ry_buffer_append(out, RY_STR(", \"score\": "));
-        ry_json_write_real(out, facts->score);
+    ry_json_key(out, are_starts ? "version_starts" : "weight_versions");
+    ry_buffer_append_char(out, '[');
+    for (size_t i = 0; i < ry_segment_count(sample); i++) {
+        const struct ry_segment *segment = ry_segment_at(sample, i);
+
+        if (segment->role != RY_ROLE_ASSISTANT)
+            continue;
+        ry_json_item(out);
+        ry_buffer_append_number(out,
+                                are_starts ? segment->first_token : (uint64_t)segment->version);
     }
+    ry_buffer_append_char(out, ']');
 }
 
-void ry_record_write(struct ry_buffer *out, const struct ry_run *run,
-                     const struct ry_sample *sample, const struct ry_scored_line *result)
+static void put_segments(struct ry_buffer *out, const struct ry_sample *sample)
 {
-    const struct ry_generation *generation = &sample->generation;
-    const struct ry_prompt *prompt = &sample->group->prompt;
-    const struct ry_sample_facts *facts = ry_sample_facts(sample);
-    const json_t *engine = json_array_get(run->engines.recorded, (size_t)facts->engine - 1);
+    size_t trainable = 0;
 
-    write_id(out, sample);
-    if (result)
-        write_result(out, run, facts, result);
-    put(out, ", \"prompt_id\": ", ry_buffer_text(&prompt->id), "");
-    put_number(out, ", \"sample\": ", ry_sample_index(sample));
-    if (ry_sample_prompt_ending(sample).size)
-        put(out, ", \"prompt_ending\": ", ry_sample_prompt_ending(sample), "");
-    put(out, ", \"response\": \"", ry_buffer_text(&generation->text), "\"");
-    put_unless_empty(out, ", \"reasoning\": \"", &generation->reasoning, "\"");
-    put_unless_empty(out, ", \"tool_calls\": [", &generation->tool_calls, "]");
-    put_text(out, ", \"finish_reason\": ", generation->finish_reason);
+    put_assistants(out, sample, false);
+    put_assistants(out, sample, true);
+    for (size_t i = 0; i < ry_segment_count(sample); i++)
+        trainable += ry_segment_at(sample, i)->is_trainable;
+    if (trainable == ry_segment_count(sample))
+        return;
+    ry_json_key(out, "segments");
+    ry_buffer_append_char(out, '[');
+    for (size_t i = 0; i < ry_segment_count(sample); i++) {
+        const struct ry_segment *segment = ry_segment_at(sample, i);
+
+        ry_json_item(out);
+        ry_buffer_append_char(out, '{');
+        ry_json_put_text(out, "role", ROLES[segment->role]);
+        ry_json_put_integer(out, "first_token", (int64_t)segment->first_token);
+        ry_json_put_integer(out, "weight_version", segment->version);
+        ry_json_put_bool(out, "trainable", segment->is_trainable);
+        ry_buffer_append_char(out, '}');
+    }
+    ry_buffer_append_char(out, ']');
+}
+
+void ry_record_write(struct ry_buffer *out, const struct ry_record_fields *fields)
+{
+    const struct ry_sample *sample = fields->sample;
+    const struct ry_generation *generation = &sample->generation;
+
+    ry_buffer_append_char(out, '{');
+    put_id(out, fields);
+    if (fields->result)
+        ry_result_write_members(out, fields->result);
+    if (fields->score)
+        ry_json_put_real(out, "score", *fields->score);
+    ry_json_put_raw(out, "prompt_id", fields->prompt_id);
+    ry_json_put_integer(out, "sample", (int64_t)fields->index);
+    put_prompt_ending(out, sample);
+    put_inside(out, "response", "\"\"", &generation->text);
+    put_unless_empty(out, "reasoning", "\"\"", &generation->reasoning);
+    put_unless_empty(out, "tool_calls", "[]", &generation->tool_calls);
+    put_name(out, "finish_reason", generation->finish_reason);
     if (ry_generation_tokens(generation))
-        put_number(out, ", \"tokens\": ", ry_generation_tokens(generation));
-    put_unless_empty(out, ", \"token_ids\": [", &generation->token_ids.json, "]");
-    put_unless_empty(out, ", \"logprobs\": [", &generation->logprobs.json, "]");
-    put_text(out,
-             ", \"logprobs_kind\": ", generation->logprobs.count ? sample->logprobs_kind : NULL);
-    put(out, ", \"weight_versions\": [", ry_buffer_text(&sample->versions.json), "]");
-    put(out, ", \"version_starts\": [", ry_buffer_text(&sample->version_starts.json), "]");
-    put_number(out, ", \"seed\": ",
-               ry_sample_seed(run->settings, prompt->number, ry_sample_index(sample), 0));
-    put_text(out, ", \"engine\": ", json_string_value(json_object_get(engine, "url")));
-    put_text(out, ", \"model\": ", json_string_value(json_object_get(engine, "model")));
-    put_unless_empty(out, ", \"engine_fields\": {", &generation->engine_fields, "}");
+        ry_json_put_integer(out, "tokens", (int64_t)ry_generation_tokens(generation));
+    put_unless_empty(out, "token_ids", "[]", &generation->token_ids.json);
+    put_unless_empty(out, "logprobs", "[]", &generation->logprobs.json);
+    put_name(out, "logprobs_kind", generation->logprobs.count ? sample->logprobs_kind : NULL);
+    put_segments(out, sample);
+    ry_json_put_integer(out, "seed", fields->seed);
+    put_name(out, "engine", sample->engine);
+    put_name(out, "model", sample->model);
+    put_unless_empty(out, "engine_fields", "{}", &generation->engine_fields);
     ry_buffer_append(out, RY_STR("}\n"));
-    out->failed |= generation->text.failed || sample->versions.json.failed ||
-                   sample->version_starts.json.failed;
+    out->failed |= ry_sample_lacks_memory(sample);
+}
+
+/* A comma or a bracket always follows, and ends the number. */
+static int64_t number_of(struct ry_json_value value)
+{
+    return value.type == RY_JSON_NUMBER ? strtoll(value.text.data, NULL, 10) : 0;
+}
+
+/* `count` for none. */
+static size_t index_among(struct ry_json_value name, const char *const *names, size_t count)
+{
+    size_t index = 0;
+
+    while (index < count && !ry_str_is(ry_json_string_body(name), names[index]))
+        index++;
+    return index;
+}
+
+static bool read_segments(struct ry_json_value list, struct ry_sample *sample)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(list.text);
+
+    for (struct ry_json_items items = ry_json_enter(&cursor); ry_json_next(&cursor, &items);) {
+        struct ry_segment segment = {
+            .role = index_among(ry_json_member(items.value, "role"), ROLES, RY_ROLE_COUNT),
+            .first_token = (size_t)number_of(ry_json_member(items.value, "first_token")),
+            .version = number_of(ry_json_member(items.value, "weight_version")),
+            .is_trainable = ry_str_is(ry_json_member(items.value, "trainable").text, "true")};
+
+        if (segment.role == RY_ROLE_COUNT ||
+            (segment.is_trainable && segment.role != RY_ROLE_ASSISTANT))
+            return false;
+        ry_sample_add_segment(sample, segment);
+    }
+    return true;
+}
+
+static bool read_single_turn(struct ry_json_value versions, struct ry_json_value starts,
+                             struct ry_sample *sample)
+{
+    if (versions.type != RY_JSON_ARRAY || starts.type != RY_JSON_ARRAY)
+        return false;
+    struct ry_json_cursor at_version = ry_json_cursor(versions.text);
+    struct ry_json_cursor at_start = ry_json_cursor(starts.text);
+    struct ry_json_items version = ry_json_enter(&at_version), start = ry_json_enter(&at_start);
+
+    while (ry_json_next(&at_version, &version) && ry_json_next(&at_start, &start))
+        ry_sample_add_segment(sample,
+                              (struct ry_segment){.role = RY_ROLE_ASSISTANT,
+                                                  .first_token = (size_t)number_of(start.value),
+                                                  .version = number_of(version.value),
+                                                  .is_trainable = true});
+    return true;
 }
 
 static void read_list(struct ry_str inside, struct ry_number_list *list)
@@ -109,16 +186,16 @@ static void read_list(struct ry_str inside, struct ry_number_list *list)
 
 static void read_member(struct ry_str key, struct ry_json_value value, struct ry_sample *sample)
 {
-    static const char *const kinds[] = {"raw", "processed", "unknown"};
     struct ry_generation *generation = &sample->generation;
     struct ry_str inside = ry_json_string_body(value);
+    size_t kind = index_among(value, LOGPROBS_KINDS, RY_COUNT(LOGPROBS_KINDS));
 
     if (ry_str_is(key, "response"))
         ry_buffer_append(&generation->text, inside);
     else if (ry_str_is(key, "reasoning"))
         ry_buffer_append(&generation->reasoning, inside);
-    else if (ry_str_is(key, "prompt_ending") && !sample->group->ending.size)
-        ry_buffer_append(&sample->group->ending, value.text);
+    else if (ry_str_is(key, "prompt_ending"))
+        ry_buffer_append(&sample->prompt_ending, value.text);
     else if (ry_str_is(key, "tool_calls"))
         ry_buffer_append(&generation->tool_calls, inside);
     else if (ry_str_is(key, "engine_fields"))
@@ -131,23 +208,84 @@ static void read_member(struct ry_str key, struct ry_json_value value, struct ry
         read_list(inside, &generation->token_ids);
     else if (ry_str_is(key, "logprobs"))
         read_list(inside, &generation->logprobs);
-    else if (ry_str_is(key, "weight_versions"))
-        read_list(inside, &sample->versions);
-    else if (ry_str_is(key, "version_starts"))
-        read_list(inside, &sample->version_starts);
-    for (size_t i = 0; ry_str_is(key, "logprobs_kind") && i < RY_COUNT(kinds); i++)
-        if (ry_str_is(inside, kinds[i]))
-            sample->logprobs_kind = kinds[i];
+    else if (ry_str_is(key, "logprobs_kind") && kind < RY_COUNT(LOGPROBS_KINDS))
+        sample->logprobs_kind = LOGPROBS_KINDS[kind];
 }
 
-/* The record is our own, and its checksum has held. */
-bool ry_record_read_partial(struct ry_str record, struct ry_sample *sample)
+bool ry_record_read(struct ry_str record, struct ry_sample *sample)
 {
     struct ry_json_cursor cursor = ry_json_cursor(record);
-    struct ry_json_items members = ry_json_enter(&cursor);
+    struct ry_json_value versions = {0}, starts = {0}, segments = {0};
 
-    while (ry_json_next(&cursor, &members))
-        read_member(ry_json_string_body(members.key), members.value, sample);
-    return !cursor.problem && !sample->group->ending.failed &&
-           !ry_generation_lacks_memory(&sample->generation);
+    for (struct ry_json_items members = ry_json_enter(&cursor); ry_json_next(&cursor, &members);) {
+        struct ry_str key = ry_json_string_body(members.key);
+
+        if (ry_str_is(key, "weight_versions"))
+            versions = members.value;
+        else if (ry_str_is(key, "version_starts"))
+            starts = members.value;
+        else if (ry_str_is(key, "segments"))
+            segments = members.value;
+        else
+            read_member(key, members.value, sample);
+    }
+    return !cursor.problem &&
+           (segments.type == RY_JSON_ARRAY ? read_segments(segments, sample)
+                                           : read_single_turn(versions, starts, sample)) &&
+           !ry_sample_lacks_memory(sample);
+}
+
+void ry_record_reopen(struct ry_buffer *out)
+{
+    out->size -= ry_min(out->size, strlen("}\n"));
+}
+
+void ry_record_write_message(struct ry_buffer *out, struct ry_str record)
+{
+    struct ry_json_value sample = {RY_JSON_OBJECT, record};
+    struct ry_json_value reasoning = ry_json_member(sample, "reasoning");
+    struct ry_json_value tool_calls = ry_json_member(sample, "tool_calls");
+
+    ry_buffer_append_char(out, '{');
+    ry_json_put_text(out, "role", ROLES[RY_ROLE_ASSISTANT]);
+    ry_json_put_raw(out, "content", ry_json_member(sample, "response").text);
+    if (reasoning.type == RY_JSON_STRING)
+        ry_json_put_raw(out, "reasoning_content", reasoning.text);
+    if (tool_calls.type == RY_JSON_ARRAY)
+        ry_json_put_raw(out, "tool_calls", tool_calls.text);
+    ry_buffer_append_char(out, '}');
+}
+
+json_t *ry_record_reason(struct ry_str record)
+{
+    json_t *row =
+        json_loadb(record.data, record.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *reason = row ? json_pack("{sO? sO?}", "id", json_object_get(row, "id"), "reason",
+                                     json_object_get(row, "reason"))
+                         : NULL;
+
+    json_decref(row);
+    return reason;
+}
+
+/* Thinking that a chat server set apart is put back, so that a scorer sees the same text from every
+ * kind of engine. The model has closed it if anything follows it. */
+void ry_record_write_for_scorer(struct ry_buffer *out, const struct ry_sample *sample)
+{
+    const struct ry_generation *generation = &sample->generation;
+
+    ry_buffer_append_char(out, '{');
+    ry_json_key(out, "response");
+    ry_buffer_append_char(out, '"');
+    if (generation->reasoning.size) {
+        ry_buffer_append(out, RY_STR("<think>"));
+        ry_buffer_append(out, ry_buffer_text(&generation->reasoning));
+        if (generation->text.size || generation->tool_calls.size)
+            ry_buffer_append(out, RY_STR("</think>"));
+    }
+    ry_buffer_append(out, ry_buffer_text(&generation->text));
+    ry_buffer_append_char(out, '"');
+    put_unless_empty(out, "tool_calls", "[]", &generation->tool_calls);
+    put_prompt_ending(out, sample);
+    ry_buffer_append_char(out, '}');
 }

@@ -7,36 +7,21 @@
 
 static void halve(struct ry_reward_curve *curve)
 {
-    struct ry_curve_point *points = curve->points;
+    struct ry_reward_curve halved = {.halvings = curve->halvings + 1};
 
-    for (size_t i = 0; i < RY_CURVE_POINTS; i += 2)
-        points[i / 2] = (struct ry_curve_point){points[i].samples + points[i + 1].samples,
-                                                points[i].reward_sum + points[i + 1].reward_sum};
-    memset(points + RY_CURVE_POINTS / 2, 0, sizeof curve->points / 2);
-    curve->halvings++;
+    for (size_t i = 0; i < RY_CURVE_POINTS; i++) {
+        halved.samples[i / 2] += curve->samples[i];
+        halved.reward_sums[i / 2] += curve->reward_sums[i];
+    }
+    *curve = halved;
 }
 
-static struct ry_curve_point *point_of(struct ry_reward_curve *curve, uint64_t prompt)
+void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t prompt, double reward, int sign)
 {
     while (prompt >> curve->halvings >= RY_CURVE_POINTS)
         halve(curve);
-    return &curve->points[prompt >> curve->halvings];
-}
-
-void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t prompt, double reward)
-{
-    struct ry_curve_point *point = point_of(curve, prompt);
-
-    point->samples++;
-    point->reward_sum += reward;
-}
-
-void ry_reward_curve_remove(struct ry_reward_curve *curve, uint64_t prompt, double reward)
-{
-    struct ry_curve_point *point = point_of(curve, prompt);
-
-    point->samples--;
-    point->reward_sum -= reward;
+    curve->samples[prompt >> curve->halvings] += (uint64_t)sign;
+    curve->reward_sums[prompt >> curve->halvings] += sign * reward;
 }
 
 json_t *ry_reward_curve_json(const struct ry_reward_curve *curve)
@@ -44,14 +29,14 @@ json_t *ry_reward_curve_json(const struct ry_reward_curve *curve)
     json_t *samples = json_array(), *means = json_array();
     size_t count = RY_CURVE_POINTS;
 
-    while (count && !curve->points[count - 1].samples)
+    while (count && !curve->samples[count - 1])
         count--;
-    for (const struct ry_curve_point *point = curve->points; point < curve->points + count;
-         point++) {
-        json_array_append_new(samples, json_integer((json_int_t)point->samples));
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(samples, json_integer((json_int_t)curve->samples[i]));
         json_array_append_new(
             means,
-            ry_real_or_null(point->samples ? point->reward_sum / (double)point->samples : NAN));
+            ry_real_or_null(curve->samples[i] ? curve->reward_sums[i] / (double)curve->samples[i]
+                                              : NAN));
     }
     return json_pack("{sI so so}", "prompts_per_point", (json_int_t)1 << curve->halvings, "samples",
                      samples, "mean_rewards", means);

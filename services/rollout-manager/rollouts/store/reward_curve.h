@@ -10,17 +10,13 @@ enum { RY_CURVE_POINTS = 64 };
 
 /* Zero is empty. */
 struct ry_reward_curve {
-    unsigned halvings; /* A point covers 2 to this power of prompts. */
-    struct ry_curve_point {
-        uint64_t samples;
-        double reward_sum;
-    } points[RY_CURVE_POINTS];
+    uint64_t halvings; /* A point covers 2 to this power of prompts. */
+    uint64_t samples[RY_CURVE_POINTS];
+    double reward_sums[RY_CURVE_POINTS];
 };
 
-void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t prompt, double reward);
-
-/* Takes back a sample that was added. */
-void ry_reward_curve_remove(struct ry_reward_curve *curve, uint64_t prompt, double reward);
+/* A `sign` of -1 takes back a sample that was added with 1. */
+void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t prompt, double reward, int sign);
 
 /* A new reference to {"prompts_per_point", "samples", "mean_rewards"}, or NULL. */
 json_t *ry_reward_curve_json(const struct ry_reward_curve *curve);

@@ -53,7 +53,7 @@ static void add_group(struct totals *totals, const struct ry_stored_group *group
             totals->shares[facts->engine].tokens += facts->tokens;
         }
         if (facts->status == RY_ERROR && !totals->first_error.size)
-            totals->first_error = group->samples[i].place;
+            totals->first_error = group->places[i];
         graded += facts->status != RY_ERROR;
         correct += facts->status == RY_CORRECT;
     }
@@ -112,27 +112,10 @@ static json_t *shares_json(const struct totals *totals, json_t *engines)
     return engines;
 }
 
-json_t *ry_sample_error_json(struct ry_journal *journal, struct ry_place place)
-{
-    struct ry_buffer record = {0};
-    struct ry_error ignored;
-    json_t *row =
-        place.size && ry_journal_read_record(journal, place, &record, &ignored)
-            ? json_loadb(record.data, record.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL)
-            : NULL;
-    json_t *error = row ? json_pack("{sO? sO?}", "id", json_object_get(row, "id"), "reason",
-                                    json_object_get(row, "reason"))
-                        : NULL;
-
-    json_decref(row);
-    ry_buffer_free(&record);
-    return error;
-}
-
 static json_t *totals_json(const struct totals *totals, struct ry_journal *journal, json_t *engines)
 {
     uint64_t samples = totals->groups * totals->settings->n;
-    struct ry_job_counts counts = ry_journal_counts(journal, true);
+    struct ry_job_counts counts = *ry_journal_counts(journal);
     json_t *statuses = json_object();
 
     for (enum ry_status status = 0; status < RY_STATUS_COUNT; status++)
@@ -149,7 +132,7 @@ static json_t *totals_json(const struct totals *totals, struct ry_journal *journ
                      (json_int_t)counts.groups[RY_FATE_FAILED], "surplus",
                      (json_int_t)counts.groups[RY_FATE_SURPLUS], "stale_samples",
                      (json_int_t)counts.stale_samples, "engines", shares_json(totals, engines),
-                     "first_error", ry_sample_error_json(journal, totals->first_error));
+                     "first_error", ry_journal_reason_at(journal, totals->first_error));
 }
 
 json_t *ry_rollout_summary(struct ry_journal *journal, const struct ry_rollout_settings *settings,
@@ -157,7 +140,7 @@ json_t *ry_rollout_summary(struct ry_journal *journal, const struct ry_rollout_s
 {
     struct ry_export export;
     bool is_open = ry_export_open(&export, journal, settings, error);
-    json_t *engines = ry_journal_engines(journal);
+    json_t *engines = json_deep_copy(ry_journal_engines(journal));
     struct totals totals = {settings,
                             .lengths = calloc(settings->max_tokens + 1, sizeof *totals.lengths),
                             .shares = calloc(json_array_size(engines) + 1, sizeof *totals.shares),
@@ -165,7 +148,8 @@ json_t *ry_rollout_summary(struct ry_journal *journal, const struct ry_rollout_s
     enum ry_code code = is_open && engines && totals.lengths && totals.shares ? RY_OK : RY_INTERNAL;
 
     ry_fail(error, "out of memory");
-    while (!code && !(code = ry_journal_next_group(journal, &export.cursor, &export.group, error)))
+    while (!code &&
+           !(code = ry_journal_next_group(journal, &export.cursor, &export.group, NULL, error)))
         add_group(&totals, &export.group);
     json_t *summary = code == RY_ABSENT ? totals_json(&totals, journal, engines) : NULL;
 

@@ -8,7 +8,4 @@
 json_t *ry_rollout_summary(struct ry_journal *journal, const struct ry_rollout_settings *settings,
                            struct ry_error *error);
 
-/* A new reference to the {"id", "reason"} of a committed sample; or NULL. */
-json_t *ry_sample_error_json(struct ry_journal *journal, struct ry_place place);
-
 #endif

@@ -243,22 +243,22 @@ static bool play(struct ry_runner *runner, struct ry_error *error)
     return is_played && !runner->has_failed;
 }
 
-enum ry_selfplay_state ry_runner_run(struct ry_runner *runner, struct ry_error *error)
+enum ry_job_state ry_runner_run(struct ry_runner *runner, struct ry_error *error)
 {
     const struct ry_runner_plan *plan = &runner->plan;
     struct ry_finished_job job = {plan->directory, runner->settings, runner->store,
                                   &runner->is_stopped, plan->resources.governor};
 
     if (!runner->game_pool && ry_outputs_are_current(&job))
-        return RY_SELFPLAY_DONE;
+        return RY_JOB_DONE;
     if (!ry_outputs_revoke(plan->directory, error) ||
         !commit_note(runner->store, IDENTITY_NOTE, ry_job_identity_to_json(plan->identity),
                      error) ||
         (runner->game_pool && !play(runner, error)))
-        return RY_SELFPLAY_FAILED;
+        return RY_JOB_FAILED;
     if (!runner->is_stopped && ry_outputs_write(&job, effort_so_far(runner), error))
-        return RY_SELFPLAY_DONE;
-    return runner->is_stopped ? RY_SELFPLAY_CANCELLED : RY_SELFPLAY_FAILED;
+        return RY_JOB_DONE;
+    return runner->is_stopped ? RY_JOB_CANCELLED : RY_JOB_FAILED;
 }
 
 void ry_runner_stop(struct ry_runner *runner)

@@ -28,7 +28,7 @@ enum ry_code ry_runner_open(const struct ry_runner_plan *plan, struct ry_runner 
 
 /* Plays what is missing, exports, and writes the summary, unless all that was done before. Call it
  * once. Returns done, cancelled, or failed with `error` set. */
-enum ry_selfplay_state ry_runner_run(struct ry_runner *runner, struct ry_error *error);
+enum ry_job_state ry_runner_run(struct ry_runner *runner, struct ry_error *error);
 
 /* These two are safe from any thread, between the open and the close. */
 void ry_runner_stop(struct ry_runner *runner);

@@ -4,20 +4,12 @@
 
 #include <math.h>
 
-const char *ry_selfplay_state_name(enum ry_selfplay_state state)
-{
-    static const char *const names[RY_SELFPLAY_STATE_COUNT] = {"queued", "running", "done",
-                                                               "failed", "cancelled"};
-
-    return names[state];
-}
-
-json_t *ry_selfplay_status(enum ry_selfplay_state state, const char *problem,
+json_t *ry_selfplay_status(enum ry_job_state state, const char *problem,
                            const struct ry_selfplay_tally *tally)
 {
-    bool is_running = state == RY_SELFPLAY_RUNNING;
+    bool is_running = state == RY_JOB_RUNNING;
 
-    return json_pack("{ss so so sI sI sf so so}", "state", ry_selfplay_state_name(state), "problem",
+    return json_pack("{ss so so sI sI sf so so}", "state", ry_job_state_name(state), "problem",
                      ry_message_or_null(problem), "held_back",
                      ry_message_or_null(is_running && tally->is_exporting ? "exporting" : ""),
                      "games", (json_int_t)tally->games, "samples", (json_int_t)tally->samples,

@@ -2,18 +2,10 @@
 #ifndef RY_MANAGER_SELFPLAY_RUN_STATUS_H
 #define RY_MANAGER_SELFPLAY_RUN_STATUS_H
 
+#include "rollout-manager/jobs/job_state.h"
 #include "rollout-manager/selfplay/search/game_pool.h"
 
 #include <jansson.h>
-
-enum ry_selfplay_state {
-    RY_SELFPLAY_QUEUED,
-    RY_SELFPLAY_RUNNING,
-    RY_SELFPLAY_DONE,
-    RY_SELFPLAY_FAILED,
-    RY_SELFPLAY_CANCELLED,
-    RY_SELFPLAY_STATE_COUNT
-};
 
 struct ry_selfplay_tally {
     uint64_t games; /* These two count what is on disk, from all runs. */
@@ -29,10 +21,8 @@ struct ry_selfplay_tally {
     bool is_exporting;
 };
 
-const char *ry_selfplay_state_name(enum ry_selfplay_state state);
-
 /* A job as REST shows it, less what only a manager knows: a new reference, or NULL. */
-json_t *ry_selfplay_status(enum ry_selfplay_state state, const char *problem,
+json_t *ry_selfplay_status(enum ry_job_state state, const char *problem,
                            const struct ry_selfplay_tally *tally);
 
 #endif

@@ -10,7 +10,9 @@
 #include <sys/stat.h>
 
 const struct ry_job_format RY_GAME_STORE_FORMAT = {
-    RY_SELFPLAY_JOB, .version = 1,
+    .name = "self-play",
+    .application = 0x52797370, /* "Rysp" */
+    .version = 1,
     .schema = "CREATE TABLE notes (key TEXT PRIMARY KEY, text TEXT);"
               "CREATE TABLE games (number INTEGER PRIMARY KEY, shard INT, start INT, size INT,"
               "  checksum INT, plies INT, samples INT, result INT, reason INT, would_resign INT,"

@@ -1,0 +1,222 @@
+/* Which engines have the client's model is judged from their lists. Asking would not tell, as some
+ * take any name. */
+
+#include "rollout-manager/inference/engine_choice.h"
+
+#include "common/json/json_read.h"
+
+#include <math.h>
+
+/* How long others wait for a new engine's first answer, lest they take all of a small job. */
+static const double LONGEST_SETTLING = 2;
+static const double PATIENCE_WHEN_BARRED = 1;
+
+static size_t earlier_count(const struct ry_engine_choice *choice)
+{
+    return json_array_size(choice->sources) - choice->new_sources;
+}
+
+static const char *source_text(const struct ry_engine_choice *choice, size_t index, const char *key)
+{
+    return ry_text_at(json_array_get(choice->sources, index), key);
+}
+
+static bool began_with(const struct ry_engine_choice *choice, const char *model)
+{
+    for (size_t i = 0; i < earlier_count(choice); i++)
+        if (strcmp(source_text(choice, i, "model"), model) == 0)
+            return true;
+    return false;
+}
+
+static enum ry_model_name judge_name(const struct ry_engine_choice *choice)
+{
+    const struct ry_engine *first = NULL;
+    bool are_all_known = !choice->are_some_missing;
+    bool are_all_alike = true;
+
+    for (size_t i = 0; i < choice->pool->count; i++) {
+        const struct ry_engine *engine = choice->pool->engines[i];
+
+        if (!choice->is_named[i])
+            continue;
+        if (strcmp(engine->model, choice->config->model) == 0)
+            return RY_NAME_LISTED;
+        first = first ? first : engine;
+        are_all_known &= engine->is_known;
+        are_all_alike &=
+            engine->dialect->takes_any_name && strcmp(engine->model, first->model) == 0;
+    }
+    if (!first || !are_all_known)
+        return RY_NAME_IN_DOUBT;
+    /* Earlier samples bear the name only if some engine knew it. */
+    return are_all_alike && !began_with(choice, choice->config->model) ? RY_NAME_ALIAS
+                                                                       : RY_NAME_UNLISTED;
+}
+
+static void refresh_model_name(struct ry_engine_choice *choice)
+{
+    if (!choice->config->model || choice->model_name == RY_NAME_LISTED)
+        return;
+    enum ry_model_name judged = judge_name(choice);
+
+    /* An engine that joins or leaves later must not hand the work to another model. */
+    if (judged == RY_NAME_LISTED || choice->model_name == RY_NAME_IN_DOUBT)
+        choice->model_name = judged;
+}
+
+static bool has_other_model(const struct ry_engine_choice *choice, const struct ry_engine *engine)
+{
+    if (!*engine->model)
+        return false;
+    if (!choice->config->model || choice->model_name == RY_NAME_ALIAS)
+        return !choice->config->may_change_model && earlier_count(choice) &&
+               !began_with(choice, "") && !began_with(choice, engine->model);
+    if (choice->model_name == RY_NAME_UNLISTED)
+        return engine->dialect->takes_any_name;
+    return strcmp(engine->model, choice->config->model) != 0;
+}
+
+static void match_names(struct ry_engine_choice *choice)
+{
+    const json_t *names = choice->config->policy.engines;
+
+    choice->are_some_missing = false;
+    for (size_t i = 0; i < choice->pool->count; i++)
+        choice->is_named[i] = !names;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        size_t at = ry_engine_pool_find(choice->pool, json_string_value(json_array_get(names, i)));
+
+        if (at == RY_NOT_FOUND)
+            choice->are_some_missing = true;
+        else
+            choice->is_named[at] = true;
+    }
+    choice->pool_changes = choice->pool->changes;
+    choice->are_names_known = true;
+}
+
+void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, double now)
+{
+    const struct ry_engine_pool *pool = choice->pool;
+
+    if (!choice->are_names_known || choice->pool_changes != pool->changes)
+        match_names(choice);
+    refresh_model_name(choice);
+    choice->has_exact = choice->are_busy = false;
+    choice->slots = choice->free_slots = 0;
+    choice->is_paused = pool->is_paused;
+    choice->version = pool->weight_version;
+    /* A new job's engines join the pool one by one, once it has been accepted. */
+    choice->is_settling = choice->are_some_missing && !earlier_count(choice) &&
+                          now - choice->opened_at < LONGEST_SETTLING;
+    for (size_t i = 0, named = 0; i < pool->count; i++) {
+        const struct ry_engine *engine = pool->engines[i];
+        const struct ry_breaker *breaker = &engine->breaker;
+
+        choice->usable[i] = choice->exact[i] = NULL;
+        if (!choice->is_named[i])
+            continue;
+        if (!named || engine->weight_version > choice->version)
+            choice->version = engine->weight_version;
+        choice->is_paused = engine->is_paused && (!named || choice->is_paused);
+        named++;
+        choice->is_settling |= !engine->is_known && !*engine->problem.message && !has_begun &&
+                               now - fmax(engine->probed_at, choice->opened_at) < LONGEST_SETTLING;
+        if (breaker->state == RY_BREAKER_TRIPPED || has_other_model(choice, engine))
+            continue;
+        choice->has_exact |= engine->dialect->is_token_exact;
+        choice->are_busy |= breaker->in_flight > 0;
+        if (engine->is_paused)
+            continue;
+        choice->usable[i] = breaker;
+        choice->exact[i] = engine->dialect->is_token_exact ? breaker : NULL;
+        choice->slots += (size_t)breaker->window;
+        choice->free_slots += (size_t)fmax(0, breaker->window - (double)breaker->in_flight);
+    }
+}
+
+/* How long an engine that gives the client nothing is worth waiting for. */
+static double worth_waiting(const struct ry_engine_choice *choice, const struct ry_engine *engine)
+{
+    const struct ry_client_policy *policy = &choice->config->policy;
+    bool awaits_another = choice->config->model && (choice->model_name == RY_NAME_LISTED ||
+                                                    choice->model_name == RY_NAME_IN_DOUBT);
+
+    if (has_other_model(choice, engine))
+        return awaits_another ? policy->patience : PATIENCE_WHEN_BARRED;
+    if (engine->is_barred)
+        return PATIENCE_WHEN_BARRED;
+    return engine->was_reached ? policy->patience : policy->patience_if_never_reached;
+}
+
+static void explain_one(const struct ry_engine_choice *choice, const struct ry_engine *engine,
+                        struct ry_error *reason)
+{
+    const char *model = choice->config->model;
+    const char *url = engine->spec.url;
+    const char *problem =
+        *engine->problem.message ? engine->problem.message : "it has not answered yet";
+
+    if (has_other_model(choice, engine) && model && choice->model_name != RY_NAME_ALIAS)
+        ry_fail(reason, "%s serves \"%s\", not \"%s\"", url, engine->model, model);
+    else if (has_other_model(choice, engine))
+        ry_fail(reason, "%s serves \"%s\", but the job began with \"%s\"", url, engine->model,
+                source_text(choice, 0, "model"));
+    else if (model && choice->model_name == RY_NAME_IN_DOUBT)
+        ry_fail(reason, "%s, which may be the one that serves \"%s\": %s", url, model, problem);
+    else
+        ry_fail(reason, "%s: %s", url, problem);
+}
+
+double ry_engine_choice_explain(const struct ry_engine_choice *choice, struct ry_error *reason)
+{
+    const struct ry_client_policy *policy = &choice->config->policy;
+    const struct ry_engine *best = NULL;
+
+    /* The one to tell of has the model, if any has, and is the likeliest to recover. */
+    for (size_t i = 0; i < choice->pool->count; i++) {
+        const struct ry_engine *engine = choice->pool->engines[i];
+
+        if (!choice->is_named[i])
+            continue;
+        int lead = best ? has_other_model(choice, best) - has_other_model(choice, engine) : 1;
+
+        if (lead > 0 || (!lead && worth_waiting(choice, engine) > worth_waiting(choice, best)))
+            best = engine;
+    }
+    if (best) {
+        explain_one(choice, best, reason);
+        return fmin(worth_waiting(choice, best), policy->patience);
+    }
+    ry_fail(reason, policy->engines ? "none of the job's engines is in the pool"
+                                    : "the pool is empty; add an engine");
+    return policy->patience;
+}
+
+void ry_engine_choice_label(struct ry_engine_choice *choice, const struct ry_engine *engine,
+                            struct ry_sample *sample)
+{
+    const char *asked = choice->config->model;
+    bool has_own_name = !asked || (engine->dialect->takes_any_name && *engine->model);
+    const char *model = has_own_name ? engine->model : asked;
+    size_t count = json_array_size(choice->sources), i = 0;
+
+    while (i < count && (strcmp(source_text(choice, i, "url"), engine->spec.url) != 0 ||
+                         strcmp(source_text(choice, i, "model"), model) != 0))
+        i++;
+    if (i == count) {
+        json_t *source = json_pack("{ss ss}", "url", engine->spec.url, "model", model);
+        bool is_added = json_array_append_new(choice->sources, source) == 0;
+
+        choice->new_sources += is_added;
+        sample->segments.failed |= !is_added;
+    }
+    if (!count && choice->model_name == RY_NAME_ALIAS)
+        RY_LOG(engine->log, RY_WARNING, "no engine lists the job's model, so their own is used",
+               ry_log_text("asked", asked), ry_log_text("used", model));
+    sample->engine = source_text(choice, i, "url");
+    sample->model = source_text(choice, i, "model");
+    sample->logprobs_kind =
+        engine->spec.logprobs_kind ? engine->spec.logprobs_kind : engine->dialect->logprobs_kind;
+}

@@ -1,0 +1,49 @@
+/* engine_choice.h: which of a pool's engines a client may use, and why none will do. It needs the
+ * pool's lock. */
+#ifndef RY_MANAGER_INFERENCE_ENGINE_CHOICE_H
+#define RY_MANAGER_INFERENCE_ENGINE_CHOICE_H
+
+#include "rollout-manager/inference/pool_state.h"
+
+/* The caller sets the first four members, and zeroes the rest. */
+struct ry_engine_choice {
+    const struct ry_engine_pool *pool;
+    const struct ry_client_config *config;
+    json_t
+        *sources; /* [{"url", "model"}]: a copy of the earlier engines, and then this client's. */
+    double opened_at;
+
+    /* Under the pool's indexes. NULL for an engine that it may not use now. */
+    const struct ry_breaker *usable[RY_MOST_ENGINES];
+    const struct ry_breaker *exact[RY_MOST_ENGINES];
+    bool has_exact;   /* Even if it is paused. */
+    bool are_busy;    /* With anyone's requests. */
+    bool is_settling; /* A new engine is about to answer, and should get its share. */
+    bool is_paused;   /* All that it names are. */
+    int64_t version;
+    size_t slots;
+    size_t free_slots;
+
+    bool are_names_known; /* Clear it after the policy has changed. */
+    uint64_t pool_changes;
+    bool is_named[RY_MOST_ENGINES];
+    bool are_some_missing; /* Named, and not in the pool. */
+    size_t new_sources;
+    enum ry_model_name {
+        RY_NAME_IN_DOUBT, /* An engine that has not answered yet may list it. */
+        RY_NAME_LISTED,
+        RY_NAME_UNLISTED, /* Perhaps an adapter's, which only engines that check names can have. */
+        RY_NAME_ALIAS,    /* The engines all have one model, and take any name for it. */
+    } model_name;
+};
+
+void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, double now);
+
+/* Says why no engine takes the client's requests. Returns how long that is worth waiting for. */
+double ry_engine_choice_explain(const struct ry_engine_choice *choice, struct ry_error *reason);
+
+/* Names `engine` and its model in the sample, with texts from `sources`. */
+void ry_engine_choice_label(struct ry_engine_choice *choice, const struct ry_engine *engine,
+                            struct ry_sample *sample);
+
+#endif

@@ -1,0 +1,72 @@
+/* rollout.h: one rollout job, for this folder alone. Its functions need the job's `control`. */
+#ifndef RY_MANAGER_ROLLOUTS_ROLLOUT_H
+#define RY_MANAGER_ROLLOUTS_ROLLOUT_H
+
+#include "rollout-manager/rollouts/rollouts.h"
+
+#include <semaphore.h>
+
+struct ry_rollouts {
+    struct ry_job_table table;
+    struct ry_governor *governor;
+    struct ry_run_resources resources;
+    atomic_size_t workers;
+};
+
+struct ry_rollout {
+    struct ry_job job;
+    struct ry_rollout_settings settings; /* Changed only under the table's lock too. */
+    struct ry_job_header header;
+
+    /* Owned. NULL unless the job was submitted to this process with options. One that is found on
+     * disk may have begun, and can go on only with the options that it has. */
+    struct ry_row_scorers *row_scorers;
+
+    struct ry_journal *journal;
+    struct ry_run *run;
+    double used_at;
+    bool has_worker;
+    sem_t wake;
+
+    /* samples.jsonl is merged without `control`, under a lock that is taken after it. */
+    bool is_merging;
+    pthread_mutex_t merge_lock;
+    atomic_bool is_merge_stopped;
+
+    atomic_size_t readers;
+    atomic_bool met_damage; /* By a reader. */
+
+    /* Under the table's lock. */
+    struct ry_rollout_shown {
+        struct ry_job_counts counts; /* As committed. */
+        struct ry_run_status run;    /* The last, if it is not going. */
+        double started;              /* 0 if there is no run. */
+        double progress_at_start;
+    } shown;
+};
+
+static inline struct ry_rollouts *ry_rollouts_of(const struct ry_rollout *rollout)
+{
+    return (struct ry_rollouts *)rollout->job.table;
+}
+
+static inline bool ry_rollout_is_active(const struct ry_rollout *rollout)
+{
+    return rollout->run || rollout->is_merging;
+}
+
+/* Has the journal open, with a thread that will close it when it is idle. */
+enum ry_code ry_rollout_open(struct ry_rollout *rollout, struct ry_error *error);
+
+/* Lists a job whose header and settings are those in its open journal. */
+void ry_rollout_list(struct ry_rollout *rollout);
+
+/* Also for a job that runs, after a change to its header or settings. After a failure the job has
+ * failed. */
+enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error);
+
+/* status.c. These need the table's lock. Progress is from 0 to 1. */
+double ry_rollout_progress(const struct ry_rollout *rollout);
+json_t *ry_rollout_status(const struct ry_job *job, enum ry_job_detail detail);
+
+#endif

@@ -8,6 +8,7 @@ from tests.support.cluster import ROOT
 
 SERVICES = sorted(folder.name for folder in ROOT.glob("services/*"))
 SCORERS = ["reward-verifier/scorers"]
+KINDS_OF_JOB = [f"rollout-manager/{folder}" for folder in ("rollouts", "selfplay", "api")]
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,8 @@ SCORERS = ["reward-verifier/scorers"]
         ("services/reward-verifier/core", SCORERS),
         ("services/reward-verifier/sandbox", SCORERS),
         ("services/reward-verifier/workers", SCORERS),
+        ("services/rollout-manager/inference", [*KINDS_OF_JOB, "rollout-manager/jobs"]),
+        ("services/rollout-manager/jobs", [*KINDS_OF_JOB, "rollout-manager/inference"]),
     ],
 )
 def test_a_folder_includes_nothing_that_builds_on_it(folder, forbidden):

@@ -17,7 +17,7 @@ from tests.support.rollouts import Job, check_exactly_once, sums
 
 SUITE = """
 def suite(solution_str, ground_truth):
-    return {"score": 1, "letters": "".join(set(ground_truth)), "size": len(ground_truth)}
+    return {"score": 1, "letters": ground_truth[0] + ground_truth[-1], "size": len(ground_truth)}
 """
 MIB = 2**20
 
@@ -144,7 +144,7 @@ def test_large_suites_are_stored_once_and_stay_within_the_memory_quota(engines, 
     for group in job.lines("/groups"):
         letter = letters[group["group"]]
         assert group["ground_truth"] == letter * size
-        assert [row["extras"] for row in group["samples"]] == [{"letters": letter, "size": size}] * 16
+        assert [row["extras"] for row in group["samples"]] == [{"letters": 2 * letter, "size": size}] * 16
     assert manager.metric("fetched_gold_bytes_total") // size == 16
     assert sum(path.stat().st_size for path in data.rglob("*")) < 1.1 * 16 * size
     if "san" not in ROLLYARD.parent.parent.name:  # A sanitizer keeps what is freed.

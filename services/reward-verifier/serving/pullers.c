@@ -237,7 +237,10 @@ static void fill_shared(struct source *source, const Ry__Work *work, struct ry_a
 
             if (!record->shared_key)
                 continue;
-            struct ry_blob *shared = get_shared(source, chunk, k);
+            /* Its rows are errors whatever their gold, and the fetch may be what keeps failing. */
+            struct ry_blob *shared = chunk->is_abandoned
+                                         ? ry_blob_new(RY_STR("{\"ground_truth\": \"unread\"}"))
+                                         : get_shared(source, chunk, k);
 
             record->shared = ry_message_bytes(ry_arena_copy(arena, ry_blob_text(shared)));
             ry_blob_release(shared);

@@ -232,3 +232,13 @@ def test_a_command_that_made_nothing_can_be_corrected(engines, rollout):
     assert len(rollout.run(sums(3), [engine], "--top-k", 5, status=1)) == 3
     engine.set(fault=None)
     check_exactly_once(rollout.run(sums(2), [engine], "-n", 2), sums(2), 2)
+
+
+def test_damage_that_an_export_met_is_repaired_by_the_next_command(engines, rollout, tmp_path):
+    engine = engines.start()
+    rows = rollout.run(sums(3, "[right]"), [engine])
+    shard(rollout).write_bytes(shard(rollout).read_bytes().replace(b"Well", b"Hell", 1))
+    rollout.run(None, [engine], "--sft", tmp_path / "sft.jsonl", status=1)
+    assert "is damaged at byte 0" in rollout.messages
+    assert rollout.run(None, [engine], "--sft", tmp_path / "sft.jsonl") == rows
+    assert len(read_json_lines((tmp_path / "sft.jsonl").read_text())) == 3

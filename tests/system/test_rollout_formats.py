@@ -170,3 +170,6 @@ def test_a_newer_job_is_left_alone(engines, cluster, tmp_path):
     assert (directory / "shards/000001.jsonl").read_bytes() == (
         STORED / "rollout-v1/shards/000001.jsonl"
     ).read_bytes()
+    assert manager.request("DELETE", "/v1/rollouts/new").json == {"existed": True}
+    assert not directory.exists()
+    assert manager.request("DELETE", "/v1/rollouts/new").json == {"existed": False}

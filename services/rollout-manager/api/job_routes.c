@@ -109,8 +109,13 @@ static bool resume(struct ry_http_call *call)
 
 static bool delete_job(struct ry_http_call *call)
 {
+    const struct ry_served_jobs *jobs = call->context;
+    struct ry_path directory;
     struct ry_error error;
-    enum ry_code code = ry_job_delete(table_of(call), call->path_rest, &error);
+    bool may_be_on_disk = jobs->manager->service->settings.data &&
+                          ry_job_directory(jobs, call->path_rest, &directory, &error) == RY_OK;
+    enum ry_code code =
+        ry_job_delete(jobs->table, call->path_rest, may_be_on_disk ? directory.text : NULL, &error);
 
     if (code && code != RY_ABSENT)
         return ry_refuse_with(call, code, &error);

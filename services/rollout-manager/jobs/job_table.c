@@ -168,9 +168,6 @@ static enum ry_code seize(struct ry_job_table *table, const char *id, const char
 
     if (!job && !directory)
         code = refuse_absent(table, id, error);
-    else if (!job && HASH_COUNT(table->jobs) >= RY_MOST_JOBS)
-        code = ry_refuse(error, RY_FAILED_PRECONDITION, "there are %d %ss already; delete some",
-                         RY_MOST_JOBS, table->kind->noun);
     else if (!job && !(job = add(table, id, directory)))
         code = ry_refuse(error, RY_INTERNAL, "out of memory");
     else
@@ -179,6 +176,18 @@ static enum ry_code seize(struct ry_job_table *table, const char *id, const char
     if (!code)
         ry_fair_lock(&job->control);
     *result = job;
+    return code;
+}
+
+/* The job may have gone while its `control` was awaited, and another may have its id. */
+static enum ry_code seize_living(struct ry_job_table *table, const char *id, const char *directory,
+                                 struct ry_job **result, struct ry_error *error)
+{
+    enum ry_code code;
+
+    while (!(code = seize(table, id, directory, result, error)) &&
+           (*result)->presence == RY_JOB_GONE)
+        ry_job_leave(*result, RY_OK);
     return code;
 }
 
@@ -195,7 +204,7 @@ static enum ry_code read_unread(struct ry_job *job, struct ry_error *error)
 {
     struct ry_error problem;
     bool is_clean = ry_remove_tree(trash_of(job).text, &problem);
-    enum ry_code code = job->table->kind->load(job, true, error);
+    enum ry_code code = job->table->kind->load(job, error);
 
     if (!is_clean || (code && code != RY_ABSENT))
         RY_LOG(job->table->log, RY_FAILURE, "a job cannot be opened", ry_log_text("job", job->id),
@@ -203,20 +212,29 @@ static enum ry_code read_unread(struct ry_job *job, struct ry_error *error)
     return code;
 }
 
+static enum ry_code check_room(struct ry_job_table *table, struct ry_error *error)
+{
+    pthread_mutex_lock(&table->lock);
+    bool has_room = HASH_COUNT(table->jobs) <= RY_MOST_JOBS;
+
+    pthread_mutex_unlock(&table->lock);
+    return has_room
+               ? RY_OK
+               : ry_refuse(error, RY_FAILED_PRECONDITION, "there are %d %ss already; delete some",
+                           RY_MOST_JOBS, table->kind->noun);
+}
+
 enum ry_code ry_job_enter(struct ry_job_table *table, const char *id, const char *directory,
                           struct ry_job **result, struct ry_error *error)
 {
-    enum ry_code code;
+    enum ry_code code = seize_living(table, id, directory, result, error);
 
-    while (!(code = seize(table, id, directory, result, error)) &&
-           (*result)->presence == RY_JOB_GONE)
-        ry_job_leave(*result, RY_OK);
     if (code || (*result)->presence == RY_JOB_LISTED)
         return code;
     code = (*result)->presence == RY_JOB_UNREAD ? read_unread(*result, error)
-                                                : table->kind->load(*result, false, error);
+                                                : table->kind->load(*result, error);
     if (code == RY_ABSENT)
-        code = directory ? RY_OK : refuse_absent(table, id, error);
+        code = directory ? check_room(table, error) : refuse_absent(table, id, error);
     return code ? ry_job_leave(*result, code) : RY_OK;
 }
 
@@ -335,24 +353,31 @@ enum ry_code ry_job_resume(struct ry_job_table *table, const char *id, bool redo
     return code ? code : ry_job_leave(job, table->kind->resume(job, redoes, error));
 }
 
-enum ry_code ry_job_delete(struct ry_job_table *table, const char *id, struct ry_error *error)
+enum ry_code ry_job_delete(struct ry_job_table *table, const char *id, const char *directory,
+                           struct ry_error *error)
 {
     struct ry_job *job;
-    enum ry_code code = ry_job_enter(table, id, NULL, &job, error);
+    enum ry_code code = seize_living(table, id, directory, &job, error);
 
     if (code)
         return code;
     struct ry_path trash = trash_of(job);
 
     /* On a full disk this cannot be saved, which is no reason to keep the job. */
-    table->kind->cancel(job, error);
+    if (job->presence == RY_JOB_LISTED)
+        table->kind->cancel(job, error);
     close_job(job);
-    if (!ry_remove_tree(trash.text, error) ||
-        !(rename(job->directory, trash.text) == 0 || errno == ENOENT ||
-          ry_fail_errno(error, "cannot remove %s", job->directory)))
+    if (!ry_remove_tree(trash.text, error))
         return ry_job_leave(job, RY_INTERNAL);
+    if (rename(job->directory, trash.text) != 0) {
+        if (errno != ENOENT) {
+            ry_fail_errno(error, "cannot remove %s", job->directory);
+            return ry_job_leave(job, RY_INTERNAL);
+        }
+        code = job->presence == RY_JOB_LISTED ? RY_OK : refuse_absent(table, id, error);
+    }
     unlist(job);
-    return ry_job_leave(job, ry_remove_tree(trash.text, error) ? RY_OK : RY_INTERNAL);
+    return ry_job_leave(job, ry_remove_tree(trash.text, error) ? code : RY_INTERNAL);
 }
 
 static void unwatch(struct ry_job_watch *watch)
@@ -431,41 +456,44 @@ size_t ry_job_count(const struct ry_job_table *table, enum ry_job_state state)
     return count;
 }
 
-static int newest_first(const struct ry_job *a, const struct ry_job *b)
+static int oldest_first(const struct ry_job *a, const struct ry_job *b)
 {
-    return (a->created < b->created) - (a->created > b->created);
+    return (a->created > b->created) - (a->created < b->created);
 }
 
-/* Sets how many jobs there are. */
-static json_t *statuses(struct ry_job_table *table, size_t most, enum ry_job_detail detail,
-                        size_t *count)
+/* Takes the lock. Returns the oldest job. */
+static struct ry_job *lock_sorted(struct ry_job_table *table)
 {
-    json_t *list = json_array();
-
-    *count = 0;
     pthread_mutex_lock(&table->lock);
     if (!table->is_sorted)
-        HASH_SORT(table->jobs, newest_first);
+        HASH_SORT(table->jobs, oldest_first);
     table->is_sorted = true;
-    for (const struct ry_job *job = table->jobs; job; job = job->hh.next)
-        if (job->presence == RY_JOB_LISTED &&
-            ((*count)++ < most ||
-             (job->state == RY_JOB_RUNNING && json_array_size(list) / 2 < most)))
-            json_array_insert_new(list, detail == RY_JOB_IN_LIST ? 0 : json_array_size(list),
-                                  table->kind->status(job, detail));
-    pthread_mutex_unlock(&table->lock);
-    return list;
+    return table->jobs;
 }
 
 json_t *ry_job_table_list(struct ry_job_table *table)
 {
-    return statuses(table, SIZE_MAX, RY_JOB_IN_LIST, &(size_t){0});
+    json_t *list = json_array();
+
+    for (const struct ry_job *job = lock_sorted(table); job; job = job->hh.next)
+        if (job->presence == RY_JOB_LISTED)
+            json_array_append_new(list, table->kind->status(job, RY_JOB_IN_LIST));
+    pthread_mutex_unlock(&table->lock);
+    return list;
 }
 
 json_t *ry_job_table_digest(struct ry_job_table *table, size_t most)
 {
-    size_t count;
-    json_t *jobs = statuses(table, most, RY_JOB_IN_DIGEST, &count);
+    json_t *jobs = json_array();
+    const struct ry_job *job = lock_sorted(table);
+    size_t count = 0;
 
+    while (job && job->hh.next)
+        job = job->hh.next;
+    for (; job; job = job->hh.prev)
+        if (job->presence == RY_JOB_LISTED &&
+            (count++ < most || (job->state == RY_JOB_RUNNING && json_array_size(jobs) < 2 * most)))
+            json_array_append_new(jobs, table->kind->status(job, RY_JOB_IN_DIGEST));
+    pthread_mutex_unlock(&table->lock);
     return json_pack("{sI so}", "count", (json_int_t)count, "jobs", jobs);
 }

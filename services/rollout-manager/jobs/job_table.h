@@ -47,8 +47,8 @@ struct ry_job_kind {
     size_t table_size;
 
     /* These four are called under `control`. `load` comes first, and lists the job if its directory
-     * holds one; RY_ABSENT if not. A job that was left unfinished `goes_on`. */
-    enum ry_code (*load)(struct ry_job *job, bool goes_on, struct ry_error *error);
+     * holds one; RY_ABSENT if not. A job that was left unfinished goes on. */
+    enum ry_code (*load)(struct ry_job *job, struct ry_error *error);
     enum ry_code (*cancel)(struct ry_job *job, struct ry_error *error);
     enum ry_code (*resume)(struct ry_job *job, bool redoes, struct ry_error *error);
 
@@ -116,11 +116,14 @@ size_t ry_job_count(const struct ry_job_table *table, enum ry_job_state state);
 void ry_job_retain(struct ry_job *job);
 void ry_job_release(struct ry_job *job);
 
-/* Each is harmless when repeated. A deletion waits for no reader. */
+/* Each is harmless when repeated. */
 enum ry_code ry_job_cancel(struct ry_job_table *table, const char *id, struct ry_error *error);
 enum ry_code ry_job_resume(struct ry_job_table *table, const char *id, bool redoes,
                            struct ry_error *error);
-enum ry_code ry_job_delete(struct ry_job_table *table, const char *id, struct ry_error *error);
+
+/* It waits for no reader. With its `directory`, even a job that cannot be opened is deleted. */
+enum ry_code ry_job_delete(struct ry_job_table *table, const char *id, const char *directory,
+                           struct ry_error *error);
 
 /* Sets a new reference; or NULL, with RY_OK, if `watch` will be woken for another try: while the
  * job is unread, or while it is unfinished and the caller `awaits_end`. It never waits. `watch` may

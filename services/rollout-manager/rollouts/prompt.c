@@ -10,11 +10,9 @@
 
 static bool check_messages(struct ry_json_value list, struct ry_error *error)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(list.text);
-    struct ry_json_items items = ry_json_enter(&cursor);
     struct ry_json_value role = {0};
 
-    while (ry_json_next(&cursor, &items))
+    RY_JSON_FOR_EACH (items, list.text)
         if ((role = ry_json_member(items.value, "role")).type != RY_JSON_STRING)
             return ry_fail(
                 error,
@@ -131,10 +129,7 @@ static bool holds_media(struct ry_json_value value)
 /* verl and TRL keep media beside the prompt, for a processor that only the trainer has. */
 static bool check_media_columns(struct ry_json_value row, struct ry_error *error)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(row.text);
-    struct ry_json_items members = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &members)) {
+    RY_JSON_FOR_EACH (members, row.text) {
         struct ry_str name = ry_json_string_body(members.key);
 
         if (names_media(name) && holds_media(members.value))
@@ -290,10 +285,7 @@ static bool has_media_part(struct ry_json_value content)
     }
     if (content.type != RY_JSON_ARRAY)
         return false;
-    struct ry_json_cursor cursor = ry_json_cursor(content.text);
-    struct ry_json_items parts = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &parts))
+    RY_JSON_FOR_EACH (parts, content.text)
         if (has_media_part(parts.value))
             return true;
     return false;
@@ -303,10 +295,7 @@ bool ry_prompt_has_media(const struct ry_prompt *prompt)
 {
     if (!ry_str_has_at(ry_buffer_text(&prompt->content), 0, "[{"))
         return false;
-    struct ry_json_cursor cursor = ry_json_cursor(ry_buffer_text(&prompt->content));
-    struct ry_json_items messages = ry_json_enter(&cursor);
-
-    while (ry_json_next(&cursor, &messages))
+    RY_JSON_FOR_EACH (messages, ry_buffer_text(&prompt->content))
         if (has_media_part(ry_json_member(messages.value, "content")))
             return true;
     return false;

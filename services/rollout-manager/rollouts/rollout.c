@@ -166,6 +166,12 @@ static void close_job(struct ry_job *job)
 
     if (ry_rollout_is_active(rollout))
         stop(rollout, RY_JOB_RUNNING, "", false);
+    /* So that a later process, too, repairs it at a resume. */
+    if (rollout->journal && rollout->met_damage) {
+        rollout->header.is_damaged = true;
+        ry_journal_write_header(rollout->journal, &rollout->header, &rollout->settings);
+        ry_journal_commit(rollout->journal, &(struct ry_error){0});
+    }
     ry_journal_close(rollout->journal);
     rollout->journal = NULL;
     if (rollout->has_worker)
@@ -178,22 +184,27 @@ static void *work(void *opaque)
     struct ry_rollouts *rollouts = ry_rollouts_of(rollout);
 
     ry_fair_lock(&rollout->job.control);
-    while (rollout->journal && (rollout->run || rollout->readers ||
-                                (rollouts->workers <= MOST_IDLE_WORKERS &&
-                                 ry_now() < rollout->used_at + IDLE_SECONDS))) {
+    while (rollout->journal) {
+        bool is_idle = !rollout->run && !rollout->readers;
+
+        if (is_idle && (rollouts->idle_workers >= MOST_IDLE_WORKERS ||
+                        ry_now() >= rollout->used_at + IDLE_SECONDS))
+            break;
         double wait = rollout->run ? take_turn(rollout) : IDLE_SECONDS;
         struct timespec until = ry_timespec(ry_now() + wait);
 
+        rollouts->idle_workers += is_idle;
         ry_fair_unlock(&rollout->job.control);
+        /* Otherwise it is the pool's thread that waits off the debt, and with it this job. */
         if (rollouts->governor)
-            ry_governor_charge(rollouts->governor);
+            (wait > 0 ? ry_governor_charge : ry_governor_pace)(rollouts->governor);
         sem_clockwait(&rollout->wake, CLOCK_MONOTONIC, &until);
         while (sem_trywait(&rollout->wake) == 0)
             continue;
+        rollouts->idle_workers -= is_idle;
         ry_fair_lock(&rollout->job.control);
     }
     rollout->has_worker = false;
-    rollouts->workers--;
     close_job(&rollout->job);
     ry_fair_unlock(&rollout->job.control);
     ry_job_release(&rollout->job);
@@ -214,7 +225,6 @@ enum ry_code ry_rollout_open(struct ry_rollout *rollout, struct ry_error *error)
         return RY_INTERNAL;
     pthread_detach(thread);
     ry_job_retain(&rollout->job);
-    ry_rollouts_of(rollout)->workers++;
     rollout->has_worker = true;
     return RY_OK;
 }
@@ -230,6 +240,8 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
                                    .wake = wake,
                                    .owner = rollout};
 
+    if (code && rollout->journal)
+        stop(rollout, RY_JOB_FAILED, error->message, false);
     if (code)
         return code;
     /* A run commits the header with its own writes, so that it knows if they are lost. */
@@ -251,7 +263,7 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
     return RY_OK;
 }
 
-static enum ry_code load(struct ry_job *job, bool goes_on, struct ry_error *error)
+static enum ry_code load(struct ry_job *job, struct ry_error *error)
 {
     struct ry_rollout *rollout = (struct ry_rollout *)job;
 
@@ -266,10 +278,12 @@ static enum ry_code load(struct ry_job *job, bool goes_on, struct ry_error *erro
                                                &rollout->settings, error)))
         return code;
     ry_rollout_list(rollout);
-    /* A job that cannot start is listed all the same, as failed. */
-    if (goes_on && rollout->header.state == RY_JOB_RUNNING)
+    /* A command first compares its inputs. A job that cannot start is listed as failed. */
+    if (ry_rollouts_of(rollout)->resources.is_command)
+        return RY_OK;
+    if (rollout->header.state == RY_JOB_RUNNING)
         ry_rollout_start(rollout, error);
-    else if (goes_on)
+    else
         close_job(job);
     return RY_OK;
 }

@@ -10,7 +10,7 @@ struct ry_rollouts {
     struct ry_job_table table;
     struct ry_governor *governor;
     struct ry_run_resources resources;
-    atomic_size_t workers;
+    atomic_size_t idle_workers;
 };
 
 struct ry_rollout {

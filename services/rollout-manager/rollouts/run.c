@@ -241,6 +241,12 @@ static void fail_sample(struct ry_run *run, struct slot *slot, const char *reaso
     perform(run, &result);
 }
 
+static bool lacks_length(const struct ry_run *run, const struct ry_generation *generation)
+{
+    return run->settings->overlong_buffer && !ry_generation_tokens(generation) &&
+           generation->text.size;
+}
+
 static void take_sample(struct ry_run *run, struct slot *slot)
 {
     const struct ry_sample *sample = &slot->request.sample;
@@ -251,7 +257,7 @@ static void take_sample(struct ry_run *run, struct slot *slot)
         ry_core_stale(run->core, slot->ticket);
     else if (slot->request.outcome == RY_REQUEST_FAILED)
         fail_sample(run, slot, slot->request.problem);
-    else if (run->settings->overlong_buffer && !facts.tokens && sample->generation.text.size)
+    else if (lacks_length(run, &sample->generation))
         fail_sample(
             run, slot,
             "the overlong penalty needs the response's length, which the engine did not give");
@@ -298,7 +304,8 @@ static void restore(struct ry_run *run, struct slot *slot, size_t index)
     ry_buffer_clear(&run->text);
     if (!ry_journal_read_record(run->config.journal, run->stored.places[index], &run->text,
                                 &ignored) ||
-        !ry_record_read(ry_buffer_text(&run->text), sample))
+        !ry_record_read(ry_buffer_text(&run->text), sample) ||
+        lacks_length(run, &sample->generation))
         ry_sample_free(sample);
     if (!ry_segment_count(sample)) {
         run->stored.kinds[index] = RY_NOT_STORED;

@@ -136,7 +136,10 @@ static enum ry_code carry_on(struct ry_rollout *rollout, const struct ry_rollout
                              struct ry_error *error)
 {
     size_t steps = rollout->settings.steps;
+    enum ry_code code = ry_rollout_open(rollout, error);
 
+    if (code)
+        return code;
     pthread_mutex_lock(&rollout->job.table->lock);
     bool is_adjusted = ry_rollout_settings_adjust(&rollout->settings, settings);
 
@@ -151,7 +154,7 @@ static enum ry_code carry_on(struct ry_rollout *rollout, const struct ry_rollout
             ? has_more || !rollout->is_merging
             : rollout->header.state == RY_JOB_DONE && (has_more || lacks_file))
         return ry_rollout_start(rollout, error);
-    return ry_rollout_open(rollout, error);
+    return RY_OK;
 }
 
 enum ry_code ry_rollouts_submit(struct ry_job_table *table,

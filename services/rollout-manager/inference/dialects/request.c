@@ -138,8 +138,7 @@ void ry_begin_with_ids(struct ry_buffer *out, const char *key,
                        const struct ry_engine_request *request)
 {
     ry_buffer_append_char(out, '{');
-    ry_json_key(out, key);
-    ry_buffer_append_char(out, '[');
+    ry_json_open(out, key, '[');
     ry_buffer_append(out, request->prompt_ids);
     if (request->earlier_ids.size)
         ry_json_item(out);

@@ -53,8 +53,7 @@ static void put_id(struct ry_buffer *out, uint64_t id)
 static const char *write_generation(struct ry_buffer *out, const struct ry_engine_request *request)
 {
     ry_begin_with_ids(out, "input_ids", request);
-    ry_json_key(out, "sampling_params");
-    ry_buffer_append_char(out, '{');
+    ry_json_open(out, "sampling_params", '{');
     ry_json_put_integer(out, "max_new_tokens", (int64_t)request->max_tokens);
     ry_json_put_integer(out, "sampling_seed", request->seed);
     if (request->is_streamed)

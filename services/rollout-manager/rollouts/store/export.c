@@ -31,8 +31,7 @@ static void write_prompt(const struct ry_export *export, struct ry_buffer *out)
         ry_json_put_integer(out, "step", (int64_t) export->cursor.step);
     ry_prompt_write_members(out, prompt);
     if (prompt->token_ids.size) {
-        ry_json_key(out, "prompt_token_ids");
-        ry_buffer_append_char(out, '[');
+        ry_json_open(out, "prompt_token_ids", '[');
         ry_buffer_append(out, ry_buffer_text(&prompt->token_ids));
         ry_buffer_append_char(out, ']');
     }
@@ -65,8 +64,7 @@ static bool write_group(struct ry_export *export, struct ry_buffer *out, struct 
     ry_json_put_integer(out, "sequence", (int64_t) export->cursor.sequence);
     ry_json_put_raw(out, "prompt_id", ry_buffer_text(&export->prompt.id));
     write_prompt(export, out);
-    ry_json_key(out, "samples");
-    ry_buffer_append_char(out, '[');
+    ry_json_open(out, "samples", '[');
     for (size_t i = 0; i < export->group.n; i++) {
         ry_json_item(out);
         if (!write_record(export, i, out, error))

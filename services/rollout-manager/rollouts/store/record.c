@@ -13,8 +13,7 @@ static const char *const LOGPROBS_KINDS[] = {"raw", "processed", "unknown"};
 static void put_inside(struct ry_buffer *out, const char *key, const char ends[2],
                        const struct ry_buffer *inside)
 {
-    ry_json_key(out, key);
-    ry_buffer_append_char(out, ends[0]);
+    ry_json_open(out, key, ends[0]);
     ry_buffer_append(out, ry_buffer_text(inside));
     ry_buffer_append_char(out, ends[1]);
 }
@@ -53,8 +52,7 @@ static void put_id(struct ry_buffer *out, const struct ry_record_fields *fields)
 
 static void put_assistants(struct ry_buffer *out, const struct ry_sample *sample, bool are_starts)
 {
-    ry_json_key(out, are_starts ? "version_starts" : "weight_versions");
-    ry_buffer_append_char(out, '[');
+    ry_json_open(out, are_starts ? "version_starts" : "weight_versions", '[');
     for (size_t i = 0; i < ry_segment_count(sample); i++) {
         const struct ry_segment *segment = ry_segment_at(sample, i);
 
@@ -77,8 +75,7 @@ static void put_segments(struct ry_buffer *out, const struct ry_sample *sample)
         trainable += ry_segment_at(sample, i)->is_trainable;
     if (trainable == ry_segment_count(sample))
         return;
-    ry_json_key(out, "segments");
-    ry_buffer_append_char(out, '[');
+    ry_json_open(out, "segments", '[');
     for (size_t i = 0; i < ry_segment_count(sample); i++) {
         const struct ry_segment *segment = ry_segment_at(sample, i);
 
@@ -143,9 +140,7 @@ static size_t index_among(struct ry_json_value name, const char *const *names, s
 
 static bool read_segments(struct ry_json_value list, struct ry_sample *sample)
 {
-    struct ry_json_cursor cursor = ry_json_cursor(list.text);
-
-    for (struct ry_json_items items = ry_json_enter(&cursor); ry_json_next(&cursor, &items);) {
+    RY_JSON_FOR_EACH (items, list.text) {
         struct ry_segment segment = {
             .role = index_among(ry_json_member(items.value, "role"), ROLES, RY_ROLE_COUNT),
             .first_token = (size_t)number_of(ry_json_member(items.value, "first_token")),

@@ -1,18 +1,63 @@
-/* The tables of job.sqlite. migration.c brings older versions up to them. */
+/* The tables of job.sqlite, and the migration of older versions to them. */
 
-#include "rollout-manager/rollouts/store/schema.h"
+#include "rollout-manager/rollouts/store/tables.h"
+
+#include <assert.h>
+
+/* The first test spares parsing a gold for nothing. */
+#define DATA_SOURCE_COLUMN                                                                         \
+    "data_source AS (CASE WHEN instr(grading, '\"data_source\": ')"                                \
+    "  AND json_valid('{' || grading || '}')"                                                      \
+    "  THEN json_extract('{' || grading || '}', '$.data_source') END)"
+
+#define SINCE_VERSION_2                                                                            \
+    "CREATE TABLE totals (one INTEGER PRIMARY KEY, json TEXT);"                                    \
+    "CREATE TABLE prompt_tokens (prompt INTEGER PRIMARY KEY, ids TEXT);"                           \
+    "CREATE INDEX prompts_by_id ON prompts (id);"                                                  \
+    "CREATE INDEX prompts_by_source ON prompts (data_source) WHERE data_source IS NOT NULL;"       \
+    "CREATE INDEX groups_by_step ON groups (step, number);"                                        \
+    "CREATE INDEX groups_by_prompt ON groups (prompt);"                                            \
+    "CREATE INDEX samples_by_status ON samples (status);"                                          \
+    "CREATE INDEX samples_by_shard ON samples (shard);"
+
+/* The caller's one transaction makes this whole or absent, and no shard is touched: a record of
+ * version 1 is also one of version 2. */
+static void migrate(struct ry_database *database, int version)
+{
+    struct ry_job_counts counts = {.stale_samples = (uint64_t)ry_database_number(ry_database_run(
+                                       database, "SELECT stale_samples FROM job", ""))};
+
+    assert(version == 1);
+    ry_database_script(
+        database,
+        "ALTER TABLE job RENAME is_paced TO skips_merge; ALTER TABLE job DROP stale_samples;"
+        "ALTER TABLE job ADD ran_out INT; ALTER TABLE job ADD is_damaged INT;"
+        /* Version 1 had only the message to tell these by. */
+        "UPDATE job SET ran_out = state = 2 AND problem LIKE 'the prompts ran out%',"
+        "  is_damaged = state = 2 AND problem LIKE '%makes the lost samples again';"
+        "ALTER TABLE samples RENAME prompt TO group_number;"
+        "ALTER TABLE samples ADD turns INT DEFAULT 1; UPDATE samples SET turns = 0 WHERE engine = "
+        "0;"
+        "DROP INDEX kept_groups; ALTER TABLE groups RENAME prompt TO number;"
+        "ALTER TABLE groups ADD prompt INT; UPDATE groups SET prompt = number;"
+        "ALTER TABLE prompts ADD " DATA_SOURCE_COLUMN ";" SINCE_VERSION_2
+        "INSERT INTO prompt_tokens SELECT number, token_ids FROM prompts WHERE token_ids != '';"
+        "ALTER TABLE prompts DROP token_ids");
+    ry_totals_recount(database, &counts);
+    ry_totals_save(database, &counts);
+}
 
 const struct ry_job_format RY_JOURNAL_FORMAT = {
     .name = "generation",
     .application = 0x52797264, /* "Ryrd" */
     .version = 2,
-    .migrate = ry_journal_migrate,
+    .migrate = migrate,
     .schema =
         "CREATE TABLE job (one INTEGER PRIMARY KEY, settings TEXT, prompts_hash INT, created REAL,"
         "  state INT, skips_merge INT, problem TEXT, ran_out INT, is_damaged INT);"
         /* A row is never changed, so that its gold, in `grading`, is written once. */
         "CREATE TABLE prompts (number INTEGER PRIMARY KEY, id TEXT, content TEXT, grading TEXT,"
-        "  problem TEXT, " RY_DATA_SOURCE_COLUMN ");"
+        "  problem TEXT, " DATA_SOURCE_COLUMN ");"
         "CREATE TABLE engines (number INTEGER PRIMARY KEY, url TEXT, model TEXT,"
         "  UNIQUE (url, model));"
         /* A shard's last record, which also tells where it ends. */
@@ -24,4 +69,4 @@ const struct ry_job_format RY_JOURNAL_FORMAT = {
         /* A group is one use of a prompt, and has a row once it has a fate. Only kept groups have a
          * sequence. */
         "CREATE TABLE groups (number INTEGER PRIMARY KEY, fate INT, step INT, sequence INT UNIQUE,"
-        "  prompt INT);" RY_SINCE_VERSION_2};
+        "  prompt INT);" SINCE_VERSION_2};

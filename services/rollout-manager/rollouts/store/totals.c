@@ -70,8 +70,7 @@ void ry_totals_load(struct ry_database *database, struct ry_job_counts *counts)
 
 static void put_sums(struct ry_buffer *out, const char *key, const double *sums, size_t length)
 {
-    ry_json_key(out, key);
-    ry_buffer_append_char(out, '[');
+    ry_json_open(out, key, '[');
     for (size_t at = 0; at < length; at++) {
         ry_json_item(out);
         ry_json_write_real(out, sums[at]);
@@ -88,8 +87,7 @@ void ry_totals_save(struct ry_database *database, struct ry_job_counts *counts)
     counts->first_open = open ? (uint64_t)ry_database_number(open) : counts->prompts;
     ry_buffer_append_char(&json, '{');
     for (size_t i = 0; i < RY_COUNT(COUNTS); i++) {
-        ry_json_key(&json, COUNTS[i].key);
-        ry_buffer_append_char(&json, '[');
+        ry_json_open(&json, COUNTS[i].key, '[');
         for (size_t at = 0; at < COUNTS[i].length; at++) {
             ry_json_item(&json);
             ry_buffer_append_number(&json, numbers_of(counts, i)[at]);

@@ -156,12 +156,11 @@ enum ry_code ry_selfplay_queue_submit(struct ry_job_table *table, const char *id
     return code;
 }
 
-static enum ry_code load(struct ry_job *job, bool goes_on, struct ry_error *error)
+static enum ry_code load(struct ry_job *job, struct ry_error *error)
 {
     struct ry_queue_record record = {0};
     enum ry_code code = ry_queue_record_load(&record, job->directory, error);
 
-    (void)goes_on;
     if (!code)
         set_record((struct ry_queued_job *)job, &record);
     return code;

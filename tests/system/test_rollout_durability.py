@@ -14,7 +14,6 @@ from tests.support.command import read_json_lines
 from tests.support.rollouts import Job, check_exactly_once, sums
 
 
-
 def requested(engine):
     return Counter(request["seed"] for request in engine.seen()["requests"])
 

@@ -35,10 +35,11 @@ def answers_of(manager, job):
     def get(rest):
         return manager.request("GET", f"/v1/rollouts/{job}{rest}")
 
-    overview = manager.request("GET", "/v1/overview")
-    return {"status": get("").json, "summary": get("/summary").json} | {
-        name: read_json_lines(get(f"/{name}").body.decode()) for name in ("groups", "samples", "sft")
-    } | {"curve": overview.json["rollouts"]["jobs"][0]["reward_curve"]}
+    answers = {"status": get("").json, "summary": get("/summary").json}
+    for name in ("groups", "samples", "sft"):
+        answers[name] = read_json_lines(get(f"/{name}").body.decode())
+    overview = manager.request("GET", "/v1/overview").json
+    return answers | {"curve": overview["rollouts"]["jobs"][0]["reward_curve"]}
 
 
 def layout_of(directory):
@@ -58,7 +59,6 @@ def test_a_stored_job_that_has_ended_gives_the_same_answers(cluster, tmp_path, n
     expected = json.loads((STORED / "steps-v1/answers.json").read_text())
     for _ in range(2):
         manager = cluster.start("serve", "--data", tmp_path / "data")
-        manager.request("GET", "/v1/rollouts")
         assert answers_of(manager, "old") == expected
         manager.stop()
 
@@ -67,7 +67,7 @@ def test_a_migrated_job_is_laid_out_as_a_new_one(engines, cluster, tmp_path):
     restore_stored_job(old := tmp_path / "data/rollouts/old", "steps-v1")
     manager = cluster.start("serve", "--data", tmp_path / "data")
     Job(manager, sums(1), [engines.start()], id="new").samples()
-    manager.request("GET", "/v1/rollouts")
+    answers_of(manager, "old")
     manager.stop()
     assert layout_of(old) == layout_of(old.with_name("new"))
     with index_of(old) as database:
@@ -77,20 +77,33 @@ def test_a_migrated_job_is_laid_out_as_a_new_one(engines, cluster, tmp_path):
 
 def test_a_migration_that_is_killed_loses_nothing(cluster, tmp_path):
     restore_stored_job(first := tmp_path / "first", "steps-v1")
-    jobs = [tmp_path / f"data/rollouts/j{number}" for number in range(150)]
+    jobs = [tmp_path / f"data/rollouts/j{number}" for number in range(60)]
     for directory in jobs:
         shutil.copytree(first, directory)
     draw = random.Random(3)
-    for _ in range(12):
+    for first_job in range(0, len(jobs), 5):
         manager = cluster.start("serve", "--data", tmp_path / "data")
-        time.sleep(draw.uniform(0, 0.02))
-        manager.kill()
+        with contextlib.ExitStack() as stack:
+            for directory in jobs[first_job : first_job + 5]:
+                reader = stack.enter_context(contextlib.closing(manager.connect()))
+                reader.request("GET", f"/v1/rollouts/{directory.name}/summary")
+            time.sleep(draw.uniform(0, 0.03))
+            manager.kill()
     manager = cluster.start("serve", "--data", tmp_path / "data")
     assert len(manager.request("GET", "/v1/rollouts").json["rollouts"]) == len(jobs)
     expected = json.loads((STORED / "steps-v1/answers.json").read_text())
     for directory in jobs:
         expected["status"]["id"] = directory.name
         assert answers_of(manager, directory.name) == expected
+
+
+def test_a_job_that_is_only_listed_is_not_migrated(cluster, tmp_path):
+    restore_stored_job(old := tmp_path / "data/rollouts/old", "steps-v1")
+    before = layout_of(old)
+    manager = cluster.start("serve", "--data", tmp_path / "data")
+    assert manager.request("GET", "/v1/rollouts").json["rollouts"][0]["ran_out"]
+    manager.stop()
+    assert layout_of(old) == before
 
 
 def test_a_migration_that_cannot_be_written_leaves_the_old_job(engines, rollout):

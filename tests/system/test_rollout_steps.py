@@ -267,7 +267,11 @@ def test_a_call_has_every_version_that_it_spans(engines, cluster, partial, start
     job = Job(manager, sums(1, "[length=60]"), [engine], partial=partial)
     for version in (1, 2):
         tokens = 16 * version * partial
-        eventually(lambda due=tokens: engine.seen()["held"] and manager.metric("engine_tokens_total") == due)
+        eventually(
+            lambda due=tokens: (
+                engine.seen()["held"] and manager.metric("engine_tokens_total") == due
+            )
+        )
         pool = manager.request("POST", "/v1/engines/resume", {"weight_version": version}).json
         assert pool["engines"][0]["weight_version"] == version
         engine.set(stalls_after=32 if version == 1 else None)

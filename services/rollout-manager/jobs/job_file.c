@@ -19,9 +19,7 @@ void ry_job_paths_init(struct ry_job_paths *paths, const char *directory)
              ry_str_has_at(ry_str_of(directory), 0, "file:") ? "./" : "", directory);
 }
 
-/* From version 0, which is an empty file, or from an older one. */
-static void bring_up_to_date(struct ry_database *database, const struct ry_job_format *format,
-                             int version)
+static void create(struct ry_database *database, const struct ry_job_format *format)
 {
     char start[128];
 
@@ -29,10 +27,7 @@ static void bring_up_to_date(struct ry_database *database, const struct ry_job_f
              "BEGIN; PRAGMA application_id = %" PRId64 "; PRAGMA user_version = %d",
              format->application, format->version);
     ry_database_script(database, start);
-    if (version)
-        format->migrate(database, version);
-    else
-        ry_database_script(database, format->schema);
+    ry_database_script(database, format->schema);
     ry_database_script(database, "COMMIT");
 }
 
@@ -62,8 +57,8 @@ static bool check_unused(const struct ry_job_paths *paths, struct ry_error *erro
                    paths->file);
 }
 
-void ry_job_file_open(struct ry_database *database, const struct ry_job_paths *paths,
-                      const struct ry_job_format *format, bool may_create)
+int ry_job_file_open(struct ry_database *database, const struct ry_job_paths *paths,
+                     const struct ry_job_format *format, bool may_create)
 {
     struct ry_error error;
 
@@ -74,8 +69,9 @@ void ry_job_file_open(struct ry_database *database, const struct ry_job_paths *p
 
     if (!(is_empty ? check_unused(paths, &error) : check(database, format, version, &error)))
         ry_database_fail(database, RY_FAILED_PRECONDITION, &error);
-    else if (is_empty || version < format->version)
-        bring_up_to_date(database, format, is_empty ? 0 : version);
+    else if (is_empty)
+        create(database, format);
+    return is_empty ? format->version : version;
 }
 
 bool ry_is_job_id(const char *text)

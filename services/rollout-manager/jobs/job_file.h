@@ -16,9 +16,6 @@ struct ry_job_format {
     int64_t application; /* SQLite's application_id. */
     int version;
     const char *schema;
-
-    /* Brings an older version up to this one, inside a transaction. NULL for version 1. */
-    void (*migrate)(struct ry_database *database, int version);
 };
 
 struct ry_job_paths {
@@ -29,9 +26,9 @@ struct ry_job_paths {
 void ry_job_paths_init(struct ry_job_paths *paths, const char *directory);
 
 /* As ry_database_open. A new file gets its tables, unless there are shards that it does not know;
- * an older one is migrated, whole or not at all; and a newer one, or one of another kind, fails. */
-void ry_job_file_open(struct ry_database *database, const struct ry_job_paths *paths,
-                      const struct ry_job_format *format, bool may_create);
+ * a newer one, or one of another kind, fails. Returns the file's version, which may be older. */
+int ry_job_file_open(struct ry_database *database, const struct ry_job_paths *paths,
+                     const struct ry_job_format *format, bool may_create);
 
 /* A plain name that does not start with a dot, so it is safe in a path and in a URL. */
 bool ry_is_job_id(const char *text);

@@ -30,7 +30,7 @@ static void show(struct ry_rollout *rollout, const struct ry_run_status *status,
     pthread_mutex_lock(&rollout->job.table->lock);
     uint64_t kept = shown->counts.groups[RY_FATE_KEPT];
 
-    if (!ry_journal_needs_commit(rollout->journal))
+    if (rollout->journal && !ry_journal_needs_commit(rollout->journal))
         shown->counts = *ry_journal_counts(rollout->journal);
     if (!rollout->run || !shown->started) {
         shown->started = rollout->run ? ry_now() : 0;
@@ -74,6 +74,8 @@ static bool save_header(struct ry_rollout *rollout, enum ry_job_state state, con
     rollout->header.ran_out = ran_out;
     rollout->header.is_damaged |= atomic_exchange(&rollout->met_damage, false);
     ry_fail(&rollout->header.problem, "%s", problem);
+    if (!rollout->journal)
+        return ry_fail(error, "its file cannot be opened");
     ry_journal_write_header(rollout->journal, &rollout->header, &rollout->settings);
     return ry_journal_commit(rollout->journal, error);
 }
@@ -213,9 +215,11 @@ static void *work(void *opaque)
 
 enum ry_code ry_rollout_open(struct ry_rollout *rollout, struct ry_error *error)
 {
+    enum ry_journal_use use =
+        rollout->header.state == RY_JOB_DONE ? RY_JOURNAL_AS_DONE : RY_JOURNAL_TO_WRITE;
     enum ry_code code =
         rollout->journal ? RY_OK
-                         : ry_journal_open(rollout->job.directory, true, &rollout->journal, error);
+                         : ry_journal_open(rollout->job.directory, use, &rollout->journal, error);
     pthread_t thread;
 
     rollout->used_at = ry_now();
@@ -240,7 +244,7 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
                                    .wake = wake,
                                    .owner = rollout};
 
-    if (code && rollout->journal)
+    if (code && rollout->header.state == RY_JOB_RUNNING)
         stop(rollout, RY_JOB_FAILED, error->message, false);
     if (code)
         return code;
@@ -266,25 +270,28 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
 static enum ry_code load(struct ry_job *job, struct ry_error *error)
 {
     struct ry_rollout *rollout = (struct ry_rollout *)job;
+    bool is_command = ry_rollouts_of(rollout)->resources.is_command;
 
     sem_init(&rollout->wake, 0, 0);
     pthread_mutex_init(&rollout->merge_lock, NULL);
     if (!ry_directory_has(job->directory, RY_JOURNAL_FILE) &&
         !ry_directory_has(job->directory, RY_SHARDS_FOLDER))
         return RY_ABSENT;
-    enum ry_code code = ry_journal_open(job->directory, false, &rollout->journal, error);
+    enum ry_code code =
+        ry_journal_open(job->directory, is_command ? RY_JOURNAL_TO_WRITE : RY_JOURNAL_TO_LIST,
+                        &rollout->journal, error);
 
     if (code || (code = ry_journal_read_header(rollout->journal, &rollout->header,
                                                &rollout->settings, error)))
         return code;
     ry_rollout_list(rollout);
-    /* A command first compares its inputs. A job that cannot start is listed as failed. */
-    if (ry_rollouts_of(rollout)->resources.is_command)
+    /* A command first compares its inputs. */
+    if (is_command)
         return RY_OK;
+    close_job(job);
+    /* One that cannot start is listed as failed. */
     if (rollout->header.state == RY_JOB_RUNNING)
         ry_rollout_start(rollout, error);
-    else
-        close_job(job);
     return RY_OK;
 }
 

@@ -108,7 +108,7 @@ static enum ry_code create(struct ry_rollout *rollout,
 
     if (code ||
         (!rollout->journal &&
-         (code = ry_journal_open(directory, false, &rollout->journal, error))) ||
+         (code = ry_journal_open(directory, RY_JOURNAL_TO_WRITE, &rollout->journal, error))) ||
         !(code = write_job(rollout, submission, error)))
         return code;
     rollout->job.table->kind->close(&rollout->job);

@@ -98,16 +98,25 @@ static struct ry_journal *new_journal(const char *directory, struct ry_error *er
     return journal;
 }
 
-enum ry_code ry_journal_open(const char *directory, bool is_again, struct ry_journal **result,
-                             struct ry_error *error)
+enum ry_code ry_journal_open(const char *directory, enum ry_journal_use use,
+                             struct ry_journal **result, struct ry_error *error)
 {
     struct ry_journal *journal = *result = new_journal(directory, error);
 
     if (!journal)
         return RY_INTERNAL;
-    ry_job_file_open(&journal->database, &journal->paths, &RY_JOURNAL_FORMAT, !is_again);
-    load(journal);
-    ry_journal_recover(journal, is_again ? RY_CHECK_NONE : RY_CHECK_TAILS, false);
+    bool is_old = ry_job_file_open(&journal->database, &journal->paths, &RY_JOURNAL_FORMAT,
+                                   use != RY_JOURNAL_AS_DONE) < RY_JOURNAL_FORMAT.version;
+
+    if (is_old && use == RY_JOURNAL_TO_LIST) {
+        ry_schema_view_old(&journal->database, &journal->counts);
+    } else {
+        if (is_old)
+            ry_schema_migrate(&journal->database);
+        load(journal);
+        ry_journal_recover(journal, use == RY_JOURNAL_AS_DONE ? RY_CHECK_NONE : RY_CHECK_TAILS,
+                           false);
+    }
     enum ry_code code = commit(journal, error);
 
     if (code) {

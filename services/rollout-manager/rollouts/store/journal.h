@@ -37,11 +37,17 @@ struct ry_job_counts {
     struct ry_reward_curve curve;
 };
 
-/* Locks the job against other processes, migrates it, and cuts off what was never committed. Its
- * cost does not grow with the job. The directory must exist. If this process has had it open and it
- * `is_again`, it is neither created nor checked. */
-enum ry_code ry_journal_open(const char *directory, bool is_again, struct ry_journal **result,
-                             struct ry_error *error);
+enum ry_journal_use {
+    RY_JOURNAL_TO_WRITE, /* It is made if need be, and what was never committed is cut off. */
+    RY_JOURNAL_AS_DONE,  /* The job has ended well, so a loss is left for its readers to report. */
+    RY_JOURNAL_TO_LIST,  /* Only the header and the counts are read, so an old one is not migrated.
+                          */
+};
+
+/* Locks the job against other processes, and migrates it. Otherwise its cost does not grow with the
+ * job. The directory must exist. */
+enum ry_code ry_journal_open(const char *directory, enum ry_journal_use use,
+                             struct ry_journal **result, struct ry_error *error);
 
 /* A read-only connection, while this process has the journal open. NULL on failure. */
 struct ry_journal *ry_journal_open_reader(const char *directory, struct ry_error *error);

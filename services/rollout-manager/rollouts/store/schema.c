@@ -2,8 +2,6 @@
 
 #include "rollout-manager/rollouts/store/tables.h"
 
-#include <assert.h>
-
 /* The first test spares parsing a gold for nothing. */
 #define DATA_SOURCE_COLUMN                                                                         \
     "data_source AS (CASE WHEN instr(grading, '\"data_source\": ')"                                \
@@ -20,21 +18,39 @@
     "CREATE INDEX samples_by_status ON samples (status);"                                          \
     "CREATE INDEX samples_by_shard ON samples (shard);"
 
-/* The caller's one transaction makes this whole or absent, and no shard is touched: a record of
- * version 1 is also one of version 2. */
-static void migrate(struct ry_database *database, int version)
-{
-    struct ry_job_counts counts = {.stale_samples = (uint64_t)ry_database_number(ry_database_run(
-                                       database, "SELECT stale_samples FROM job", ""))};
+/* Version 1 had only the message to tell these by. */
+#define RAN_OUT_IN_VERSION_1 "state = 2 AND problem LIKE 'the prompts ran out%'"
+#define DAMAGED_IN_VERSION_1 "state = 2 AND problem LIKE '%makes the lost samples again'"
 
-    assert(version == 1);
+static uint64_t stale_in_version_1(struct ry_database *database)
+{
+    return (uint64_t)ry_database_number(
+        ry_database_run(database, "SELECT stale_samples FROM job", ""));
+}
+
+/* Temporary views hide the tables of the same names. */
+void ry_schema_view_old(struct ry_database *database, struct ry_job_counts *counts)
+{
+    counts->stale_samples = stale_in_version_1(database);
+    ry_database_script(
+        database, "CREATE TEMP VIEW job AS SELECT *, is_paced AS skips_merge, " RAN_OUT_IN_VERSION_1
+                  " AS ran_out, " DAMAGED_IN_VERSION_1 " AS is_damaged FROM main.job;"
+                  "CREATE TEMP VIEW samples AS SELECT *, prompt AS group_number, 1 AS turns"
+                  "  FROM main.samples");
+    ry_totals_recount(database, counts);
+}
+
+/* No shard is touched: a record of version 1 is also one of version 2. */
+void ry_schema_migrate(struct ry_database *database)
+{
+    struct ry_job_counts counts = {.stale_samples = stale_in_version_1(database)};
+
     ry_database_script(
         database,
+        "BEGIN; PRAGMA user_version = 2;"
         "ALTER TABLE job RENAME is_paced TO skips_merge; ALTER TABLE job DROP stale_samples;"
         "ALTER TABLE job ADD ran_out INT; ALTER TABLE job ADD is_damaged INT;"
-        /* Version 1 had only the message to tell these by. */
-        "UPDATE job SET ran_out = state = 2 AND problem LIKE 'the prompts ran out%',"
-        "  is_damaged = state = 2 AND problem LIKE '%makes the lost samples again';"
+        "UPDATE job SET ran_out = " RAN_OUT_IN_VERSION_1 ", is_damaged = " DAMAGED_IN_VERSION_1 ";"
         "ALTER TABLE samples RENAME prompt TO group_number;"
         "ALTER TABLE samples ADD turns INT DEFAULT 1; UPDATE samples SET turns = 0 WHERE engine = "
         "0;"
@@ -45,13 +61,13 @@ static void migrate(struct ry_database *database, int version)
         "ALTER TABLE prompts DROP token_ids");
     ry_totals_recount(database, &counts);
     ry_totals_save(database, &counts);
+    ry_database_script(database, "COMMIT");
 }
 
 const struct ry_job_format RY_JOURNAL_FORMAT = {
     .name = "generation",
     .application = 0x52797264, /* "Ryrd" */
     .version = 2,
-    .migrate = migrate,
     .schema =
         "CREATE TABLE job (one INTEGER PRIMARY KEY, settings TEXT, prompts_hash INT, created REAL,"
         "  state INT, skips_merge INT, problem TEXT, ran_out INT, is_damaged INT);"

@@ -48,6 +48,11 @@ enum ry_shard_check {
 /* Cuts off what was never committed, and forgets the samples that are lost or are to be. */
 void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check, bool forgets_errors);
 
+/* schema.c, for a file of version 1. The first changes nothing in it, and lets only its header be
+ * read. The second migrates it, whole or not at all. */
+void ry_schema_view_old(struct ry_database *database, struct ry_job_counts *counts);
+void ry_schema_migrate(struct ry_database *database);
+
 /* totals.c. The counts are stored with every commit, so that opening a job need not count. */
 void ry_totals_add(struct ry_job_counts *counts, uint64_t group,
                    const struct ry_sample_facts *facts, int sign);

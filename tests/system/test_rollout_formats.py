@@ -106,14 +106,18 @@ def test_a_job_that_is_only_listed_is_not_migrated(cluster, tmp_path):
     assert layout_of(old) == before
 
 
-def test_a_migration_that_cannot_be_written_leaves_the_old_job(engines, rollout):
+def test_a_command_that_has_no_room_or_is_refused_leaves_the_old_job(engines, rollout):
     restore_stored_job(rollout.output)
     before = layout_of(rollout.output)
     prompts = sums(1, "[length=6]") + sums(1, "[length=40]", 1)
     engine = engines.start()
     flags = rollout.arguments(prompts, [engine], ["-n", 2, "--partial"])
     limited = ["sh", "-c", 'ulimit -f 40; exec "$@"', "-", ROLLYARD, *flags]
-    assert subprocess.run(limited, env=ENVIRONMENT, capture_output=True).returncode == 1
+    process = subprocess.run(limited, env=ENVIRONMENT, capture_output=True, text=True)
+    assert process.returncode == 1
+    assert "migrating it needs as much free space" in process.stderr
+    rollout.run(prompts, [engine], "-n", 3, status=1)
+    assert "begun with other inputs" in rollout.messages
     assert layout_of(rollout.output) == before
     check_exactly_once(rollout.run(prompts, [engine], "-n", 2, "--partial"), prompts, 2)
 

@@ -278,3 +278,31 @@ def test_a_call_has_every_version_that_it_spans(engines, cluster, partial, start
     (row,) = job.samples()
     assert (row["weight_versions"], row["version_starts"]) == ([0, 1, 2], starts)
     assert len(engine.seen()["requests"]) == 1
+
+
+def test_retrying_errors_leaves_delivered_steps_as_they_are(engines, cluster):
+    engine = engines.start(fault="400", fault_count=1)
+    manager = cluster.start("serve")
+    job = Job(manager, sums(8), [engine], n=2, groups=2, max_staleness=0)
+    delivered = [job.step(0), job.step(1)]
+    assert job.await_end()["samples"]["errors"] == 1
+    manager.request("POST", "/v1/engines/resume", {"weight_version": 5})
+    engine.set(fault="400", fault_count=8)
+    job.request("POST", "/steps", {"steps": 3})
+    assert job.await_end("failed")["ran_out"]
+    job.request("POST", "/resume", {"retry_errors": True})
+    steps = [job.step(step) for step in range(4)]
+    assert steps[:2] == delivered
+    assert sorted(group["group"] for step in steps for group in step) == list(range(8))
+
+
+def test_a_stream_ends_with_an_error_when_its_groups_are_numbered_anew(engines, cluster):
+    engine = engines.start(fault="400", fault_count=1, fault_prompt="0+1", stalls_after=32)
+    manager = cluster.start("serve")
+    job = Job(manager, sums(1, "[length=9]") + sums(1, "[length=80]", 1), [engine])
+    with contextlib.closing(manager.connect()) as connection:
+        connection.request("GET", f"/v1/rollouts/{job.id}/groups")
+        stream = connection.getresponse()
+        assert json.loads(stream.readline())["samples"][0]["status"] == "error"
+        job.request("POST", "/resume", {"retry_errors": True})
+        assert "numbered anew" in json.loads(stream.read())["error"]["message"]

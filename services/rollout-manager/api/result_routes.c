@@ -118,6 +118,12 @@ static bool send_more(struct stream *stream)
 
     while (!code && reply->size < PIECE_SIZE)
         code = ry_export_next(&stream->export, stream->form, reply, &error);
+    if (ry_rollout_reader_is_outdated(&stream->reader)) {
+        reply->size = 0;
+        return end_early(stream, 409,
+                         "the job was resumed, and its groups are numbered anew; read them again "
+                         "from the start");
+    }
     if (code != RY_ABSENT)
         return code && end_early(stream, 500, error.message);
     if (stream->form != RY_EXPORT_GROUPS || cursor->next >= cursor->end_sequence ||

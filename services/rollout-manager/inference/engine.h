@@ -25,11 +25,11 @@ struct ry_engine {
     bool has_generated;               /* In this dialect, which is then not doubted. */
 
     int64_t weight_version; /* What it is said to serve. */
-    bool is_paused;
 
     struct ry_breaker breaker;
     size_t tokenisings; /* In flight, beside the breaker's. */
     bool was_reached;
+    bool is_paused;
     bool is_barred;
     bool is_frozen;          /* What it holds should be taken back. */
     struct ry_error problem; /* The latest; empty for none. */

@@ -270,7 +270,6 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
 static enum ry_code load(struct ry_job *job, struct ry_error *error)
 {
     struct ry_rollout *rollout = (struct ry_rollout *)job;
-    bool is_command = ry_rollouts_of(rollout)->resources.is_command;
 
     sem_init(&rollout->wake, 0, 0);
     pthread_mutex_init(&rollout->merge_lock, NULL);
@@ -278,21 +277,17 @@ static enum ry_code load(struct ry_job *job, struct ry_error *error)
         !ry_directory_has(job->directory, RY_SHARDS_FOLDER))
         return RY_ABSENT;
     enum ry_code code =
-        ry_journal_open(job->directory, is_command ? RY_JOURNAL_TO_WRITE : RY_JOURNAL_TO_LIST,
-                        &rollout->journal, error);
+        ry_journal_open(job->directory, RY_JOURNAL_TO_LIST, &rollout->journal, error);
 
-    if (code || (code = ry_journal_read_header(rollout->journal, &rollout->header,
-                                               &rollout->settings, error)))
-        return code;
-    ry_rollout_list(rollout);
-    /* A command first compares its inputs. */
-    if (is_command)
-        return RY_OK;
+    if (!code && !(code = ry_journal_read_header(rollout->journal, &rollout->header,
+                                                 &rollout->settings, error)))
+        ry_rollout_list(rollout);
     close_job(job);
-    /* One that cannot start is listed as failed. */
-    if (rollout->header.state == RY_JOB_RUNNING)
+    /* A command first compares its inputs. A job that cannot start is listed as failed. */
+    if (!code && rollout->header.state == RY_JOB_RUNNING &&
+        !ry_rollouts_of(rollout)->resources.is_command)
         ry_rollout_start(rollout, error);
-    return RY_OK;
+    return code;
 }
 
 static enum ry_code cancel(struct ry_job *job, struct ry_error *error)
@@ -321,11 +316,20 @@ static enum ry_code resume(struct ry_job *job, bool retries_errors, struct ry_er
                    : ry_rollout_start(rollout, error);
     if (ry_rollout_is_active(rollout))
         stop(rollout, RY_JOB_RUNNING, "", false);
-    if (!ry_journal_repair(rollout->journal, is_damaged, retries_errors, error)) {
+    /* A trainer may have learnt from the steps, and will not read them again. */
+    enum ry_errors_to_forget errors =
+        !retries_errors ? RY_NO_ERRORS
+        : rollout->settings.groups && !ry_rollouts_of(rollout)->resources.is_command
+            ? RY_UNDELIVERED_ERRORS
+            : RY_ALL_ERRORS;
+
+    rollout->renumberings += is_damaged || errors == RY_ALL_ERRORS;
+    if (!ry_journal_repair(rollout->journal, is_damaged, errors, error)) {
         stop(rollout, RY_JOB_FAILED, error->message, false);
         return RY_INTERNAL;
     }
-    rollout->header.is_damaged = rollout->met_damage = false;
+    rollout->header.is_damaged = false;
+    rollout->met_damage = false;
     return ry_rollout_start(rollout, error);
 }
 
@@ -379,6 +383,7 @@ enum ry_code ry_rollout_reader_open(struct ry_job_table *table, const char *id,
         return ry_job_leave(job, code ? code : RY_INTERNAL);
     reader->settings = &rollout->settings;
     reader->steps = rollout->settings.steps;
+    reader->renumberings = rollout->renumberings;
     rollout->readers++;
     ry_job_follow(job, &reader->watch);
     return ry_job_leave(job, RY_OK);
@@ -399,6 +404,11 @@ enum ry_job_state ry_rollout_reader_state(const struct ry_rollout_reader *reader
         state = run->state == RY_RUN_FINISHED ? RY_JOB_DONE : RY_JOB_FAILED;
     pthread_mutex_unlock(&job->table->lock);
     return state;
+}
+
+bool ry_rollout_reader_is_outdated(const struct ry_rollout_reader *reader)
+{
+    return reader->renumberings != ((const struct ry_rollout *)reader->watch.job)->renumberings;
 }
 
 void ry_rollout_reader_close(struct ry_rollout_reader *reader)

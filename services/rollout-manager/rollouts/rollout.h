@@ -34,7 +34,8 @@ struct ry_rollout {
     atomic_bool is_merge_stopped;
 
     atomic_size_t readers;
-    atomic_bool met_damage; /* By a reader. */
+    atomic_size_t renumberings; /* Repairs that may have changed groups that were kept. */
+    atomic_bool met_damage;     /* By a reader. */
 
     /* Under the table's lock. */
     struct ry_rollout_shown {

@@ -59,15 +59,19 @@ struct ry_rollout_reader {
     struct ry_journal *journal;
     const struct ry_rollout_settings *settings; /* Only what may not change is safe to read. */
     size_t steps;                               /* Asked for when it was opened. */
+    size_t renumberings;
 };
 
-/* Only this one of the three may wait. */
+/* Only this one of the four may wait. */
 enum ry_code ry_rollout_reader_open(struct ry_job_table *table, const char *id,
                                     struct ry_rollout_reader *reader, struct ry_error *error);
 
 /* RY_JOB_RUNNING while more groups may come. Otherwise `problem` is set. */
 enum ry_job_state ry_rollout_reader_state(const struct ry_rollout_reader *reader,
                                           struct ry_error *problem);
+
+/* Whether groups may have been numbered anew since it was opened. Ask it after reading them. */
+bool ry_rollout_reader_is_outdated(const struct ry_rollout_reader *reader);
 
 /* No wake follows it. Harmless if the open failed. */
 void ry_rollout_reader_close(struct ry_rollout_reader *reader);

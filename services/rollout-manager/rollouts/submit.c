@@ -107,8 +107,7 @@ static enum ry_code create(struct ry_rollout *rollout,
     enum ry_code code = ry_make_directories(directory, error) ? RY_OK : RY_INTERNAL;
 
     if (code ||
-        (!rollout->journal &&
-         (code = ry_journal_open(directory, RY_JOURNAL_TO_WRITE, &rollout->journal, error))) ||
+        (code = ry_journal_open(directory, RY_JOURNAL_TO_WRITE, &rollout->journal, error)) ||
         !(code = write_job(rollout, submission, error)))
         return code;
     rollout->job.table->kind->close(&rollout->job);
@@ -171,7 +170,8 @@ enum ry_code ry_rollouts_submit(struct ry_job_table *table,
         code = create(rollout, submission, error);
     /* A command's job that has no token yet may be given other inputs, as nothing would be mixed.
      */
-    else if (ry_rollouts_of(rollout)->resources.is_command &&
+    else if (ry_rollouts_of(rollout)->resources.is_command && !rollout->shown.counts.tokens &&
+             ry_rollout_open(rollout, error) == RY_OK &&
              ry_journal_clear_if_unused(rollout->journal))
         code = write_job(rollout, submission, error);
     else

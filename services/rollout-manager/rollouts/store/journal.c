@@ -111,11 +111,11 @@ enum ry_code ry_journal_open(const char *directory, enum ry_journal_use use,
     if (is_old && use == RY_JOURNAL_TO_LIST) {
         ry_schema_view_old(&journal->database, &journal->counts);
     } else {
-        if (is_old)
+        if (is_old && !journal->database.code)
             ry_schema_migrate(&journal->database);
         load(journal);
         ry_journal_recover(journal, use == RY_JOURNAL_AS_DONE ? RY_CHECK_NONE : RY_CHECK_TAILS,
-                           false);
+                           RY_NO_ERRORS);
     }
     enum ry_code code = commit(journal, error);
 
@@ -151,10 +151,10 @@ void ry_journal_close(struct ry_journal *journal)
     free(journal);
 }
 
-bool ry_journal_repair(struct ry_journal *journal, bool forgets_damaged, bool forgets_errors,
-                       struct ry_error *error)
+bool ry_journal_repair(struct ry_journal *journal, bool forgets_damaged,
+                       enum ry_errors_to_forget errors, struct ry_error *error)
 {
-    ry_journal_recover(journal, forgets_damaged ? RY_CHECK_ALL : RY_CHECK_TAILS, forgets_errors);
+    ry_journal_recover(journal, forgets_damaged ? RY_CHECK_ALL : RY_CHECK_TAILS, errors);
     return commit(journal, error) == RY_OK;
 }
 

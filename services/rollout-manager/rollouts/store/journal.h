@@ -90,9 +90,11 @@ void ry_journal_forget_sample(struct ry_journal *journal, uint64_t group, size_t
 void ry_journal_close_group(struct ry_journal *journal, uint64_t group, enum ry_fate fate,
                             uint64_t step, bool fills_step);
 
+enum ry_errors_to_forget { RY_NO_ERRORS, RY_UNDELIVERED_ERRORS, RY_ALL_ERRORS };
+
 /* Forgets samples so that they are made again, and commits: those whose records are damaged, for
  * which it reads every shard, and those that are errors. */
-bool ry_journal_repair(struct ry_journal *journal, bool forgets_damaged, bool forgets_errors,
-                       struct ry_error *error);
+bool ry_journal_repair(struct ry_journal *journal, bool forgets_damaged,
+                       enum ry_errors_to_forget errors, struct ry_error *error);
 
 #endif

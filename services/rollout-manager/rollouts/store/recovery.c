@@ -54,7 +54,8 @@ static void forget_losses(struct ry_journal *journal)
     ry_totals_recount(&journal->database, &journal->counts);
 }
 
-void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check, bool forgets_errors)
+void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check,
+                        enum ry_errors_to_forget errors)
 {
     struct ry_database *database = &journal->database;
     struct ry_buffer scratch = {0};
@@ -83,11 +84,13 @@ void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check, b
             ry_shards_cut(&journal->shards, shard, end);
     }
     ry_buffer_free(&scratch);
-    if (forgets_errors)
+    if (errors)
         ry_database_run(
             ry_journal_writer(journal),
-            "INSERT INTO lost SELECT group_number, sample FROM samples WHERE status IN (?, ?)",
-            "ii", (int64_t)RY_ERROR, (int64_t)RY_REWARDED_ERROR_STATUS);
+            "INSERT INTO lost SELECT group_number, sample FROM samples LEFT JOIN groups"
+            " ON number = group_number WHERE status IN (?, ?) AND (? OR sequence IS NULL)",
+            "iii", (int64_t)RY_ERROR, (int64_t)RY_REWARDED_ERROR_STATUS,
+            (int64_t)(errors == RY_ALL_ERRORS));
     if (ry_database_number(ry_database_run(database, "SELECT count(*) FROM lost", "")))
         forget_losses(journal);
     if (database->code)

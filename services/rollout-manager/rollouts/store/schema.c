@@ -61,7 +61,15 @@ void ry_schema_migrate(struct ry_database *database)
         "ALTER TABLE prompts DROP token_ids");
     ry_totals_recount(database, &counts);
     ry_totals_save(database, &counts);
-    ry_database_script(database, "COMMIT");
+    ry_database_script(database, "COMMIT; PRAGMA wal_checkpoint(TRUNCATE)");
+    if (database->code) {
+        struct ry_error cause = database->failure;
+
+        ry_fail(&database->failure,
+                "%s; the job has format 1, and migrating it needs as much free space as that file "
+                "takes",
+                cause.message);
+    }
 }
 
 const struct ry_job_format RY_JOURNAL_FORMAT = {

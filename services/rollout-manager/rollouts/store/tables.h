@@ -46,7 +46,8 @@ enum ry_shard_check {
 };
 
 /* Cuts off what was never committed, and forgets the samples that are lost or are to be. */
-void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check, bool forgets_errors);
+void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check,
+                        enum ry_errors_to_forget errors);
 
 /* schema.c, for a file of version 1. The first changes nothing in it, and lets only its header be
  * read. The second migrates it, whole or not at all. */

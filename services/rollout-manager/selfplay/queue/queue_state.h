@@ -55,7 +55,8 @@ struct ry_resources ry_queue_resources(const struct ry_selfplay_queue *queue,
                                        const struct ry_selfplay_settings *settings);
 void ry_queue_set_record(struct ry_queued_job *job, const struct ry_queue_record *record);
 
-void *ry_queue_work(void *queue);
+/* The worker thread, given the queue. */
+void *ry_queue_work(void *opaque);
 void ry_queue_stop(struct ry_job_table *table);
 
 /* Returns when the job is not being played, and starts none until the release. */

@@ -645,8 +645,10 @@ static void start_generating(struct ry_inference_client *client,
 static void refresh_choice(struct ry_inference_client *client, double now)
 {
     bool had_exact = client->choice.has_exact;
+    bool was_paused = client->choice.is_paused;
 
     ry_engine_choice_refresh(&client->choice, client->load.in_flight > 0, now);
+    client->has_news |= was_paused != client->choice.is_paused;
     if (had_exact == client->choice.has_exact)
         return;
     RY_EACH (struct ry_shared_prompt, prompt, &client->prompts, link)

@@ -243,6 +243,7 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
                                    .row_scorers = rollout->row_scorers,
                                    .wake = wake,
                                    .owner = rollout};
+    struct ry_run_status status;
 
     if (code && rollout->header.state == RY_JOB_RUNNING)
         stop(rollout, RY_JOB_FAILED, error->message, false);
@@ -258,11 +259,11 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
     /* It would pass for the result of what is now asked. */
     unlink(ry_path_in(rollout->job.directory, RY_SAMPLES_FILE).text);
     if (!save_header(rollout, RY_JOB_RUNNING, "", false, error) ||
-        !(rollout->run = ry_run_open(&config, error))) {
+        !(rollout->run = ry_run_open(&config, &status, error))) {
         stop(rollout, RY_JOB_FAILED, error->message, false);
         return RY_INTERNAL;
     }
-    show_header(rollout);
+    show(rollout, &status, true);
     wake(rollout);
     return RY_OK;
 }

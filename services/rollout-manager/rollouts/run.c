@@ -458,7 +458,8 @@ static bool open_scorer(struct ry_run *run, struct ry_error *error)
     return true;
 }
 
-struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_error *error)
+struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_status *status,
+                           struct ry_error *error)
 {
     const struct ry_rollout_settings *settings = config->settings;
     const struct ry_job_counts *counts = ry_journal_counts(config->journal);
@@ -488,8 +489,11 @@ struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_error *
          ry_fail(error, "out of memory")) &&
         ry_stored_group_init(&run->stored, settings->n, error) &&
         (run->client = ry_client_open(config->resources->pool, &client, error)) &&
-        open_scorer(run, error))
+        open_scorer(run, error)) {
+        take_samples(run);
+        *status = (struct ry_run_status){.problem = run->view.obstacle};
         return run;
+    }
     ry_run_close(run);
     return NULL;
 }

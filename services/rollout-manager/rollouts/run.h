@@ -46,8 +46,9 @@ struct ry_run_status {
     double wait;     /* Until the next advance, unless it is woken. */
 };
 
-/* NULL on failure. */
-struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_error *error);
+/* NULL on failure. `status` says what holds it back from the start, if anything. */
+struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_status *status,
+                           struct ry_error *error);
 
 /* After the settings that may change have changed. It commits, and if that fails so has the run. */
 bool ry_run_adjust(struct ry_run *run, struct ry_error *error);

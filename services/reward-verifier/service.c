@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 /* Requests to its own /v1/score are pulled from here, just as a manager's are. */
-#define OWN_ROUTES "inproc://own-desk"
+#define OWN_ROUTES "inproc://own-queue"
 
 /* A verifier's own queue is mostly empty, as its rows wait at the managers. */
 static const double CHILDRENS_SHARE_OF_MEMORY = 0.75;

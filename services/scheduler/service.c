@@ -269,7 +269,7 @@ static void stop(void *state)
     free(scheduler);
 }
 
-/* It publishes nothing, as the steward starts before the publisher. */
+/* It publishes nothing, as the controller starts before the publisher. */
 static const Ry__Cluster *copy_cluster(void *opaque, struct ry_arena *arena)
 {
     struct scheduler *scheduler = opaque;

@@ -1,6 +1,7 @@
-"""Includes flow one way between the folders of the source."""
+"""Includes flow one way between the folders of the source, and a type's name means one thing."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -28,3 +29,14 @@ def test_a_folder_includes_nothing_that_builds_on_it(folder, forbidden):
     sources = list((ROOT / folder).rglob("*.[ch]"))
     assert sources
     assert [path for path in sources if include.search(path.read_text())] == []
+
+
+def test_no_type_tag_is_defined_twice():
+    tags = Counter(
+        tag
+        for folder in ("common", "services", "clients")
+        for path in (ROOT / folder).rglob("*.[ch]")
+        for tag in re.findall(r"\b(?:struct|enum|union) (ry_\w+) \{", path.read_text())
+    )
+    assert len(tags) > 100
+    assert [tag for tag, count in tags.items() if count > 1] == []

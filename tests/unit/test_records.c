@@ -2,8 +2,8 @@
 #include "rollout-manager/rollouts/store/record.h"
 #include "tests/unit/unit.h"
 
-static void add(struct ry_sample *sample, enum ry_role role, int64_t version, bool is_trainable,
-                const char *id)
+static void add(struct ry_sample *sample, enum ry_segment_role role, int64_t version,
+                bool is_trainable, const char *id)
 {
     ry_sample_add_segment(sample, (struct ry_segment){role, sample->generation.token_ids.count,
                                                       version, is_trainable});
@@ -38,9 +38,9 @@ static void test_a_single_turn_needs_only_its_versions(void **state)
     struct ry_sample sample = {0};
 
     (void)state;
-    add(&sample, RY_ROLE_ASSISTANT, 3, true, "10");
-    add(&sample, RY_ROLE_ASSISTANT, 3, true, "11");
-    add(&sample, RY_ROLE_ASSISTANT, 4, true, "12");
+    add(&sample, RY_SEGMENT_ASSISTANT, 3, true, "10");
+    add(&sample, RY_SEGMENT_ASSISTANT, 3, true, "11");
+    add(&sample, RY_SEGMENT_ASSISTANT, 4, true, "12");
     struct ry_buffer record = record_of(&sample);
 
     assert_true(has(&record, "\"weight_versions\": [3, 4], \"version_starts\": [0, 2]"));
@@ -55,10 +55,10 @@ static void test_other_roles_are_kept_and_have_no_version(void **state)
     struct ry_sample sample = {0};
 
     (void)state;
-    add(&sample, RY_ROLE_ASSISTANT, 3, false, "10");
-    add(&sample, RY_ROLE_TOOL, 0, false, "20");
-    add(&sample, RY_ROLE_USER, 0, false, "30");
-    add(&sample, RY_ROLE_ASSISTANT, 5, true, "11");
+    add(&sample, RY_SEGMENT_ASSISTANT, 3, false, "10");
+    add(&sample, RY_SEGMENT_TOOL, 0, false, "20");
+    add(&sample, RY_SEGMENT_USER, 0, false, "30");
+    add(&sample, RY_SEGMENT_ASSISTANT, 5, true, "11");
     struct ry_buffer record = record_of(&sample);
 
     assert_true(has(&record, "\"token_ids\": [10,20,30,11], \"logprobs\": [null,null,null,-0.5]"));

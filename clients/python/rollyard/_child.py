@@ -51,10 +51,10 @@ class Child(ExitStack):
 
     def connect(self, function: Callable[[Any], Any]) -> str:
         """Gives the model's name under which the command reaches this function."""
-        from rollyard._evaluator import Desk
+        from rollyard._evaluator import EvaluatorServer
 
         ours, theirs = self._pair()
-        self._selector.register(ours, selectors.EVENT_READ, Desk(function, ours).answer)
+        self._selector.register(ours, selectors.EVENT_READ, EvaluatorServer(function, ours).answer)
         self._connections.append(ours)
         self._inherited.append(theirs)
         return f"piped:{theirs.fileno()}:{len(self._connections) - 1}"

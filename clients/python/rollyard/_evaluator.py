@@ -29,7 +29,7 @@ def _on_host(array: Any, what: str) -> Any:
         raise TypeError(f"the evaluator's {what} are not an array of numbers: {error}") from error
 
 
-class Desk:
+class EvaluatorServer:
     """Answers the command's batches for one function."""
 
     def __init__(self, function: Callable[[Any], Any], connection: socket.socket) -> None:

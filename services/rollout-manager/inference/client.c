@@ -435,7 +435,7 @@ static void begin_segment(struct ry_engine_call *call)
     struct ry_sample *sample = &call->request->sample;
 
     ry_sample_add_segment(sample,
-                          (struct ry_segment){.role = RY_ROLE_ASSISTANT,
+                          (struct ry_segment){.role = RY_SEGMENT_ASSISTANT,
                                               .first_token = sample->generation.token_ids.count,
                                               .version = call->engine->weight_version,
                                               .is_trainable = true});

@@ -11,7 +11,7 @@ void ry_sample_add_segment(struct ry_sample *sample, struct ry_segment segment)
 {
     const struct ry_segment *last = last_segment(sample);
 
-    assert(!segment.is_trainable || segment.role == RY_ROLE_ASSISTANT);
+    assert(!segment.is_trainable || segment.role == RY_SEGMENT_ASSISTANT);
     if (!last || last->role != segment.role || last->version != segment.version ||
         last->is_trainable != segment.is_trainable)
         ry_buffer_append(&sample->segments,
@@ -33,7 +33,7 @@ struct ry_version_range ry_sample_versions(const struct ry_sample *sample)
     for (size_t i = 0, seen = 0; i < ry_segment_count(sample); i++) {
         const struct ry_segment *segment = ry_segment_at(sample, i);
 
-        if (segment->role != RY_ROLE_ASSISTANT)
+        if (segment->role != RY_SEGMENT_ASSISTANT)
             continue;
         if (!seen++ || segment->version < range.oldest)
             range.oldest = segment->version;
@@ -48,8 +48,8 @@ size_t ry_sample_turns(const struct ry_sample *sample)
     size_t turns = 0;
 
     for (size_t i = 0; i < ry_segment_count(sample); i++)
-        turns += ry_segment_at(sample, i)->role == RY_ROLE_ASSISTANT &&
-                 (!i || ry_segment_at(sample, i - 1)->role != RY_ROLE_ASSISTANT);
+        turns += ry_segment_at(sample, i)->role == RY_SEGMENT_ASSISTANT &&
+                 (!i || ry_segment_at(sample, i - 1)->role != RY_SEGMENT_ASSISTANT);
     return turns;
 }
 

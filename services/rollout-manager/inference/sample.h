@@ -8,10 +8,10 @@
 
 #include "rollout-manager/inference/generation.h"
 
-enum ry_role { RY_ROLE_ASSISTANT, RY_ROLE_USER, RY_ROLE_TOOL, RY_ROLE_COUNT };
+enum ry_segment_role { RY_SEGMENT_ASSISTANT, RY_SEGMENT_USER, RY_SEGMENT_TOOL, RY_SEGMENT_ROLES };
 
 struct ry_segment {
-    enum ry_role role;
+    enum ry_segment_role role;
     size_t first_token;
     int64_t version;   /* Of the weights. Only the assistant's counts. */
     bool is_trainable; /* Its tokens are in the loss mask. */

@@ -49,12 +49,17 @@ static void show_header(struct ry_rollout *rollout)
     show(rollout, &idle, true);
 }
 
-void ry_rollout_list(struct ry_rollout *rollout)
+static void list(struct ry_rollout *rollout)
 {
-    show_header(rollout);
     pthread_mutex_lock(&rollout->job.table->lock);
     ry_job_list(&rollout->job, rollout->header.created);
     pthread_mutex_unlock(&rollout->job.table->lock);
+}
+
+void ry_rollout_list(struct ry_rollout *rollout)
+{
+    show_header(rollout);
+    list(rollout);
 }
 
 static void end_work(struct ry_rollout *rollout)
@@ -282,13 +287,15 @@ static enum ry_code load(struct ry_job *job, struct ry_error *error)
 
     if (!code && !(code = ry_journal_read_header(rollout->journal, &rollout->header,
                                                  &rollout->settings, error)))
-        ry_rollout_list(rollout);
+        show_header(rollout);
     close_job(job);
+    if (code)
+        return code;
     /* A command first compares its inputs. A job that cannot start is listed as failed. */
-    if (!code && rollout->header.state == RY_JOB_RUNNING &&
-        !ry_rollouts_of(rollout)->resources.is_command)
+    if (rollout->header.state == RY_JOB_RUNNING && !ry_rollouts_of(rollout)->resources.is_command)
         ry_rollout_start(rollout, error);
-    return code;
+    list(rollout);
+    return RY_OK;
 }
 
 static enum ry_code cancel(struct ry_job *job, struct ry_error *error)

@@ -22,7 +22,7 @@ void ry_controller_add_reasons(struct ry_controller *controller, Ry__Cluster *cl
 
 void ry_controller_write_metrics(struct ry_controller *controller, struct ry_buffer *out);
 
-/* Gives Docker a few seconds to answer, and frees the steward. */
+/* Gives Docker a few seconds to answer, and frees the controller. */
 void ry_controller_stop(struct ry_controller *controller);
 
 #endif

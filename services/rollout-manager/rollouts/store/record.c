@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-static const char *const ROLES[RY_ROLE_COUNT] = {
-    [RY_ROLE_ASSISTANT] = "assistant", [RY_ROLE_USER] = "user", [RY_ROLE_TOOL] = "tool"};
+static const char *const ROLES[RY_SEGMENT_ROLES] = {
+    [RY_SEGMENT_ASSISTANT] = "assistant", [RY_SEGMENT_USER] = "user", [RY_SEGMENT_TOOL] = "tool"};
 static const char *const LOGPROBS_KINDS[] = {"raw", "processed", "unknown"};
 
 /* A generation keeps the insides of JSON values, so that more can be added to them. */
@@ -56,7 +56,7 @@ static void put_assistants(struct ry_buffer *out, const struct ry_sample *sample
     for (size_t i = 0; i < ry_segment_count(sample); i++) {
         const struct ry_segment *segment = ry_segment_at(sample, i);
 
-        if (segment->role != RY_ROLE_ASSISTANT)
+        if (segment->role != RY_SEGMENT_ASSISTANT)
             continue;
         ry_json_item(out);
         ry_buffer_append_number(out,
@@ -142,13 +142,13 @@ static bool read_segments(struct ry_json_value list, struct ry_sample *sample)
 {
     RY_JSON_FOR_EACH (items, list.text) {
         struct ry_segment segment = {
-            .role = index_among(ry_json_member(items.value, "role"), ROLES, RY_ROLE_COUNT),
+            .role = index_among(ry_json_member(items.value, "role"), ROLES, RY_SEGMENT_ROLES),
             .first_token = (size_t)number_of(ry_json_member(items.value, "first_token")),
             .version = number_of(ry_json_member(items.value, "weight_version")),
             .is_trainable = ry_str_is(ry_json_member(items.value, "trainable").text, "true")};
 
-        if (segment.role == RY_ROLE_COUNT ||
-            (segment.is_trainable && segment.role != RY_ROLE_ASSISTANT))
+        if (segment.role == RY_SEGMENT_ROLES ||
+            (segment.is_trainable && segment.role != RY_SEGMENT_ASSISTANT))
             return false;
         ry_sample_add_segment(sample, segment);
     }
@@ -166,7 +166,7 @@ static bool read_single_turn(struct ry_json_value versions, struct ry_json_value
 
     while (ry_json_next(&at_version, &version) && ry_json_next(&at_start, &start))
         ry_sample_add_segment(sample,
-                              (struct ry_segment){.role = RY_ROLE_ASSISTANT,
+                              (struct ry_segment){.role = RY_SEGMENT_ASSISTANT,
                                                   .first_token = (size_t)number_of(start.value),
                                                   .version = number_of(version.value),
                                                   .is_trainable = true});
@@ -242,7 +242,7 @@ void ry_record_write_message(struct ry_buffer *out, struct ry_str record)
     struct ry_json_value tool_calls = ry_json_member(sample, "tool_calls");
 
     ry_buffer_append_char(out, '{');
-    ry_json_put_text(out, "role", ROLES[RY_ROLE_ASSISTANT]);
+    ry_json_put_text(out, "role", ROLES[RY_SEGMENT_ASSISTANT]);
     ry_json_put_raw(out, "content", ry_json_member(sample, "response").text);
     if (reasoning.type == RY_JSON_STRING)
         ry_json_put_raw(out, "reasoning_content", reasoning.text);

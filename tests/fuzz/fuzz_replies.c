@@ -1,6 +1,7 @@
 /* Engines' replies. The first byte picks the dialect, and where a stream is split. Whatever is kept
  * must be strict JSON for jansson, with as many tokens as is claimed. */
 #include "rollout-manager/inference/dialects/reply.h"
+#include "rollout-manager/rollouts/store/record.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <jansson.h>
@@ -24,6 +25,16 @@ static void check_json(const char *opener, const struct ry_buffer *inside, const
     require(!memchr(text.data, '\n', text.size), "it is on one line");
     json_decref(value);
     ry_buffer_free(&text);
+}
+
+/* The same bytes as a stored sample. */
+static void read_as_record(struct ry_str bytes)
+{
+    struct ry_sample sample = {0};
+
+    if (ry_str_at(bytes, 0) == '{' && ry_record_read(bytes, &sample))
+        require(ry_sample_turns(&sample) <= ry_segment_count(&sample), "a turn has a segment");
+    ry_sample_free(&sample);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -57,6 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 "ids and logprobs pair up");
     require(ry_reply_classify(400 + choice, bytes, &problem) != RY_GENERATED,
             "a refusal is no sample");
+    read_as_record(bytes);
     ry_generation_free(&kept);
     ry_reply_piece_free(&scratch);
     return 0;

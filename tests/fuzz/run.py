@@ -143,6 +143,13 @@ def plan_seeds() -> list[bytes]:
     return [*(text.encode() for text in texts), sent, *stored_files()]
 
 
+def record_seeds() -> list[bytes]:
+    return [
+        b'\0{"token_ids": [1,2], "weight_versions": [0, 1], "version_starts": [0, 1]}',
+        b'\0{"segments": [{"role": "tool", "first_token": 1, "trainable": false}]}',
+    ]
+
+
 def reply_seeds() -> list[bytes]:
     made = model.generate(b"1+1", 0, 8, [6])
     wishes = dict.fromkeys(["logprobs", "return_token_ids", "return_logprob", "n_probs"], 1)
@@ -310,7 +317,7 @@ def main() -> None:
         "request": request_seeds(),
         "settings": settings_seeds(),
         "messages": message_seeds(),
-        "replies": reply_seeds(),
+        "replies": reply_seeds() + record_seeds(),
         "rollout": rollout_seeds(),
         "selfplay": selfplay_seeds(),
         "tar": tar_seeds(),

@@ -69,9 +69,12 @@ static void open_connection(struct ry_database *database, const char *path, int 
     ry_database_script(database, "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -512");
 }
 
-void ry_database_open(struct ry_database *database, const char *path, bool may_create)
+void ry_database_open(struct ry_database *database, const char *path, bool may_create,
+                      bool has_readers)
 {
     open_connection(database, path, may_create ? SQLITE_OPEN_CREATE : 0);
+    if (!has_readers)
+        ry_database_script(database, "PRAGMA locking_mode = EXCLUSIVE");
     /* The limit is twice the size at which the log is emptied, so it only undoes a large write. */
     ry_database_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                                  "PRAGMA journal_size_limit = 8388608; BEGIN IMMEDIATE; COMMIT");

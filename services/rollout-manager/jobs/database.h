@@ -23,8 +23,10 @@ struct ry_database {
 };
 
 /* Borrows `path`, and keeps other processes out until the close, which is due after a failure too.
- * A commit is on disk when it returns. */
-void ry_database_open(struct ry_database *database, const char *path, bool may_create);
+ * Unless it `has_readers`, it keeps out this process's other connections as well. A commit is on
+ * disk when it returns. */
+void ry_database_open(struct ry_database *database, const char *path, bool may_create,
+                      bool has_readers);
 
 /* A connection that cannot write, beside the one that this process has open. Neither waits for the
  * other, and it sees only what is committed. */

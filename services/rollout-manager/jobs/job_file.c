@@ -62,7 +62,7 @@ int ry_job_file_open(struct ry_database *database, const struct ry_job_paths *pa
 {
     struct ry_error error;
 
-    ry_database_open(database, paths->file, may_create);
+    ry_database_open(database, paths->file, may_create, format->has_readers);
     bool is_empty =
         !ry_database_number(ry_database_run(database, "SELECT count(*) FROM sqlite_master", ""));
     int version = (int)ry_database_number(ry_database_run(database, "PRAGMA user_version", ""));

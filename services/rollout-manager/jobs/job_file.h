@@ -15,6 +15,7 @@ struct ry_job_format {
     const char *name;    /* As in "a generation job". */
     int64_t application; /* SQLite's application_id. */
     int version;
+    bool has_readers; /* As for ry_database_open. */
     const char *schema;
 };
 

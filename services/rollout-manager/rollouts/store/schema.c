@@ -76,6 +76,7 @@ const struct ry_job_format RY_JOURNAL_FORMAT = {
     .name = "generation",
     .application = 0x52797264, /* "Ryrd" */
     .version = 2,
+    .has_readers = true,
     .schema =
         "CREATE TABLE job (one INTEGER PRIMARY KEY, settings TEXT, prompts_hash INT, created REAL,"
         "  state INT, skips_merge INT, problem TEXT, ran_out INT, is_damaged INT);"

@@ -379,15 +379,17 @@ static void test_other_jobs_are_left_alone(void **state)
     assert_true(ry_make_directories("other/shards", &error));
     assert_int_equal(ry_game_store_open("other", false, &other, &error), RY_ABSENT);
     assert_refused(!ry_game_store_open("other", true, &other, &error), "belongs to no job");
-    assert_refused(!ry_journal_open("other", true, &journal, &error), "but the job has shards");
+    assert_refused(!ry_journal_open("other", RY_JOURNAL_TO_WRITE, &journal, &error),
+                   "but the job has shards");
     assert_int_equal(rmdir("other/shards"), 0);
-    assert_int_equal(ry_journal_open("other", true, &journal, &error), RY_OK);
+    assert_int_equal(ry_journal_open("other", RY_JOURNAL_TO_WRITE, &journal, &error), RY_OK);
     ry_journal_close(journal);
     assert_refused(!ry_game_store_open("other", true, &other, &error), "is a generation job");
     ry_database_script(&store->database, "INSERT INTO games (number, shard) VALUES (3, 4096)");
     ry_game_store_close(store);
     assert_refused(!ry_game_store_open(".", true, &store, &error), "is damaged at game 3");
-    assert_refused(!ry_journal_open(".", true, &journal, &error), "is a self-play job");
+    assert_refused(!ry_journal_open(".", RY_JOURNAL_TO_WRITE, &journal, &error),
+                   "is a self-play job");
     assert_int_equal(unlink("job.sqlite"), 0);
     reopen();
     ry_database_script(&store->database, "PRAGMA user_version = 2");

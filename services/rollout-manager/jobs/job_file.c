@@ -31,6 +31,14 @@ static void create(struct ry_database *database, const struct ry_job_format *for
     ry_database_script(database, "COMMIT");
 }
 
+/* For a message only, so a kind need not be here. */
+static const char *name_of(int64_t application)
+{
+    if (application == RY_GENERATION_APPLICATION)
+        return "generation";
+    return application == RY_SELFPLAY_APPLICATION ? "self-play" : "different";
+}
+
 static bool check(struct ry_database *database, const struct ry_job_format *format, int version,
                   struct ry_error *error)
 {
@@ -40,8 +48,8 @@ static bool check(struct ry_database *database, const struct ry_job_format *form
     if (application >> 16 != APPLICATION_PREFIX || version < 1)
         return ry_fail(error, "%s is not a job of Rollyard's", database->path);
     if (application != format->application)
-        return ry_fail(error, "%s is another kind of job, not a %s job; use another directory",
-                       database->path, format->name);
+        return ry_fail(error, "%s is a %s job, not a %s job; use another directory", database->path,
+                       name_of(application), format->name);
     return version <= format->version ||
            ry_fail(error, "%s has format version %d, from a newer Rollyard", database->path,
                    version);

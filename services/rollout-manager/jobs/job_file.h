@@ -11,6 +11,11 @@
 
 struct ry_database;
 
+enum {
+    RY_GENERATION_APPLICATION = 0x52797264, /* "Ryrd" */
+    RY_SELFPLAY_APPLICATION = 0x52797370,   /* "Rysp" */
+};
+
 struct ry_job_format {
     const char *name;    /* As in "a generation job". */
     int64_t application; /* SQLite's application_id. */

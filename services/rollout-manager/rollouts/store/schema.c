@@ -74,7 +74,7 @@ void ry_schema_migrate(struct ry_database *database)
 
 const struct ry_job_format RY_JOURNAL_FORMAT = {
     .name = "generation",
-    .application = 0x52797264, /* "Ryrd" */
+    .application = RY_GENERATION_APPLICATION,
     .version = 2,
     .has_readers = true,
     .schema =

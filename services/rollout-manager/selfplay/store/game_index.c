@@ -11,7 +11,7 @@
 
 const struct ry_job_format RY_GAME_STORE_FORMAT = {
     .name = "self-play",
-    .application = 0x52797370, /* "Rysp" */
+    .application = RY_SELFPLAY_APPLICATION,
     .version = 1,
     .schema = "CREATE TABLE notes (key TEXT PRIMARY KEY, text TEXT);"
               "CREATE TABLE games (number INTEGER PRIMARY KEY, shard INT, start INT, size INT,"

@@ -221,7 +221,7 @@ def test_a_job_survives_a_lost_reply_and_broken_streams(client, relay, engines):
     assert [group["sequence"] for group in whole] == list(range(12))
 
     client.close()
-    relay.faults = [5000, 5000]
+    relay.faults = [12_000, 12_000]
     assert list(client.groups(job)) == whole
     assert relay.saw("from=0") == 2
     assert relay.saw("from=") == 4

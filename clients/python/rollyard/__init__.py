@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rollyard import games
+    from rollyard._batch import Batch, to_batch
     from rollyard._errors import PlanError, RollyardError, ScoringError, ServiceError
+    from rollyard._evaluation import Evaluation, EvaluationResult
     from rollyard._planning import plan
     from rollyard._result import Result
+    from rollyard._run import Run, Step
     from rollyard._scoring import score, verify
     from rollyard._selfplay import arena, selfplay
     from rollyard.client import AsyncClient, Client, rollout
@@ -16,26 +19,35 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncClient",
+    "Batch",
     "Client",
+    "Evaluation",
+    "EvaluationResult",
     "PlanError",
     "Result",
     "RollyardError",
+    "Run",
     "ScoringError",
     "ServiceError",
+    "Step",
     "arena",
     "games",
     "plan",
     "rollout",
     "score",
     "selfplay",
+    "to_batch",
     "verify",
 ]
 
 # Each is imported on first use, so that the command does not wait for asyncio or the library.
 _MODULES = {
+    "_batch": ("Batch", "to_batch"),
     "_errors": ("PlanError", "RollyardError", "ScoringError", "ServiceError"),
+    "_evaluation": ("Evaluation", "EvaluationResult"),
     "_planning": ("plan",),
     "_result": ("Result",),
+    "_run": ("Run", "Step"),
     "_scoring": ("score", "verify"),
     "_selfplay": ("arena", "selfplay"),
     "client": ("AsyncClient", "Client", "rollout"),

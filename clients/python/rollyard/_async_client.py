@@ -87,6 +87,7 @@ class AsyncClient:
     ready = _awaitable(Client.ready)
     score = _awaitable(Client.score)
     submit = _awaitable(Client.submit)
+    append = _awaitable(Client.append)
     jobs = _awaitable(Client.jobs)
     status = _awaitable(Client.status)
     wait = _awaitable(Client.wait, may_last=True)
@@ -101,6 +102,9 @@ class AsyncClient:
     remove_engine = _awaitable(Client.remove_engine)
     pause_engines = _awaitable(Client.pause_engines)
     resume_engines = _awaitable(Client.resume_engines)
+    update_weights = _awaitable(Client.update_weights)
+    sleep_engines = _awaitable(Client.sleep_engines)
+    wake_engines = _awaitable(Client.wake_engines)
 
     async def groups(
         self, job: str, *, step: int | None = None, start: int = 0

@@ -59,6 +59,29 @@ class Child(ExitStack):
         self._inherited.append(theirs)
         return f"piped:{theirs.fileno()}:{len(self._connections) - 1}"
 
+    def start(
+        self,
+        arguments: Sequence[str],
+        output: IO[bytes] | int,
+        variables: Mapping[str, str] | None = None,
+    ) -> "subprocess.Popen[bytes]":
+        """Leaves the command running. Its output and messages go to `output`."""
+        _, lifeline = self._pair()
+        process = subprocess.Popen(
+            [program(), *arguments],
+            stdin=lifeline.fileno(),
+            stdout=output,
+            stderr=output,
+            pass_fds=[end.fileno() for end in self._inherited],
+            env=environment() | dict(variables or {}),
+            start_new_session=True,  # So that Ctrl-C stops it only once, from here.
+        )
+        self.callback(self._stop, process)
+        _end_on_hangup(process, lifeline)
+        for end in lifeline, *self._inherited:
+            end.close()
+        return process
+
     def run(
         self,
         arguments: Sequence[str],
@@ -70,20 +93,7 @@ class Child(ExitStack):
 
         With `results`, rows that are errors do not fail it, so long as it wrote that file.
         """
-        _, lifeline = self._pair()
-        process = subprocess.Popen(
-            [program(), *arguments],
-            stdin=lifeline.fileno(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            pass_fds=[end.fileno() for end in self._inherited],
-            env=environment() | dict(variables or {}),
-            start_new_session=True,  # So that Ctrl-C stops it only once, from here.
-        )
-        self.callback(self._stop, process)
-        _end_on_hangup(process, lifeline)
-        for end in lifeline, *self._inherited:
-            end.close()
+        process = self.start(arguments, subprocess.PIPE, variables)
         self._listen(process.stdout, self._output.extend)
         self._listen(process.stderr, self._hear)
         while self._selector.get_map():

@@ -3,23 +3,28 @@
 import contextlib
 import time
 import uuid
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from rollyard._environment import variable
 from rollyard._errors import ServiceError
 from rollyard._http import Retries, Setback, Transport
-from rollyard._jobs import Rows, job_settings, prompt_rows
+from rollyard._jobs import Rows, StrPath, job_settings
 from rollyard._result import Result
 from rollyard._rows import Options, option_strings, rows_json, to_json
+from rollyard._submission import Piece, pieces
 
 Json = dict[str, Any]
+Engines = str | Sequence[str] | None
 
 BATCH_BYTES = 4 * 1024 * 1024
 BATCH_ROWS = 8192
 LONGEST_POLL = 10.0
 STEADY_STREAM_SECONDS = 10.0
+STREAM_STATUSES = {"internal": 500, "already_exists": 409}
+ENGINE_SETTINGS = ("kind", "max_in_flight", "logprobs_kind")
 
 
 def _batches(rows: Iterable[str]) -> Iterator[list[bytes]]:
@@ -54,6 +59,53 @@ def _job_path(job: str, rest: str = "") -> str:
     if not job:
         raise ValueError("a job's id must not be empty")
     return f"/v1/rollouts/{quote(job, safe='')}{rest}"
+
+
+def _query(**parameters: Any) -> str:
+    given = {key: value for key, value in parameters.items() if value is not None}
+    return "?" + urlencode(given, quote_via=quote) if given else ""
+
+
+def _scope(job: str | None, engines: Engines) -> Json:
+    """An empty one is the manager's to refuse: it must not come to mean every engine."""
+    return {"job": job, "engines": [engines] if isinstance(engines, str) else engines}
+
+
+def _for_engines(path: StrPath | None) -> str | None:
+    """An engine has another working directory, and may have files that this machine lacks."""
+    if path is None:
+        return None
+    return str(Path(path).absolute()) if str(path) and Path(path).exists() else str(path)
+
+
+def versions_in(group: Json) -> set[int]:
+    return {each for sample in group["samples"] for each in sample.get("weight_versions") or ()}
+
+
+class _Witness:
+    """The group with the newest weights among those that a stream has given.
+
+    A rollback that voids any of those groups voids this one. So a stream that broke is opened again
+    here, and goes on only if this group is as it was.
+    """
+
+    def __init__(self, group: Json) -> None:
+        self.sequence: int = group["sequence"]
+        self.version = max(versions_in(group), default=-1)
+        self.fingerprint = hash(
+            tuple(
+                (each["response"], *each.get("weight_versions", ()), *(each.get("logprobs") or ()))
+                for each in group["samples"]
+            )
+        )
+
+    def check(self, job: str, group: Json | None) -> None:
+        if not group or vars(_Witness(group)) != vars(self):
+            raise ServiceError(
+                f"job {job}: groups that this stream gave were made again while it was broken, as "
+                "after a rollback; read them again from the start",
+                status=409,
+            )
 
 
 class Client:
@@ -96,7 +148,7 @@ class Client:
         """Closes the idle connections. The client can still be used."""
         self._transport.close()
 
-    def _post(self, path: str, **body: Any) -> Json:
+    def _post(self, path: str, /, **body: Any) -> Json:
         given = {key: value for key, value in body.items() if value is not None}
         return self._transport.call("POST", path, to_json(given).encode())
 
@@ -147,10 +199,90 @@ class Client:
         return [_result(line) for line in lines]
 
     def submit(self, /, prompts: Rows, *, id: str | None = None, **settings: Any) -> str:
-        """Starts a rollout job, and gives its id. With the same id, a repeat finds the same job."""
+        """Starts a rollout job, and gives its id. With the same id, a repeat finds the same job.
+
+        The prompts are read once, and sent in pieces. A repeat sends what an interruption left out.
+        """
         job = id or uuid.uuid4().hex
-        self._post("/v1/rollouts", id=job, prompts=prompt_rows(prompts), **job_settings(settings))
+        settings = job_settings(settings)
+        try:
+            self._submit(prompts, job, settings)
+        except Exception as error:
+            # Nobody could complete a job whose id they were never told.
+            if not id and not (isinstance(error, ServiceError) and error.status is None):
+                with contextlib.suppress(Setback, ServiceError):
+                    self._transport.call_once("DELETE", _job_path(job))
+            raise
         return job
+
+    def _submit(self, prompts: Rows, job: str, settings: Json) -> Json:
+        """A job that lacks some of its prompts has no steps yet, or else is cancelled.
+
+        So it generates nothing before a shuffle can cover them all, and is never taken for done.
+        """
+        has_steps = "groups" in settings
+        first_step = settings.get("first_step", 0)
+        held = {"steps": first_step} if has_steps else {}
+        status: Json = {}
+        requests = 0
+
+        def post(piece: Piece) -> None:
+            nonlocal status, requests
+            if not piece.offset:
+                members = {"id": job} | settings | ({} if piece.is_last else held)
+                status = self._transport.call("POST", "/v1/rollouts", piece.body(members))
+            else:
+                if piece.end > status["prompts"]:
+                    self._hold(status)
+                status = self._append(job, piece, settings.get("columns"))
+            requests += 1
+
+        count = 0
+        for piece in pieces(prompts):
+            count = piece.end
+            piece.send(post)
+        if requests == 1:
+            return status
+        if status["prompts"] != count:
+            message = f"job {job} has {status['prompts']} prompts, but only {count} were given"
+            raise ServiceError(message, status=409)
+        if not has_steps:
+            return self.resume(job) if status["state"] == "cancelled" else status
+        steps = settings.get("steps", first_step + 1)
+        return self.steps(job, steps) if steps > status["settings"]["steps"] else status
+
+    def _hold(self, status: Json) -> None:
+        """Before a submission gives a job prompts that it does not have."""
+        job, settings = status["id"], status["settings"]
+        if settings.get("groups") and status["tokens"]:
+            raise ServiceError(
+                f"job {job} was begun with {status['prompts']} prompts, and more were given now; "
+                "add those with append",
+                status=409,
+            )
+        if not settings.get("groups") and status["state"] == "running":
+            self.cancel(job)
+
+    def append(
+        self,
+        job: str,
+        prompts: Rows,
+        *,
+        offset: int | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> Json:
+        """Gives the job more prompts, and returns its status.
+
+        With `offset`, the number of prompts before these, a repeat is harmless.
+        """
+        status: Json = {}
+        for piece in pieces(prompts, self.status(job)["prompts"] if offset is None else offset):
+            piece.send(lambda part: status.update(self._append(job, part, columns)))
+        return status
+
+    def _append(self, job: str, piece: Piece, columns: Mapping[str, str] | None) -> Json:
+        members = {"offset": piece.offset} | ({"columns": columns} if columns else {})
+        return self._transport.call("POST", _job_path(job, "/prompts"), piece.body(members))
 
     def jobs(self) -> list[Json]:
         """The status of every job, oldest first."""
@@ -178,21 +310,26 @@ class Client:
     ) -> Generator[Json, None, None]:
         """Each group once, as it finishes, from the sequence `start` to the job's or step's end.
 
-        If the job fails or is cancelled, ServiceError follows the last group.
+        If the job fails or is cancelled, ServiceError follows the last group. Its status is 409 if
+        a rollback has voided groups, which must then be read again from the start.
         """
-        path = _job_path(job, "/groups?" + ("" if step is None else f"step={step}&"))
         retries = Retries(self._transport.patience)
+        witness: _Witness | None = None
         while True:
             opened, first = time.monotonic(), start
+            sequence = witness.sequence if witness else start
             try:
-                with contextlib.closing(self._transport.lines_once(f"{path}from={start}")) as lines:
-                    for line in lines:
-                        if "error" in line:
-                            status = 500 if line["error"]["code"] == "internal" else 422
-                            message = f"job {job}: {line['error']['message']}"
-                            raise ServiceError(message, status=status)
-                        start = line["sequence"] + 1
-                        yield line
+                with contextlib.closing(self._groups_once(job, step, sequence)) as groups:
+                    if witness:
+                        witness.check(job, next(groups, None))
+                    for group in groups:
+                        if group["sequence"] < start:
+                            continue
+                        start, latest = group["sequence"] + 1, _Witness(group)
+                        witness = (
+                            witness if witness and witness.version > latest.version else latest
+                        )
+                        yield group
                 return
             except Setback as setback:
                 # A stream is silent while long samples are made, so silence is no failure if the
@@ -206,14 +343,35 @@ class Client:
                     retries = Retries(self._transport.patience)
                 retries.wait_out(setback)
 
-    def samples(self, job: str) -> list[Json]:
-        """Those of the groups delivered so far, by step, prompt and sample."""
-        path = _job_path(job, "/samples")
+    def _groups_once(self, job: str, step: int | None, start: int) -> Generator[Json, None, None]:
+        path = _job_path(job, "/groups" + _query(step=step, **{"from": start}))
+        with contextlib.closing(self._transport.lines_once(path)) as lines:
+            for line in lines:
+                if error := line.get("error"):
+                    status = STREAM_STATUSES.get(error["code"], 422)
+                    raise ServiceError(f"job {job}: {error['message']}", status=status)
+                yield line
+
+    def samples(
+        self,
+        job: str,
+        *,
+        step: int | None = None,
+        status: str | None = None,
+        prompt_id: str | int | None = None,
+        data_source: str | None = None,
+        limit: int | None = None,
+    ) -> list[Json]:
+        """Those of the groups delivered so far that fit the filters, by step, prompt and sample."""
+        query = _query(
+            step=step, status=status, prompt_id=prompt_id, data_source=data_source, limit=limit
+        )
+        path = _job_path(job, "/samples" + query)
         return self._transport.retry(lambda: list(self._transport.lines_once(path)))
 
-    def summary(self, job: str) -> Json:
-        """Verdicts, pass@k, lengths and the engines' shares."""
-        return self._transport.call("GET", _job_path(job, "/summary"))
+    def summary(self, job: str, *, step: int | None = None) -> Json:
+        """Verdicts, pass@k, lengths and the engines' shares, of the job or of one step."""
+        return self._transport.call("GET", _job_path(job, "/summary" + _query(step=step)))
 
     def cancel(self, job: str) -> Json:
         """Stops the job, and keeps what it has."""
@@ -253,10 +411,52 @@ class Client:
     def remove_engine(self, url: str) -> Json:
         return self._transport.call("DELETE", f"/v1/engines?url={quote(url, safe='')}")
 
-    def pause_engines(self, *, mode: str = "abort") -> Json:
-        """Returns when the engines hold no request. The mode "wait" lets requests finish."""
-        return self._post("/v1/engines/pause", mode=mode)
+    # Each of these is about the engines of `job`, or `engines`, or else every engine.
 
-    def resume_engines(self, weight_version: int | None = None) -> Json:
+    def pause_engines(
+        self, *, mode: str = "abort", job: str | None = None, engines: Engines = None
+    ) -> Json:
+        """Returns when the engines hold no request. The mode "wait" lets requests finish."""
+        return self._post("/v1/engines/pause", mode=mode, **_scope(job, engines))
+
+    def resume_engines(
+        self, weight_version: int | None = None, *, job: str | None = None, engines: Engines = None
+    ) -> Json:
         """Ends a pause, and says which weights the engines now have."""
-        return self._post("/v1/engines/resume", weight_version=weight_version)
+        scope = _scope(job, engines)
+        return self._post("/v1/engines/resume", weight_version=weight_version, **scope)
+
+    def update_weights(
+        self,
+        weight_version: int,
+        *,
+        path: StrPath | None = None,
+        lora: StrPath | None = None,
+        job: str | None = None,
+        engines: Engines = None,
+    ) -> Json:
+        """Pauses the engines, has them load a model or an adapter from a directory, and resumes."""
+        return self._post(
+            "/v1/engines/weights",
+            weight_version=weight_version,
+            path=_for_engines(path),
+            lora=_for_engines(lora),
+            **_scope(job, engines),
+        )
+
+    def sleep_engines(self, *, job: str | None = None, engines: Engines = None) -> Json:
+        """Has the engines give their GPUs' memory to a colocated trainer."""
+        return self._post("/v1/engines/sleep", **_scope(job, engines))
+
+    def wake_engines(self, *, job: str | None = None, engines: Engines = None) -> Json:
+        """Has them take it back."""
+        return self._post("/v1/engines/wake", **_scope(job, engines))
+
+
+def describe_engines(client: Client, settings: Json, api_key: str | None) -> Json:
+    """Gives the pool those settings that are about the engines, and returns the job's own."""
+    described = {key: settings[key] for key in ENGINE_SETTINGS if key in settings}
+    if described or api_key:
+        for engine in settings.get("engines", ()):
+            client.add_engine(engine, api_key=api_key or None, **described)
+    return {key: value for key, value in settings.items() if key not in described}

@@ -1,25 +1,43 @@
 """A rollout job's prompts and settings, in the form that the manager and the command share."""
 
 import json
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rollyard._rows import option_strings, to_json
 
 Rows = Iterable[Mapping[str, Any]]
+StrPath = str | os.PathLike[str]
+Prompts = Rows | StrPath | Iterable[StrPath]
 
 
-def prompt_rows(prompts: Rows) -> list[Mapping[str, Any]]:
-    rows = list(prompts)
-    for number, row in enumerate(rows):
+def checked_rows(prompts: Rows) -> Iterator[Mapping[str, Any]]:
+    number = -1
+    for number, row in enumerate(prompts):
         if not isinstance(row, Mapping):
             raise TypeError(
                 f"prompts[{number}] is of type {type(row).__name__}; it must be a row such as "
                 '{"prompt": ..., "ground_truth": ...}'
             )
-    if not rows:
+        yield row
+    if number < 0:
         raise ValueError("there are no prompts")
-    return rows
+
+
+def prompt_rows(prompts: Rows) -> list[Mapping[str, Any]]:
+    return list(checked_rows(prompts))
+
+
+def rows_of(prompts: Any, settings: Mapping[str, Any]) -> tuple[Rows, dict[str, Any]]:
+    """The rows of Prompts, and the settings to go with them: a file's reader applies `columns`."""
+    rest = dict(settings)
+    items = prompts if isinstance(prompts, list | tuple) and prompts else [prompts]
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return prompts, rest
+    from rollyard._prompt_files import read_prompts
+
+    return read_prompts(items, columns=rest.pop("columns", None)), rest
 
 
 def job_settings(given: Mapping[str, Any]) -> dict[str, Any]:

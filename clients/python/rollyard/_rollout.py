@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from rollyard._child import Child
-from rollyard._client import Client, Json
+from rollyard._client import Client, Json, describe_engines
 from rollyard._environment import variable
 from rollyard._errors import RollyardError
 from rollyard._http import logger
 from rollyard._jobs import Rows, job_settings, prompt_rows
 from rollyard._rows import to_json
 
-ENGINE_SETTINGS = ("kind", "max_in_flight", "logprobs_kind")
 FLAG_NAMES = {"engines": "engine", "options": "option", "ground_truth": "gold"}
 KEYWORDS = {flag: key for key, flag in FLAG_NAMES.items()} | {
     f"{of}_column": "columns" for of in ("prompt", "gold", "id", "scorer", "options")
 }
 LISTS = ("engines", "stop")
-MAPPINGS = ("sampling", "extra", "options", "columns")
+MAPPINGS = ("sampling", "extra", "options", "columns", "mix")
 
 
 def rollout(
@@ -46,6 +45,8 @@ def rollout(
             isinstance(value, list) or isinstance(value, dict) != (key in MAPPINGS)
         ):
             raise ValueError(f"{key} must be {'a mapping' if key in MAPPINGS else 'one value'}")
+    if "keep_steps" in settings:
+        raise ValueError("rollout gives every step's samples, so it takes no keep_steps")
     if "id" in settings:
         raise ValueError("this job is not kept, so it takes no id; see Client.submit")
     url = variable("URL") if url is None else url
@@ -53,19 +54,25 @@ def rollout(
 
 
 def _on_manager(url: str, rows: Rows, settings: Json, api_key: str | None) -> list[Json]:
-    described = {key: settings.pop(key) for key in ENGINE_SETTINGS if key in settings}
-    if api_key:
-        described["api_key"] = api_key
     job = uuid.uuid4().hex
     with Client(url) as client:
-        for engine in settings.get("engines", ()) if described else ():
-            client.add_engine(engine, **described)
+        settings = describe_engines(client, settings, api_key)
         try:
             client.submit(rows, id=job, **settings)
+            if "groups" in settings and "max_staleness" in settings:
+                _read_steps(client, job)
             client.wait(job)
             return client.samples(job)
         finally:
             _discard(url, job)
+
+
+def _read_steps(client: Client, job: str) -> None:
+    """The manager holds generation back until a trainer has read the earlier steps."""
+    settings = client.status(job)["settings"]
+    for step in range(settings.get("first_step", 0), settings["steps"]):
+        for _group in client.groups(job, step=step):
+            pass
 
 
 def _discard(url: str, job: str) -> None:

@@ -1,0 +1,155 @@
+"""rollyard.to_batch: groups of samples as the arrays that a policy-gradient loss needs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+NO_VERSION = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A row for each sample: its prompt's tokens, and then its response's.
+
+    An array of tokens has the shape (samples, longest row), or (all tokens,) if it is packed. Each
+    of its entries is about the token at the same place of `input_ids`. Nothing is shifted.
+    """
+
+    input_ids: Any
+    position_ids: Any
+    """From 0 in each row, and 0 in the padding."""
+    attention_mask: Any
+    loss_mask: Any
+    """The response's tokens that have a logprob, in the samples that have a reward."""
+    old_logprobs: Any
+    """The engine's, and 0 outside `loss_mask`."""
+    weight_versions: Any
+    """Of the weights that made each token of a response, and -1 elsewhere."""
+    advantages: Any
+    """One for each sample, as are the next three. It is 0 without a reward."""
+    rewards: Any
+    sample_mask: Any
+    """Whether the sample has a reward."""
+    group_index: Any
+    """The place of its group among those given."""
+    cu_seqlens: Any
+    """The rows' lengths summed up, from 0. Packed, row i is [cu_seqlens[i]:cu_seqlens[i + 1]]."""
+
+
+class _Row(NamedTuple):
+    group_index: int
+    prompt: Sequence[int]
+    response: Sequence[int]
+    sample: Mapping[str, Any]
+
+    @property
+    def has_reward(self) -> bool:
+        return self.sample["reward"] is not None and self.sample["advantage"] is not None
+
+    @property
+    def length(self) -> int:
+        """An empty row gets one pad token, as attention to nothing gives NaN."""
+        return max(1, len(self.prompt) + len(self.response))
+
+
+def _row(group_index: int, group: Mapping[str, Any], sample: Mapping[str, Any]) -> _Row:
+    row = _Row(
+        group_index, group.get("prompt_token_ids") or (), sample.get("token_ids") or (), sample
+    )
+    name = f"groups[{group_index}], sample {sample.get('sample')}"
+    if sample["status"] == "error" and not row.has_reward:
+        return row
+    if not row.prompt or sample.get("token_ids") is None:
+        raise ValueError(
+            f"{name} has no token ids, as {sample.get('engine')} is not token-exact; "
+            "use an engine of the kind vllm, sglang or llama.cpp"
+        )
+    if len(sample.get("logprobs") or ()) != len(row.response):
+        raise ValueError(f"{name} lacks a logprob for each token; leave the job's `logprobs` on")
+    return row
+
+
+def _rows(groups: Iterable[Mapping[str, Any]]) -> list[_Row]:
+    rows = []
+    for index, group in enumerate(groups):
+        if not isinstance(group, Mapping) or "samples" not in group:
+            raise TypeError(f"groups[{index}] is not a group, such as Run and Client.groups give")
+        rows += [_row(index, group, sample) for sample in group["samples"]]
+    if not rows:
+        raise ValueError("there are no samples")
+    return rows
+
+
+def _fill(np: Any, row: _Row, start: int, arrays: Mapping[str, Any]) -> None:
+    """Writes the row into flat arrays."""
+    middle = start + len(row.prompt)
+    end = middle + len(row.response)
+    arrays["input_ids"][start:middle] = np.fromiter(row.prompt, np.int64, len(row.prompt))
+    arrays["input_ids"][middle:end] = np.fromiter(row.response, np.int64, len(row.response))
+    arrays["position_ids"][start:end] = np.arange(end - start)
+    arrays["attention_mask"][start : start + row.length] = True
+    if not row.response:
+        return
+    spans = zip(row.sample["version_starts"], row.sample["weight_versions"], strict=True)
+    for first, version in spans:
+        arrays["weight_versions"][middle + first : end] = version
+    if row.has_reward:
+        logprobs = np.fromiter(row.sample["logprobs"], np.float32, end - middle)  # None is NaN.
+        arrays["loss_mask"][middle:end] = is_known = np.isfinite(logprobs)
+        np.copyto(arrays["old_logprobs"][middle:end], logprobs, where=is_known)
+
+
+def _imported(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"rollyard.to_batch needs `pip install {name}`") from error
+
+
+def to_batch(
+    groups: Iterable[Mapping[str, Any]],
+    *,
+    tensors: Literal["numpy", "torch"] = "numpy",
+    pad_id: int = 0,
+    side: Literal["right", "left"] = "right",
+    packed: bool = False,
+) -> Batch:
+    """Every sample of the groups, in order. `side` is where the padding goes."""
+    if tensors not in ("numpy", "torch"):
+        raise ValueError(f'tensors must be "numpy" or "torch", not {tensors!r}')
+    if side not in ("right", "left"):
+        raise ValueError(f'side must be "right" or "left", not {side!r}')
+    if pad_id is None:
+        raise ValueError("pad_id is None, so the tokenizer may have no pad token; any id will do")
+    np = _imported("numpy")
+    convert = _imported("torch").from_numpy if tensors == "torch" else np.asarray
+    rows = _rows(groups)
+    lengths = np.array([row.length for row in rows])
+    offsets = np.concatenate([[0], lengths.cumsum()])
+    if offsets[-1] > np.iinfo(np.int32).max:
+        raise ValueError("a batch may have 2³¹ − 1 tokens; give fewer groups at a time")
+    width = lengths.max()
+    shape = (offsets[-1],) if packed else (len(rows), width)
+    padding_before = width - lengths if side == "left" else 0
+    starts = offsets[:-1] if packed else np.arange(len(rows)) * width + padding_before
+
+    arrays = {
+        "input_ids": np.full(shape, pad_id, np.int64),
+        "position_ids": np.zeros(shape, np.int64),
+        "attention_mask": np.zeros(shape, bool),
+        "loss_mask": np.zeros(shape, bool),
+        "old_logprobs": np.zeros(shape, np.float32),
+        "weight_versions": np.full(shape, NO_VERSION, np.int32),
+    }
+    flat = {name: array.reshape(-1) for name, array in arrays.items()}
+    for row, start in zip(rows, starts.tolist(), strict=True):
+        _fill(np, row, start, flat)
+
+    for name, key in ("advantages", "advantage"), ("rewards", "reward"):
+        values = [row.sample[key] if row.has_reward else 0 for row in rows]
+        arrays[name] = np.array(values, np.float32)
+    arrays["sample_mask"] = np.array([row.has_reward for row in rows])
+    arrays["group_index"] = np.array([row.group_index for row in rows], np.int64)
+    arrays["cu_seqlens"] = offsets.astype(np.int32)
+    return Batch(**{name: convert(array) for name, array in arrays.items()})

@@ -1,0 +1,60 @@
+"""A manager as a child process, for a trainer that has no other."""
+
+import contextlib
+import json
+import time
+from pathlib import Path
+
+from rollyard._child import Child
+from rollyard._command import COMPLAINT
+from rollyard._errors import RollyardError
+
+LOG_FILE = "manager.log"
+POLL_SECONDS = 0.02
+
+# The manager of a script that was just killed may still be saving its work.
+BUSY_COMPLAINT = "is using"
+LONGEST_BUSY = 30.0
+
+
+class PrivateManager(contextlib.ExitStack):
+    """It keeps its state in `directory`, listens on loopback, and never outlives this process."""
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__()
+        directory.mkdir(parents=True, exist_ok=True)
+        deadline = time.monotonic() + LONGEST_BUSY
+        while True:
+            try:
+                self.url = self._start(directory.absolute())
+                return
+            except RollyardError as error:
+                if BUSY_COMPLAINT not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)
+
+    def _start(self, directory: Path) -> str:
+        flags = ["--http=127.0.0.1:0", "--drain-timeout=1s", "--log-format=json"]
+        with contextlib.ExitStack() as starting, (directory / LOG_FILE).open("ab") as log:
+            child = starting.enter_context(Child())
+            start = log.tell()
+            process = child.start(["serve", f"--data={directory}", "--log-level=info", *flags], log)
+            while True:
+                has_ended = process.poll() is not None
+                lines = _lines_from(directory / LOG_FILE, start)
+                if has_ended:
+                    said = [line for line in lines if line.startswith(COMPLAINT)]
+                    cause = said[-1].removeprefix(COMPLAINT) if said else f"see {log.name}"
+                    raise RollyardError(f"the manager did not start: {cause}")
+                for event in (json.loads(line) for line in lines if line.startswith("{")):
+                    if event["message"] == "listening":
+                        self.push(starting.pop_all())
+                        return str(event["url"])
+                time.sleep(POLL_SECONDS)
+
+
+def _lines_from(path: Path, start: int) -> list[str]:
+    """Only those that are whole."""
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read().decode(errors="replace").split("\n")[:-1]

@@ -1,0 +1,268 @@
+"""rollyard.Run: the rollout side of a training loop.
+
+Step K is trained on by the weights of version K, and gives those of version K + 1. `_number` is
+the version that the trainer's weights have, or will have when it next hands them over, and
+`_is_synced` says whether the engines have been given that version. Nothing is asked for, read or
+evaluated until they have. All other state is the manager's, so a script that is run again goes on.
+"""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rollyard._client import Client, Json, describe_engines, versions_in
+from rollyard._errors import RollyardError, ServiceError
+from rollyard._evaluation import Evaluation, EvaluationJob, EvaluationResult
+from rollyard._http import logger
+from rollyard._jobs import Prompts, StrPath, job_settings, rows_of
+from rollyard._private_manager import PrivateManager
+
+Results = dict[str, EvaluationResult]
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    """From 0. It is also the version of the weights that train on this step."""
+    groups: list[Json] = field(repr=False)
+    summary: Json = field(repr=False)
+    evaluations: Results
+    """Those that were due, by name. They are of the weights before this step's training."""
+
+
+class Run:
+    """`for step in run:` train on step.groups, and then call run.update_weights.
+
+    The job `id` is on the manager at `url` or ROLLYARD_URL, or on a private one that keeps its
+    state in `directory`. The same arguments find the same job, and `first_step` may be any step
+    that it has reached. Without `steps` the loop lasts until the epochs are used up. A manager may
+    be away for `manager_patience` seconds. The other keywords are a job's settings.
+    """
+
+    def __init__(
+        self,
+        prompts: Prompts,
+        *,
+        id: str,
+        engines: str | Sequence[str],
+        groups: int,
+        steps: int | None = None,
+        first_step: int = 0,
+        evaluations: Mapping[str, Evaluation] | None = None,
+        url: str | None = None,
+        token: str | None = None,
+        directory: StrPath | None = None,
+        api_key: str | None = None,
+        manager_patience: float = 1800,
+        **settings: Any,
+    ) -> None:
+        if not id:
+            raise ValueError("a run needs an id, by which it is found again after a crash")
+        if steps is not None and steps < first_step:
+            raise ValueError(f"steps counts from step 0, so it must be at least {first_step}")
+        if url and directory is not None:
+            raise ValueError("give a manager's url or a directory for a private one, not both")
+        settings = job_settings(settings | {"engines": engines, "groups": groups})
+        self.id = id
+        self.evaluations: dict[int, Results] = {}
+        """By version and name, of this process."""
+        self._first = self._asked = self._number = first_step
+        self._end = steps
+        self._ahead: int = settings.get("max_staleness", 0)
+        self._is_synced = self._is_asleep = self._has_begun = False
+
+        with contextlib.ExitStack() as resources:
+            if directory is not None:
+                url = resources.enter_context(PrivateManager(Path(directory))).url
+                manager_patience = min(manager_patience, 60)  # Nobody would start it again.
+            # A wrong URL should not take as long to report as a manager that is restarting.
+            with Client(url, token=token, patience=min(manager_patience, 60)) as impatient:
+                impatient.engines()
+            self.client = resources.enter_context(
+                Client(url, token=token, patience=manager_patience)
+            )
+            settings = describe_engines(self.client, settings, api_key)
+            self._evaluation_jobs = {
+                name: EvaluationJob(f"{id}.eval.{name}", evaluation, settings)
+                for name, evaluation in (evaluations or {}).items()
+            }
+            rows, settings = rows_of(prompts, settings)
+            status = self.client._submit(
+                rows, id, settings | {"first_step": first_step, "steps": first_step}
+            )
+            self._engines: list[str] | None = status["settings"].get("engines")
+            self._resources = resources.pop_all()
+
+    def __repr__(self) -> str:
+        return f"Run(id={self.id!r}, url={self.client.url!r})"
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stops the private manager, if there is one. The job is kept."""
+        self._resources.close()
+
+    def update_weights(self, *, path: StrPath | None = None, lora: StrPath | None = None) -> None:
+        """Has the engines load a model or an adapter, from a directory that they can read.
+
+        In step K that is version K + 1. Before the loop it is version `first_step`.
+        """
+        if (path is None) == (lora is None):
+            raise ValueError("give either path or lora")
+        self._prepare_update()
+        self.client.update_weights(self._number, path=path, lora=lora, job=self.id)
+        self._is_synced = True
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """In place of update_weights, around the trainer's own transfer of weights.
+
+        If that raises, nobody knows what the engines hold, so they stay paused.
+        """
+        self._prepare_update()
+        self.client.pause_engines(job=self.id)
+        yield
+        self.client.resume_engines(self._number, job=self.id)
+        self._is_synced = True
+
+    def sleep(self) -> None:
+        """Has the engines give their GPUs' memory to the trainer."""
+        self._is_asleep = True
+        self.client.sleep_engines(job=self.id)
+
+    def wake(self) -> None:
+        """Has them take it back."""
+        self.client.wake_engines(job=self.id)
+        self._is_asleep = False
+
+    def __iter__(self) -> Iterator[Step]:
+        if not self._has_begun:
+            self._check_engines_hold_first_step()
+            self._resume_job()
+            self._is_synced = self._has_begun = True
+        while True:
+            self._check_synced()
+            has_step = self._ask()
+            evaluations = self._evaluate(is_all=self._number == self._first)
+            step = self._read(evaluations) if has_step else None
+            if not step:
+                break
+            self._number += 1
+            self._is_synced = False
+            yield step
+            del step  # Or two steps' samples would be held at once.
+        self._finish()
+
+    def _prepare_update(self) -> None:
+        if self._is_synced:
+            raise RollyardError(
+                f"the engines already have version {self._number}; update the weights once in each "
+                "step, and at most once before the loop"
+            )
+        if not self._has_begun and self._is_stopped():
+            # The job must be live to be rolled back, yet make nothing with the weights there now.
+            self.client.pause_engines(job=self.id)
+            self.client.resume(self.id)
+        self._has_begun = True
+
+    def _is_stopped(self) -> bool:
+        return self.client.status(self.id)["state"] in ("failed", "cancelled")
+
+    def _resume_job(self) -> None:
+        if self._is_stopped():
+            self.client.resume(self.id)
+
+    def _engine_states(self) -> list[Json]:
+        pool = self.client.engines()["engines"]
+        return [each for each in pool if not self._engines or each["url"] in self._engines]
+
+    def _check_engines_hold_first_step(self) -> None:
+        for engine in self._engine_states():
+            if engine["weight_version"] != self._first:
+                state = f"has the weights of version {engine['weight_version']}"
+            elif engine["paused"]:
+                state = "was left paused, perhaps in the middle of an update"
+            else:
+                continue
+            raise RollyardError(
+                f"the run begins at step {self._first}, but {engine['url']} {state}; before the "
+                "loop, give it that step's weights with run.update_weights() or run.paused()"
+            )
+
+    def _check_synced(self) -> None:
+        if not self._is_synced:
+            raise RollyardError(
+                f"the engines were not given version {self._number}, so training would be "
+                "off-policy; end each step with run.update_weights() or run.paused()"
+            )
+        if self._is_asleep:
+            raise RollyardError("the engines are asleep; call run.wake() before the next step")
+        for engine in self._engine_states():
+            if engine["weight_version"] != self._number:
+                raise RollyardError(
+                    f"{engine['url']} has version {engine['weight_version']} and not this run's "
+                    f"{self._number}; does another trainer use it?"
+                )
+
+    def _ask(self) -> bool:
+        """Asks for this step, and those that may be made ahead. Is there such a step?"""
+        wanted = self._number + 1 + self._ahead
+        while self._asked < (wanted if self._end is None else min(wanted, self._end)):
+            try:
+                self.client.steps(self.id, self._asked + 1)
+            except ServiceError as error:
+                if error.status not in (409, 422):
+                    raise
+                if self._asked == self._number:
+                    self._end_if_out_of_prompts(error)
+                break
+            self._asked += 1
+        return self._asked > self._number
+
+    def _read(self, evaluations: Results) -> Step | None:
+        try:
+            groups = list(self.client.groups(self.id, step=self._number))
+        except ServiceError as error:
+            if error.status != 422 or not self._is_stopped():
+                raise
+            self._end_if_out_of_prompts(error)
+            return None
+        newest = max((version for group in groups for version in versions_in(group)), default=0)
+        if newest > self._number:
+            raise RollyardError(
+                f"step {self._number} has tokens of version {newest}, which this run has not "
+                "reached; does another trainer use the engines?"
+            )
+        summary = self.client.summary(self.id, step=self._number)
+        return Step(self._number, groups, summary, evaluations)
+
+    def _end_if_out_of_prompts(self, error: ServiceError) -> None:
+        """Raises if this step cannot be had for any other cause."""
+        status = self.client.status(self.id)
+        if status["state"] in ("failed", "cancelled") and not status["ran_out"]:
+            problem = status["problem"] or "the job was cancelled"
+            raise ServiceError(f"job {self.id}: {problem}", status=422) from None
+        if self._number == 0:
+            raise error
+        is_expected = self._end is None and not status["groups"]["failed"]
+        log = logger.info if is_expected else logger.warning
+        log("run %s ends after %d steps: %s", self.id, self._number, status["problem"] or error)
+
+    def _evaluate(self, is_all: bool) -> Results:
+        for name, job in self._evaluation_jobs.items():
+            is_made = name in self.evaluations.get(self._number, ())
+            if not is_made and (is_all or job.is_due(self._number)):
+                result = job.run(self.client, self._number)
+                self.evaluations.setdefault(self._number, {})[name] = result
+        return dict(self.evaluations.get(self._number, {}))
+
+    def _finish(self) -> None:
+        self._evaluate(is_all=True)
+        # This tells the manager that the job has no more claim on its engines.
+        self.client.cancel(self.id)

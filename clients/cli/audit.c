@@ -28,7 +28,7 @@ struct audit {
 static void print_help(void)
 {
     fputs(
-        "Usage: rollyard audit FILE|- [FLAG]...\n\n"
+        "Usage: rollyard audit FILE... [FLAG]...\n\n"
         "Lists the gold answers that the math scorers cannot compare by value. FILE is as for\n"
         "`rollyard score`, but needs no responses, so a data set of prompts will do. Findings are\n"
         "JSON Lines on standard output; a summary goes to standard error. The exit status is 0\n"
@@ -97,17 +97,12 @@ static void print_summary(const struct audit *audit)
                     kinds[flaw].meaning);
 }
 
-int ry_command_audit(int count, char **arguments)
+static int audit_files(struct ry_row_file *file)
 {
-    struct ry_row_file file = {.reader.names.needs = RY_NEEDS_ONLY_GOLDS};
     struct audit audit = {0};
     struct ry_error error;
-
-    if (!ry_row_file_read_arguments("audit", count, arguments, &(struct ry_flag){0}, print_help,
-                                    &file, &error))
-        return ry_report_usage("audit", &error);
     bool shows_progress = isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO);
-    struct ry_reader *reader = ry_reader_open(file.path, &file.reader, &error);
+    struct ry_reader *reader = ry_row_file_open(file, &error);
     bool is_done = reader && ry_row_file_walk(reader, shows_progress, audit_row, &audit, &error);
 
     ry_reader_close(reader);
@@ -117,4 +112,17 @@ int ry_command_audit(int count, char **arguments)
         return ry_report_failure(&error);
     print_summary(&audit);
     return audit.counts[RY_GOLD_UNREADABLE] ? RY_EXIT_FAILED : RY_EXIT_OK;
+}
+
+int ry_command_audit(int count, char **arguments)
+{
+    struct ry_row_file file = {.reader.names.needs = RY_NEEDS_ONLY_GOLDS};
+    struct ry_error error;
+    bool is_read = ry_row_file_read_arguments("audit", count, arguments, &(struct ry_flag){0},
+                                              print_help, &file, &error) &&
+                   ry_row_file_check_output(&file, "-", &error);
+    int status = is_read ? audit_files(&file) : ry_report_usage("audit", &error);
+
+    ry_row_file_free(&file);
+    return status;
 }

@@ -28,6 +28,7 @@ RY_IN_CLUSTER int ry_command_serve(int count, char **arguments);
 RY_IN_CLUSTER int ry_command_status(int count, char **arguments);
 RY_IN_CLUSTER int ry_command_quota(int count, char **arguments);
 RY_IN_CLUSTER int ry_command_rollout(int count, char **arguments);
+RY_IN_CLUSTER int ry_command_prompts(int count, char **arguments);
 RY_IN_CLUSTER int ry_command_rollouts(int count, char **arguments);
 RY_IN_CLUSTER int ry_command_selfplay(int count, char **arguments);
 RY_IN_CLUSTER int ry_command_selfplays(int count, char **arguments);

@@ -35,8 +35,8 @@ struct diff {
 static void print_help(void)
 {
     fputs(
-        "Usage: rollyard diff FILE|- --against OLD [FLAG]...\n"
-        "       rollyard diff FILE|- --against-column NAME [FLAG]...\n\n"
+        "Usage: rollyard diff FILE... --against OLD [FLAG]...\n"
+        "       rollyard diff FILE... --against-column NAME [FLAG]...\n\n"
         "Shows what switching to a new scorer would change. FILE is as for `rollyard score`. Each\n"
         "row's new reward is compared with an old scorer's, or with one that the file holds, and\n"
         "the disagreements are counted by kind, with examples. The exit status is 0 however many\n"
@@ -172,14 +172,14 @@ static bool compare_row(void *context, const struct ry_file_row *at, struct ry_e
     return diff->unwritten.size < WRITE_SIZE || flush(diff, error);
 }
 
-static int compare_file(const struct request *request, struct diff *diff)
+static int compare_file(struct request *request, struct diff *diff)
 {
     const char *column = request->file.reader.names.of[RY_FIELD_EARLIER_REWARD];
     bool writes_to_stdout = request->output && strcmp(request->output, "-") == 0;
     bool shows_progress = isatty(STDERR_FILENO) && !(writes_to_stdout && isatty(STDOUT_FILENO));
     struct ry_error error;
 
-    if (!(diff->reader = ry_reader_open(request->file.path, &request->file.reader, &error)))
+    if (!(diff->reader = ry_row_file_open(&request->file, &error)))
         return ry_report_failure(&error);
     struct ry_verifier_config config =
         config_of(request->new_scorer, &request->new_options, request);
@@ -218,6 +218,7 @@ int ry_command_diff(int count, char **arguments)
     else
         status = ry_report_usage("diff", &error);
     ry_reader_close(diff.reader);
+    ry_row_file_free(&request.file);
     ry_output_close(diff.output);
     ry_buffer_free(&diff.unwritten);
     ry_diff_report_free(&diff.report);

@@ -34,7 +34,8 @@ static void add_side(struct ry_buffer *out, const char *label, const struct ry_r
 static void add_example(struct ry_buffer *out, const struct ry_file_row *at,
                         const struct ry_result_pair *pair, bool old_is_column)
 {
-    ry_buffer_format(out, "  line %" PRIu64, at->line);
+    ry_buffer_append(out, RY_STR("  "));
+    ry_batch_write_place(out, at->batch, at->index);
     if (at->problem) {
         ry_buffer_append(out, RY_STR(": "));
         ry_buffer_append_printable(out, ry_str_of(at->problem));

@@ -13,6 +13,7 @@ static const struct command {
     {"diff", "show what another scorer would change in a file's rewards", ry_command_diff},
     {"audit", "list a data set's golds that are empty, or match only as text", ry_command_audit},
     {"rollout", "sample and score responses to prompts, on inference engines", ry_command_rollout},
+    {"prompts", "print a data set's prompts as a rollout reads them", ry_command_prompts},
     {"rollouts", "list, cancel, resume or delete a manager's rollout jobs", ry_command_rollouts},
     {"engines", "list, add, remove or pause a manager's engines", ry_command_engines},
     {"selfplay", "play a network against itself, and export training data", ry_command_selfplay},

@@ -8,6 +8,7 @@
 
 #include <assert.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { MOST_OWN_FLAGS = 32 };
 
@@ -49,19 +50,7 @@ static bool read_format(const char *text, enum ry_row_format *format, struct ry_
     return !text || ry_fail(error, "--format must be jsonl, json, csv or tsv, not \"%s\"", text);
 }
 
-static bool read_path(const char *command, const struct ry_argument_list *operands,
-                      const char **path, struct ry_error *error)
-{
-    for (size_t i = 0; i < operands->count; i++)
-        if (operands->count > 1 && operands->items[i][0] == '-' && operands->items[i][1])
-            return ry_fail(error, "unknown flag %s", operands->items[i]);
-    if (operands->count != 1)
-        return ry_fail(error, "%s needs one FILE, or - for standard input", command);
-    *path = operands->items[0];
-    return true;
-}
-
-bool ry_check_encoding(const char *encoding, struct ry_error *error)
+static bool check_encoding(const char *encoding, struct ry_error *error)
 {
     if (!encoding)
         return true;
@@ -74,41 +63,85 @@ bool ry_check_encoding(const char *encoding, struct ry_error *error)
     return is_known;
 }
 
+bool ry_row_file_check_usage(const char *command, const char *operand_name,
+                             const struct ry_row_file *file, struct ry_error *error)
+{
+    const struct ry_operand_list *operands = &file->operands;
+
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->count > 1 && operands->items[i][0] == '-' && operands->items[i][1])
+            return ry_fail(error, "unknown flag %s", operands->items[i]);
+    if (!operands->count)
+        return ry_fail(error, "%s needs %s: files, a directory, or - for standard input", command,
+                       operand_name);
+    return check_encoding(file->reader.encoding, error);
+}
+
 bool ry_row_file_read_arguments(const char *command, int count, char **arguments,
                                 const struct ry_flag *own_flags, void (*print_help)(void),
                                 struct ry_row_file *file, struct ry_error *error)
 {
     const char *format = NULL;
-    struct ry_flag flags[MOST_OWN_FLAGS + RY_COUNT(column_flags) + 3] = {0};
+    struct ry_flag flags[MOST_OWN_FLAGS + RY_COUNT(column_flags) + 4] = {0};
     size_t used = 0;
 
     for (; own_flags[used].name; used++) {
         assert(used < MOST_OWN_FLAGS);
         flags[used] = own_flags[used];
     }
+    flags[used++] = (struct ry_flag){"FILE", .operands = &file->operands};
     flags[used++] = (struct ry_flag){"--format", .value = &format};
     flags[used++] = (struct ry_flag){"--encoding", .value = &file->reader.encoding};
     for (size_t i = 0; i < RY_COUNT(column_flags); i++)
         flags[used++] = (struct ry_flag){column_flags[i].name,
                                          .value = &file->reader.names.of[column_flags[i].field]};
-    struct ry_arguments given = ry_read_command_line(command, count, arguments, flags, print_help);
+    ry_read_command_line(command, count, arguments, flags, print_help);
+    return ry_row_file_check_usage(command, "a FILE", file, error) &&
+           read_format(format, &file->reader.format, error);
+}
 
-    return read_path(command, &given.operands, &file->path, error) &&
-           read_format(format, &file->reader.format, error) &&
-           ry_check_encoding(file->reader.encoding, error);
+bool ry_row_file_check_apart(const struct ry_row_file *file, const char *flag, const char *path,
+                             struct ry_error *error)
+{
+    for (size_t i = 0; i < file->operands.count; i++) {
+        const char *input = file->operands.items[i];
+
+        if (ry_is_same_file(input, path))
+            return ry_fail(error, "%s is the input file, whose rows would be lost", flag);
+        if (strcmp(input, "-") != 0 &&
+            ry_is_within(input, strcmp(path, "-") == 0 ? "/proc/self/fd/1" : path))
+            return ry_fail(error,
+                           "%s is in the directory %s, where it would be taken for input; write "
+                           "it elsewhere",
+                           flag, input);
+    }
+    return true;
 }
 
 bool ry_row_file_check_output(const struct ry_row_file *file, const char *output,
                               struct ry_error *error)
 {
-    if (ry_is_same_file(file->path, output))
-        return ry_fail(error, "the output is the input file, whose rows would be lost");
-    return ry_check_output_name("-o", output, error);
+    return ry_row_file_check_apart(file, "the output", output, error) &&
+           ry_check_output_name("-o", output, error);
+}
+
+struct ry_reader *ry_row_file_open(struct ry_row_file *file, struct ry_error *error)
+{
+    for (size_t i = 0; i < file->operands.count; i++)
+        if (!ry_file_list_add(&file->list, file->operands.items[i], error))
+            return NULL;
+    return ry_reader_open_list(&file->list, &file->reader, error);
+}
+
+void ry_row_file_free(struct ry_row_file *file)
+{
+    free(file->operands.items);
+    ry_file_list_free(&file->list);
 }
 
 void ry_row_file_print_flags(bool only_for_golds)
 {
-    puts("The file (a dot in a column's NAME reaches into an object):\n"
+    puts("The files (a dot in a column's NAME reaches into an object):\n"
          "  --format NAME              jsonl, json, csv or tsv (default: told from the content)\n"
          "  --encoding NAME            such as gbk or cp1252, if it is not UTF-8 and has no BOM");
     for (size_t i = 0; i < RY_COUNT(column_flags); i++) {
@@ -176,12 +209,9 @@ void ry_file_row_start_finding(const struct ry_file_row *at, const char *kind,
     struct ry_json_value gold;
 
     ry_file_row_gold(at, &gold);
-    ry_buffer_append_char(out, '{');
-    ry_json_key(out, "id");
-    if (at->row.id.size)
-        ry_json_write_value(out, at->row.id);
-    else
-        ry_buffer_append_number(out, at->batch->first_index + at->index);
+    ry_result_write_start(out, at->row.id, at->batch->first_index + at->index);
+    if (at->batch->file)
+        ry_json_put_text(out, "file", at->batch->file);
     ry_json_put_integer(out, "line", (int64_t)at->line);
     ry_json_put_text(out, "kind", kind);
     ry_json_key(out, "ground_truth");

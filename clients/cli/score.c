@@ -32,11 +32,12 @@ struct delivery {
 static void print_help(void)
 {
     fputs(
-        "Usage: rollyard score FILE|- [FLAG]...\n\n"
-        "Gives a reward to every row of FILE, or of standard input: JSON Lines, a JSON array, CSV\n"
-        "or TSV, plain or gzipped. A row needs a response and a ground_truth, or columns with\n"
-        "one of their usual names. Results are JSON Lines in input order; a summary goes to\n"
-        "standard error. The exit status is 1 if any row is an error.\n\n"
+        "Usage: rollyard score FILE... [FLAG]...\n\n"
+        "Gives a reward to every row of each FILE: JSON Lines, a JSON array, CSV or TSV, plain or\n"
+        "gzipped. A FILE may be a directory of shards, or - for standard input. A row needs a\n"
+        "response and a ground_truth, or columns with one of their usual names. Results are JSON\n"
+        "Lines in input order; a summary goes to standard error. The exit status is 1 if any row\n"
+        "is an error.\n\n"
         "  -o, --output OUT           write to OUT, which appears whole or not at all\n"
         "  --scorer NAME              for rows without a scorer of their own (default math)\n"
         "  --option KEY=VALUE         a scorer option; may be repeated\n"
@@ -134,10 +135,10 @@ static int score_rows(const struct request *request, const struct ry_grader *gra
     return status;
 }
 
-static int score(const struct request *request, const struct ry_grader *grader)
+static int score(struct request *request, const struct ry_grader *grader)
 {
     struct ry_error error;
-    struct ry_reader *reader = ry_reader_open(request->file.path, &request->file.reader, &error);
+    struct ry_reader *reader = ry_row_file_open(&request->file, &error);
 
     if (!reader)
         return ry_report_failure(&error);
@@ -176,6 +177,7 @@ int ry_command_score(int count, char **arguments)
         status = score(&request, &ry_remote_grader);
     else
         status = score_here(&request, count, arguments);
+    ry_row_file_free(&request.file);
     ry_facility_flags_free(&request.facility_flags);
     return status;
 }

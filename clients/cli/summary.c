@@ -45,7 +45,7 @@ void ry_summary_add(struct ry_summary *summary, const struct ry_scored_row *row)
         if (row->group)
             add_to_group(summary, row->group, row->status == RY_CORRECT);
     } else if (summary->by_status[RY_ERROR] <= SHOWN_ERRORS) {
-        ry_buffer_format(&summary->first_errors, "  line %" PRIu64 ": ", row->line);
+        ry_buffer_append(&summary->first_errors, RY_STR("  "));
         ry_buffer_append_printable(&summary->first_errors, ry_str_of(row->error));
         ry_buffer_append_char(&summary->first_errors, '\n');
     }

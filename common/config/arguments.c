@@ -2,6 +2,8 @@
 
 #include "common/base/values.h"
 
+#include <stdlib.h>
+
 static bool add(struct ry_argument_list *list, const char *item, struct ry_error *error)
 {
     if (list->count == RY_MAX_REPEATS)
@@ -10,11 +12,26 @@ static bool add(struct ry_argument_list *list, const char *item, struct ry_error
     return true;
 }
 
+static bool add_operand(const struct ry_flag *flags, int most, const char *item,
+                        struct ry_arguments *result, struct ry_error *error)
+{
+    while (flags->name && !flags->operands)
+        flags++;
+    struct ry_operand_list *list = flags->operands;
+
+    if (!list)
+        return add(&result->operands, item, error);
+    if (!list->items && !(list->items = ry_allocate((size_t)most * sizeof *list->items, error)))
+        return false;
+    list->items[list->count++] = item;
+    return true;
+}
+
 static const struct ry_flag *find_flag(const struct ry_flag *flags, struct ry_str name)
 {
     for (; flags->name; flags++)
-        if (ry_str_is(name, flags->name) ||
-            (flags->short_name && ry_str_is(name, flags->short_name)))
+        if (!flags->operands && (ry_str_is(name, flags->name) ||
+                                 (flags->short_name && ry_str_is(name, flags->short_name))))
             return flags;
     return NULL;
 }
@@ -53,7 +70,7 @@ bool ry_read_arguments(int count, char **arguments, const struct ry_flag *flags,
         } else if (takes_flags && ry_str_has_at(name, 0, "--") &&
                    ry_is_letter(ry_str_at(name, 2))) {
             return ry_fail(error, "unknown flag %.*s", RY_STR_ARG(name));
-        } else if (!add(&result->operands, argument, error)) {
+        } else if (!add_operand(flags, count, argument, result, error)) {
             return false;
         }
     }

@@ -16,6 +16,12 @@ struct ry_argument_list {
     size_t count;
 };
 
+/* As many as the command line has. `items` is for free(), after a failure too. */
+struct ry_operand_list {
+    const char **items;
+    size_t count;
+};
+
 /* A flag takes a value, as "--name VALUE" or "--name=VALUE". Set `value`, `list` or `is_on`. */
 struct ry_flag {
     const char *name;
@@ -24,6 +30,10 @@ struct ry_flag {
     struct ry_argument_list *list;
     bool is_switch; /* Then "--name" alone has the value "true". */
     bool *is_on;    /* A switch whose text is not needed. */
+
+    /* An entry with this is no flag. It gets the operands, of which there may then be any number.
+     */
+    struct ry_operand_list *operands;
 };
 
 struct ry_arguments {

@@ -167,6 +167,30 @@ bool ry_is_same_file(const char *input, const char *output)
            from.st_ino == to.st_ino;
 }
 
+/* The nearest part of `path` that exists decides. */
+static bool leads_under(const char *root, struct ry_path path)
+{
+    char real[PATH_MAX];
+
+    for (char *slash; !realpath(path.text, real); *slash = '\0')
+        if (!(slash = strrchr(path.text, '/')))
+            return false;
+    return ry_str_has_at(ry_str_of(real), 0, root) &&
+           (real[strlen(root)] == '/' || !real[strlen(root)]);
+}
+
+bool ry_is_within(const char *directory, const char *path)
+{
+    char root[PATH_MAX];
+    struct ry_path whole = ry_path_in(*path == '/' ? "" : ".", path);
+    struct ry_path parent = whole;
+    struct stat status;
+
+    *strrchr(parent.text, '/') = '\0';
+    return stat(directory, &status) == 0 && S_ISDIR(status.st_mode) && realpath(directory, root) &&
+           (leads_under(root, whole) || leads_under(root, parent));
+}
+
 size_t ry_raise_file_limit(void)
 {
     struct rlimit files;

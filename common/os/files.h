@@ -48,6 +48,10 @@ void ry_sync_directory(const char *directory);
 /* Whether writing `output` would replace `input`. "-" is the standard stream. */
 bool ry_is_same_file(const char *input, const char *output);
 
+/* Whether `path`, which need not exist yet, is `directory`, lies under it, or is a link to there.
+ */
+bool ry_is_within(const char *directory, const char *path);
+
 /* Raises the limit as far as is allowed, and returns it. */
 size_t ry_raise_file_limit(void);
 

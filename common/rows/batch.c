@@ -1,5 +1,6 @@
 #include "common/rows/batch.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static const char TOO_LARGE[] = "the row is larger than the limit of 64 MiB";
@@ -56,6 +57,15 @@ void ry_batch_add_joined(struct ry_batch *batch, struct ry_str own, struct ry_st
     }
     record.size = batch->text.size - record.start;
     ry_batch_add(batch, record);
+}
+
+void ry_batch_write_place(struct ry_buffer *out, const struct ry_batch *batch, size_t index)
+{
+    if (batch->file) {
+        ry_buffer_append_printable(out, ry_str_of(batch->file));
+        ry_buffer_append(out, RY_STR(": "));
+    }
+    ry_buffer_format(out, "line %" PRIu64, batch->records[index].line);
 }
 
 bool ry_batch_row(const struct ry_batch *batch, size_t index, struct ry_json_layouts *layouts,

@@ -23,7 +23,8 @@ struct ry_batch {
     struct ry_record *records;
     size_t count;
     size_t capacity;
-    uint64_t first_index; /* The first record's number among the file's rows, from 0. */
+    uint64_t first_index; /* The first record's number among all the rows, from 0. */
+    const char *file; /* Borrowed: the name of the rows' file, if it is one of a set; or NULL. */
     struct ry_column_names names;
     struct ry_blob **shared; /* NULL, or for each record what ry_batch_add_split retained. */
 };
@@ -39,6 +40,9 @@ void ry_batch_add_split(struct ry_batch *batch, struct ry_str own, struct ry_blo
 /* Adds such a row as one object, which can be read. `shared` may be empty. */
 void ry_batch_add_joined(struct ry_batch *batch, struct ry_str own, struct ry_str shared,
                          struct ry_record record);
+
+/* Appends "line N", after "FILE: " if the batch names one. */
+void ry_batch_write_place(struct ry_buffer *out, const struct ry_batch *batch, size_t index);
 
 /* As ry_row_from_json. Layouts must not outlive the batch's text. */
 bool ry_batch_row(const struct ry_batch *batch, size_t index, struct ry_json_layouts *layouts,

@@ -55,14 +55,19 @@ void ry_result_write_members(struct ry_buffer *out, const struct ry_result *resu
         ry_json_put_raw(out, "extras", result->extras);
 }
 
-void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
-                     const struct ry_result *result)
+void ry_result_write_start(struct ry_buffer *out, struct ry_str id, uint64_t index)
 {
     ry_buffer_append(out, RY_STR("{\"id\": "));
     if (id.size)
         ry_json_write_value(out, id);
     else
         ry_buffer_append_number(out, index);
+}
+
+void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
+                     const struct ry_result *result)
+{
+    ry_result_write_start(out, id, index);
     ry_result_write_members(out, result);
     ry_buffer_append(out, RY_STR("}\n"));
 }

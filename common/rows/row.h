@@ -67,7 +67,10 @@ static inline struct ry_result ry_result_error(const char *reason)
  * line, if the result has one. */
 void ry_result_write_members(struct ry_buffer *out, const struct ry_result *result);
 
-/* Appends the result as one line of JSON. `index` stands in for an empty `id`. */
+/* Opens a JSON object with its id. `index` stands in for an empty `id`. */
+void ry_result_write_start(struct ry_buffer *out, struct ry_str id, uint64_t index);
+
+/* Appends the result as one line of JSON, which starts likewise. */
 void ry_result_write(struct ry_buffer *out, struct ry_str id, uint64_t index,
                      const struct ry_result *result);
 

@@ -10,8 +10,7 @@ struct ry_scored_row {
     enum ry_status status;
     double reward;
     uint64_t group;    /* A hash of the group's name; 0 for none. */
-    const char *error; /* For RY_ERROR: the cause, */
-    uint64_t line;     /* and the line of the row. */
+    const char *error; /* For RY_ERROR: the row's place and the cause. */
 };
 
 /* Zero is empty. It owns its memory. */

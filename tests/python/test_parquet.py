@@ -3,13 +3,14 @@
 import datetime
 import decimal
 import json
-import signal
+import shlex
 import subprocess
 import sys
 
 import pytest
 from rollyard import _parquet
-from rollyard._command import program
+from rollyard._command import environment, program
+from rollyard._prompt_files import read_prompts
 
 from tests.support.command import read_json_lines
 
@@ -41,8 +42,9 @@ def save(tmp_path):
 
 @pytest.fixture
 def run(capfd):
-    def run(*arguments, status=0):
-        assert _parquet.run(program(), [str(word) for word in arguments]) == status
+    def run(*arguments, status=0, **variables):
+        command = [program(), *map(str, arguments)]
+        assert subprocess.run(command, env=environment() | variables).returncode == status
         return capfd.readouterr()
 
     return run
@@ -64,7 +66,7 @@ def test_a_rows_options(save, run, kind):
 
 def test_what_the_program_is_given(save):
     with pq.ParquetFile(save([verl_row(0)])) as file:
-        first, second = read_json_lines(b"".join(_parquet._lines(file, reads_responses=True)))
+        first, second = read_json_lines(b"".join(_parquet._lines(file, True, [], 0)))
     assert "images" not in first
     assert first["extra_info"] == {"index": 0, "made": "2025-01-01", "digest": None}
     assert (second["prompt"], second["data_source"]) == (verl_row(0)["prompt"], "openai/gsm8k")
@@ -130,19 +132,50 @@ def test_a_damaged_file_leaves_the_old_output(save, run, tmp_path, damage):
     assert set(tmp_path.iterdir()) == {path, output}
 
 
-def test_the_feeders_death_is_not_taken_for_the_end(tmp_path):
-    script = (
-        "import os, sys; from rollyard import _parquet\n"
-        "def pieces():\n"
-        """    yield b'{"response": "1", "gold": "1"}\\n' * 10000\n"""
-        "    os.kill(os.getpid(), 9)\n"
-        "_parquet._feed(sys.argv[1:], pieces())"
-    )
-    command = [sys.executable, "-c", script, program(), "score", "-", "-o", tmp_path / "out"]
-    process = subprocess.run(command, capture_output=True)
-    assert process.returncode == -signal.SIGKILL
-    assert b"cut short" in process.stderr
+@pytest.mark.parametrize("ending", ["", "{"])
+def test_the_readers_death_is_not_taken_for_the_end(save, run, tmp_path, ending):
+    rows = '{"response": "1", "gold": "1"}\n' + ending
+    reader = shlex.join([sys.executable, "-c", f"input(); print({rows!r}, end='')"])
+    flags = [save([verl_row(0)]), "-o", tmp_path / "out"]
+    assert "has ended" in run("score", *flags, status=1, ROLLYARD_PARQUET_READER=reader).err
     assert not (tmp_path / "out").exists()
+
+
+def test_shards_give_the_ids_and_groups_of_one_file(save, run, tmp_path):
+    rows = [verl_row(n) for n in range(12)]
+    table = pa.Table.from_pylist(rows)
+    (tmp_path / "data").mkdir()
+    for number, part in enumerate([table[:5], table[:0], table[5:]]):
+        pq.write_table(part, tmp_path / f"data/train-{number:05}-of-00003-{number}ab9f.parquet")
+    whole, sharded = run("score", save(rows)), run("score", tmp_path / "data")
+    results = read_json_lines(sharded.out)
+    assert [result.pop("file").rpartition("-")[2][0] for result in results] == [
+        *"0" * 10,
+        *"2" * 14,
+    ]
+    assert [result.pop("line") for result in results] == [*range(1, 11), *range(1, 15)]
+    assert results == read_json_lines(whole.out)
+    assert "over 12 groups" in sharded.err
+
+
+def test_prompts_are_read_from_parquet_beside_other_formats(save, tmp_path):
+    (tmp_path / "more.csv").write_bytes("gold,q\n7,café\n,none\n".encode("cp1252"))
+    paths = [tmp_path / "more.csv", save([{"q": "2+2?", "answer": 4}]), tmp_path / "more.csv"]
+    rows = list(read_prompts(paths, columns={"prompt": "q"}, encoding="cp1252"))
+    assert [(row["id"], row["prompt"]) for row in rows] == list(
+        enumerate(["café", None, "2+2?", "café", None])
+    )
+    assert rows[1]["unusable"].startswith(f"{paths[0]}: line 3: ")
+
+
+def test_reading_prompts_fails_at_a_damaged_file(save, tmp_path):
+    (tmp_path / "cut.parquet").write_bytes(b"PAR1")
+    rows = read_prompts([save([{"prompt": "2+2?", "answer": 4}]), tmp_path / "cut.parquet"])
+    assert next(rows) == {"id": 0, "prompt": "2+2?", "ground_truth": 4}
+    with pytest.raises(ValueError, match=r"cannot read \S+cut.parquet as Parquet"):
+        next(rows)
+    with pytest.raises(ValueError, match="but not 'response'"):
+        read_prompts(tmp_path, columns={"response": "text"})
 
 
 def test_the_input_is_not_overwritten(save, run, tmp_path):
@@ -160,17 +193,10 @@ def test_the_programs_own_refusal_is_passed_on(save, run):
     assert "Parquet" not in said.err
 
 
-def test_other_files_are_left_to_the_program(save, run, tmp_path):
-    path = save([verl_row(0)])
-    (tmp_path / "rows.jsonl").write_text("{}")
-    run("score", tmp_path / "rows.jsonl", "-o", path, status=None)
-    run("check", path, "1", status=None)
-
-
-def test_without_pyarrow_it_says_what_to_install(save, run, monkeypatch):
-    path = save([verl_row(0)])
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    assert "pip install 'rollyard[parquet]'" in run("score", path, status=1).err
+def test_without_pyarrow_it_says_what_to_install(save, run, tmp_path):
+    (tmp_path / "pyarrow.py").write_text("raise ImportError")
+    said = run("score", save([verl_row(0)]), status=1, PYTHONPATH=str(tmp_path))
+    assert "pip install 'rollyard[parquet]'" in said.err
 
 
 def write(*arguments, **settings):

@@ -76,7 +76,7 @@ def test_the_input_is_never_overwritten(tmp_path):
     ("arguments", "message"),
     [
         (["score", "/no/such/file"], "cannot open /no/such/file: No such file"),
-        (["score", "/"], "cannot read /: Is a directory"),
+        (["score", "/"], "is a directory; name the files"),
         (["score", "-", "-o", "/no/such/out"], "cannot write /no/such/out: No such file"),
         (["score", "-", "-o", "/dev/full"], "cannot write /dev/full: No space left"),
     ],
@@ -92,7 +92,7 @@ def test_failures(arguments, message):
     [
         ([], "Usage: rollyard"),
         (["grade"], 'unknown command "grade"'),
-        (["score"], "needs one FILE"),
+        (["score"], "needs a FILE"),
         (["score", "-", "--thread", "2"], "unknown flag --thread"),
         (["score", "-", "-t"], "unknown flag -t"),
         (["score", "-", "--threads"], "--threads needs a value"),

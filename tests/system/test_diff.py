@@ -216,7 +216,6 @@ def test_the_output_is_whole_or_absent_and_never_the_input(tmp_path):
         (["--against", "math", "--option", "colour=red"], "the new side: "),
         (["--against", "math", "--examples", "-1"], "--examples must be a whole number"),
         (["--against", "math", "--examples", ""], "--examples must be a whole number"),
-        (["--against", "math", "other.jsonl"], "diff needs one FILE"),
     ],
 )
 def test_misuse(flags, message):

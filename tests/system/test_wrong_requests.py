@@ -15,7 +15,7 @@ JOB = {"prompts": [{"prompt": "2+3?", "ground_truth": "5"}]}
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (f"rollout {ENGINE} -o job", "needs one file of PROMPTS"),
+        (f"rollout {ENGINE} -o job", "needs PROMPTS"),
         (f"rollout - {ENGINE}", "needs -o DIR"),
         ("rollout - -o job", "needs --engine URL"),
         (f"rollout - {ENGINE} -o job --extra seed", "--extra takes KEY=VALUE"),

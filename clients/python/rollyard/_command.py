@@ -1,6 +1,7 @@
 """The `rollyard` command that pip installs. It hands over to the program in the package."""
 
 import os
+import shlex
 import signal
 import sys
 from importlib.machinery import PathFinder
@@ -18,8 +19,10 @@ def program() -> Path:
 
 
 def environment() -> dict[str, str]:
-    """This process's, which also leads the programs to pip's ONNX Runtime if no other is named."""
-    variables = dict(os.environ)
+    """This process's, which also leads the programs to pyarrow, and to pip's ONNX Runtime if no
+    other is named."""
+    reader = Path(__file__).absolute().with_name("_parquet.py")
+    variables = os.environ | {"ROLLYARD_PARQUET_READER": shlex.join([sys.executable, str(reader)])}
     package = PathFinder.find_spec("onnxruntime")
     if package and package.origin and not variables.get("ROLLYARD_ONNXRUNTIME"):
         folder = Path(package.origin).absolute().with_name("capi")
@@ -28,26 +31,13 @@ def environment() -> dict[str, str]:
     return variables
 
 
-def is_parquet(argument: str) -> bool:
-    path = Path(argument)
-    try:
-        # Reading from a pipe would take its first bytes from the program.
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return file.read(4) == b"PAR1"
-    except OSError:
-        return False
-
-
 def main() -> None:
     arguments = sys.argv[1:]
-    if any(each.lower().endswith(".parquet") or is_parquet(each) for each in arguments):
-        from rollyard import _parquet, _parquet_output
+    if any(each.lower().endswith(".parquet") for each in arguments):
+        from rollyard import _parquet_output
 
-        for run in _parquet_output.run, _parquet.run:
-            if (status := run(program(), arguments)) is not None:
-                sys.exit(status)
+        if (status := _parquet_output.run(program(), arguments)) is not None:
+            sys.exit(status)
     # Python ignores these, and the program would inherit that.
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)

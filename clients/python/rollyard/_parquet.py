@@ -1,110 +1,65 @@
-"""Lets the command read Parquet, by streaming it through pyarrow into the standard input."""
+"""The program through which the command reads Parquet: common/rows/parquet.h has the protocol.
+
+It runs as a script, with `responses` or `prompts`, and then any column of earlier rewards.
+"""
 
 import contextlib
 import decimal
 import json
 import os
-import subprocess
+import signal
 import sys
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from rollyard._command import BAD_USAGE, COMPLAINT, FAILED, is_parquet
-
-# Whether each reads responses. The others want a prompt's row once.
-COMMANDS = {"score": True, "diff": True, "audit": False, "rollout": False}
-OUTPUT_FLAGS = ("-o", "--output", "--sft")
 BATCH_ROWS = 256
 BUFFER_SIZE = 1024 * 1024
-GZIP = 16 + zlib.MAX_WBITS
-KILLED = 128
 
 
-def run(program: str | Path, arguments: Sequence[str]) -> int | None:
-    """Runs `program COMMAND ...`, and gives its exit status; or None if FILE is not Parquet."""
-    if not arguments or arguments[0] not in COMMANDS or {"-h", "--help"} & set(arguments):
-        return None
-    place = _find_input(arguments)
-    if place is None:
-        return None
-    path = arguments[place]
-    for flag, output in _given(arguments, OUTPUT_FLAGS):
-        if Path(output).exists() and Path(output).samefile(path):
-            return complain(f"{flag} is the input file, which would be lost", BAD_USAGE)
-    if any(_given(arguments, ["--encoding"])):
-        return complain(f"--encoding is for text files, and {path} is Parquet", BAD_USAGE)
+def main() -> None:
+    # The command decides what Ctrl-C means, and its end is this program's.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    wanted, *earlier = sys.argv[1:]
+    with (
+        contextlib.suppress(ConnectionError),
+        open(sys.stdout.fileno(), "wb", BUFFER_SIZE, closefd=False) as out,
+    ):
+        _serve(sys.stdin.buffer, out, wanted == "responses", earlier)
+
+
+def _serve(requests: BinaryIO, out: BinaryIO, reads_responses: bool, earlier: list[str]) -> None:
+    added = 0  # The lines beyond one for each row, which must not move the later rows' numbers.
+    while request := requests.readline():
+        lines_before, size = map(int, request.split())
+        path = Path(os.fsdecode(requests.read(size)))
+        try:
+            for lines in _read(path, reads_responses, earlier, lines_before - added):
+                out.write(lines)
+                added += lines.count(b"\n") - 1
+            out.write(b"\n")
+        except ValueError as error:
+            out.write(f"!{' '.join(str(error).split())}\n".encode(errors="replace"))
+        out.flush()
+
+
+def _read(path: Path, reads_responses: bool, earlier: list[str], first: int) -> Iterator[bytes]:
     try:
         import pyarrow
         import pyarrow.parquet
     except ImportError:
-        return complain(f"{path} is a Parquet file. To read it: pip install 'rollyard[parquet]'")
+        raise ValueError("that needs pyarrow: pip install 'rollyard[parquet]'") from None
     try:
         with (
-            Path(path).open("rb") as source,
+            path.open("rb") as source,
             pyarrow.parquet.ParquetFile(
                 source, buffer_size=BUFFER_SIZE, page_checksum_verification=True
             ) as file,
         ):
-            command = [os.fspath(program), *arguments[:place], "-", *arguments[place + 1 :]]
-            earlier = [column for _, column in _given(arguments, ["--against-column"])]
-            return _feed(command, _lines(file, COMMANDS[arguments[0]], earlier))
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-        return complain(f"cannot read {path} as Parquet: {str(error).strip()}")
-
-
-def complain(message: str, status: int = FAILED) -> int:
-    print(COMPLAINT + message, file=sys.stderr)
-    return status
-
-
-def _find_input(arguments: Sequence[str]) -> int | None:
-    for place in range(1, len(arguments)):
-        if arguments[place - 1] not in OUTPUT_FLAGS and is_parquet(arguments[place]):
-            return place
-    return None
-
-
-def _given(arguments: Sequence[str], flags: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each use of one of the flags, with its value."""
-    for argument, following in zip(arguments, [*arguments[1:], ""], strict=True):
-        flag, equals, value = argument.partition("=")
-        if flag in flags:
-            yield flag, value if equals else following
-
-
-def _feed(command: list[str], pieces: Iterable[bytes]) -> int:
-    # The gzip frame compresses nothing. Its trailer tells the input's end from this process's
-    # death, after which the program would otherwise commit half of the results.
-    frame = zlib.compressobj(0, wbits=GZIP)
-    process = subprocess.Popen(command, stdin=subprocess.PIPE)
-    assert process.stdin
-    try:
-        with contextlib.suppress(BrokenPipeError):  # The program has said why it stopped.
-            process.stdin.write(frame.flush(zlib.Z_SYNC_FLUSH))
-            process.stdin.flush()
-            for piece in pieces:
-                process.stdin.write(frame.compress(piece))
-            process.stdin.write(frame.flush())
-            process.stdin.close()
-    except BaseException as cause:
-        process.terminate()
-        if not isinstance(cause, KeyboardInterrupt):
-            raise
-    finally:
-        with contextlib.suppress(BrokenPipeError):
-            process.stdin.close()
-        status = await_end(process)
-    return status
-
-
-def await_end(process: "subprocess.Popen[bytes]") -> int:
-    """Ctrl-C reaches the program too, which then says how to go on."""
-    while True:
-        with contextlib.suppress(KeyboardInterrupt):
-            status = process.wait()
-            return status if status >= 0 else KILLED - status
+            yield from _lines(file, reads_responses, earlier, first)
+    except (pyarrow.ArrowException, OSError, OverflowError) as error:
+        raise ValueError(error) from None
 
 
 def _is_binary(kind: Any) -> bool:
@@ -163,7 +118,8 @@ def _samples(row: dict[str, Any], number: int, earlier: Sequence[str]) -> Iterat
         yield {"group": number} | row | own | {"id": f"{name}/{sample}", "responses": text}
 
 
-def _lines(file: Any, reads_responses: bool, earlier: Sequence[str] = ()) -> Iterator[bytes]:
+def _lines(file: Any, reads_responses: bool, earlier: Sequence[str], first: int) -> Iterator[bytes]:
+    """The lines of each row. `first` is the first row's number among all the files' rows."""
     # A rollout must see that a prompt has media, to refuse it.
     media = () if reads_responses else ("image", "video", "audio")
     names = [
@@ -179,8 +135,12 @@ def _lines(file: Any, reads_responses: bool, earlier: Sequence[str] = ()) -> Ite
         keys = batch.schema.names
         for values in zip(*map(_values, batch.columns), strict=True):
             row = dict(zip(keys, values, strict=True))
-            rows = _samples(row, number, earlier) if reads_responses else [row]
+            rows = _samples(row, first + number, earlier) if reads_responses else [row]
             yield "".join(encode(each) + "\n" for each in rows).encode()
             number += 1
     if number != file.metadata.num_rows:
         raise ValueError(f"only {number} of its {file.metadata.num_rows} rows are there")
+
+
+if __name__ == "__main__":
+    main()

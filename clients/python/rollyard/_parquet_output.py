@@ -1,21 +1,23 @@
 """Lets the command write Parquet: the program writes JSON Lines, which pyarrow converts."""
 
+import contextlib
 import itertools
 import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rollyard import _parquet
-from rollyard._command import BAD_USAGE, environment
+from rollyard._command import BAD_USAGE, COMPLAINT, FAILED, environment
 
 # The flags that name a file of JSON Lines.
 FLAGS = {"score": ("-o", "--output"), "diff": ("-o", "--output"), "rollout": ("--sft",)}
 GROUP_ROWS = 16384
+KILLED = 128
 
 
 def run(program: str | Path, arguments: Sequence[str]) -> int | None:
@@ -28,11 +30,11 @@ def run(program: str | Path, arguments: Sequence[str]) -> int | None:
     target = Path(name).resolve()
     others = [*arguments[1:place], *arguments[place + 1 :]]
     if any(_is_same_file(target, each) for each in others):
-        return _parquet.complain(f"{name} is the input file, which would be lost", BAD_USAGE)
+        return _complain(f"{name} is the input file, which would be lost", BAD_USAGE)
     try:
         import pyarrow
     except ImportError:
-        return _parquet.complain(f"to write {name}: pip install 'rollyard[parquet]'")
+        return _complain(f"to write {name}: pip install 'rollyard[parquet]'")
     try:
         # Beside the target, so that the finished file can be renamed into its place.
         with tempfile.TemporaryDirectory(prefix=".rollyard-", dir=target.parent) as folder:
@@ -46,7 +48,12 @@ def run(program: str | Path, arguments: Sequence[str]) -> int | None:
                 draft.replace(target)
             return status
     except (pyarrow.ArrowException, OSError) as error:
-        return _parquet.complain(f"cannot write {name}: {getattr(error, 'strerror', 0) or error}")
+        return _complain(f"cannot write {name}: {getattr(error, 'strerror', 0) or error}")
+
+
+def _complain(message: str, status: int = FAILED) -> int:
+    print(COMPLAINT + message, file=sys.stderr)
+    return status
 
 
 def _is_same_file(target: Path, argument: str) -> bool:
@@ -70,10 +77,12 @@ def _find_output(arguments: Sequence[str]) -> tuple[int, str] | None:
 
 
 def _run_program(program: str | Path, arguments: Sequence[str]) -> int:
-    status = _parquet.run(program, arguments)
-    if status is None:
-        return _parquet.await_end(subprocess.Popen([program, *arguments], env=environment()))
-    return status
+    """Ctrl-C reaches the program too, which then says how to go on."""
+    process = subprocess.Popen([program, *arguments], env=environment())
+    while True:
+        with contextlib.suppress(KeyboardInterrupt):
+            status = process.wait()
+            return status if status >= 0 else KILLED - status
 
 
 def _groups(lines: Path) -> Iterator[list[dict[str, Any]]]:

@@ -4,15 +4,14 @@
 
 #include "clients/cli/cluster/jobs/job_command.h"
 #include "clients/cli/facility_flags.h"
-#include "common/rows/reader.h"
+#include "clients/cli/row_file.h"
 #include "reward-verifier/verifier.h"
 #include "rollout-manager/rollouts/settings.h"
 
 struct ry_rollout_command {
     struct ry_job_command job;
-    const char *prompts;
-    const char *sft_path; /* NULL for none. */
-    struct ry_reader_config reader;
+    struct ry_row_file *prompts;         /* Borrowed. Opening the job lists its directories. */
+    const char *sft_path;                /* NULL for none. */
     struct ry_rollout_settings settings; /* Owned. */
     json_t *engines;                     /* Owned: descriptions, with their keys. */
     struct ry_facility_flags facility_flags;
@@ -26,14 +25,14 @@ ry_rollout_command_of(const struct ry_job_command *job)
     return (const struct ry_rollout_command *)job;
 }
 
-/* Into a command that is zero but for its job's type and name. After a failure the free is still
- * due. */
+/* Into a command that is zero but for its job's type and name, and `prompts`. After a failure the
+ * free is still due. */
 bool ry_rollout_command_read(int count, char **arguments, struct ry_rollout_command *command,
                              struct ry_error *error);
 void ry_rollout_command_free(struct ry_rollout_command *command);
 void ry_rollout_print_help(void);
 
-/* Opens the file of prompts, once the scorer and its options have been checked as far as they can
+/* Opens the files of prompts, once the scorer and its options have been checked as far as they can
  * be here. The caller closes the reader, after a failure too. */
 enum ry_code ry_rollout_open_prompts(const struct ry_rollout_command *command,
                                      struct ry_reader **reader, struct ry_error *error);

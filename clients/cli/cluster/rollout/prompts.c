@@ -1,4 +1,4 @@
-/* The file of prompts. Faults of usage are found before anything is written, so that the command
+/* The files of prompts. Faults of usage are found before anything is written, so that the command
  * can be corrected and run again. */
 #include "clients/cli/cluster/jobs/remote_job.h"
 #include "clients/cli/cluster/rollout/job.h"
@@ -6,8 +6,6 @@
 #include "common/os/files.h"
 #include "reward-verifier/core/missing_gold.h"
 #include "rollout-manager/jobs/job_file.h"
-
-#include <inttypes.h>
 
 static bool check_scorer(const struct ry_verifier_config *config, struct ry_error *error)
 {
@@ -24,7 +22,7 @@ static enum ry_code open_prompts(const struct ry_rollout_command *command,
 {
     if (!command->job.url && !check_scorer(config, error))
         return RY_INVALID_ARGUMENT;
-    if (!(*reader = ry_reader_open(command->prompts, &command->reader, error)))
+    if (!(*reader = ry_row_file_open(command->prompts, error)))
         return RY_INTERNAL;
 
     /* A job that has begun can go on only with the options that it has. */
@@ -88,9 +86,10 @@ void ry_rollout_check_prompt(struct ry_verifier *verifier, const struct ry_batch
         row.response = RY_STR("x");
         if (ry_verifier_try(verifier, &row, ~ry_lane_bit(RY_LANE_QUICK), &arena, &result) ==
                 RY_LANE_QUICK &&
-            result.status == RY_ERROR)
-            ry_buffer_format(problem, "line %" PRIu64 ": %s", batch->records[index].line,
-                             result.reason);
+            result.status == RY_ERROR) {
+            ry_batch_write_place(problem, batch, index);
+            ry_buffer_format(problem, ": %s", result.reason);
+        }
     }
     problem->failed |= arena.failed;
     ry_arena_free(&arena);

@@ -2,50 +2,25 @@
 #include "clients/cli/cluster/connect.h"
 #include "clients/cli/cluster/jobs/remote_job.h"
 #include "clients/cli/cluster/rollout/job.h"
+#include "clients/cli/cluster/rollout/prompt_rows.h"
 #include "clients/cli/cluster/table.h"
 #include "common/json/json_dump.h"
 #include "common/json/json_write.h"
 #include "common/os/files.h"
 #include "rollout-manager/rollouts/rollouts.h"
 
-/* A row that cannot be used goes without its prompt, and comes back as errors. */
-static void write_prompt(struct ry_buffer *body, const struct ry_prompt *prompt)
-{
-    ry_buffer_append(body, prompt->number ? RY_STR(",{\"id\":") : RY_STR("{\"id\":"));
-    ry_buffer_append(body, ry_buffer_text(&prompt->id));
-    ry_buffer_append(body, RY_STR(",\"prompt\":"));
-    ry_buffer_append(body,
-                     prompt->problem.size ? RY_STR("null") : ry_buffer_text(&prompt->content));
-    ry_buffer_append_char(body, ',');
-    ry_buffer_append(body, ry_buffer_text(&prompt->grading));
-    if (prompt->problem.size) {
-        ry_buffer_append(body, RY_STR(",\"unusable\":"));
-        ry_json_write_string(body, ry_buffer_text(&prompt->problem));
-    }
-    ry_buffer_append_char(body, '}');
-    body->failed |= ry_prompt_lacks_memory(prompt);
-}
-
 static enum ry_code write_prompts(const struct ry_rollout_command *command, struct ry_buffer *body,
                                   struct ry_error *error)
 {
-    struct ry_reader *reader = NULL;
-    struct ry_batch batch = {0};
-    struct ry_prompt prompt = {0};
-    struct ry_arena arena = {0};
-    enum ry_code code = ry_rollout_open_prompts(command, &reader, error);
+    struct ry_prompt_rows rows = {0};
+    enum ry_code code = ry_rollout_open_prompts(command, &rows.reader, error);
     bool is_read = !code;
 
-    while (is_read && (is_read = ry_reader_next(reader, &batch, error)) && batch.count) {
-        for (size_t i = 0; i < batch.count; i++) {
-            ry_prompt_read(&prompt, &batch, i, &arena);
-            write_prompt(body, &prompt);
-        }
+    while (is_read && (is_read = ry_prompt_rows_next(&rows, error)) && rows.json.size) {
+        ry_json_item(body);
+        ry_buffer_append(body, ry_buffer_text(&rows.json));
     }
-    ry_arena_free(&arena);
-    ry_prompt_free(&prompt);
-    ry_batch_free(&batch);
-    ry_reader_close(reader);
+    ry_prompt_rows_close(&rows);
     return code || is_read ? code : RY_INTERNAL;
 }
 

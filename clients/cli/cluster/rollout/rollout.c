@@ -61,7 +61,8 @@ int ry_command_rollouts(int count, char **arguments)
 
 int ry_command_rollout(int count, char **arguments)
 {
-    struct ry_rollout_command command = {.job = {&rollout_type, .name = "rollout"}};
+    struct ry_row_file prompts = {0};
+    struct ry_rollout_command command = {{&rollout_type, .name = "rollout"}, .prompts = &prompts};
     struct ry_error error;
     int status = RY_EXIT_OK;
 
@@ -76,5 +77,6 @@ int ry_command_rollout(int count, char **arguments)
     else
         status = ry_run_job_command(&command.job);
     ry_rollout_command_free(&command);
+    ry_row_file_free(&prompts);
     return status;
 }

@@ -94,7 +94,7 @@ def test_a_bad_row_is_an_error_that_costs_no_request(
         (sums(1), ["--sampling", "seed=1"], "--sampling cannot set seed; use --seed"),
         (sums(1), ["--extra", "stream=true"], "which Rollyard depends on"),
         (sums(1), ["--engine", "ftp://127.0.0.1"], "must be like http://HOST:PORT"),
-        (sums(1), ["--logprobs", "false"], 'and "false"'),
+        (sums(1), ["--logprobs", "false"], 'no file "false"'),
         (sums(1), ["--kind", "tgi"], "--kind must be vllm"),
         (sums(1), ["--max-in-flight", "many"], "--max-in-flight must be a whole number"),
         (sums(1), ["--temprature", 1], "--temprature"),

@@ -1195,6 +1195,18 @@ components:
         backlog: {type: integer, description: Rows that wait. A verifier counts its managers' too.}
         items_done: {type: integer, description: "Rows that a verifier scored, or a manager answered."}
         starved: {type: boolean}
+        disk:
+          type: object
+          description: The file system of its data directory. Of services in one process that share a directory, the first has it.
+          required: [directory, free_bytes, total_bytes, free_inodes, total_inodes, low]
+          additionalProperties: false
+          properties:
+            directory: {type: string}
+            free_bytes: {type: integer}
+            total_bytes: {type: integer}
+            free_inodes: {type: integer}
+            total_inodes: {type: integer, description: 0 where there is no limit.}
+            low: {type: boolean, description: "It is low or full, and `reasons` says so."}
         pools:
           type: object
           description: A verifier's costly scorers, if it has any, under `code`, `python` and `judge`.

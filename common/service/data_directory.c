@@ -102,8 +102,24 @@ bool ry_data_directories_claim(struct ry_service *services, size_t count, struct
     return lock_all(services, count, "", error) == LOCKED;
 }
 
+bool ry_data_directories_monitor(struct ry_service *services, size_t count, struct ry_error *error)
+{
+    for (struct ry_service *each = services; each < services + count; each++) {
+        bool is_due = each->data_lock >= 0;
+
+        for (const struct ry_service *other = services; is_due && other < each; other++)
+            is_due = !other->disk || strcmp(other->settings.data, each->settings.data) != 0;
+        if (is_due && !(each->disk = ry_disk_monitor_start(
+                            each->settings.data, each->type->space_advice, &each->log, error)))
+            return false;
+    }
+    return true;
+}
+
 void ry_data_directory_release(struct ry_service *service)
 {
+    ry_disk_monitor_stop(service->disk);
+    service->disk = NULL;
     if (service->data_lock >= 0)
         close(service->data_lock);
     service->data_lock = -1;

@@ -9,7 +9,10 @@
  */
 bool ry_data_directories_claim(struct ry_service *services, size_t count, struct ry_error *error);
 
-/* Accepts a service that holds no lock. */
+/* Starts `disk` for each directory that was claimed, in the first service that uses it. */
+bool ry_data_directories_monitor(struct ry_service *services, size_t count, struct ry_error *error);
+
+/* Ends the lock and the monitor. Accepts a service that has neither. */
 void ry_data_directory_release(struct ry_service *service);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/base/version.h"
 #include "common/cluster/cluster_json.h"
+#include "common/json/json_read.h"
 #include "common/service/member.h"
 #include "common/service/process.h"
 #include "common/telemetry/metrics.h"
@@ -50,6 +51,19 @@ static json_t *services_json(const Ry__Cluster *cluster, Ry__Member *self)
                      : ry_members_json(&self, 1);
 }
 
+static void add_disk(json_t *services, const char *id, const struct ry_disk_reading *disk)
+{
+    for (size_t i = 0; i < json_array_size(services); i++)
+        if (strcmp(ry_text_at(json_array_get(services, i), "id"), id) == 0)
+            json_object_set_new(json_array_get(services, i), "disk",
+                                json_pack("{ss sI sI sI sI sb}", "directory", disk->directory,
+                                          "free_bytes", (json_int_t)disk->free_bytes, "total_bytes",
+                                          (json_int_t)disk->total_bytes, "free_inodes",
+                                          (json_int_t)disk->free_inodes, "total_inodes",
+                                          (json_int_t)disk->total_inodes, "low",
+                                          *disk->trouble.message));
+}
+
 static json_t *health_json(struct ry_http_call *call, struct ry_arena *arena)
 {
     struct ry_service *service = call->context;
@@ -62,7 +76,11 @@ static json_t *health_json(struct ry_http_call *call, struct ry_arena *arena)
     if (!self)
         return NULL;
     json_t *reasons = json_array();
+    struct ry_disk_reading disk =
+        service->disk ? ry_disk_monitor_read(service->disk) : (struct ry_disk_reading){0};
 
+    if (*disk.trouble.message)
+        json_array_append_new(reasons, json_sprintf("%s: %s", self->id, disk.trouble.message));
     json_array_append_new(reasons, json_string(obstacle));
     json_array_append_new(reasons, json_string(trouble));
     for (size_t i = 0; cluster && !trouble && i < cluster->n_reasons; i++)
@@ -76,8 +94,12 @@ static json_t *health_json(struct ry_http_call *call, struct ry_arena *arena)
         json_decref(reasons);
         return json_pack("{ss}", "status", status);
     }
+    json_t *services = services_json(cluster, self);
+
+    if (service->disk)
+        add_disk(services, self->id, &disk);
     return json_pack("{ss ss so ss so so}", "status", status, "version", RY_VERSION, "reasons",
-                     reasons, "id", self->id, "services", services_json(cluster, self), "nodes",
+                     reasons, "id", self->id, "services", services, "nodes",
                      cluster ? ry_nodes_json(cluster->nodes, cluster->n_nodes) : json_array());
 }
 
@@ -103,6 +125,18 @@ static bool serve_ready(struct ry_http_call *call)
                                         ry_code_name_for_http(503), "message", obstacle));
 }
 
+static void write_disk_metrics(struct ry_disk_reading disk, struct ry_buffer *out)
+{
+    ry_metric(out, "disk_free_bytes", "Free for the data directory.", (double)disk.free_bytes);
+    ry_metric(out, "disk_total_bytes", "The size of its file system.", (double)disk.total_bytes);
+    ry_metric(out, "disk_free_inodes", "Files that can still be made there.",
+              (double)disk.free_inodes);
+    ry_metric(out, "disk_total_inodes", "Its most files; 0 for no limit.",
+              (double)disk.total_inodes);
+    ry_metric(out, "disk_low", "1 while /health says that it is low or full.",
+              *disk.trouble.message != '\0');
+}
+
 static void write_own_metrics(struct ry_service *service, const Ry__Member *self,
                               struct ry_buffer *out)
 {
@@ -123,6 +157,8 @@ static void write_own_metrics(struct ry_service *service, const Ry__Member *self
               (double)ry_heap_allocated_bytes());
     ry_metric(out, "backlog", "Rows that wait for a verifier's thread.",
               (double)self->usage->backlog);
+    if (service->disk)
+        write_disk_metrics(ry_disk_monitor_read(service->disk), out);
     if (service->tls)
         ry_metric(out, "tls_certificate_seconds_left",
                   "Until the certificate in use expires, or its CA's.",

@@ -124,7 +124,8 @@ int ry_services_run(const struct ry_service_type *const *types, const struct ry_
                                           .serves_http = i == 0, .tls = tls};
         prepare(&services[i]);
     }
-    bool is_well = ry_data_directories_claim(services, count, &error);
+    bool is_well = ry_data_directories_claim(services, count, &error) &&
+                   ry_data_directories_monitor(services, count, &error);
 
     while (is_well && first > 0)
         is_well = start(&services[--first], &error);

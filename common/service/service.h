@@ -5,6 +5,7 @@
 
 #include "common/http/server.h"
 #include "common/rpc/server.h"
+#include "common/service/disk_monitor.h"
 #include "common/service/settings.h"
 
 /* Where the scheduler also listens, for the services in its own process. */
@@ -27,6 +28,7 @@ struct ry_service_type {
                               */
     bool shows_cluster; /* Its /health describes every service, and it serves / and /v1/quotas. */
     bool locks_data;
+    const char *space_advice; /* How to make room in its data directory; NULL if it holds little. */
 
     /* Adds its routes, and starts its own threads. Returns its state, or NULL. */
     void *(*start)(struct ry_service *service, struct ry_error *error);
@@ -59,7 +61,8 @@ struct ry_service {
     struct ry_url rpc_url;
     unsigned rpc_port; /* What `rpc_url` was bound to. */
     int data_lock;
-    const struct ry_tls *tls; /* NULL for none. */
+    struct ry_disk_monitor *disk; /* NULL without a data directory of its own. */
+    const struct ry_tls *tls;     /* NULL for none. */
     struct ry_log log;
     struct ry_governor governor;
     struct ry_http_server *http;

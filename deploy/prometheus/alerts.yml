@@ -82,6 +82,21 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps refusing requests: it is full, or out of time."
 
+      - alert: RollyardDiskLow
+        expr: rollyard_disk_low == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The data directory of {{ $labels.instance }} is running out of space or inodes."
+
+      # One large write tilts the line for as long as it is in the hour, so `for` outlasts that.
+      - alert: RollyardDiskFilling
+        expr: predict_linear(rollyard_disk_free_bytes[1h], 12 * 3600) < 0
+        for: 65m
+        labels: {severity: warning}
+        annotations:
+          summary: "At its present rate, the disk of {{ $labels.instance }} is full within 12 hours."
+
       - alert: RollyardReservationExpiring
         expr: rollyard_reservation_seconds_left < 300 and delta(rollyard_reservation_seconds_left[5m]) < -270
         labels: {severity: warning}

@@ -98,6 +98,8 @@ const struct ry_service_type ry_manager_service = {
     .rpc_port = 7020,
     .shows_cluster = true,
     .locks_data = true,
+    .space_advice = "Delete jobs that are over (rollyard rollouts delete), give training jobs "
+                    "keep_steps, or enlarge the disk",
     .start = start,
     .assign = assign,
     .measure = measure,

@@ -15,9 +15,9 @@ static void print_help(void)
 {
     fputs(
         "Usage: rollyard status [--url URL] [--json] [--ready TIME | --healthy TIME]\n\n"
-        "Shows each service's state, quota, use and backlog, and says what is wrong. The exit "
-        "status\n"
-        "is 0 whenever the cluster answers, degraded or not. A token is read from "
+        "Shows each service's state, quota, use, backlog and free disk, and says what is wrong. "
+        "The\n"
+        "exit status is 0 whenever the cluster answers, degraded or not. A token is read from\n"
         "ROLLYARD_TOKEN.\n\n"
         "  --url URL       " RY_URL_HELP "\n"
         "  --json          print /health as it is\n"
@@ -75,6 +75,27 @@ static int await(bool (*condition)(const char *url, struct ry_error *error), con
     return RY_EXIT_OK;
 }
 
+static void print_disks(const json_t *services)
+{
+    const char *heading = "\nData directories:\n";
+
+    for (size_t i = 0; i < json_array_size(services); i++) {
+        const json_t *service = json_array_get(services, i);
+        const json_t *disk = json_object_get(service, "disk");
+        struct ry_error line;
+
+        if (!disk)
+            continue;
+        fputs(heading, stdout);
+        heading = "";
+        ry_fail(&line, "%s: %s of %s free in %s", ry_text_at(service, "id"),
+                ry_size_words(ry_number_at(disk, "free_bytes")).text,
+                ry_size_words(ry_number_at(disk, "total_bytes")).text,
+                ry_text_at(disk, "directory"));
+        ry_print_line("  ", line.message);
+    }
+}
+
 static int show(const char *url, bool as_json)
 {
     struct ry_error error;
@@ -94,6 +115,7 @@ static int show(const char *url, bool as_json)
         if (services)
             putchar('\n');
         ry_print_services(services, NULL);
+        print_disks(services);
     }
     if (!services)
         fputs("It tells no more, as " NOT_LET_IN ".\n", stderr);

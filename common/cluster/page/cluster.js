@@ -4,7 +4,7 @@ const KINDS = ["rollout-manager", "reward-verifier", "scheduler", "placement"];
 const NEARLY_FULL = 0.9;
 
 const stateOf = (service) => (service.state === "up" && service.starved ? "starved" : service.state);
-const urgencyOf = (service) => ({ lost: 0, starved: 1, draining: 2 })[stateOf(service)] ?? 3;
+const urgencyOf = (service) => ({ lost: 0, starved: 1, draining: 2 })[stateOf(service)] ?? (service.disk?.low ? 2 : 3);
 const scoresRows = (service) => KINDS.indexOf(service.kind) < 2;
 
 function groupedBy(items, keyOf) {
@@ -28,11 +28,13 @@ function cpuGauge({ use, quota, starved }) {
     starved ? "warn" : "accent");
 }
 
-function serviceName({ id, kind, node, quota, pools = {} }) {
+function serviceName({ id, kind, node, quota, disk, pools = {} }) {
   const failures = Object.entries(pools).filter(([, pool]) => pool.failures);
   return [
     tag("b", "", id),
     small(joined(kind, node, quota.gpus > 0 && `${hundredths(quota.gpus)} GPU`, ...Object.keys(pools))),
+    disk && tag("small", { class: disk.low ? "warn" : "", title: disk.directory },
+      `disk: ${size(disk.free_bytes)} of ${size(disk.total_bytes)} free`),
     ...failures.map(([name, pool]) => tag("small", "warn", joined(counted(pool.failures, `${name} failure`),
       pool.failure_rate > 0 && `${Math.round(100 * pool.failure_rate)}% of recent calls`))),
   ];

@@ -229,3 +229,33 @@ tests:
             exp_annotations:
               summary: A job has failed on games.
       - {alertname: RollyardJobFailed, eval_time: 40m}
+
+  - name: a low disk, but not for a moment
+    interval: 1m
+    input_series:
+      - {series: 'rollyard_disk_low{instance="bad"}', values: 0 1 1 1 1 0}
+      - {series: 'rollyard_disk_low{instance="pruned"}', values: 0 0 0 1 1 0}
+    alert_rule_test:
+      - alertname: RollyardDiskLow
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations:
+              summary: The data directory of bad is running out of space or inodes.
+      - {alertname: RollyardDiskLow, eval_time: 5m}
+
+  - name: a disk that fills, but not slowly, by one large write, or when nearly full and steady
+    interval: 1m
+    input_series:
+      - {series: 'rollyard_disk_free_bytes{instance="bad"}', values: 800e9-1.2e9x130}
+      - {series: 'rollyard_disk_free_bytes{instance="slow"}', values: 2000e9-1.2e9x130}
+      - {series: 'rollyard_disk_free_bytes{instance="copied"}', values: 500e9x70 200e9x60}
+      - {series: 'rollyard_disk_free_bytes{instance="steady"}', values: 30e9x130}
+    alert_rule_test:
+      - {alertname: RollyardDiskFilling, eval_time: 60m}
+      - alertname: RollyardDiskFilling
+        eval_time: 120m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: At its present rate, the disk of bad is full within 12 hours.

@@ -28,10 +28,10 @@ def promtool(*arguments, text=None):
 
 @pytest.fixture(scope="module")
 def scrapes(tmp_path_factory, authority):
-    """/metrics of each kind of service, with TLS, an engine, a failed job and a reservation."""
+    """/metrics of each kind, with TLS, a disk, an engine, a failed job and a reservation."""
     cluster, engines = Cluster(tmp_path_factory.mktemp("logs")), Engines()
     cluster.environment |= authority.service | {"ROLLYARD_NODE_GPUS": "4"}
-    manager, _ = cluster.start_scoring(1)
+    manager, _ = cluster.start_scoring(1, "--data", cluster.directory / "data")
     cluster.start("placement")
     manager.request("POST", "/v1/engines", {"url": engines.start().url})
     Job(manager, sums(1, "[wrong]"), n=4, groups=1, drop_equal=True).await_end("failed")

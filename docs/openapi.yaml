@@ -869,12 +869,16 @@ paths:
               type: object
               additionalProperties: false
               properties:
+                job: {$ref: "#/components/schemas/OrderJob"}
+                engines: {$ref: "#/components/schemas/OrderEngines"}
                 mode: {enum: [abort, wait], default: abort}
             example: {mode: abort}
       responses:
         "200": {$ref: "#/components/responses/Pool"}
         "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
         "503": {$ref: "#/components/responses/Refusal"}
   /v1/engines/resume:
     post:
@@ -888,12 +892,17 @@ paths:
               type: object
               additionalProperties: false
               properties:
+                job: {$ref: "#/components/schemas/OrderJob"}
+                engines: {$ref: "#/components/schemas/OrderEngines"}
                 weight_version: {type: integer, minimum: 0}
             example: {weight_version: 1}
       responses:
         "200": {$ref: "#/components/responses/Pool"}
         "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "ROLLYARD_TOKEN, where the service has one."}
@@ -961,7 +970,7 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Network"}
     Pool:
-      description: The pool, after any change.
+      description: The engines that the call was for, after any change.
       content:
         application/json:
           schema:
@@ -1576,6 +1585,12 @@ components:
       properties:
         name: {type: string}
         model: {type: [string, "null"], description: What a job calls it. Null while only its weights have come.}
+    OrderJob:
+      type: string
+      description: >-
+        The call is for this job's engines. With neither `job` nor `engines` it is for every engine, and gets 409 while
+        jobs with steps that are not cancelled use different engines.
+    OrderEngines: {type: array, minItems: 1, maxItems: 1024, items: {type: string}, description: The call is for these URLs.}
     Engine:
       type: object
       required: [url, state]

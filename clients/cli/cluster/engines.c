@@ -6,13 +6,14 @@
 
 #include <stdlib.h>
 
-enum { FLAG_COUNT = 9 };
+enum { FLAG_COUNT = 13 };
 
 struct command {
     const char *url;
     const char *json;
     const char *wait;
     const char *weight_version;
+    const char *job;
     struct ry_engine_flags engine;
     struct ry_arguments given;
 
@@ -29,7 +30,8 @@ static void print_help(void)
           "  add URL                   or describe it anew\n"
           "  remove URL                its samples go to the others\n"
           "  pause [--wait]            cancel all requests, or wait for them, and send no more\n"
-          "  resume [--weight-version N]\n\n" RY_ENGINE_FLAGS_HELP
+          "  resume [--weight-version N]\n\n"
+          "  --job ID                  act on that job's engines alone\n" RY_ENGINE_FLAGS_HELP
           "  --json                    print the manager's answer\n"
           "  --url URL                 " RY_URL_HELP "\n\n"
           "Examples:\n"
@@ -57,6 +59,8 @@ static bool build_request(struct command *command, struct ry_error *error)
         return ry_fail(
             error,
             "--wait goes with pause, --weight-version with resume, and an engine's flags with add");
+    if (command->job && !is_action(command, "pause", 0) && !is_action(command, "resume", 0))
+        return ry_fail(error, "--job goes with pause and resume");
     command->method = "POST";
     ry_buffer_append(&command->path, RY_STR("/v1/engines"));
     if (is_action(command, "add", 1))
@@ -69,12 +73,15 @@ static bool build_request(struct command *command, struct ry_error *error)
             ry_buffer_format(&command->path, ry_is_alnum(*c) ? "%c" : "%%%02X", (unsigned char)*c);
     } else if (is_action(command, "pause", 0)) {
         ry_buffer_append(&command->path, RY_STR("/pause"));
-        command->body = json_pack("{ss}", "mode", command->wait ? "wait" : "abort");
+        command->body =
+            json_pack("{ss ss*}", "mode", command->wait ? "wait" : "abort", "job", command->job);
     } else if (is_action(command, "resume", 0)) {
         ry_buffer_append(&command->path, RY_STR("/resume"));
+        command->body = json_pack("{ss*}", "job", command->job);
         if (command->weight_version)
-            command->body = json_pack("{so?}", "weight_version",
-                                      json_loads(command->weight_version, JSON_DECODE_ANY, NULL));
+            json_object_update_new(command->body, json_pack("{so?}", "weight_version",
+                                                            json_loads(command->weight_version,
+                                                                       JSON_DECODE_ANY, NULL)));
     } else {
         command->method = "GET";
         return !command->given.operands.count || is_action(command, "list", 0) ||
@@ -136,6 +143,7 @@ int ry_command_engines(int count, char **arguments)
         {"--url", .value = &command.url},
         {"--json", .value = &command.json, .is_switch = true},
         {"--wait", .value = &command.wait, .is_switch = true},
+        {"--job", .value = &command.job},
         {"--weight-version", .value = &command.weight_version},
     };
     struct ry_error error;

@@ -1,14 +1,19 @@
 /* /v1/engines */
+#include "common/json/json_read.h"
 #include "rollout-manager/api/manager.h"
 #include "rollout-manager/api/requests.h"
+#include "rollout-manager/rollouts/engine_scope.h"
 
 #include <stdlib.h>
+
+enum { LARGEST_ORDER = 1024 * 1024 };
 
 static bool list_engines(struct ry_http_call *call)
 {
     struct ry_manager *manager = call->context;
 
-    return ry_http_reply_json(call, 200, ry_engine_pool_json(manager->pool));
+    return ry_http_reply_json(call, 200,
+                              ry_engine_pool_json(manager->pool, (struct ry_engine_scope){0}));
 }
 
 static bool answer(struct ry_http_call *call, enum ry_code code, const struct ry_error *error)
@@ -46,60 +51,156 @@ static bool remove_engine(struct ry_http_call *call)
     return answer(call, code, &error);
 }
 
-static bool start_pause(struct ry_http_call *call)
+/* A call that gives an order. It waits first for jobs to be read, and then for the engines. */
+struct order_call {
+    struct ry_engine_order order; /* It borrows from the next two. */
+    json_t *body;
+    json_t *job;
+    struct ry_job_watch watch;
+    struct ry_waiter waiter;
+};
+
+static const struct order_route {
+    const char *name;
+    const char *keys[6];
+} order_routes[] = {
+    [RY_PAUSE] = {"pause", {"job", "engines", "mode"}},
+    [RY_RESUME] = {"resume", {"job", "engines", "weight_version"}},
+};
+
+static bool check_keys(const struct order_route *route, json_t *body, struct ry_error *error)
 {
-    struct ry_manager *manager = call->context;
-    json_t *body = ry_read_small_body(call, "mode");
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (body, key, value) {
+        const char *const *known = route->keys;
+
+        while (*known && strcmp(*known, key) != 0)
+            known++;
+        if (!*known)
+            return ry_fail(error, "%s takes no key \"%.*s\"", route->name,
+                           RY_STR_ARG(ry_str_clip(ry_str_of(key), RY_LONGEST_NAME)));
+    }
+    return true;
+}
+
+/* Each URL becomes the name that the pool knows it by. */
+static bool read_scope(json_t *body, struct ry_engine_scope *scope, struct ry_error *error)
+{
+    const json_t *job = json_object_get(body, "job");
+    json_t *engines = json_object_get(body, "engines");
+    struct ry_engine_spec spec;
+
+    *scope = (struct ry_engine_scope){.engines = engines, .job = json_string_value(job)};
+    if (job && engines)
+        return ry_fail(error, "name a `job` or `engines`, not both");
+    if (job && !scope->job)
+        return ry_fail(error, "`job` must be a job's id");
+    if (engines && (!json_array_size(engines) || json_array_size(engines) > RY_MOST_ENGINES))
+        return ry_fail(error, "`engines` must be a list of 1 to %d URLs", RY_MOST_ENGINES);
+    for (size_t i = 0; i < json_array_size(engines); i++) {
+        if (!ry_engine_spec_read(json_array_get(engines, i), &spec, error))
+            return false;
+        if (json_array_set_new(engines, i, json_string(spec.url)) != 0)
+            return ry_fail(error, "out of memory");
+    }
+    return true;
+}
+
+static bool read_order(const char *name, json_t *body, struct ry_engine_order *order,
+                       struct ry_error *error)
+{
     const json_t *mode = json_object_get(body, "mode");
-    const char *name = json_is_string(mode) ? json_string_value(mode) : "";
-    struct ry_error error = {"`mode` must be abort or wait"};
+    const json_t *version = json_object_get(body, "weight_version");
 
-    if (!body)
-        return true;
-    bool waits = strcmp(name, "wait") == 0;
-    enum ry_code code = !mode || waits || strcmp(name, "abort") == 0
-                            ? ry_manager_pause(manager, waits, &error)
-                            : RY_INVALID_ARGUMENT;
-
-    json_decref(body);
-    if (code)
-        return ry_refuse_with(call, code, &error);
-    if (!(call->state = ry_allocate(sizeof(struct ry_waiter), &error)))
-        return ry_refuse_with(call, RY_INTERNAL, &error);
-    ry_waiter_init(call->state, ry_wake_call, call);
-    return false;
+    while (strcmp(order_routes[order->kind].name, name) != 0)
+        order->kind++;
+    order->lets_requests_finish = strcmp(ry_text_at(body, "mode"), "wait") == 0;
+    order->version = json_is_integer(version) ? json_integer_value(version) : -1;
+    if (!check_keys(&order_routes[order->kind], body, error))
+        return false;
+    if (mode && !order->lets_requests_finish && strcmp(ry_text_at(body, "mode"), "abort") != 0)
+        return ry_fail(error, "`mode` must be abort or wait");
+    if (version && order->version < 0)
+        return ry_fail(error, "`weight_version` must be a whole number, from 0");
+    return read_scope(body, &order->scope, error);
 }
 
-static bool pause_engines(struct ry_http_call *call)
+/* False after a refusal. */
+static bool start_order(struct ry_http_call *call)
+{
+    struct ry_error error;
+    struct order_call *state = call->state = ry_allocate(sizeof *state, &error);
+
+    if (!state)
+        return !ry_refuse_with(call, RY_INTERNAL, &error);
+    ry_waiter_init(&state->watch.waiter, ry_wake_call, call);
+    ry_waiter_init(&state->waiter, ry_wake_call, call);
+    return (state->body = ry_read_small_body(call, NULL)) &&
+           (read_order(call->route_name, state->body, &state->order, &error) ||
+            !ry_refuse_with(call, RY_INVALID_ARGUMENT, &error));
+}
+
+/* With RY_OK and no stamp in the order, a job has yet to be read. */
+static enum ry_code give_order(struct ry_manager *manager, struct order_call *state,
+                               struct ry_error *error)
+{
+    struct ry_engine_scope *scope = &state->order.scope;
+    struct ry_job_table *jobs = ry_rollouts_table(manager);
+
+    if (scope->job) {
+        enum ry_code code = ry_rollout_scope(jobs, scope->job, &state->watch, &state->job, error);
+
+        if (!state->job)
+            return code;
+        *scope = ry_scope_of(state->job);
+    } else if (!scope->engines && !ry_job_table_is_read(jobs, &state->watch)) {
+        return RY_OK;
+    }
+    ry_job_unwatch(jobs, &state->watch);
+    return ry_manager_order(manager, &state->order, error);
+}
+
+static bool respond_to_order(struct ry_http_call *call)
 {
     struct ry_manager *manager = call->context;
+    struct ry_error error;
+    enum ry_code code = RY_OK;
 
-    return (!call->state && start_pause(call)) ||
-           (ry_engine_pool_is_drained(manager->pool, call->state) && list_engines(call));
-}
-
-static void end_pause(struct ry_http_call *call)
-{
-    ry_engine_pool_withdraw(((struct ry_manager *)call->context)->pool, call->state);
-    free(call->state);
-}
-
-static bool resume_engines(struct ry_http_call *call)
-{
-    json_t *body = ry_read_small_body(call, "weight_version");
-    const json_t *given = json_object_get(body, "weight_version");
-    int64_t version = json_is_integer(given) ? json_integer_value(given) : -1;
-    struct ry_error error = {"`weight_version` must be a whole number, from 0"};
-
-    if (!body)
+    if (!call->state && !start_order(call))
         return true;
-    enum ry_code code = !given || version >= 0
-                            ? ry_manager_resume(call->context, given ? &version : NULL, &error)
-                            : RY_INVALID_ARGUMENT;
+    struct order_call *state = call->state;
 
-    json_decref(body);
-    return answer(call, code, &error);
+    /* The order is saved, which needs a thread. */
+    if (!state->order.stamp && !call->is_on_own_thread) {
+        call->may_block = true;
+        return false;
+    }
+    if (!state->order.stamp && !(code = give_order(manager, state, &error)) && !state->order.stamp)
+        return false;
+    if (!code &&
+        !ry_engine_pool_is_done(manager->pool, &state->order, &state->waiter, &code, &error))
+        return false;
+    return code ? ry_refuse_with(call, code, &error)
+                : ry_http_reply_json(call, 200,
+                                     ry_engine_pool_json(manager->pool, state->order.scope));
 }
+
+static void end_order(struct ry_http_call *call)
+{
+    struct ry_manager *manager = call->context;
+    struct order_call *state = call->state;
+
+    ry_job_unwatch(ry_rollouts_table(manager), &state->watch);
+    ry_engine_pool_withdraw(manager->pool, &state->waiter);
+    json_decref(state->body);
+    json_decref(state->job);
+    free(state);
+}
+
+#define ORDER                                                                                      \
+    .max_body = LARGEST_ORDER, .may_block = true, .respond = respond_to_order, .end = end_order
 
 void ry_engine_routes_add(struct ry_manager *manager)
 {
@@ -107,9 +208,8 @@ void ry_engine_routes_add(struct ry_manager *manager)
         {"GET", "/v1/engines", .may_block = true, .respond = list_engines},
         {"POST", "/v1/engines", .may_block = true, .respond = add_engine},
         {"DELETE", "/v1/engines", .parameters = "url", .may_block = true, .respond = remove_engine},
-        {"POST", "/v1/engines/pause", .may_block = true, .respond = pause_engines,
-         .end = end_pause},
-        {"POST", "/v1/engines/resume", .may_block = true, .respond = resume_engines},
+        {"POST", "/v1/engines/pause", .name = "pause", ORDER},
+        {"POST", "/v1/engines/resume", .name = "resume", ORDER},
         {0},
     };
 

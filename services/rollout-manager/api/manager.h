@@ -58,6 +58,11 @@ static inline size_t ry_room_for_samples(const Ry__Assignment *assignment)
     return ry_max(4 * 1024 * 1024, assignment->quota->memory_bytes / 4);
 }
 
+static inline struct ry_job_table *ry_rollouts_table(const struct ry_manager *manager)
+{
+    return manager->kinds[0].table;
+}
+
 /* `root`, made if need be, and valid until the close. NULL on failure. */
 const char *ry_manager_root(struct ry_manager *manager, struct ry_error *error);
 
@@ -65,15 +70,16 @@ const char *ry_manager_root(struct ry_manager *manager, struct ry_error *error);
 enum ry_code ry_job_directory(const struct ry_served_jobs *jobs, const char *id,
                               struct ry_path *directory, struct ry_error *error);
 
-/* As the pool's functions, and the change is on disk when they return. */
+/* These change the pool, once the change is on disk. After a failure nothing has changed. An engine
+ * that a job names `replaces` none. */
 enum ry_code ry_manager_add_engine(struct ry_manager *manager, const struct ry_engine_spec *spec,
                                    bool replaces, struct ry_error *error);
 enum ry_code ry_manager_remove_engine(struct ry_manager *manager, const char *url,
                                       struct ry_error *error);
-enum ry_code ry_manager_pause(struct ry_manager *manager, bool lets_requests_finish,
+
+/* An order that names neither a job nor engines needs every rollout job to have been read. */
+enum ry_code ry_manager_order(struct ry_manager *manager, struct ry_engine_order *order,
                               struct ry_error *error);
-enum ry_code ry_manager_resume(struct ry_manager *manager, const int64_t *weight_version,
-                               struct ry_error *error);
 
 /* For pool_file.c. */
 bool ry_manager_load_pool(struct ry_manager *manager, struct ry_error *error);

@@ -48,8 +48,9 @@ static json_t *overview_json(struct ry_overview *overview)
     json_t *scoring = ry_history_json(&overview->history, &now);
 
     pthread_mutex_unlock(&overview->history_lock);
-    json_t *json = json_pack("{ss so so}", "manager", manager->service->settings.id, "scoring",
-                             scoring, "pool", ry_engine_pool_json(manager->pool));
+    json_t *json =
+        json_pack("{ss so so}", "manager", manager->service->settings.id, "scoring", scoring,
+                  "pool", ry_engine_pool_json(manager->pool, (struct ry_engine_scope){0}));
 
     for (size_t i = 0; i < manager->kind_count; i++)
         json_object_set_new(json, manager->kinds[i].api->name,

@@ -437,7 +437,7 @@ static void begin_segment(struct ry_engine_call *call)
     ry_sample_add_segment(sample,
                           (struct ry_segment){.role = RY_SEGMENT_ASSISTANT,
                                               .first_token = sample->generation.token_ids.count,
-                                              .version = call->engine->weight_version,
+                                              .version = call->engine->target->weights.version,
                                               .is_trainable = true});
 }
 
@@ -636,6 +636,8 @@ static void start_generating(struct ry_inference_client *client,
         return;
     request->call->request = request;
     engine->breaker.in_flight++;
+    if (engine->target->weights.stamp > client->pool->used_weights)
+        client->pool->used_weights = engine->target->weights.stamp;
     client->load.in_flight++;
     send_generation(request->call, dialect);
 }
@@ -645,10 +647,8 @@ static void start_generating(struct ry_inference_client *client,
 static void refresh_choice(struct ry_inference_client *client, double now)
 {
     bool had_exact = client->choice.has_exact;
-    bool was_paused = client->choice.is_paused;
 
     ry_engine_choice_refresh(&client->choice, client->load.in_flight > 0, now);
-    client->has_news |= was_paused != client->choice.is_paused;
     if (had_exact == client->choice.has_exact)
         return;
     RY_EACH (struct ry_shared_prompt, prompt, &client->prompts, link)
@@ -806,16 +806,22 @@ void ry_client_forget_engine(struct ry_client_load *load, const struct ry_engine
         request->avoid = NULL;
 }
 
-void ry_client_change_version(struct ry_client_load *load)
+void ry_client_follow_targets(struct ry_client_load *load)
 {
     struct ry_inference_client *client = client_of(load);
+    struct ry_engine_choice *choice = &client->choice;
+    int64_t earlier = choice->version;
+    bool was_paused = choice->is_paused;
+    int64_t lowest = ry_engine_choice_follow_targets(choice);
 
     refresh_choice(client, ry_now());
-    if (client->choice.version < client->lowest_version)
-        client->lowest_version = client->choice.version;
-    client->has_news = true;
+    if (lowest < client->lowest_version)
+        client->lowest_version = lowest;
+    client->has_news |=
+        lowest != INT64_MAX || earlier != choice->version || was_paused != choice->is_paused;
     RY_EACH (struct ry_inference_request, request, &client->requests, link)
-        if (!finish_if_stale(client, request, client->choice.version) && request->call)
+        if (!(lowest != INT64_MAX && finish_if_stale(client, request, lowest)) &&
+            !finish_if_stale(client, request, choice->version) && request->call)
             begin_segment(request->call);
 }
 
@@ -854,7 +860,7 @@ struct ry_inference_client *ry_client_open(struct ry_engine_pool *pool,
     }
     ry_fair_lock(&pool->lock);
     ry_list_append(&pool->clients, &client->load.link);
-    refresh_choice(client, ry_now());
+    ry_client_follow_targets(&client->load);
     client->lowest_version = client->choice.version;
     ry_fair_unlock(&pool->lock);
     return client;
@@ -867,6 +873,8 @@ void ry_client_set_policy(struct ry_inference_client *client, struct ry_client_p
     json_decref(client->config.policy.engines);
     client->config.policy = policy;
     client->choice.are_names_known = false;
+    client->choice.stamp = client->pool->targets->stamp; /* A new engine's past is not the job's. */
+    ry_client_follow_targets(&client->load);
     ry_fair_unlock(&client->pool->lock);
 }
 

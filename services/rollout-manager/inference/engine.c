@@ -330,6 +330,10 @@ static void end_probe(struct ry_exchange *exchange)
     }
     if (engine->spec.limit)
         engine->breaker.limit = engine->spec.limit;
+    if (!engine->is_known || strcmp(engine->own->facts.model, engine->model) != 0)
+        engine->target = NULL;
+    memcpy(engine->own->facts.model, engine->model, sizeof engine->model);
+    engine->own->facts.dialect = engine->dialect;
     engine->is_known = true;
     engine->is_frozen = engine->is_barred = false;
     ry_breaker_reset(&engine->breaker, now);
@@ -378,7 +382,7 @@ json_t *ry_engine_json(const struct ry_engine *engine)
         "has_key", engine->spec.key != NULL, "samples", (json_int_t)engine->samples, "tokens",
         (json_int_t)engine->tokens, "failures", (json_int_t)engine->failures, "last_problem",
         *engine->problem.message ? json_string(engine->problem.message) : NULL, "paused",
-        engine->is_paused, "weight_version", (json_int_t)engine->weight_version);
+        engine->is_paused, "weight_version", (json_int_t)engine->target->weights.version);
 }
 
 void ry_engine_free(struct ry_engine *engine)

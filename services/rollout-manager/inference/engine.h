@@ -7,8 +7,7 @@
 #include "rollout-manager/inference/engine_spec.h"
 #include "rollout-manager/inference/routing.h"
 #include "rollout-manager/inference/transport.h"
-
-enum { RY_LONGEST_MODEL = 512 };
+#include "rollout-manager/inference/weights/targets.h"
 
 enum ry_probe_kind { RY_NO_PROBE, RY_ASKS_MODELS, RY_ASKS_ROUTER, RY_ASKS_LIMITS, RY_ASKS_HEALTH };
 
@@ -24,12 +23,15 @@ struct ry_engine {
     size_t context;                   /* Tokens; 0 if it does not say. */
     bool has_generated;               /* In this dialect, which is then not doubted. */
 
-    int64_t weight_version; /* What it is said to serve. */
+    /* The pool sets these. They point into its targets. */
+    struct ry_target *own;          /* With what is known of this engine. */
+    const struct ry_target *target; /* What is asked of it. NULL until that is worked out again. */
 
     struct ry_breaker breaker;
     size_t tokenisings; /* In flight, beside the breaker's. */
     bool was_reached;
     bool is_paused;
+    bool is_awaited; /* By a caller, until it has done what was asked. */
     bool is_barred;
     bool is_frozen;          /* What it holds should be taken back. */
     struct ry_error problem; /* The latest; empty for none. */

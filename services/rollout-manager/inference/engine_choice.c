@@ -5,6 +5,7 @@
 
 #include "common/json/json_read.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 /* How long others wait for a new engine's first answer, lest they take all of a small job. */
@@ -96,6 +97,30 @@ static void match_names(struct ry_engine_choice *choice)
     choice->are_names_known = true;
 }
 
+int64_t ry_engine_choice_follow_targets(struct ry_engine_choice *choice)
+{
+    const struct ry_targets *targets = choice->pool->targets;
+    struct ry_engine_scope scope = {choice->config->policy.engines, choice->config->model, NULL};
+    struct ry_weight_history history = ry_targets_history(targets, scope, choice->stamp);
+    struct ry_scope_state state = ry_targets_state(targets, scope);
+
+    if (history.lowest != INT64_MAX || history.version > choice->version)
+        choice->version = history.version;
+    choice->stamp = history.stamp;
+    choice->present_version = state.version;
+    choice->is_paused = state.is_paused;
+    return history.lowest;
+}
+
+static bool is_behind(const struct ry_engine_choice *choice, const struct ry_engine *engine)
+{
+    int64_t version = engine->target->weights.version;
+
+    return version < choice->present_version ||
+           ry_is_stale((struct ry_version_range){version, version}, choice->version,
+                       choice->config->max_staleness);
+}
+
 void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, double now)
 {
     const struct ry_engine_pool *pool = choice->pool;
@@ -105,29 +130,23 @@ void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, d
     refresh_model_name(choice);
     choice->has_exact = choice->are_busy = false;
     choice->slots = choice->free_slots = 0;
-    choice->is_paused = pool->is_paused;
-    choice->version = pool->weight_version;
     /* A new job's engines join the pool one by one, once it has been accepted. */
     choice->is_settling = choice->are_some_missing && !earlier_count(choice) &&
                           now - choice->opened_at < LONGEST_SETTLING;
-    for (size_t i = 0, named = 0; i < pool->count; i++) {
+    for (size_t i = 0; i < pool->count; i++) {
         const struct ry_engine *engine = pool->engines[i];
         const struct ry_breaker *breaker = &engine->breaker;
 
         choice->usable[i] = choice->exact[i] = NULL;
         if (!choice->is_named[i])
             continue;
-        if (!named || engine->weight_version > choice->version)
-            choice->version = engine->weight_version;
-        choice->is_paused = engine->is_paused && (!named || choice->is_paused);
-        named++;
         choice->is_settling |= !engine->is_known && !*engine->problem.message && !has_begun &&
                                now - fmax(engine->probed_at, choice->opened_at) < LONGEST_SETTLING;
         if (breaker->state == RY_BREAKER_TRIPPED || has_other_model(choice, engine))
             continue;
         choice->has_exact |= engine->dialect->is_token_exact;
         choice->are_busy |= breaker->in_flight > 0;
-        if (engine->is_paused)
+        if (engine->is_paused || is_behind(choice, engine))
             continue;
         choice->usable[i] = breaker;
         choice->exact[i] = engine->dialect->is_token_exact ? breaker : NULL;
@@ -163,6 +182,9 @@ static void explain_one(const struct ry_engine_choice *choice, const struct ry_e
     else if (has_other_model(choice, engine))
         ry_fail(reason, "%s serves \"%s\", but the job began with \"%s\"", url, engine->model,
                 source_text(choice, 0, "model"));
+    else if (is_behind(choice, engine))
+        ry_fail(reason, "%s is at weight version %" PRId64 ", and the job at %" PRId64, url,
+                engine->target->weights.version, choice->version);
     else if (model && choice->model_name == RY_NAME_IN_DOUBT)
         ry_fail(reason, "%s, which may be the one that serves \"%s\": %s", url, model, problem);
     else

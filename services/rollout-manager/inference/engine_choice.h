@@ -16,11 +16,13 @@ struct ry_engine_choice {
     /* Under the pool's indexes. NULL for an engine that it may not use now. */
     const struct ry_breaker *usable[RY_MOST_ENGINES];
     const struct ry_breaker *exact[RY_MOST_ENGINES];
-    bool has_exact;   /* Even if it is paused. */
-    bool are_busy;    /* With anyone's requests. */
-    bool is_settling; /* A new engine is about to answer, and should get its share. */
-    bool is_paused;   /* All that it names are. */
-    int64_t version;
+    bool has_exact;          /* Even if it is paused. */
+    bool are_busy;           /* With anyone's requests. */
+    bool is_settling;        /* A new engine is about to answer, and should get its share. */
+    bool is_paused;          /* All in its scope are. */
+    int64_t version;         /* It goes down only by a rollback. */
+    int64_t present_version; /* The newest among the engines in the pool that it could use. */
+    uint64_t stamp;          /* Up to which it knows of rollbacks. */
     size_t slots;
     size_t free_slots;
 
@@ -36,6 +38,10 @@ struct ry_engine_choice {
         RY_NAME_ALIAS,    /* The engines all have one model, and take any name for it. */
     } model_name;
 };
+
+/* After targets or the policy have changed. Returns the lowest version that an engine has gone back
+ * to since the last call, or INT64_MAX. */
+int64_t ry_engine_choice_follow_targets(struct ry_engine_choice *choice);
 
 void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, double now);
 

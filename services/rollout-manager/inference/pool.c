@@ -15,8 +15,6 @@ static const double IDLE_PERIOD = 0.25;
 static const double NOTABLE_NAP = 0.004;
 static const double LIMIT_MEMORY = 1;
 
-#define EACH_CLIENT(name, pool) RY_EACH (struct ry_client_load, name, &(pool)->clients, link)
-
 static void note_limit(struct ry_engine_pool *pool, const char *limit)
 {
     pool->limit = limit;
@@ -75,15 +73,6 @@ static void dispatch(struct ry_engine_pool *pool, double now)
     }
 }
 
-static bool is_drained(const struct ry_engine_pool *pool)
-{
-    for (size_t i = 0; i < pool->count; i++)
-        if (pool->engines[i]->is_paused &&
-            (pool->engines[i]->breaker.in_flight || ry_aborts_are_pending(pool->engines[i])))
-            return false;
-    return true;
-}
-
 /* Returns how long the thread may wait. */
 static double take_turn(struct ry_engine_pool *pool)
 {
@@ -95,13 +84,13 @@ static double take_turn(struct ry_engine_pool *pool)
         pool->watch_at = now + BUSY_PERIOD;
     for (size_t i = 0; is_tick && i < pool->count; i++)
         ry_engine_watch(pool->engines[i], now);
+    ry_engine_pool_follow_targets(pool);
     EACH_CLIENT (client, pool)
         ry_client_begin_turn(client, is_tick, now);
     dispatch(pool, now);
     EACH_CLIENT (client, pool)
         ry_client_end_turn(client, is_tick, now);
-    if (!ry_link_is_alone(&pool->drain_waiters) && is_drained(pool))
-        ry_wake_all(&pool->drain_waiters);
+    ry_engine_pool_wake_waiters(pool);
     return ry_transport_next_wait(pool->transport,
                                   ry_link_is_alone(&pool->clients) ? IDLE_PERIOD : BUSY_PERIOD);
 }
@@ -136,8 +125,7 @@ static void *drive(void *opaque)
     return NULL;
 }
 
-/* Gives the lock back, and has the thread look at what has changed. */
-static void leave(struct ry_engine_pool *pool)
+void ry_engine_pool_leave(struct ry_engine_pool *pool)
 {
     pool->watch_at = 0;
     ry_fair_unlock(&pool->lock);
@@ -155,12 +143,15 @@ struct ry_engine_pool *ry_engine_pool_start(const struct ry_log *log, struct ry_
                                     .governor = governor,
                                     .lock = RY_FAIR_MUTEX,
                                     .transport = ry_transport_new(error),
+                                    .targets = ry_targets_new(),
                                     .room = SIZE_MAX,
                                     .most_in_flight = ry_raise_file_limit() / 2};
     ry_link_init(&pool->clients);
-    ry_link_init(&pool->drain_waiters);
-    if (pool->transport && ry_thread_start(&pool->thread, drive, pool, error))
+    ry_link_init(&pool->waiters);
+    if (pool->transport && (pool->targets || ry_fail(error, "out of memory")) &&
+        ry_thread_start(&pool->thread, drive, pool, error))
         return pool;
+    ry_targets_free(pool->targets);
     ry_transport_free(pool->transport);
     free(pool);
     return NULL;
@@ -173,10 +164,11 @@ void ry_engine_pool_stop(struct ry_engine_pool *pool)
     ry_fair_lock(&pool->lock);
     assert(ry_link_is_alone(&pool->clients));
     pool->is_stopping = true;
-    leave(pool);
+    ry_engine_pool_leave(pool);
     pthread_join(pool->thread, NULL);
     for (size_t i = 0; i < pool->count; i++)
         ry_engine_free(pool->engines[i]);
+    ry_targets_free(pool->targets);
     ry_reply_piece_free(&pool->scratch);
     ry_transport_free(pool->transport);
     free(pool);
@@ -201,6 +193,9 @@ static void remove_at(struct ry_engine_pool *pool, size_t index)
 {
     EACH_CLIENT (client, pool)
         ry_client_forget_engine(client, pool->engines[index]);
+    ry_wake_all(&pool->waiters);
+    pool->engines[index]->own->facts.is_present = false;
+    pool->engines[index]->own->facts.dialect = NULL;
     ry_engine_free(pool->engines[index]);
     for (pool->count--; index < pool->count; index++)
         pool->engines[index] = pool->engines[index + 1];
@@ -218,16 +213,18 @@ static enum ry_code add(struct ry_engine_pool *pool, const struct ry_engine_spec
     if (index == RY_NOT_FOUND && pool->count == RY_MOST_ENGINES)
         return ry_refuse(error, RY_FAILED_PRECONDITION, "the pool has %d engines already",
                          RY_MOST_ENGINES);
-    struct ry_engine *engine = ry_engine_new(spec, pool->transport, pool->log, error);
+    struct ry_target *own = ry_targets_add(pool->targets, spec->url, "", error);
+    struct ry_engine *engine = own ? ry_engine_new(spec, pool->transport, pool->log, error) : NULL;
 
     if (!engine)
         return RY_INTERNAL;
-    engine->is_paused = pool->is_paused;
-    engine->weight_version = pool->weight_version;
     if (index != RY_NOT_FOUND)
         remove_at(pool, index);
+    engine->own = own;
+    own->facts.is_present = true;
     pool->engines[pool->count++] = engine;
     pool->changes++;
+    ry_engine_pool_follow_targets(pool);
     return RY_OK;
 }
 
@@ -237,7 +234,7 @@ enum ry_code ry_engine_pool_add(struct ry_engine_pool *pool, const struct ry_eng
     ry_fair_lock(&pool->lock);
     enum ry_code code = add(pool, spec, replaces, error);
 
-    leave(pool);
+    ry_engine_pool_leave(pool);
     return code;
 }
 
@@ -248,80 +245,24 @@ bool ry_engine_pool_remove(struct ry_engine_pool *pool, const char *url)
 
     if (index != RY_NOT_FOUND)
         remove_at(pool, index);
-    leave(pool);
+    ry_engine_pool_leave(pool);
     return index != RY_NOT_FOUND;
 }
 
-void ry_engine_pool_pause(struct ry_engine_pool *pool, bool lets_requests_finish)
+json_t *ry_engine_pool_json(struct ry_engine_pool *pool, struct ry_engine_scope scope)
 {
-    ry_fair_lock(&pool->lock);
-    pool->is_paused = true;
-    for (size_t i = 0; i < pool->count; i++) {
-        pool->engines[i]->is_paused = true;
-        EACH_CLIENT (client, pool)
-            if (!lets_requests_finish)
-                ry_client_take_back(client, pool->engines[i]);
-    }
-    leave(pool);
-}
-
-void ry_engine_pool_resume(struct ry_engine_pool *pool, const int64_t *weight_version)
-{
-    ry_fair_lock(&pool->lock);
-    int64_t earlier = pool->weight_version;
-    int64_t version = weight_version ? *weight_version : earlier;
-
-    pool->is_paused = false;
-    pool->weight_version = version;
-    for (size_t i = 0; i < pool->count; i++) {
-        struct ry_engine *engine = pool->engines[i];
-
-        /* An engine that was away for its update need not sit out its back-off. */
-        if (engine->is_paused)
-            engine->breaker.rests_until = engine->breaker.rests = 0;
-        engine->is_paused = false;
-        engine->weight_version = version;
-    }
-    EACH_CLIENT (client, pool)
-        ry_client_change_version(client);
-    leave(pool);
-    if (version < earlier)
-        RY_LOG(pool->log, RY_WARNING,
-               "the weights went back, so undelivered samples of newer ones are made again",
-               ry_log_number("from", (double)earlier), ry_log_number("to", (double)version));
-}
-
-bool ry_engine_pool_is_drained(struct ry_engine_pool *pool, struct ry_waiter *waiter)
-{
-    ry_fair_lock(&pool->lock);
-    bool has_drained = is_drained(pool);
-
-    ry_link_remove(&waiter->link);
-    if (!has_drained)
-        ry_list_append(&pool->drain_waiters, &waiter->link);
-    ry_fair_unlock(&pool->lock);
-    return has_drained;
-}
-
-void ry_engine_pool_withdraw(struct ry_engine_pool *pool, struct ry_waiter *waiter)
-{
-    ry_fair_lock(&pool->lock);
-    ry_link_remove(&waiter->link);
-    ry_fair_unlock(&pool->lock);
-}
-
-json_t *ry_engine_pool_json(struct ry_engine_pool *pool)
-{
+    struct ry_engine *selected[RY_MOST_ENGINES];
     json_t *engines = json_array();
 
     ry_fair_lock(&pool->lock);
-    for (size_t i = 0; i < pool->count; i++)
-        json_array_append_new(engines, ry_engine_json(pool->engines[i]));
-    json_t *json = json_pack("{so sb sI}", "engines", engines, "paused", pool->is_paused,
-                             "weight_version", (json_int_t)pool->weight_version);
+    size_t count = ry_engine_pool_select(pool, scope, selected);
+    struct ry_scope_state state = ry_targets_state(pool->targets, scope);
 
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(engines, ry_engine_json(selected[i]));
     ry_fair_unlock(&pool->lock);
-    return json;
+    return json_pack("{so sb sI}", "engines", engines, "paused", state.is_paused, "weight_version",
+                     (json_int_t)state.version);
 }
 
 static void write_engine_metrics(const struct ry_engine_pool *pool, struct ry_buffer *out)
@@ -353,8 +294,8 @@ void ry_engine_pool_write_metrics(struct ry_engine_pool *pool, struct ry_buffer 
     ry_fair_lock(&pool->lock);
     ry_metric(out, "rollouts_held_back", "1 while the manager's own limits slow generation.",
               !ry_link_is_alone(&pool->clients) && ry_engine_pool_limit(pool));
-    ry_metric(out, "weight_version", "What the engines are said to serve.",
-              (double)pool->weight_version);
+    ry_metric(out, "weight_version", "The newest that an engine is said to serve.",
+              (double)ry_targets_state(pool->targets, (struct ry_engine_scope){0}).version);
     write_engine_metrics(pool, out);
     ry_fair_unlock(&pool->lock);
 }

@@ -8,6 +8,7 @@
 #include "common/os/governor.h"
 #include "common/telemetry/log.h"
 #include "rollout-manager/inference/engine_spec.h"
+#include "rollout-manager/inference/weights/targets.h"
 
 enum { RY_MOST_ENGINES = 1024 };
 
@@ -31,17 +32,32 @@ enum ry_code ry_engine_pool_add(struct ry_engine_pool *pool, const struct ry_eng
 /* Its requests go to the others. False if it was not there. */
 bool ry_engine_pool_remove(struct ry_engine_pool *pool, const char *url);
 
-/* These two apply to every engine, and to those that join later. A NULL version is no change. */
-void ry_engine_pool_pause(struct ry_engine_pool *pool, bool lets_requests_finish);
-void ry_engine_pool_resume(struct ry_engine_pool *pool, const int64_t *weight_version);
+/* A copy to change, or NULL when out of memory. The caller keeps other changes, and engines that
+ * are added or removed, away until it has committed or freed the copy. */
+struct ry_targets *ry_engine_pool_targets(struct ry_engine_pool *pool);
 
-/* True unless a paused engine still holds a sample. If one does, `waiter` is woken when that ends,
- * until it is withdrawn. */
-bool ry_engine_pool_is_drained(struct ry_engine_pool *pool, struct ry_waiter *waiter);
+/* Takes `targets`, and has the engines follow them. `order` is what was applied, or NULL. */
+void ry_engine_pool_commit(struct ry_engine_pool *pool, struct ry_targets *targets,
+                           const struct ry_engine_order *order);
+
+/* Whether a committed order has been carried out, or has failed; then `code` is set. If not,
+ * `waiter` is woken when that may have changed, until it is withdrawn. An order that another has
+ * undone is RY_ALREADY_EXISTS. */
+bool ry_engine_pool_is_done(struct ry_engine_pool *pool, const struct ry_engine_order *order,
+                            struct ry_waiter *waiter, enum ry_code *code, struct ry_error *error);
 void ry_engine_pool_withdraw(struct ry_engine_pool *pool, struct ry_waiter *waiter);
 
-/* A new reference to {"engines", "paused", "weight_version"}, or NULL. */
-json_t *ry_engine_pool_json(struct ry_engine_pool *pool);
+/* For a job that may have been idle. `engines` are URLs, or NULL for all, and `model` is the job's
+ * or NULL. `since` is 0 the first time. An engine that catches up, joins or leaves is no rollback.
+ */
+struct ry_weight_history ry_engine_pool_history(struct ry_engine_pool *pool, const json_t *engines,
+                                                const char *model, uint64_t since);
+
+/* The stamp of the newest weights under which a sample has been begun. */
+uint64_t ry_engine_pool_used_weights(struct ry_engine_pool *pool);
+
+/* A new reference to {"engines", "paused", "weight_version"} for the scope, or NULL. */
+json_t *ry_engine_pool_json(struct ry_engine_pool *pool, struct ry_engine_scope scope);
 void ry_engine_pool_write_metrics(struct ry_engine_pool *pool, struct ry_buffer *out);
 
 #endif

@@ -21,12 +21,12 @@ struct ry_engine_pool {
     size_t count;
     uint64_t changes; /* Grows when an engine is added or removed. */
 
-    /* What an engine that joins starts with. */
-    bool is_paused;
-    int64_t weight_version;
+    struct ry_targets *targets; /* Owned. */
+    uint64_t followed_changes;
+    uint64_t used_weights;
 
     struct ry_link clients; /* Of struct ry_client_load, in the order of their turns. */
-    struct ry_link drain_waiters;
+    struct ry_link waiters; /* For orders. */
     size_t room;
     size_t most_in_flight; /* By the limit on open files. */
     const char *limit;     /* Static: which limit last held generation back. */
@@ -41,6 +41,19 @@ struct ry_client_load {
     size_t bytes;
     struct ry_client_report report;
 };
+
+#define EACH_CLIENT(name, pool) RY_EACH (struct ry_client_load, name, &(pool)->clients, link)
+
+/* Gives the lock back, and has the thread look at what has changed. */
+void ry_engine_pool_leave(struct ry_engine_pool *pool);
+
+/* pool_orders.c, in each turn: the first before dispatching, and the second after it. */
+void ry_engine_pool_follow_targets(struct ry_engine_pool *pool);
+void ry_engine_pool_wake_waiters(struct ry_engine_pool *pool);
+
+/* The engines in the scope, in the pool's order. Returns how many. */
+size_t ry_engine_pool_select(const struct ry_engine_pool *pool, struct ry_engine_scope scope,
+                             struct ry_engine *selected[RY_MOST_ENGINES]);
 
 /* Its index, or RY_NOT_FOUND. */
 size_t ry_engine_pool_find(const struct ry_engine_pool *pool, const char *url);
@@ -61,7 +74,7 @@ void ry_client_take_back(struct ry_client_load *load, const struct ry_engine *en
 /* Before an engine is freed. */
 void ry_client_forget_engine(struct ry_client_load *load, const struct ry_engine *engine);
 
-/* After engines' weight versions have changed. */
-void ry_client_change_version(struct ry_client_load *load);
+/* After targets, or the engines that they are for, have changed. */
+void ry_client_follow_targets(struct ry_client_load *load);
 
 #endif

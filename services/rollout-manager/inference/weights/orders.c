@@ -1,0 +1,222 @@
+#include "rollout-manager/inference/weights/orders.h"
+
+#include <stdio.h>
+
+static uint64_t next_stamp(struct ry_targets *targets, uint64_t now)
+{
+    return targets->stamp = now > targets->stamp ? now : targets->stamp + 1;
+}
+
+/* Gives `target` all that is asked of `other`. */
+static void copy_state(struct ry_target *target, const struct ry_target *other)
+{
+    struct ry_target copy = *other;
+
+    memcpy(copy.url, target->url, sizeof copy.url);
+    copy.facts = target->facts;
+    copy.covered_at = 0;
+    *target = copy;
+}
+
+static void leave_default(const struct ry_targets *targets, struct ry_target *target)
+{
+    if (!target->changed_at)
+        copy_state(target, ry_targets_resolve(targets, target));
+}
+
+static void add_rollback(struct ry_target *target, struct ry_rollback rollback)
+{
+    struct ry_rollback *list = target->rollbacks;
+
+    while (target->rollback_count && list[target->rollback_count - 1].version >= rollback.version)
+        target->rollback_count--;
+    /* The two oldest become one with the lower version and the later stamp, which voids more. */
+    if (target->rollback_count == RY_MOST_ROLLBACKS) {
+        list[1].version = list[0].version;
+        memmove(list, list + 1, --target->rollback_count * sizeof *list);
+    }
+    list[target->rollback_count++] = rollback;
+}
+
+static const char *directory_of(const struct ry_weights *weights)
+{
+    return *weights->adapter ? weights->adapter : weights->path;
+}
+
+/* A `resume` that states the version again keeps the directory, unless another job says it. */
+static bool repeats(const struct ry_engine_order *order, const struct ry_weights *weights)
+{
+    if (!weights->stamp || order->version != weights->version)
+        return false;
+    if (order->kind == RY_RESUME)
+        return !order->scope.job || !*weights->job || strcmp(order->scope.job, weights->job) == 0;
+    return order->is_adapter == (*weights->adapter != '\0') &&
+           strcmp(order->path, directory_of(weights)) == 0;
+}
+
+static struct ry_weights weights_of(const struct ry_engine_order *order,
+                                    const struct ry_weights *earlier, const char *model)
+{
+    struct ry_weights weights = {.version = order->version, .stamp = order->stamp};
+
+    snprintf(weights.model, sizeof weights.model, "%s", model);
+    if (order->kind != RY_LOAD)
+        return weights;
+    weights.is_reused =
+        order->version != earlier->version && strcmp(order->path, directory_of(earlier)) == 0;
+    snprintf(weights.path, sizeof weights.path, "%s",
+             order->is_adapter ? earlier->path : order->path);
+    weights.path_stamp = order->is_adapter ? earlier->path_stamp : order->stamp;
+    snprintf(weights.adapter, sizeof weights.adapter, "%s", order->is_adapter ? order->path : "");
+    return weights;
+}
+
+/* The engines in the pool that an order is for. */
+struct survey {
+    size_t present;
+    const struct ry_target *known; /* One that has said its model. */
+    const struct ry_target *other; /* One with another model. */
+};
+
+static void change(struct ry_target *target, const struct ry_engine_order *order,
+                   const struct survey *survey)
+{
+    bool is_named = order->scope.engines && (!order->scope.job || !survey->present);
+
+    target->changed_at = order->stamp;
+    if (order->kind == RY_PAUSE && !target->paused_at)
+        target->paused_at = order->stamp;
+    if (order->kind == RY_RESUME || order->kind == RY_LOAD)
+        target->paused_at = 0;
+    if (order->kind == RY_SLEEP || order->kind == RY_WAKE || order->kind == RY_LOAD)
+        target->is_asleep = order->kind == RY_SLEEP;
+    if (order->version < 0)
+        return;
+    if (order->version < target->weights.version)
+        add_rollback(target, (struct ry_rollback){order->stamp, order->version});
+    if (!repeats(order, &target->weights))
+        target->weights =
+            weights_of(order, &target->weights,
+                       survey->known && !survey->other ? survey->known->facts.model : "");
+    snprintf(target->weights.job, sizeof target->weights.job, "%s",
+             order->scope.job ? order->scope.job : "");
+    target->stated_at = order->stamp;
+    target->covered_at = *target->url && (target->facts.is_present || is_named) ? order->stamp : 0;
+    target->is_open = !survey->present;
+}
+
+static struct survey take_survey(const struct ry_targets *targets, const bool *is_selected)
+{
+    struct survey survey = {0};
+
+    for (size_t i = 0; i < targets->count; i++) {
+        const struct ry_target *target = targets->items[i];
+
+        if (!is_selected[i] || !target->facts.is_present)
+            continue;
+        survey.present++;
+        if (*target->facts.model && !survey.known)
+            survey.known = target;
+        else if (*target->facts.model &&
+                 strcmp(target->facts.model, survey.known->facts.model) != 0)
+            survey.other = target;
+    }
+    return survey;
+}
+
+static bool add_urls(struct ry_targets *targets, const json_t *urls, struct ry_error *error)
+{
+    for (size_t i = 0; i < json_array_size(urls); i++)
+        if (!ry_targets_add(targets, json_string_value(json_array_get(urls, i)), "", error))
+            return false;
+    return true;
+}
+
+/* For engines that join later. A job's `model` may be another name for what its engines list. */
+static bool change_defaults(struct ry_targets *targets, const struct ry_engine_order *order,
+                            const struct survey *survey, struct ry_error *error)
+{
+    const char *models[] = {order->scope.model, survey->known ? survey->known->facts.model : NULL};
+
+    for (size_t i = 0; !order->scope.model && i < targets->count && !*targets->items[i]->url; i++)
+        change(targets->items[i], order, survey);
+    for (size_t i = 0; order->scope.model && i < RY_COUNT(models) && models[i]; i++) {
+        struct ry_target *target = ry_targets_add(targets, "", models[i], error);
+
+        if (!target)
+            return false;
+        leave_default(targets, target);
+        change(target, order, survey);
+    }
+    return true;
+}
+
+enum ry_code ry_targets_apply(struct ry_targets *targets, struct ry_engine_order *order,
+                              uint64_t now, struct ry_error *error)
+{
+    bool is_selected[RY_MOST_TARGETS];
+
+    if (!add_urls(targets, order->scope.engines, error))
+        return RY_INTERNAL;
+    if (!ry_targets_select(targets, order->scope, is_selected))
+        return ry_refuse(error, RY_UNAVAILABLE,
+                         "no engine lists the job's model \"%s\", and one has yet to answer",
+                         order->scope.model);
+    struct survey survey = take_survey(targets, is_selected);
+
+    order->stamp = next_stamp(targets, now);
+    for (size_t i = 0; i < targets->count; i++) {
+        if (!is_selected[i])
+            continue;
+        leave_default(targets, targets->items[i]);
+        change(targets->items[i], order, &survey);
+    }
+    return order->scope.engines || change_defaults(targets, order, &survey, error) ? RY_OK
+                                                                                   : RY_INTERNAL;
+}
+
+bool ry_targets_admit(struct ry_targets *targets, const char *url, bool with_job, uint64_t used,
+                      struct ry_error *error)
+{
+    const struct ry_target *whole = ry_targets_default(targets, NULL);
+    struct ry_target *target = ry_targets_add(targets, url, "", error);
+
+    if (target && whole->weights.stamp > used && (whole->is_open || with_job) &&
+        ry_targets_resolve(targets, target)->stated_at == whole->stated_at) {
+        leave_default(targets, target);
+        target->covered_at = whole->stated_at;
+    }
+    return target != NULL;
+}
+
+bool ry_targets_extend(struct ry_targets *targets, struct ry_engine_scope scope, uint64_t created,
+                       uint64_t now, struct ry_error *error)
+{
+    const struct ry_target *latest = NULL;
+    bool is_selected[RY_MOST_TARGETS];
+
+    if (!add_urls(targets, scope.engines, error))
+        return false;
+    for (size_t i = 0; i < targets->count; i++) {
+        const struct ry_target *target = targets->items[i];
+
+        if (strcmp(target->weights.job, scope.job) == 0 &&
+            target->stated_at > (latest ? latest->stated_at : created))
+            latest = target;
+    }
+    ry_targets_select(targets, scope, is_selected);
+    for (size_t i = 0; latest && i < targets->count; i++) {
+        struct ry_target *target = targets->items[i];
+        const struct ry_target *resolved = ry_targets_resolve(targets, target);
+        bool was_ahead = resolved->weights.version > latest->weights.version;
+
+        if (!is_selected[i] || resolved->stated_at >= latest->stated_at)
+            continue;
+        copy_state(target, latest);
+        /* The job may have taken on that version meanwhile. It has nothing of its own to lose. */
+        if (was_ahead)
+            add_rollback(target,
+                         (struct ry_rollback){next_stamp(targets, now), latest->weights.version});
+    }
+    return true;
+}

@@ -82,6 +82,12 @@ static bool start_csv(struct file *file, struct ry_error *error)
     return file->csv || ry_fail(error, "out of memory");
 }
 
+/* It writes a file of no bytes for a partition without rows. */
+static bool is_from_spark(const char *path)
+{
+    return ry_str_has_at(ry_str_of(basename(path)), 0, "part-");
+}
+
 static bool start_text(struct ry_reader *reader, struct ry_error *error)
 {
     struct file *file = &reader->file;
@@ -101,6 +107,9 @@ static bool start_text(struct ry_reader *reader, struct ry_error *error)
         return ry_fail(error,
                        "%s: line 1 has NUL bytes, as UTF-16 has; save the file as UTF-8, or name "
                        "its encoding, as in --encoding utf-16le",
+                       file->name);
+    if (reader->is_set && !sample.size && !is_from_spark(file->name))
+        return ry_fail(error, "%s is empty, as after a failed export; remove it if that is right",
                        file->name);
     file->json.newline = has_only_cr ? '\r' : '\n';
     if (is_detected || (reader->is_set && !sample.size)) /* An empty shard has no header. */

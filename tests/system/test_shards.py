@@ -28,7 +28,7 @@ def folder(tmp_path):
 MIXED = {
     "shard-1.csv": "\ufeffgold;response\r\n1;\\boxed{1}\r\n",
     "shard-2.tsv": "response\tanswer\n\\boxed{2}\t2\n".encode("utf-16"),
-    "shard-3.jsonl": "",
+    "shard-3.json": "[]",
     "shard-4.csv": "gold,response\n",
     "shard-9.json": json.dumps([boxed("3", "3")], indent=1),
     "shard-10.jsonl.gz": gzip.compress(f"\n{json.dumps(boxed('4', '4'))}\nnonsense".encode()),
@@ -148,7 +148,8 @@ def test_nor_does_standard_output(folder):
     [
         ({"0": RIGHT, "1": gzip.compress(RIGHT.encode())[:-9]}, "data/1: the gzip data is cut"),
         ({"0": RIGHT, "1": "a,b\n1,2\n"}, "data/1: "),
-        ({"0": "", "1": "\n"}, "has no rows, nor has any other file"),
+        ({"0": RIGHT, "1": ""}, "data/1 is empty, as after a failed export"),
+        ({"part-0": "", "part-1": "\n"}, "has no rows, nor has any other file"),
     ],
 )
 def test_a_failure_leaves_no_output(folder, tmp_path, files, message):

@@ -47,9 +47,10 @@ bool ry_parquet_can_read(const char *path)
 /* On failure, errno tells why. */
 static bool spawn(pid_t *child, int link, const struct ry_column_names *names)
 {
+    const char *script = "eval exec \"$" VARIABLE "\" '\"$@\"'";
     const char *arguments[] = {"sh",
                                "-c",
-                               "eval exec \"$" VARIABLE "\" '\"$@\"'",
+                               script,
                                "sh",
                                names->needs == RY_NEEDS_RESPONSES ? "responses" : "prompts",
                                names->of[RY_FIELD_EARLIER_REWARD],

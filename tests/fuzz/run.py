@@ -313,6 +313,7 @@ def main() -> None:
         "scorers": scorer_seeds(),
         "code": code_seeds(),
         "rows": row_seeds(),
+        "shards": [b"train-0-of-2-a09b.parquet\ntrain-1-of-2-fe12.jsonl.gz\n_SUCCESS"],
         "json": json_seeds(),
         "request": request_seeds(),
         "settings": settings_seeds(),

@@ -541,22 +541,32 @@ paths:
         "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
         "404": {$ref: "#/components/responses/Refusal"}
+        "410": {$ref: "#/components/responses/Refusal"}
         "422": {$ref: "#/components/responses/Refusal"}
   /v1/rollouts/{id}/samples:
     parameters:
       - {name: id, in: path, required: true, schema: {type: string}}
     get:
       operationId: getSamples
-      summary: The samples of the groups delivered so far, by step and prompt.
+      summary: The samples of the groups delivered so far, by step and group.
       tags: [rollout-manager]
+      parameters:
+        - {name: step, in: query, schema: {type: integer, minimum: 0}}
+        - {name: status, in: query, schema: {enum: [correct, incorrect, partial, no_answer, undecided, error]}}
+        - {name: prompt_id, in: query, schema: {type: string}}
+        - {name: data_source, in: query, schema: {type: string}}
+        - {name: limit, in: query, description: The most samples to give., schema: {type: integer, minimum: 0}}
       responses:
         "200":
           description: A line for each, which also has its group's keys.
           content:
             application/x-ndjson:
               schema: {$ref: "#/components/schemas/Sample"}
+        "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
         "404": {$ref: "#/components/responses/Refusal"}
+        "410": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
   /v1/rollouts/{id}/sft:
     parameters:
       - {name: id, in: path, required: true, schema: {type: string}}
@@ -579,14 +589,45 @@ paths:
       operationId: getSummary
       summary: Verdicts, pass@k, lengths and engines' shares.
       tags: [rollout-manager]
+      parameters:
+        - {name: step, in: query, description: That step's alone., schema: {type: integer, minimum: 0}}
       responses:
         "200":
           description: Of the groups delivered so far.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Summary"}
+        "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
         "404": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/prompts:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: appendPrompts
+      summary: Appends prompts to the job.
+      tags: [rollout-manager]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [prompts]
+              additionalProperties: false
+              properties:
+                prompts: {type: array, items: {type: object}}
+                columns: {type: object, additionalProperties: {type: string}}
+                offset: {type: integer, minimum: 0, description: The number of the job's prompts before these. With it a repeat is harmless.}
+            example: {prompts: [{prompt: "What is 8+1?", ground_truth: "9"}]}
+      responses:
+        "200": {$ref: "#/components/responses/Rollout"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
   /v1/rollouts/{id}/steps:
     parameters:
       - {name: id, in: path, required: true, schema: {type: string}}
@@ -614,7 +655,7 @@ paths:
       - {name: id, in: path, required: true, schema: {type: string}}
     post:
       operationId: cancelRollout
-      summary: Stops it, and keeps what it has.
+      summary: Stops it, and keeps what it has. For a job with steps it ends the training.
       tags: [rollout-manager]
       responses:
         "200": {$ref: "#/components/responses/Rollout"}
@@ -1395,8 +1436,14 @@ components:
         advantage: {enum: [grpo, dr_grpo, rloo]}
         overlong_buffer: {type: integer}
         overlong_penalty: {type: number}
+        epochs: {type: integer}
+        shuffle: {type: boolean}
+        mix: {type: object, additionalProperties: {type: number, minimum: 0}}
+        retire_after: {type: integer}
         groups: {type: integer}
         steps: {type: integer}
+        first_step: {type: integer}
+        keep_steps: {type: integer}
         over_sample: {type: integer}
         partial: {type: boolean}
         drop_equal: {type: boolean}
@@ -1423,7 +1470,7 @@ components:
         mean_reward: {type: [number, "null"]}
         reward_curve:
           type: object
-          description: Only in the overview. Up to 64 points, in the order of the prompts, without errors.
+          description: Only in the overview. Up to 64 points, in the order of the groups, without errors.
           required: [prompts_per_point, samples, mean_rewards]
         progress: {type: number}
         tokens_per_second: {type: [number, "null"]}
@@ -1435,6 +1482,7 @@ components:
       properties:
         sequence: {type: integer}
         group: {type: integer}
+        epoch: {type: integer, description: Only in a job with `mix` or several `epochs`.}
         step: {type: integer}
         prompt_id: {}
         prompt: {}
@@ -1477,6 +1525,7 @@ components:
       additionalProperties: false
       properties:
         version: {const: 1}
+        step: {type: integer, description: Only in a step's summary.}
         groups: {type: integer}
         samples: {type: integer}
         statuses: {type: object, additionalProperties: {type: integer}}
@@ -1485,7 +1534,7 @@ components:
         tokens: {type: [object, "null"], required: [total, mean, median, p90, max]}
         truncated: {type: integer}
         dropped_groups: {type: object, additionalProperties: {type: integer}}
-        stale_samples: {type: integer}
+        stale_samples: {type: integer, description: Only in a job's summary.}
         engines: {type: array, items: {type: object, required: [url, model, samples, tokens]}}
         first_error: {type: [object, "null"], required: [id, reason]}
     EngineKind: {enum: [vllm, sglang, llama.cpp, chat, completions, null], description: Null until it is detected.}

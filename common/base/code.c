@@ -13,6 +13,7 @@ static const struct row {
     {RY_DEADLINE_EXCEEDED, 504, "deadline_exceeded"},
     {RY_DEADLINE_EXCEEDED, 408, "deadline_exceeded"},
     {RY_ABSENT, 404, "not_found"},
+    {RY_ABSENT, 410, "not_found"},
     {RY_ALREADY_EXISTS, 409, "already_exists"},
     {RY_PERMISSION_DENIED, 403, "permission_denied"},
     {RY_RESOURCE_EXHAUSTED, 429, "resource_exhausted"},

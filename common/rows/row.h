@@ -52,6 +52,10 @@ struct ry_result {
     /* An error, as a reward function raised, hung, crashed or gave no score. */
     bool is_failed_call;
 
+    /* An error, as the judge, a function's worker or the sandbox failed. Another try may succeed.
+     */
+    bool is_outage;
+
     enum ry_code code; /* Of an error that callers must tell from the others; else RY_OK. */
     uint64_t line;     /* Of an error's row, from 1; 0 for none. `reason` does not name it. */
 };
@@ -61,6 +65,12 @@ const char *ry_status_name(enum ry_status status);
 static inline struct ry_result ry_result_error(const char *reason)
 {
     return (struct ry_result){.status = RY_ERROR, .reward = NAN, .reason = reason};
+}
+
+static inline struct ry_result ry_result_outage(const char *reason)
+{
+    return (struct ry_result){
+        .status = RY_ERROR, .reward = NAN, .reason = reason, .is_outage = true};
 }
 
 /* Appends the inside of the result's JSON object, without an id. There the reason starts with the

@@ -394,7 +394,8 @@ static void list_results(const struct ry_chunk *chunk, const Ry__ChunkResult *re
                                               .reason = given->reason,
                                               .parts = ry_bytes_text(given->parts),
                                               .extras = ry_bytes_text(given->extras),
-                                              .is_failed_call = given->is_failed_call});
+                                              .is_failed_call = given->is_failed_call,
+                                              .is_outage = given->is_outage});
     }
 }
 

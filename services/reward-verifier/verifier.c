@@ -277,6 +277,7 @@ static struct ry_result score(struct ry_verifier *verifier, const struct ry_row 
         struct ry_result refusal = refuse(verifier, row, result.reason);
 
         refusal.code = result.code;
+        refusal.is_outage = result.is_outage;
         return refusal;
     }
     if (result.extracted.data)

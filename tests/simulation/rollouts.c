@@ -230,7 +230,7 @@ static void admit(struct job *job)
     while (job->next_prompt < job->prompts && job->written.groups[job->next_prompt].has_fate)
         job->next_prompt++;
     if (job->next_prompt == job->prompts) {
-        ry_core_end_prompts(job->core);
+        ry_core_set_prompts_ended(job->core, true);
         return;
     }
     const struct stored_group *stored = &job->written.groups[job->next_prompt];
@@ -306,7 +306,9 @@ static void give_answer(struct job *job)
                 job->tallies[OVERTAKING_SCORES]++;
                 break;
             }
-        ry_core_scored(job->core, answer.ticket, isnan(score) ? RY_ERROR : RY_PARTIAL, score);
+        ry_core_scored(
+            job->core, answer.ticket,
+            &(struct ry_result){.status = isnan(score) ? RY_ERROR : RY_PARTIAL, .reward = score});
         /* A verifier whose lease was lost may answer too. */
         if (job->is_troubled && below(job, 10) == 0)
             return;

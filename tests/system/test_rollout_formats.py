@@ -38,6 +38,9 @@ def answers_of(manager, job):
     answers = {"status": get("").json, "summary": get("/summary").json}
     for name in ("groups", "samples", "sft"):
         answers[name] = read_json_lines(get(f"/{name}").body.decode())
+    # Later releases fill in the defaults of more settings.
+    for key, default in {"epochs": 1, "shuffle": False}.items():
+        assert answers["status"]["settings"].pop(key) == default
     overview = manager.request("GET", "/v1/overview").json
     return answers | {"curve": overview["rollouts"]["jobs"][0]["reward_curve"]}
 
@@ -129,8 +132,6 @@ def test_a_command_that_has_no_room_or_is_refused_leaves_the_old_job(engines, ro
         "samples WHERE shard = 1",
         "groups WHERE step = 1",
         "groups WHERE prompt = 1",
-        "prompts WHERE id = 'p1'",
-        "prompts WHERE data_source = 'odd'",
     ],
 )
 def test_a_filter_has_an_index(engines, rollout, query):

@@ -88,7 +88,7 @@ def test_a_bad_row_is_an_error_that_costs_no_request(
         (sums(1), ["--scorer", "maths"], "maths"),
         (sums(1), ["--option", "nothing=1"], "nothing"),
         (sums(1), ["--groups", 2], "--groups times --steps is 2, but only 1 prompts"),
-        (sums(1), ["--over-sample", 2], "need --groups"),
+        (sums(1), ["--over-sample", 2], "needs --groups"),
         (sums(1), ["--drop-equal"], "raise -n"),
         (sums(1), ["--partial", "--stop", "x"], "--partial cannot go with --stop"),
         (sums(1), ["--sampling", "seed=1"], "--sampling cannot set seed; use --seed"),

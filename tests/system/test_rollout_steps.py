@@ -97,7 +97,9 @@ def test_a_group_of_errors_is_replaced(engines, rollout):
 def test_the_surplus_is_cancelled_at_the_engine(engines, cluster):
     engine = engines.start(stalls_after=0)
     prompts = sums(2, "[length=200]") + sums(10, "", 2)
-    job = Job(cluster.start("serve"), prompts, [engine], n=3, groups=4, over_sample=6)
+    job = Job(
+        cluster.start("serve"), prompts, [engine], n=3, groups=4, over_sample=6, partial=False
+    )
     eventually(lambda: engine.seen()["held"] == 18)
     engine.set(stalls_after=100)
     assert check_groups(job.lines("/groups")) == ["p2", "p3", "p4", "p5"]

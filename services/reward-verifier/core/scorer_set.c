@@ -214,6 +214,7 @@ struct ry_result ry_scorer_score_in_lane(const struct ry_open_scorer *scorer,
         return (struct ry_result){.status = RY_ERROR,
                                   .reward = NAN,
                                   .reason = absences[lane],
+                                  .is_outage = true,
                                   .code = RY_PERMISSION_DENIED};
     ry_semaphore_acquire(&set->facilities->of[lane].semaphore);
     struct ry_result result = scorer->type->score(scorer->state, row, arena, explanation);

@@ -128,6 +128,7 @@ static void add_result(void *owner, uint64_t ticket, const struct ry_result *sco
     result->parts = ry_message_bytes(kept.parts);
     result->extras = ry_message_bytes(kept.extras);
     result->is_failed_call = kept.is_failed_call;
+    result->is_outage = kept.is_outage;
 }
 
 /* The results go to `reply`, or without one, to the thread's lines. */

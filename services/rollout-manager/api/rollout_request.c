@@ -76,7 +76,7 @@ static bool read_settings(struct ry_rollout_request *request, struct ry_error *e
     return is_read;
 }
 
-bool ry_rollout_request_read(struct ry_rollout_request *request, struct ry_error *error)
+static bool read_body(struct ry_rollout_request *request, struct ry_error *error)
 {
     struct ry_str body = ry_buffer_text(&request->prompts.text);
     struct ry_json_cursor cursor = ry_json_cursor(body);
@@ -94,8 +94,27 @@ bool ry_rollout_request_read(struct ry_rollout_request *request, struct ry_error
     if (cursor.problem || ry_str_skip(body, cursor.at, ry_is_space) < body.size)
         return ry_fail(error, "invalid JSON at byte %zu: %s", cursor.at + 1,
                        cursor.problem ? cursor.problem : "text after the object");
-    return (request->prompts.count || ry_fail(error, "`prompts` is missing or empty")) &&
-           read_settings(request, error);
+    return request->prompts.count || ry_fail(error, "`prompts` is missing or empty");
+}
+
+bool ry_rollout_request_read(struct ry_rollout_request *request, struct ry_error *error)
+{
+    return read_body(request, error) && read_settings(request, error);
+}
+
+bool ry_append_request_read(struct ry_rollout_request *request, int64_t *offset,
+                            struct ry_error *error)
+{
+    if (!read_body(request, error))
+        return false;
+    json_t *columns = json_object_get(request->members, "columns");
+    const json_t *given = json_object_get(request->members, "offset");
+
+    *offset = json_is_integer(given) ? json_integer_value(given) : -1;
+    if (json_object_size(request->members) > (size_t)(columns != NULL) + (given != NULL))
+        return ry_fail(error, "the body may have only `prompts`, `columns` and `offset`");
+    return (!given || *offset >= 0 || ry_fail(error, "`offset` must be a whole number from 0")) &&
+           read_columns(columns, &request->prompts.names, error);
 }
 
 void ry_rollout_request_free(struct ry_rollout_request *request)

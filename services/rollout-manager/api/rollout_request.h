@@ -1,4 +1,4 @@
-/* rollout_request.h: the body of POST /v1/rollouts. */
+/* rollout_request.h: the body of POST /v1/rollouts, and of POST /v1/rollouts/ID/prompts. */
 #ifndef RY_MANAGER_API_ROLLOUT_REQUEST_H
 #define RY_MANAGER_API_ROLLOUT_REQUEST_H
 
@@ -17,6 +17,10 @@ struct ry_rollout_request {
 
 /* The free is due after a failure too. */
 bool ry_rollout_request_read(struct ry_rollout_request *request, struct ry_error *error);
+
+/* Likewise, for more prompts. `offset` is -1 if there is none. */
+bool ry_append_request_read(struct ry_rollout_request *request, int64_t *offset,
+                            struct ry_error *error);
 void ry_rollout_request_free(struct ry_rollout_request *request);
 
 #endif

@@ -1,4 +1,4 @@
-/* /v1/rollouts: submitting jobs, and asking for more steps. */
+/* /v1/rollouts: submitting jobs, appending prompts, and asking for more steps. */
 #include "rollout-manager/api/cluster_scoring.h"
 #include "rollout-manager/api/manager.h"
 #include "rollout-manager/api/requests.h"
@@ -63,6 +63,26 @@ static bool submit(struct ry_http_call *call)
     return true;
 }
 
+static bool append(struct ry_http_call *call)
+{
+    struct ry_served_jobs *jobs = call->context;
+    struct ry_rollout_request request = {.prompts.text = call->body};
+    struct ry_job_id id = ry_job_id_of(call);
+    struct ry_error error;
+    int64_t offset;
+
+    call->body = (struct ry_buffer){0};
+    enum ry_code code =
+        ry_append_request_read(&request, &offset, &error)
+            ? ry_rollouts_append(jobs->table, id.text, &request.prompts,
+                                 offset < 0 ? NULL : &(uint64_t){(uint64_t)offset}, &error)
+            : RY_INVALID_ARGUMENT;
+
+    ry_answer_with_job(call, id.text, code, &error);
+    ry_rollout_request_free(&request);
+    return true;
+}
+
 static bool extend(struct ry_http_call *call)
 {
     struct ry_served_jobs *jobs = call->context;
@@ -87,6 +107,8 @@ static struct ry_job_table *start(struct ry_served_jobs *jobs, struct ry_error *
     static const struct ry_http_route routes[] = {
         {"POST", "/v1/rollouts", .is_work = true, .may_block = true, .begin = begin_submission,
          .respond = submit},
+        {"POST", "/v1/rollouts/*/prompts", .is_work = true, .may_block = true,
+         .begin = begin_submission, .respond = append},
         {"POST", "/v1/rollouts/*/steps", .may_block = true, .respond = extend},
         {0},
     };

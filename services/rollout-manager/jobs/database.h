@@ -9,7 +9,7 @@
 
 #include <sqlite3.h>
 
-enum { RY_CACHED_STATEMENTS = 48 };
+enum { RY_CACHED_STATEMENTS = 96 };
 
 struct ry_database {
     sqlite3 *connection;

@@ -94,8 +94,7 @@ enum ry_record_state ry_shards_read(struct ry_shards *shards, struct ry_place pl
     char *end = ry_buffer_reserve(out, size);
 
     if (shards->reader < 0 || shards->read_shard != place.shard) {
-        if (shards->reader >= 0)
-            close(shards->reader);
+        ry_shards_close_reader(shards);
         shards->reader = open(ry_shard_path(shards, place.shard).text, O_RDONLY | O_CLOEXEC);
         shards->read_shard = place.shard;
     }
@@ -130,12 +129,18 @@ void ry_shards_cut(const struct ry_shards *shards, int64_t shard, int64_t size)
         return;
 }
 
+void ry_shards_close_reader(struct ry_shards *shards)
+{
+    if (shards->reader >= 0)
+        close(shards->reader);
+    shards->reader = -1;
+}
+
 void ry_shards_close(struct ry_shards *shards)
 {
     if (shards->writer >= 0)
         close(shards->writer);
-    if (shards->reader >= 0)
-        close(shards->reader);
+    ry_shards_close_reader(shards);
     ry_buffer_free(&shards->unwritten);
-    shards->writer = shards->reader = -1;
+    shards->writer = -1;
 }

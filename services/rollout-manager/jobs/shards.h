@@ -58,6 +58,9 @@ enum ry_record_state ry_shards_read(struct ry_shards *shards, struct ry_place pl
 /* Cuts off whatever follows `size`. At 0 it removes the file. */
 void ry_shards_cut(const struct ry_shards *shards, int64_t shard, int64_t size);
 
+/* Closes the file that was last read. */
+void ry_shards_close_reader(struct ry_shards *shards);
+
 /* Discards what was not written. */
 void ry_shards_close(struct ry_shards *shards);
 

@@ -66,12 +66,3 @@ void ry_group_advantages(enum ry_estimator estimator, const struct ry_sample_fac
         advantages[i] =
             ry_has_reward(&samples[i]) ? (samples[i].reward - rewards.mean) * scale : NAN;
 }
-
-size_t ry_groups_allowed(const struct ry_rollout_settings *settings, uint64_t kept)
-{
-    if (!settings->groups)
-        return SIZE_MAX;
-    return kept >= settings->groups * settings->steps
-               ? 0
-               : settings->over_sample - kept % settings->groups;
-}

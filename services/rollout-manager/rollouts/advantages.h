@@ -7,10 +7,19 @@
 #include "rollout-manager/inference/sample.h"
 #include "rollout-manager/rollouts/settings.h"
 
+/* These numbers are stored. */
+enum ry_error_kind {
+    RY_PLAIN_ERROR = 0,    /* Or no error. */
+    RY_REWARDED_ERROR = 1, /* A reward function failed, under on_error=lowest. */
+    RY_FAILED_CALL = 2,    /* A reward function failed, perhaps because of the response. */
+    RY_SCORER_OUTAGE = 3,
+    RY_ERROR_KINDS,
+};
+
 /* What is remembered of a sample once its text is on disk. */
 struct ry_sample_facts {
     enum ry_status status;
-    bool is_rewarded_error; /* A reward function failed, under on_error=lowest. */
+    enum ry_error_kind error_kind;
     bool is_truncated;
     double score;  /* The scorer's. */
     double reward; /* With the overlong penalty. */
@@ -22,7 +31,7 @@ struct ry_sample_facts {
 
 static inline bool ry_has_reward(const struct ry_sample_facts *facts)
 {
-    return facts->status != RY_ERROR || facts->is_rewarded_error;
+    return facts->status != RY_ERROR || facts->error_kind == RY_REWARDED_ERROR;
 }
 
 /* These numbers are stored. */
@@ -44,8 +53,5 @@ enum ry_fate ry_group_fate(const struct ry_rollout_settings *settings,
 /* NaN for a sample without a reward, which also stays out of the others' baseline. */
 void ry_group_advantages(enum ry_estimator estimator, const struct ry_sample_facts *samples,
                          size_t count, double *advantages);
-
-/* How many groups may be in progress when `kept` have been delivered. */
-size_t ry_groups_allowed(const struct ry_rollout_settings *settings, uint64_t kept);
 
 #endif

@@ -14,6 +14,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* A step that loses this share of its samples to the scorer stops the job, if they are also so
+ * many, and those of two groups. Otherwise an outage would use up the prompts. */
+enum { UNSCORED_SHARE = 4, FEWEST_UNSCORED = 32 };
+
 struct sample {
     struct ry_core_group *group;
     enum state { GENERATING, SCORING, DONE } state;
@@ -27,6 +31,7 @@ struct ry_core_group {
     void *owner;
     size_t done;
     bool has_begun;
+    bool is_rescored;              /* It came with a sample that lacked only its score. */
     struct ry_sample_facts *facts; /* One for each sample. */
     struct sample samples[];
 };
@@ -35,6 +40,8 @@ struct ry_core {
     const struct ry_rollout_settings *settings;
     int64_t version;
     uint64_t kept;
+    uint64_t horizon;
+    size_t unscored; /* Samples of the step that is being filled. */
     uint64_t last_ticket;
     bool has_all_prompts;
     bool lacks_memory;
@@ -120,13 +127,25 @@ static void mark_done(struct ry_core *core, struct sample *sample)
         ry_list_append(&core->complete, &group->complete_link);
 }
 
-static void finish(struct ry_core *core, struct sample *sample, enum ry_status status, double score)
+static enum ry_error_kind error_kind_of(const struct ry_result *result)
+{
+    if (result->status != RY_ERROR)
+        return RY_PLAIN_ERROR;
+    if (!isnan(result->reward))
+        return RY_REWARDED_ERROR;
+    if (result->is_failed_call)
+        return RY_FAILED_CALL;
+    return result->is_outage ? RY_SCORER_OUTAGE : RY_PLAIN_ERROR;
+}
+
+static void finish(struct ry_core *core, struct sample *sample, const struct ry_result *result)
 {
     struct ry_sample_facts *facts = facts_of(sample);
+    double score = result->reward;
     bool has_score = !isnan(score);
 
-    facts->status = status;
-    facts->is_rewarded_error = status == RY_ERROR && has_score;
+    facts->status = result->status;
+    facts->error_kind = error_kind_of(result);
     facts->score = has_score ? score : 0;
     facts->reward = has_score ? score + ry_overlong_penalty(core->settings, facts->tokens) : 0;
     emit_for(core, sample, RY_STORE);
@@ -175,7 +194,8 @@ struct ry_core *ry_core_new(const struct ry_rollout_settings *settings, uint64_t
     struct ry_core *core = malloc(sizeof *core);
 
     if (core) {
-        *core = (struct ry_core){.settings = settings, .kept = kept, .version = version};
+        *core = (struct ry_core){
+            .settings = settings, .kept = kept, .horizon = UINT64_MAX, .version = version};
         ry_link_init(&core->groups);
         ry_link_init(&core->complete);
     }
@@ -193,12 +213,40 @@ void ry_core_free(struct ry_core *core)
     free(core);
 }
 
+static uint64_t step_of(const struct ry_core *core)
+{
+    return core->settings->groups ? core->kept / core->settings->groups : 0;
+}
+
+static bool is_scorer_down(const struct ry_core *core)
+{
+    const struct ry_rollout_settings *settings = core->settings;
+
+    return settings->groups &&
+           core->unscored >= ry_max(settings->groups * settings->n / UNSCORED_SHARE,
+                                    ry_max(FEWEST_UNSCORED, 2 * settings->n));
+}
+
+/* How many may be in progress. */
+static size_t groups_allowed(const struct ry_core *core)
+{
+    const struct ry_rollout_settings *settings = core->settings;
+
+    if (!settings->groups)
+        return SIZE_MAX;
+    if (step_of(core) >= ry_min(settings->steps, core->horizon) || is_scorer_down(core))
+        return 0;
+    return settings->over_sample - core->kept % settings->groups;
+}
+
 enum ry_core_state ry_core_state(const struct ry_core *core)
 {
     if (core->lacks_memory)
         return RY_CORE_OUT_OF_MEMORY;
-    if (!ry_groups_allowed(core->settings, core->kept))
-        return RY_CORE_FINISHED;
+    if (is_scorer_down(core))
+        return RY_CORE_SCORER_DOWN;
+    if (!groups_allowed(core))
+        return step_of(core) < core->settings->steps ? RY_CORE_HELD : RY_CORE_FINISHED;
     if (core->group_count || !core->has_all_prompts)
         return RY_CORE_GOING;
     return core->settings->groups ? RY_CORE_SHORT : RY_CORE_FINISHED;
@@ -207,7 +255,7 @@ enum ry_core_state ry_core_state(const struct ry_core *core)
 bool ry_core_wants_group(const struct ry_core *core)
 {
     return !core->has_all_prompts && !core->lacks_memory &&
-           core->group_count < ry_groups_allowed(core->settings, core->kept);
+           core->group_count < groups_allowed(core);
 }
 
 bool ry_core_next(struct ry_core *core, struct ry_core_action *action)
@@ -224,6 +272,7 @@ bool ry_core_next(struct ry_core *core, struct ry_core_action *action)
 static void restore(struct ry_core *core, struct sample *sample, enum ry_stored_kind stored)
 {
     sample->group->has_begun |= stored != RY_NOT_STORED;
+    sample->group->is_rescored |= stored == RY_STORED_GENERATED;
     sample->state = stored == RY_STORED_GENERATED ? SCORING : GENERATING;
     if (stored == RY_STORED_SCORED)
         mark_done(core, sample);
@@ -257,9 +306,14 @@ struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner,
     return group;
 }
 
-void ry_core_end_prompts(struct ry_core *core)
+void ry_core_set_prompts_ended(struct ry_core *core, bool have_ended)
 {
-    core->has_all_prompts = true;
+    core->has_all_prompts = have_ended;
+}
+
+void ry_core_set_horizon(struct ry_core *core, uint64_t step)
+{
+    core->horizon = step;
 }
 
 void ry_core_begun(struct ry_core_group *group)
@@ -301,7 +355,7 @@ void ry_core_failed(struct ry_core *core, uint64_t ticket, const struct ry_sampl
     if (!sample)
         return;
     *facts_of(sample) = *facts;
-    finish(core, sample, RY_ERROR, NAN);
+    finish(core, sample, &(struct ry_result){.status = RY_ERROR, .reward = NAN});
 }
 
 void ry_core_stale(struct ry_core *core, uint64_t ticket)
@@ -312,12 +366,37 @@ void ry_core_stale(struct ry_core *core, uint64_t ticket)
         start_over(core, sample);
 }
 
-void ry_core_scored(struct ry_core *core, uint64_t ticket, enum ry_status status, double score)
+void ry_core_scored(struct ry_core *core, uint64_t ticket, const struct ry_result *result)
 {
     struct sample *sample = find(core, ticket, SCORING);
 
     if (sample)
-        finish(core, sample, status, score);
+        finish(core, sample, result);
+}
+
+static enum ry_solution solution_of(const struct ry_core *core, const struct ry_core_group *group,
+                                    enum ry_fate fate)
+{
+    if (fate == RY_FATE_FAILED || fate == RY_FATE_SURPLUS)
+        return RY_UNTRIED;
+    for (size_t i = 0; i < core->settings->n; i++)
+        if (group->facts[i].status != RY_CORRECT)
+            return RY_UNSOLVED;
+    return RY_SOLVED;
+}
+
+/* A reward function may fail on a response that it cannot parse, so its failures count only where
+ * the whole group has no reward. A second try does not count, so that a resume gets past prompts
+ * on which the scorer always fails. */
+static size_t unscored_in(const struct ry_core *core, const struct ry_core_group *group,
+                          enum ry_fate fate)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; !group->is_rescored && i < core->settings->n; i++)
+        count += group->facts[i].error_kind == RY_SCORER_OUTAGE ||
+                 (group->facts[i].error_kind == RY_FAILED_CALL && fate == RY_FATE_FAILED);
+    return count;
 }
 
 static void close_group(struct ry_core *core, struct ry_core_group *group, enum ry_fate fate,
@@ -327,7 +406,8 @@ static void close_group(struct ry_core *core, struct ry_core_group *group, enum 
                                         .owner = group->owner,
                                         .fate = fate,
                                         .step = step,
-                                        .fills_step = fills_step});
+                                        .fills_step = fills_step,
+                                        .solution = solution_of(core, group, fate)});
     free_group(core, group);
 }
 
@@ -343,10 +423,10 @@ void ry_core_settle(struct ry_core *core)
     const struct ry_rollout_settings *settings = core->settings;
     struct ry_link *link;
 
-    while (ry_groups_allowed(settings, core->kept) && (link = ry_list_take(&core->complete))) {
+    while (groups_allowed(core) && (link = ry_list_take(&core->complete))) {
         struct ry_core_group *group = RY_OWNER(link, struct ry_core_group, complete_link);
         enum ry_fate fate = ry_group_fate(settings, group->facts);
-        uint64_t step = settings->groups ? core->kept / settings->groups : 0;
+        uint64_t step = step_of(core);
 
         for (size_t i = 0; i < settings->n; i++)
             assert(group->samples[i].state == DONE && !is_stale(core, &group->samples[i]));
@@ -354,6 +434,7 @@ void ry_core_settle(struct ry_core *core)
         bool fills_step =
             fate == RY_FATE_KEPT && settings->groups && !(core->kept % settings->groups);
 
+        core->unscored = fills_step ? 0 : core->unscored + unscored_in(core, group, fate);
         close_group(core, group, fate, step, fills_step);
         if (fills_step && !settings->keeps_partial)
             drop_surplus(core, step);

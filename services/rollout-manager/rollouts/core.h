@@ -31,17 +31,20 @@ struct ry_core_action {
     enum ry_fate fate;
     uint64_t step;
     bool fills_step;
+    enum ry_solution { RY_UNTRIED, RY_UNSOLVED, RY_SOLVED } solution; /* Solved by every sample. */
 };
 
 enum ry_core_state {
     RY_CORE_GOING,
+    RY_CORE_HELD, /* The next step is past the horizon. */
     RY_CORE_FINISHED,
-    RY_CORE_SHORT, /* The prompts ran out before the steps were filled. */
+    RY_CORE_SHORT,       /* The prompts ran out before the steps were filled. */
+    RY_CORE_SCORER_DOWN, /* Too many of a step's samples got no score. */
     RY_CORE_OUT_OF_MEMORY,
 };
 
-/* Borrows the settings, whose `steps` may be raised between calls. `kept` groups have been
- * delivered already. NULL when out of memory. */
+/* Borrows the settings, whose `steps` may be raised between calls. `kept` is the sequence of
+ * the next group to be kept. NULL when out of memory. */
 struct ry_core *ry_core_new(const struct ry_rollout_settings *settings, uint64_t kept,
                             int64_t version);
 
@@ -58,7 +61,10 @@ bool ry_core_next(struct ry_core *core, struct ry_core_action *action);
 struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner,
                                     const enum ry_stored_kind *stored,
                                     const struct ry_sample_facts *facts);
-void ry_core_end_prompts(struct ry_core *core);
+void ry_core_set_prompts_ended(struct ry_core *core, bool have_ended);
+
+/* No step from this one on is begun. At first there is no such step. */
+void ry_core_set_horizon(struct ry_core *core, uint64_t step);
 
 /* An engine has been sent one of its samples, so its prompt is used up if it becomes surplus. */
 void ry_core_begun(struct ry_core_group *group);
@@ -70,8 +76,8 @@ void ry_core_generated(struct ry_core *core, uint64_t ticket, const struct ry_sa
 void ry_core_failed(struct ry_core *core, uint64_t ticket, const struct ry_sample_facts *facts);
 void ry_core_stale(struct ry_core *core, uint64_t ticket);
 
-/* `score` is NaN for none. The only action that it can bring is the sample's RY_STORE. */
-void ry_core_scored(struct ry_core *core, uint64_t ticket, enum ry_status status, double score);
+/* The only action that it can bring is the sample's RY_STORE. */
+void ry_core_scored(struct ry_core *core, uint64_t ticket, const struct ry_result *result);
 
 /* Gives the groups that are complete their fates, in the order in which they became so. */
 void ry_core_settle(struct ry_core *core);

@@ -155,6 +155,16 @@ static void write_member(struct ry_buffer *out, const char *key, struct ry_json_
     write_value(out, value);
 }
 
+static void read_source(struct ry_prompt *prompt, struct ry_json_value value,
+                        struct ry_arena *arena)
+{
+    struct ry_str text = value.text;
+
+    if (value.type != RY_JSON_NULL &&
+        (value.type != RY_JSON_STRING || ry_json_decode(ry_scanner(), value, arena, &text)))
+        ry_buffer_append(&prompt->source, text);
+}
+
 /* A client that has read the user's file knows the real line and cause. */
 static bool read_stated_problem(struct ry_prompt *prompt, struct ry_json_value row,
                                 struct ry_arena *arena)
@@ -202,6 +212,7 @@ void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size
     write_member(&prompt->grading, "scorer", fields[RY_FIELD_SCORER]);
     if (is_good) {
         write_member(&prompt->grading, "data_source", fields[RY_FIELD_DATA_SOURCE]);
+        read_source(prompt, fields[RY_FIELD_DATA_SOURCE], arena);
         write_member(&prompt->grading, "extra_info", fields[RY_FIELD_EXTRA_INFO]);
         /* A list is a question's choices, which no scorer reads. */
         if (fields[RY_FIELD_OPTIONS].type != RY_JSON_ARRAY)
@@ -216,7 +227,7 @@ void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size
 bool ry_prompt_lacks_memory(const struct ry_prompt *prompt)
 {
     return prompt->id.failed || prompt->content.failed || prompt->grading.failed ||
-           prompt->problem.failed || prompt->token_ids.failed;
+           prompt->problem.failed || prompt->source.failed || prompt->token_ids.failed;
 }
 
 uint64_t ry_prompt_hash(uint64_t hash, const struct ry_prompt *prompt)
@@ -307,6 +318,7 @@ static void apply(struct ry_prompt *prompt, void (*change)(struct ry_buffer *))
     change(&prompt->content);
     change(&prompt->grading);
     change(&prompt->problem);
+    change(&prompt->source);
     change(&prompt->token_ids);
 }
 

@@ -9,6 +9,8 @@
 #include "common/base/clock.h"
 #include "rollout-manager/jobs/job_file.h"
 #include "rollout-manager/rollouts/store/export.h"
+#include "rollout-manager/rollouts/store/redo.h"
+#include "rollout-manager/rollouts/training.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,7 +19,7 @@
 enum { MOST_IDLE_WORKERS = 16 };
 static const double IDLE_SECONDS = 60;
 
-static void wake(void *rollout)
+void ry_rollout_wake(void *rollout)
 {
     sem_post(&((struct ry_rollout *)rollout)->wake);
 }
@@ -107,6 +109,36 @@ static void stop(struct ry_rollout *rollout, enum ry_job_state state, const char
     show_header(rollout);
 }
 
+void ry_rollout_halt(struct ry_rollout *rollout)
+{
+    if (ry_rollout_is_active(rollout))
+        stop(rollout, RY_JOB_RUNNING, "", false);
+}
+
+void ry_rollout_fail(struct ry_rollout *rollout, const struct ry_error *problem)
+{
+    stop(rollout, RY_JOB_FAILED, problem->message, false);
+}
+
+bool ry_rollout_commit(struct ry_rollout *rollout, struct ry_error *error)
+{
+    bool is_committed = rollout->run ? ry_run_commit(rollout->run, error)
+                                     : ry_journal_commit(rollout->journal, error);
+    struct ry_run_status status = rollout->shown.run;
+
+    show(rollout, &status, false);
+    return is_committed;
+}
+
+/* The member is there, so its value is changed in place, which cannot fail. */
+void ry_rollout_set_steps(struct ry_rollout *rollout, size_t steps)
+{
+    pthread_mutex_lock(&rollout->job.table->lock);
+    json_integer_set(json_object_get(rollout->settings.json, "steps"), (json_int_t)steps);
+    rollout->settings.steps = steps;
+    pthread_mutex_unlock(&rollout->job.table->lock);
+}
+
 static bool merge_goes_on(void *opaque)
 {
     struct ry_rollout *rollout = opaque;
@@ -149,6 +181,13 @@ static double take_turn(struct ry_rollout *rollout)
     struct ry_error error;
 
     ry_run_advance(rollout->run, &status);
+    /* A rollback starts the job anew. A run that has failed may have lost its writes. */
+    if (status.has_new_weights && status.state != RY_RUN_FAILED) {
+        size_t starts = rollout->starts;
+
+        if (ry_training_follow(rollout, true, &error) || rollout->starts != starts)
+            return 0;
+    }
     show(rollout, &status, status.state != RY_RUN_GOING);
     if (status.state == RY_RUN_GOING)
         return status.wait;
@@ -171,8 +210,7 @@ static void close_job(struct ry_job *job)
 {
     struct ry_rollout *rollout = (struct ry_rollout *)job;
 
-    if (ry_rollout_is_active(rollout))
-        stop(rollout, RY_JOB_RUNNING, "", false);
+    ry_rollout_halt(rollout);
     /* So that a later process, too, repairs it at a resume. */
     if (rollout->journal && rollout->met_damage) {
         rollout->header.is_damaged = true;
@@ -182,7 +220,7 @@ static void close_job(struct ry_job *job)
     ry_journal_close(rollout->journal);
     rollout->journal = NULL;
     if (rollout->has_worker)
-        wake(rollout);
+        ry_rollout_wake(rollout);
 }
 
 static void *work(void *opaque)
@@ -194,6 +232,10 @@ static void *work(void *opaque)
     while (rollout->journal) {
         bool is_idle = !rollout->run && !rollout->readers;
 
+        ry_training_update(rollout);
+        /* Such writes only note what was read, and a later read notes it again. */
+        if (!rollout->run && ry_journal_needs_commit(rollout->journal))
+            ry_rollout_commit(rollout, &(struct ry_error){0});
         if (is_idle && (rollouts->idle_workers >= MOST_IDLE_WORKERS ||
                         ry_now() >= rollout->used_at + IDLE_SECONDS))
             break;
@@ -246,7 +288,7 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
                                    .settings = &rollout->settings,
                                    .journal = rollout->journal,
                                    .row_scorers = rollout->row_scorers,
-                                   .wake = wake,
+                                   .wake = ry_rollout_wake,
                                    .owner = rollout};
     struct ry_run_status status;
 
@@ -257,7 +299,7 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
     /* A run commits the header with its own writes, so that it knows if they are lost. */
     if (rollout->run) {
         ry_journal_write_header(rollout->journal, &rollout->header, &rollout->settings);
-        wake(rollout);
+        ry_rollout_wake(rollout);
         return ry_run_adjust(rollout->run, error) ? RY_OK : RY_INTERNAL;
     }
     end_work(rollout);
@@ -268,8 +310,9 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
         stop(rollout, RY_JOB_FAILED, error->message, false);
         return RY_INTERNAL;
     }
+    rollout->starts++;
     show(rollout, &status, true);
-    wake(rollout);
+    ry_rollout_wake(rollout);
     return RY_OK;
 }
 
@@ -302,43 +345,51 @@ static enum ry_code cancel(struct ry_job *job, struct ry_error *error)
 {
     struct ry_rollout *rollout = (struct ry_rollout *)job;
 
-    (void)error;
-    if (ry_rollout_is_active(rollout))
+    /* Between its steps a job is done, and yet its training is not over. */
+    bool is_between_steps = rollout->settings.groups && rollout->header.state == RY_JOB_DONE;
+    enum ry_code code = is_between_steps ? ry_rollout_open(rollout, error) : RY_OK;
+
+    if (!code && (is_between_steps || ry_rollout_is_active(rollout)))
         stop(rollout, RY_JOB_CANCELLED, "", false);
-    return RY_OK;
+    return code;
 }
 
 /* Shards are read again only if one is known to be damaged. */
 static enum ry_code resume(struct ry_job *job, bool retries_errors, struct ry_error *error)
 {
     struct ry_rollout *rollout = (struct ry_rollout *)job;
+    size_t groups = rollout->settings.groups;
     bool is_damaged = rollout->header.is_damaged || rollout->met_damage;
+    bool has_failed = rollout->header.state == RY_JOB_FAILED;
     enum ry_code code = ry_rollout_open(rollout, error);
 
     if (code)
         return code;
-    retries_errors &= ry_journal_counts(rollout->journal)->samples[RY_ERROR] > 0;
-    if (!is_damaged && !retries_errors)
-        return ry_rollout_is_active(rollout) || rollout->header.state == RY_JOB_DONE
-                   ? RY_OK
-                   : ry_rollout_start(rollout, error);
-    if (ry_rollout_is_active(rollout))
-        stop(rollout, RY_JOB_RUNNING, "", false);
-    /* A trainer may have learnt from the steps, and will not read them again. */
-    enum ry_errors_to_forget errors =
-        !retries_errors ? RY_NO_ERRORS
-        : rollout->settings.groups && !ry_rollouts_of(rollout)->resources.is_command
-            ? RY_UNDELIVERED_ERRORS
-            : RY_ALL_ERRORS;
+    const struct ry_job_counts *counts = ry_journal_counts(rollout->journal);
 
-    rollout->renumberings += is_damaged || errors == RY_ALL_ERRORS;
-    if (!ry_journal_repair(rollout->journal, is_damaged, errors, error)) {
-        stop(rollout, RY_JOB_FAILED, error->message, false);
-        return RY_INTERNAL;
-    }
+    retries_errors &= counts->samples[RY_ERROR] > 0;
+    if (!is_damaged && !retries_errors &&
+        (ry_rollout_is_active(rollout) || rollout->header.state == RY_JOB_DONE))
+        return RY_OK;
+    ry_rollout_halt(rollout);
+    uint64_t before = ry_next_sequence(counts);
+
+    if (groups && has_failed)
+        ry_redo_scoring(rollout->journal, before / groups);
+    if (is_damaged)
+        ry_redo_damaged(rollout->journal);
+    /* A trainer may have learnt from the steps, and will not read them again. */
+    if (retries_errors)
+        ry_redo_errors(rollout->journal, groups && !ry_rollouts_of(rollout)->resources.is_command
+                                             ? RY_UNDELIVERED_ERRORS
+                                             : RY_ALL_ERRORS);
+    if (ry_next_sequence(counts) < before)
+        ry_rollout_outdate_readers(rollout, ry_next_sequence(counts));
     rollout->header.is_damaged = false;
     rollout->met_damage = false;
-    return ry_rollout_start(rollout, error);
+    if ((code = ry_rollout_start(rollout, error)))
+        rollout->met_damage = is_damaged;
+    return code;
 }
 
 static void free_job(struct ry_job *job)
@@ -375,60 +426,4 @@ struct ry_job_table *ry_rollouts_new(const struct ry_rollouts_config *config,
 void ry_rollouts_set_room(struct ry_job_table *table, size_t bytes)
 {
     ((struct ry_rollouts *)table)->resources.prompt_room = bytes;
-}
-
-enum ry_code ry_rollout_reader_open(struct ry_job_table *table, const char *id,
-                                    struct ry_rollout_reader *reader, struct ry_error *error)
-{
-    struct ry_job *job;
-    enum ry_code code = ry_job_enter(table, id, NULL, &job, error);
-    struct ry_rollout *rollout = (struct ry_rollout *)job;
-
-    if (code)
-        return code;
-    if ((code = ry_rollout_open(rollout, error)) ||
-        !(reader->journal = ry_journal_open_reader(job->directory, error)))
-        return ry_job_leave(job, code ? code : RY_INTERNAL);
-    reader->settings = &rollout->settings;
-    reader->steps = rollout->settings.steps;
-    reader->renumberings = rollout->renumberings;
-    rollout->readers++;
-    ry_job_follow(job, &reader->watch);
-    return ry_job_leave(job, RY_OK);
-}
-
-/* A reader need not wait for the merge. */
-enum ry_job_state ry_rollout_reader_state(const struct ry_rollout_reader *reader,
-                                          struct ry_error *problem)
-{
-    const struct ry_job *job = reader->watch.job;
-    const struct ry_run_status *run = &((const struct ry_rollout *)job)->shown.run;
-
-    pthread_mutex_lock(&job->table->lock);
-    enum ry_job_state state = job->state;
-
-    *problem = state == RY_JOB_RUNNING ? run->problem : job->problem;
-    if (state == RY_JOB_RUNNING && run->state != RY_RUN_GOING)
-        state = run->state == RY_RUN_FINISHED ? RY_JOB_DONE : RY_JOB_FAILED;
-    pthread_mutex_unlock(&job->table->lock);
-    return state;
-}
-
-bool ry_rollout_reader_is_outdated(const struct ry_rollout_reader *reader)
-{
-    return reader->renumberings != ((const struct ry_rollout *)reader->watch.job)->renumberings;
-}
-
-void ry_rollout_reader_close(struct ry_rollout_reader *reader)
-{
-    struct ry_rollout *rollout = (struct ry_rollout *)reader->watch.job;
-
-    if (!rollout)
-        return;
-    if (ry_journal_met_damage(reader->journal))
-        rollout->met_damage = true;
-    ry_journal_close(reader->journal);
-    rollout->readers--;
-    wake(rollout);
-    ry_job_unwatch(rollout->job.table, &reader->watch);
 }

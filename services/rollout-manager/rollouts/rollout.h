@@ -24,6 +24,7 @@ struct ry_rollout {
 
     struct ry_journal *journal;
     struct ry_run *run;
+    size_t starts; /* Of a run. */
     double used_at;
     bool has_worker;
     sem_t wake;
@@ -34,8 +35,7 @@ struct ry_rollout {
     atomic_bool is_merge_stopped;
 
     atomic_size_t readers;
-    atomic_size_t renumberings; /* Repairs that may have changed groups that were kept. */
-    atomic_bool met_damage;     /* By a reader. */
+    atomic_bool met_damage; /* By a reader. */
 
     /* Under the table's lock. */
     struct ry_rollout_shown {
@@ -44,6 +44,12 @@ struct ry_rollout {
         double started;              /* 0 if there is no run. */
         double progress_at_start;
     } shown;
+
+    /* Under the table's lock too: how far the trainer has read, until training.c takes that in. */
+    struct ry_rollout_reads {
+        uint64_t groups;
+        uint64_t steps;
+    } reads;
 };
 
 static inline struct ry_rollouts *ry_rollouts_of(const struct ry_rollout *rollout)
@@ -65,6 +71,30 @@ void ry_rollout_list(struct ry_rollout *rollout);
 /* Also for a job that runs, after a change to its header or settings. After a failure the job has
  * failed. */
 enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error);
+
+/* Ends its run or merge, if it has one, for a change that ry_rollout_start will follow. */
+void ry_rollout_halt(struct ry_rollout *rollout);
+void ry_rollout_fail(struct ry_rollout *rollout, const struct ry_error *problem);
+
+/* Whether or not it has a run. */
+bool ry_rollout_commit(struct ry_rollout *rollout, struct ry_error *error);
+
+/* The header is still to be written. */
+void ry_rollout_set_steps(struct ry_rollout *rollout, size_t steps);
+
+/* Has its thread take a turn. This one needs no lock. */
+void ry_rollout_wake(void *rollout);
+
+/* reader.c. The sequences that its readers may still read. */
+struct ry_reader_span {
+    uint64_t start;        /* UINT64_MAX without a reader. */
+    uint64_t end_of_steps; /* Of those that take one step's groups; 0 without one. */
+};
+
+struct ry_reader_span ry_rollout_reader_span(struct ry_rollout *rollout);
+
+/* Those that would read this sequence or a later one, before the change is committed. */
+void ry_rollout_outdate_readers(struct ry_rollout *rollout, uint64_t sequence);
 
 /* status.c. These need the table's lock. Progress is from 0 to 1. */
 double ry_rollout_progress(const struct ry_rollout *rollout);

@@ -53,13 +53,34 @@ enum ry_code ry_rollouts_submit(struct ry_job_table *table,
 enum ry_code ry_rollouts_extend(struct ry_job_table *table, const char *id, size_t steps,
                                 struct ry_error *error);
 
-/* A read-only connection to a job. The caller zeroes it, and sets up the watch with its `drop`. */
+/* With an `offset`, the number of the job's prompts before these, those that it has must be the
+ * same (or else it is RY_ALREADY_EXISTS), so a repeat is harmless. It renumbers the batch. */
+enum ry_code ry_rollouts_append(struct ry_job_table *table, const char *id,
+                                struct ry_batch *prompts, const uint64_t *offset,
+                                struct ry_error *error);
+
+/* After a version has been stated for that job: it voids the groups of newer weights. */
+enum ry_code ry_rollouts_follow_weights(struct ry_job_table *table, const char *id,
+                                        struct ry_error *error);
+
+/* A read-only connection to a job. The caller sets up the watch with its `drop`, may set the next
+ * four members, and zeroes the rest. */
 struct ry_rollout_reader {
     struct ry_job_watch watch; /* Woken by new groups, and by the job's end. */
+    enum ry_reader_purpose {
+        RY_TO_LOOK,
+        RY_TO_SUMMARISE,
+        RY_TO_TAKE_GROUPS, /* As the job's trainer, and also those that are still to come. */
+    } purpose;
+    bool has_step;
+    uint64_t step;
+    uint64_t next; /* From the open on, it and `end` are the sequences to read. */
+    uint64_t end;
+
     struct ry_journal *journal;
     const struct ry_rollout_settings *settings; /* Only what may not change is safe to read. */
-    size_t steps;                               /* Asked for when it was opened. */
-    size_t renumberings;
+    bool is_pruned;                             /* That is why the open has failed. */
+    bool is_outdated;                           /* Under the table's lock. */
 };
 
 /* Only this one of the four may wait. */
@@ -70,8 +91,9 @@ enum ry_code ry_rollout_reader_open(struct ry_job_table *table, const char *id,
 enum ry_job_state ry_rollout_reader_state(const struct ry_rollout_reader *reader,
                                           struct ry_error *problem);
 
-/* Whether groups may have been numbered anew since it was opened. Ask it after reading them. */
-bool ry_rollout_reader_is_outdated(const struct ry_rollout_reader *reader);
+/* After reading the groups before the sequence `next`, and before handing them out. False if any of
+ * its groups may have been made or numbered anew since it was opened. */
+bool ry_rollout_reader_advance(struct ry_rollout_reader *reader, uint64_t next);
 
 /* No wake follows it. Harmless if the open failed. */
 void ry_rollout_reader_close(struct ry_rollout_reader *reader);

@@ -31,6 +31,9 @@ static const double SERVICE_PATIENCE = 600;
 /* An address that has never answered is more likely wrong than slow. */
 static const double COMMAND_PATIENCE_IF_NEVER_REACHED = 10;
 
+static const char HELD_FOR_STALENESS[] =
+    "the next step would exceed max_staleness; it begins when a step is read or the weights change";
+
 /* Shorter waits are not worth telling of. */
 static const double NOTABLE_WAIT = 1;
 
@@ -45,6 +48,7 @@ struct slot {
 struct group {
     struct ry_link link;
     struct ry_core_group *in_core;
+    uint64_t number;
     struct ry_prompt prompt; /* Without its `grading`, which is in `for_scorer`. */
     struct ry_buffer messages;
     struct ry_buffer tools;
@@ -60,7 +64,8 @@ struct ry_run {
     struct ry_core *core;
     struct ry_inference_client *client;
     struct ry_client_view view;
-    size_t submitted; /* Since the view was taken. */
+    int64_t told_version; /* The last that the owner was told of; -1 for none. */
+    size_t submitted;     /* Since the view was taken. */
 
     Ry__Scoring scoring;
     struct ry_arena options;
@@ -132,8 +137,8 @@ static void store(struct ry_run *run, const struct slot *slot, const struct ry_s
     if (slot->request.has_prompt_ids && !group->has_saved_ids)
         ry_journal_set_prompt_ids(run->config.journal, &group->prompt);
     group->has_saved_ids |= slot->request.has_prompt_ids;
-    ry_journal_put_sample(run->config.journal, group->prompt.number, fields.index, result != NULL,
-                          facts, ry_buffer_text(&run->text));
+    ry_journal_put_sample(run->config.journal, group->number, fields.index, result != NULL, facts,
+                          ry_buffer_text(&run->text));
 }
 
 static void cancel(struct ry_run *run, struct slot *slot)
@@ -215,12 +220,15 @@ static void perform(struct ry_run *run, const struct ry_result *result)
             break;
         case RY_DISCARD:
             clear(run, slot);
-            ry_journal_forget_sample(journal, group->prompt.number, action.index,
+            ry_journal_forget_sample(journal, group->number, action.index,
                                      action.was_stored ? &action.facts : NULL);
             break;
         case RY_CLOSE:
-            ry_journal_close_group(journal, group->prompt.number, action.fate, action.step,
+            ry_journal_close_group(journal, group->number, action.fate, action.step,
                                    action.fills_step);
+            if (run->settings->retire_after && action.solution != RY_UNTRIED)
+                ry_journal_note_solution(journal, group->prompt.number, group->number,
+                                         action.solution == RY_SOLVED);
             if (action.fills_step)
                 run->commit_at = 0; /* A trainer is waiting for it. */
             free_group(run, group);
@@ -275,6 +283,10 @@ static void take_samples(struct ry_run *run)
     /* Weights that went back and forward again are other weights under the same number. */
     ry_core_set_version(run->core, run->view.lowest_version);
     ry_core_set_version(run->core, run->view.version);
+    if (!run->config.resources->is_command)
+        ry_core_set_horizon(run->core,
+                            ry_trainer_horizon(&ry_journal_counts(run->config.journal)->trainer,
+                                               run->settings, run->view.version));
     perform(run, NULL);
     for (struct ry_inference_request *request; (request = ry_client_take(run->client));)
         take_sample(run, RY_OWNER(request, struct slot, request));
@@ -287,7 +299,7 @@ static void take_score(void *opaque, uint64_t ticket, const struct ry_result *re
     run->has_scorer_answered = true;
     if (ticket == TRIAL_TICKET)
         return;
-    ry_core_scored(run->core, ticket, result->status, result->reward);
+    ry_core_scored(run->core, ticket, result);
     perform(run, result);
 }
 
@@ -351,7 +363,7 @@ static void start_group(struct ry_run *run, struct group *group)
 
     for (size_t i = 0; i < n; i++) {
         group->slots[i].request.prompt = &group->shared;
-        group->slots[i].request.ordinal = group->prompt.number * n + i;
+        group->slots[i].request.ordinal = group->number * n + i;
         if (run->stored.kinds[i] == RY_STORED_PARTIAL)
             restore(run, &group->slots[i], i);
     }
@@ -362,6 +374,21 @@ static void start_group(struct ry_run *run, struct group *group)
             fail_sample(run, &group->slots[i], group->prompt.problem.data);
 }
 
+/* The next that is open, or else a new one. */
+static enum ry_code read_group(struct ry_run *run, struct group *group, struct ry_error *error)
+{
+    struct ry_journal *journal = run->config.journal;
+    bool may_have_open = run->cursor.next < ry_journal_counts(journal)->drawn;
+    enum ry_code code = may_have_open ? ry_journal_next_group(journal, &run->cursor, &run->stored,
+                                                              &group->prompt, error)
+                                      : RY_ABSENT;
+
+    if (code == RY_ABSENT && ry_journal_draw(journal, run->settings))
+        code = ry_journal_next_group(journal, &run->cursor, &run->stored, &group->prompt, error);
+    group->number = run->cursor.number;
+    return code;
+}
+
 static void admit_group(struct ry_run *run)
 {
     struct ry_error error = {"out of memory"};
@@ -370,8 +397,7 @@ static void admit_group(struct ry_run *run)
 
     if (group) {
         ry_list_append(&run->groups, &group->link);
-        code = ry_journal_next_group(run->config.journal, &run->cursor, &run->stored,
-                                     &group->prompt, &error);
+        code = read_group(run, group, &error);
     }
     if (!code && prepare_prompt(run, group)) {
         start_group(run, group);
@@ -380,7 +406,7 @@ static void admit_group(struct ry_run *run)
     if (group)
         free_group(run, group);
     if (code == RY_ABSENT)
-        ry_core_end_prompts(run->core);
+        ry_core_set_prompts_ended(run->core, true);
     else
         fail_run(run, error.message);
 }
@@ -467,15 +493,16 @@ struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_sta
 
     if (!run)
         return NULL;
-    *run = (struct ry_run){.config = *config,
-                           .settings = settings,
-                           .cursor = {RY_OPEN_GROUPS, .next = counts->first_open}};
+    *run = (struct ry_run){
+        .config = *config, .settings = settings, .told_version = -1, .cursor = {RY_OPEN_GROUPS}};
     ry_link_init(&run->groups);
     struct ry_client_config client = {.model = settings->model,
                                       .sampling = &settings->sampling,
                                       .max_tokens = settings->max_tokens,
                                       .seed = settings->seed,
-                                      .keeps_partial = settings->keeps_partial,
+                                      /* A sample may be cut inside a stop text. */
+                                      .keeps_partial =
+                                          settings->keeps_partial && !settings->sampling.stop,
                                       .max_staleness = settings->max_staleness,
                                       .requests_a_prompt = settings->n,
                                       .earlier_engines = ry_journal_engines(config->journal),
@@ -485,7 +512,7 @@ struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_sta
                                       .owner = config->owner};
 
     /* The core learns the weights' version before it has a group. */
-    if (((run->core = ry_core_new(settings, counts->groups[RY_FATE_KEPT], 0)) ||
+    if (((run->core = ry_core_new(settings, ry_next_sequence(counts), 0)) ||
          ry_fail(error, "out of memory")) &&
         ry_stored_group_init(&run->stored, settings->n, error) &&
         (run->client = ry_client_open(config->resources->pool, &client, error)) &&
@@ -510,38 +537,69 @@ static void commit(struct ry_run *run)
     run->commit_at = started + fmax(COMMIT_PERIOD, (ry_now() - started) / COMMIT_SHARE);
 }
 
-bool ry_run_adjust(struct ry_run *run, struct ry_error *error)
+bool ry_run_commit(struct ry_run *run, struct ry_error *error)
 {
-    ry_client_set_policy(run->client, policy_of(run));
     commit(run);
     *error = run->problem;
     return !run->has_lost_writes;
 }
 
-/* Once the run has committed. */
-static void explain_shortfall(struct ry_run *run, struct ry_error *problem)
+bool ry_run_adjust(struct ry_run *run, struct ry_error *error)
+{
+    ry_client_set_policy(run->client, policy_of(run));
+    ry_core_set_prompts_ended(run->core, false);
+    return ry_run_commit(run, error);
+}
+
+/* Once the run has committed. It appends nothing if there is no such error. */
+static void append_last_error(struct ry_run *run, bool is_scorers, const char *lead,
+                              struct ry_buffer *out)
 {
     struct ry_journal *journal = run->config.journal;
-    const uint64_t *fates = ry_journal_counts(journal)->groups;
-    json_t *error = ry_journal_reason_at(journal, ry_journal_last_error(journal));
+    json_t *error = ry_journal_reason_at(journal, ry_journal_last_error(journal, is_scorers));
+
+    if (error) {
+        ry_buffer_append(out, ry_str_of(lead));
+        ry_buffer_append_printable(
+            out, ry_str_clip(ry_str_of(ry_text_at(error, "reason")), LONGEST_CAUSE));
+    }
+    json_decref(error);
+}
+
+static void explain_shortfall(struct ry_run *run, struct ry_error *problem)
+{
+    const struct ry_job_counts *counts = ry_journal_counts(run->config.journal);
+    const uint64_t *fates = counts->groups;
     size_t groups = run->settings->groups;
     struct ry_buffer cause = {0};
 
-    if (error) {
-        ry_buffer_append(&cause,
-                         RY_STR(". Once their cause is fixed, --retry-errors (over REST, "
-                                "retry_errors) generates the errors again. The last one: "));
-        ry_buffer_append_printable(
-            &cause, ry_str_clip(ry_str_of(ry_text_at(error, "reason")), LONGEST_CAUSE));
-    }
+    append_last_error(run, false,
+                      ". Once their cause is fixed, --retry-errors (over REST, retry_errors) "
+                      "generates the errors again. The last one: ",
+                      &cause);
     ry_fail(problem,
             "the prompts ran out with %" PRIu64 " of %zu groups in step %" PRIu64 "; %" PRIu64
             " were dropped as equal, %" PRIu64 " as errors and %" PRIu64 " as surplus%.*s",
-            fates[RY_FATE_KEPT] % groups, groups, fates[RY_FATE_KEPT] / groups,
+            ry_next_sequence(counts) % groups, groups, ry_next_sequence(counts) / groups,
             fates[RY_FATE_EQUAL], fates[RY_FATE_FAILED], fates[RY_FATE_SURPLUS],
             RY_STR_ARG(ry_buffer_text(&cause)));
     ry_buffer_free(&cause);
-    json_decref(error);
+}
+
+static void fail_for_scorer(struct ry_run *run)
+{
+    struct ry_buffer cause = {0};
+    struct ry_error problem;
+
+    commit(run);
+    append_last_error(run, true, " The last failure: ", &cause);
+    ry_fail(&problem,
+            "the scorer keeps failing in step %" PRIu64 ". The prompts and samples are kept, and "
+            "resuming the job scores them.%.*s",
+            ry_next_sequence(ry_journal_counts(run->config.journal)) / run->settings->groups,
+            RY_STR_ARG(ry_buffer_text(&cause)));
+    fail_run(run, problem.message);
+    ry_buffer_free(&cause);
 }
 
 /* Returns for how long no verifier has been at work for the run's rows. */
@@ -586,14 +644,20 @@ void ry_run_advance(struct ry_run *run, struct ry_run_status *status)
         run->has_lost_writes = true;
         fail_run(run, "out of memory");
     }
-    bool has_ended = state != RY_CORE_GOING || run->has_failed;
+    if (state == RY_CORE_SCORER_DOWN)
+        fail_for_scorer(run);
+    bool is_held = state == RY_CORE_HELD;
+    bool has_ended = (state != RY_CORE_GOING && !is_held) || run->has_failed;
 
-    ry_client_flush(run->client,
-                    (struct ry_client_report){.is_held = has_ended || !run->has_scorer_answered,
-                                              .bytes = run->scoring_bytes,
-                                              .lacks_memory = wants_group(run) && !has_room(run)});
+    ry_client_flush(run->client, (struct ry_client_report){
+                                     .is_held = has_ended || is_held || !run->has_scorer_answered,
+                                     .bytes = run->scoring_bytes,
+                                     .lacks_memory = wants_group(run) && !has_room(run)});
     if (has_ended || (ry_now() >= run->commit_at && ry_journal_needs_commit(run->config.journal)))
         commit(run);
+    status->has_new_weights =
+        run->view.version != run->told_version || run->view.lowest_version != run->told_version;
+    run->told_version = run->view.version;
     status->in_flight = run->view.in_flight;
     status->tokens = run->view.tokens;
     status->wait = run->has_new_rows || (wants_group(run) && has_room(run)) ? 0
@@ -610,6 +674,7 @@ void ry_run_advance(struct ry_run *run, struct ry_run_status *status)
         ry_fail(&status->problem, "%s",
                 run->has_failed             ? run->problem.message
                 : has_ended                 ? ""
+                : is_held                   ? HELD_FOR_STALENESS
                 : unattended > NOTABLE_WAIT ? "no reward-verifier is answering"
                                             : run->view.obstacle.message);
 }

@@ -41,6 +41,7 @@ struct ry_run_status {
         RY_RUN_FAILED,
     } state;
     struct ry_error problem; /* Why it has ended, or what holds it back; empty for nothing. */
+    bool has_new_weights;    /* Its engines' version has moved since the last advance. */
     size_t in_flight;
     uint64_t tokens; /* Generated since the start, whatever became of them. */
     double wait;     /* Until the next advance, unless it is woken. */
@@ -50,7 +51,10 @@ struct ry_run_status {
 struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_status *status,
                            struct ry_error *error);
 
-/* After the settings that may change have changed. It commits, and if that fails so has the run. */
+/* Others who write to its journal commit through it. If that fails, so has the run. */
+bool ry_run_commit(struct ry_run *run, struct ry_error *error);
+
+/* After the settings that may change have changed, or prompts were added. It commits. */
 bool ry_run_adjust(struct ry_run *run, struct ry_error *error);
 
 /* Takes in samples and scores, settles groups, takes up prompts, and commits when that is due.

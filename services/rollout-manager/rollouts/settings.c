@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_GROUPS = 65536, MOST_OPTIONS = 64, DAY = 86400 };
+enum { MOST_GROUPS = 65536, MOST_EPOCHS = 1000000, MOST_OPTIONS = 64, DAY = 86400 };
 
 #define AT(member) offsetof(struct ry_rollout_settings, member)
 
@@ -49,14 +49,25 @@ static const struct ry_job_setting rows[] = {
      .help = "DAPO's penalty grows over so many last tokens"},
     {"overlong_penalty", RY_SETTING_NUMBER, AT(overlong_penalty), 0, 1e6, "1",
      .help = "to this, at the longest response"},
+    {"epochs", RY_SETTING_COUNT, AT(epochs), 1, MOST_EPOCHS, "1",
+     .help = "use the prompts so many times"},
+    {"shuffle", RY_SETTING_SWITCH, AT(shuffles), .fallback = "false",
+     .help = "in another order each epoch, which follows from the seed"},
+    {"mix", RY_SETTING_OBJECT, AT(mix), .most = RY_MOST_SOURCES,
+     .help = "a data_source, and its weight in each step"},
+    {"retire_after", RY_SETTING_COUNT, AT(retire_after), 1, MOST_EPOCHS,
+     .help = "drop a prompt after so many all-correct groups in a row"},
     {"groups", RY_SETTING_COUNT, AT(groups), 1, MOST_GROUPS,
      .help = "work in steps of exactly so many groups"},
-    {"steps", RY_SETTING_COUNT, AT(steps), 1, RY_MOST_STEPS, .may_change = true,
-     .help = "how many (1)"},
+    {"steps", RY_SETTING_COUNT, AT(steps), 0, RY_MOST_STEPS, .may_change = true,
+     .help = "how many, counted from step 0 (one after the first step)"},
+    {"first_step", RY_SETTING_COUNT, AT(first_step), 0, RY_MOST_STEPS - 1,
+     .help = "begin there, and skip the earlier steps' prompts"},
+    {"keep_steps", RY_SETTING_COUNT, AT(keep_steps), 1, RY_MOST_STEPS, .may_change = true},
     {"over_sample", RY_SETTING_COUNT, AT(over_sample), 1, MOST_GROUPS,
      .help = "start so many groups a step, and keep the first"},
-    {"partial", RY_SETTING_SWITCH, AT(keeps_partial), .fallback = "false",
-     .help = "continue interrupted samples from their tokens"},
+    {"partial", RY_SETTING_SWITCH, AT(keeps_partial),
+     .help = "continue interrupted samples (on with over-sampling or staleness)"},
     {"drop_equal", RY_SETTING_SWITCH, AT(drops_equal), .fallback = "false",
      .help = "drop groups whose scores are all equal"},
     {"max_staleness", RY_SETTING_WHOLE, AT(max_staleness), 0, 1e9,
@@ -124,11 +135,43 @@ static bool read_estimator(struct ry_rollout_settings *settings, struct ry_error
                    ry_show_setting(json_object_get(settings->json, "advantage")).text);
 }
 
-static bool check_together(struct ry_rollout_settings *settings, struct ry_error *error)
+static bool check_mix(json_t *mix, struct ry_error *error)
 {
-    if (!settings->groups && (settings->steps || settings->over_sample))
-        return ry_fail(error, "`steps` and `over_sample` need `groups`, the size of a step");
-    settings->steps += settings->groups && !settings->steps;
+    const char *source;
+    json_t *weight;
+    double sum = 0;
+
+    json_object_foreach (mix, source, weight) {
+        double value = json_number_value(weight);
+
+        if (!json_is_number(weight) || (value != 0 && (value < 1e-9 || value > 1e9)))
+            return ry_fail(error, "in `mix`, \"%.*s\" must be 0 or from 1e-9 to 1e9, not %s",
+                           RY_STR_ARG(ry_str_clip(ry_str_of(source), RY_LONGEST_SHOWN)),
+                           ry_show_setting(weight).text);
+        sum += value;
+    }
+    return !mix || sum > 0 || ry_fail(error, "`mix` needs a weight above 0");
+}
+
+static bool check_steps(struct ry_rollout_settings *settings, struct ry_error *error)
+{
+    static const char *const keys[] = {"steps",      "over_sample", "first_step",
+                                       "keep_steps", "mix",         "retire_after"};
+
+    for (size_t i = 0; !settings->groups && i < RY_COUNT(keys); i++)
+        if (json_object_get(settings->json, keys[i]))
+            return ry_fail(error, "`%s` needs `groups`, the size of a step", keys[i]);
+    if (settings->groups && !json_object_get(settings->json, "steps")) {
+        settings->steps = settings->first_step + 1;
+        if (json_object_set_new(settings->json, "steps", json_integer((json_int_t)settings->steps)))
+            return ry_fail(error, "out of memory");
+    }
+    if (settings->steps < settings->first_step)
+        return ry_fail(error,
+                       "`steps` counts from step 0, so it must be at least `first_step`, %zu",
+                       settings->first_step);
+    if (settings->retire_after && settings->epochs == 1 && !settings->mix)
+        return ry_fail(error, "`retire_after` needs prompts that come again; raise `epochs`");
     if (!settings->over_sample)
         settings->over_sample = settings->groups;
     if (settings->over_sample < settings->groups)
@@ -136,6 +179,11 @@ static bool check_together(struct ry_rollout_settings *settings, struct ry_error
                        "`over_sample` counts all the groups that a step starts with, so it must be "
                        "at least `groups`, %zu",
                        settings->groups);
+    return true;
+}
+
+static bool check_together(struct ry_rollout_settings *settings, struct ry_error *error)
+{
     if (settings->overlong_buffer > settings->max_tokens)
         return ry_fail(error, "`overlong_buffer` must be at most `max_tokens`, %zu",
                        settings->max_tokens);
@@ -146,6 +194,10 @@ static bool check_together(struct ry_rollout_settings *settings, struct ry_error
     if (settings->keeps_partial && settings->sampling.stop)
         return ry_fail(error, "`partial` cannot go with `stop`, as a sample may be cut inside a "
                               "stop text; pass stop_token_ids in `sampling`");
+    /* These are the jobs that would otherwise lose their longest samples at every step. */
+    if (!json_object_get(settings->json, "partial"))
+        settings->keeps_partial = settings->over_sample > settings->groups ||
+                                  (settings->groups && settings->max_staleness > 0);
     return true;
 }
 
@@ -167,16 +219,41 @@ bool ry_rollout_settings_read(json_t *given, struct ry_rollout_settings *setting
     *settings = (struct ry_rollout_settings){json_object(), .max_staleness = -1};
     if (ry_setting_table_read(&ry_rollout_setting_table, given, settings->json, settings, error) &&
         check_keys(given, &settings->sampling, error) && read_estimator(settings, error) &&
+        check_mix(settings->mix, error) && check_steps(settings, error) &&
         check_together(settings, error) && name_engines(settings->engines, error))
         return true;
     ry_rollout_settings_free(settings);
     return false;
 }
 
+bool ry_rollout_settings_copy(const struct ry_rollout_settings *given,
+                              struct ry_rollout_settings *copy, struct ry_error *error)
+{
+    /* Beside `stop` it may not be given, so there it stays a default. */
+    return ry_rollout_settings_read(given->json, copy, error) &&
+           ((copy->keeps_partial && copy->sampling.stop) ||
+            json_object_set_new(copy->json, "partial", json_boolean(copy->keeps_partial)) == 0 ||
+            ry_fail(error, "out of memory"));
+}
+
+static void take_over(json_t *json, const json_t *old, const char *key)
+{
+    json_object_del(json, key);
+    json_object_set(json, key, json_object_get(old, key));
+}
+
 bool ry_rollout_settings_agree(const struct ry_rollout_settings *old,
                                const struct ry_rollout_settings *new, struct ry_error *error)
 {
-    return ry_setting_table_agree(&ry_rollout_setting_table, old->json, new->json, error);
+    json_t *json = json_copy(new->json);
+
+    take_over(json, old->json, "first_step");
+    if (!json_object_get(json, "partial"))
+        take_over(json, old->json, "partial");
+    bool agrees = ry_setting_table_agree(&ry_rollout_setting_table, old->json, json, error);
+
+    json_decref(json);
+    return agrees;
 }
 
 bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
@@ -187,6 +264,7 @@ bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
 
     settings->engines = NULL;
     settings->timeout = settings->patience = 0;
+    settings->keep_steps = 0;
     for (size_t i = 0; i < RY_COUNT(rows); i++) {
         const struct ry_job_setting *setting = &rows[i];
 

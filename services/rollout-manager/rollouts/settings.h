@@ -9,7 +9,12 @@
 
 enum ry_estimator { RY_GRPO, RY_DR_GRPO, RY_RLOO };
 
-enum { RY_MOST_SAMPLES_A_GROUP = 4096, RY_MOST_TOKENS = 1024 * 1024, RY_MOST_STEPS = 10000000 };
+enum {
+    RY_MOST_SAMPLES_A_GROUP = 4096,
+    RY_MOST_TOKENS = 1024 * 1024,
+    RY_MOST_STEPS = 10000000,
+    RY_MOST_SOURCES = 1024,
+};
 
 /* Text and JSON are borrowed from `json`, and are NULL where absent. */
 struct ry_rollout_settings {
@@ -30,11 +35,18 @@ struct ry_rollout_settings {
     size_t overlong_buffer; /* 0 for no penalty. */
     double overlong_penalty;
 
+    size_t epochs;
+    bool shuffles;
+    json_t *mix;         /* A weight for each data_source. */
+    size_t retire_after; /* 0 for never. */
+
     size_t groups; /* In a step; 0 for a job without steps. */
-    size_t steps;
+    size_t first_step;
+    size_t steps;      /* The end of those asked for, counted from step 0. */
+    size_t keep_steps; /* 0 for all. */
     size_t over_sample;
     bool drops_equal;
-    bool keeps_partial;
+    bool keeps_partial;   /* `json` has it only if it was given. */
     double max_staleness; /* Negative for no bound. */
 
     json_t *engines;
@@ -50,7 +62,12 @@ extern const struct ry_setting_table ry_rollout_setting_table;
 bool ry_rollout_settings_read(json_t *given, struct ry_rollout_settings *settings,
                               struct ry_error *error);
 
-/* Fails, naming the first difference, unless samples made under both could share a job. */
+/* For a job to keep: with `partial` filled in too. */
+bool ry_rollout_settings_copy(const struct ry_rollout_settings *given,
+                              struct ry_rollout_settings *copy, struct ry_error *error);
+
+/* Fails, naming the first difference, unless samples made under both could share a job. Whether
+ * that has reached the new `first_step` is for the caller to judge. */
 bool ry_rollout_settings_agree(const struct ry_rollout_settings *old,
                                const struct ry_rollout_settings *new, struct ry_error *error);
 

@@ -16,8 +16,9 @@ static uint64_t scored_samples(const struct ry_job_counts *counts)
 
 static uint64_t wanted_groups(const struct ry_rollout *rollout)
 {
-    return rollout->settings.groups ? rollout->settings.groups * rollout->settings.steps
-                                    : rollout->shown.counts.prompts;
+    return rollout->settings.groups
+               ? rollout->settings.groups * (rollout->settings.steps - rollout->settings.first_step)
+               : rollout->shown.counts.prompts * rollout->settings.epochs;
 }
 
 double ry_rollout_progress(const struct ry_rollout *rollout)

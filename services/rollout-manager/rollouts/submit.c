@@ -1,8 +1,10 @@
-/* What a user asks of a rollout job: to begin, to go on with the same inputs, or more steps. */
+/* What a user asks of a rollout job: to begin, to go on with the same inputs, more prompts, or more
+ * steps. */
 
 #include "common/base/clock.h"
 #include "rollout-manager/jobs/job_file.h"
-#include "rollout-manager/rollouts/rollout.h"
+#include "rollout-manager/rollouts/intake.h"
+#include "rollout-manager/rollouts/training.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,56 +13,41 @@
 /* samples.jsonl repeats the gold for each sample. A manager does not write it with a larger one. */
 enum { LARGEST_REPEATED_GOLD = 64 * 1024 };
 
-struct intake {
-    uint64_t hash;
-    uint64_t count;
-    uint64_t usable;
-    size_t largest_gold;
-    struct ry_error first_problem;
-};
-
-static void note_scorers(struct ry_row_scorers *scorers, struct ry_batch batch)
+static enum ry_code read_prompts(const struct ry_rollout_submission *submission,
+                                 struct ry_intake *intake, struct ry_error *error)
 {
-    batch.names.needs = RY_NEEDS_PROMPTS;
-    ry_row_scorers_add(scorers, &batch);
+    for (const struct ry_batch *batch; (batch = submission->read(submission->source, error));) {
+        if (!batch->count)
+            return ry_intake_check_usable(intake, error);
+        enum ry_code code = ry_intake_read(intake, batch, submission, error);
+
+        if (code)
+            return code;
+    }
+    return RY_INTERNAL;
 }
 
-/* Adds them to `journal` and `scorers`, either of which may be NULL. */
-static enum ry_code read_prompts(const struct ry_rollout_submission *submission,
-                                 struct ry_journal *journal, struct ry_row_scorers *scorers,
-                                 struct intake *intake, struct ry_error *error)
+/* A job that is asked for no step yet may still be given its prompts. */
+static bool check_supply(struct ry_journal *journal, const struct ry_rollout_settings *settings,
+                         const struct ry_intake *intake, struct ry_error *error)
 {
-    struct ry_prompt prompt = {0};
-    struct ry_arena arena = {0};
-    const struct ry_batch *batch;
-    bool is_whole = true;
+    uint64_t unusable = (intake->count - intake->usable) * settings->epochs;
+    uint64_t capacity = ry_journal_capacity(journal, settings);
+    uint64_t usable = capacity - ry_min(capacity, unusable);
 
-    *intake = (struct intake){RY_HASH_SEED, .first_problem = {"there are none"}};
-    while ((batch = submission->read(submission->source, error)) && batch->count) {
-        if (scorers)
-            note_scorers(scorers, *batch);
-        for (size_t i = 0; i < batch->count; i++) {
-            ry_prompt_read(&prompt, batch, i, &arena);
-            if (submission->check && !prompt.problem.size)
-                submission->check(submission->source, batch, i, &prompt.problem);
-            is_whole &= !ry_prompt_lacks_memory(&prompt);
-            if (!intake->count++ && prompt.problem.size)
-                ry_fail(&intake->first_problem, "%.*s",
-                        RY_STR_ARG(ry_buffer_text(&prompt.problem)));
-            intake->largest_gold = ry_max(intake->largest_gold, prompt.grading.size);
-            intake->usable += !prompt.problem.size;
-            intake->hash = ry_prompt_hash(intake->hash, &prompt);
-            if (journal)
-                ry_journal_add_prompt(journal, &prompt);
-        }
-    }
-    ry_prompt_free(&prompt);
-    ry_arena_free(&arena);
-    if (!batch || !(is_whole || ry_fail(error, "out of memory")))
-        return RY_INTERNAL;
-    return intake->usable ? RY_OK
-                          : ry_refuse(error, RY_INVALID_ARGUMENT, "no prompt can be used: %s",
-                                      intake->first_problem.message);
+    return settings->steps == settings->first_step ||
+           (ry_journal_check_sources(journal, error) &&
+            (settings->groups * settings->steps <= usable ||
+             ry_fail(error,
+                     "`groups` times `steps` is %zu, but only %" PRIu64
+                     " prompts can be used with `epochs` at %zu",
+                     settings->groups * settings->steps, usable, settings->epochs)));
+}
+
+static bool has_large_golds(const struct ry_rollout *rollout, const struct ry_intake *intake)
+{
+    return !ry_rollouts_of(rollout)->resources.is_command && intake->settings->n > 1 &&
+           intake->largest_gold > LARGEST_REPEATED_GOLD;
 }
 
 static enum ry_code write_job(struct ry_rollout *rollout,
@@ -68,32 +55,29 @@ static enum ry_code write_job(struct ry_rollout *rollout,
                               struct ry_error *error)
 {
     const struct ry_rollout_settings *settings = submission->settings;
-    bool is_command = ry_rollouts_of(rollout)->resources.is_command;
-    struct intake intake;
 
     /* A command has checked its options itself. */
-    if (!is_command && json_object_size(settings->options) &&
+    if (!ry_rollouts_of(rollout)->resources.is_command && json_object_size(settings->options) &&
         !(rollout->row_scorers = ry_allocate(sizeof *rollout->row_scorers, error)))
         return RY_INTERNAL;
-    enum ry_code code =
-        read_prompts(submission, rollout->journal, rollout->row_scorers, &intake, error);
+    struct ry_intake intake = {settings, .written = rollout->journal,
+                               .scorers = rollout->row_scorers};
 
-    if (code)
-        return code;
-    if (settings->groups * settings->steps > intake.usable)
-        return ry_refuse(error, RY_INVALID_ARGUMENT,
-                         "`groups` times `steps` is %zu, but only %" PRIu64 " prompts can be used",
-                         settings->groups * settings->steps, intake.usable);
-    rollout->header =
-        (struct ry_job_header){.prompts_hash = intake.hash,
-                               .created = ry_clock_seconds(CLOCK_REALTIME),
-                               .state = RY_JOB_RUNNING,
-                               .skips_merge = !is_command && settings->n > 1 &&
-                                              intake.largest_gold > LARGEST_REPEATED_GOLD};
-    ry_journal_write_header(rollout->journal, &rollout->header, settings);
+    ry_journal_begin(rollout->journal, settings);
+    enum ry_code code = read_prompts(submission, &intake, error);
+
+    if (code || !check_supply(rollout->journal, settings, &intake, error))
+        return code ? code : RY_INVALID_ARGUMENT;
+    rollout->header = (struct ry_job_header){.prompts_hash = intake.hash,
+                                             .created = ry_clock_seconds(CLOCK_REALTIME),
+                                             .state = RY_JOB_RUNNING,
+                                             .skips_merge = has_large_golds(rollout, &intake)};
     ry_rollout_settings_free(&rollout->settings);
-    if (!ry_rollout_settings_read(settings->json, &rollout->settings, error) ||
-        !ry_journal_commit(rollout->journal, error))
+    if (!ry_rollout_settings_copy(settings, &rollout->settings, error))
+        return RY_INTERNAL;
+    ry_journal_write_header(rollout->journal, &rollout->header, &rollout->settings);
+    ry_training_begin(rollout);
+    if (!ry_journal_commit(rollout->journal, error))
         return RY_INTERNAL;
     ry_rollout_list(rollout);
     return RY_OK;
@@ -116,15 +100,32 @@ static enum ry_code create(struct ry_rollout *rollout,
     return code;
 }
 
+/* A trainer that starts again from a checkpoint finds its job, if that has come so far. */
+static bool check_first_step(const struct ry_rollout *rollout, size_t first_step,
+                             struct ry_error *error)
+{
+    const struct ry_rollout_settings *settings = &rollout->settings;
+    uint64_t reached =
+        settings->groups ? ry_next_sequence(&rollout->shown.counts) / settings->groups : 0;
+
+    return (first_step >= settings->first_step && first_step <= reached) ||
+           ry_fail(
+               error,
+               "`first_step` is %zu, but the job began at step %zu and has reached step %" PRIu64,
+               first_step, settings->first_step, reached);
+}
+
 static enum ry_code compare(const struct ry_rollout *rollout,
                             const struct ry_rollout_submission *submission, struct ry_error *error)
 {
-    struct intake intake;
+    const struct ry_rollout_settings *settings = submission->settings;
+    struct ry_intake intake = {.settings = settings};
     struct ry_error difference = {"the prompts differ"};
-    enum ry_code code = read_prompts(submission, NULL, NULL, &intake, error);
+    enum ry_code code = read_prompts(submission, &intake, error);
 
     if (code || (intake.hash == rollout->header.prompts_hash &&
-                 ry_rollout_settings_agree(&rollout->settings, submission->settings, &difference)))
+                 ry_rollout_settings_agree(&rollout->settings, settings, &difference) &&
+                 check_first_step(rollout, settings->first_step, &difference)))
         return code;
     return ry_refuse(error, RY_ALREADY_EXISTS, "the job was begun with other inputs: %s",
                      difference.message);
@@ -134,17 +135,21 @@ static enum ry_code compare(const struct ry_rollout *rollout,
 static enum ry_code carry_on(struct ry_rollout *rollout, const struct ry_rollout_settings *settings,
                              struct ry_error *error)
 {
-    size_t steps = rollout->settings.steps;
     enum ry_code code = ry_rollout_open(rollout, error);
 
-    if (code)
+    /* A job that no trainer has read is only being fetched again. */
+    if (code || (ry_journal_counts(rollout->journal)->trainer.read_steps &&
+                 (code = ry_training_follow(rollout, true, error))))
         return code;
+    size_t steps = rollout->settings.steps;
+
     pthread_mutex_lock(&rollout->job.table->lock);
     bool is_adjusted = ry_rollout_settings_adjust(&rollout->settings, settings);
 
     pthread_mutex_unlock(&rollout->job.table->lock);
     if (!is_adjusted)
         return ry_refuse(error, RY_INTERNAL, "out of memory");
+    rollout->header.skips_merge |= settings->keep_steps > 0;
     bool has_more = rollout->settings.steps > steps;
     bool lacks_file =
         !rollout->header.skips_merge && !ry_directory_has(rollout->job.directory, RY_SAMPLES_FILE);
@@ -160,6 +165,9 @@ enum ry_code ry_rollouts_submit(struct ry_job_table *table,
                                 const struct ry_rollout_submission *submission,
                                 struct ry_error *error)
 {
+    if (submission->settings->keep_steps && ((struct ry_rollouts *)table)->resources.is_command)
+        return ry_refuse(error, RY_INVALID_ARGUMENT,
+                         "`keep_steps` prunes what a trainer has read, so it needs a manager");
     struct ry_job *job;
     enum ry_code code = ry_job_enter(table, submission->id, submission->directory, &job, error);
     struct ry_rollout *rollout = (struct ry_rollout *)job;
@@ -179,39 +187,84 @@ enum ry_code ry_rollouts_submit(struct ry_job_table *table,
     return ry_job_leave(job, code ? code : carry_on(rollout, submission->settings, error));
 }
 
+/* Nothing is written before all is checked, as an undo would take the run's writes with it. */
+static enum ry_code append(struct ry_rollout *rollout, struct ry_batch *prompts,
+                           const uint64_t *offset, struct ry_error *error)
+{
+    struct ry_job_header *header = &rollout->header;
+    uint64_t count = ry_journal_counts(rollout->journal)->prompts;
+    struct ry_intake checked = {&rollout->settings, .compared = rollout->journal};
+    struct ry_intake added = {&rollout->settings, .written = rollout->journal,
+                              .scorers = rollout->row_scorers};
+
+    prompts->first_index = offset ? *offset : count;
+    if (prompts->first_index > count)
+        return ry_refuse(error, RY_ALREADY_EXISTS,
+                         "`offset` is %" PRIu64 ", but the job has only %" PRIu64 " prompts",
+                         prompts->first_index, count);
+    for (size_t i = 0; i < prompts->count; i++)
+        prompts->records[i].line += prompts->first_index;
+    enum ry_code code = ry_intake_read(&checked, prompts, NULL, error);
+
+    /* One piece of a data set may well have no usable row. */
+    if (code || (!offset && (code = ry_intake_check_usable(&checked, error))) ||
+        prompts->first_index + prompts->count <= count)
+        return code;
+    if ((code = ry_intake_read(&added, prompts, NULL, error)))
+        return code;
+    header->skips_merge |= has_large_golds(rollout, &added);
+    if (ry_rollout_is_active(rollout) || header->ran_out ||
+        (header->state == RY_JOB_DONE && !rollout->settings.groups))
+        return ry_rollout_start(rollout, error);
+    ry_journal_write_header(rollout->journal, header, &rollout->settings);
+    return ry_rollout_commit(rollout, error) ? RY_OK : RY_INTERNAL;
+}
+
+enum ry_code ry_rollouts_append(struct ry_job_table *table, const char *id,
+                                struct ry_batch *prompts, const uint64_t *offset,
+                                struct ry_error *error)
+{
+    struct ry_job *job;
+    enum ry_code code = ry_job_enter(table, id, NULL, &job, error);
+    struct ry_rollout *rollout = (struct ry_rollout *)job;
+
+    if (code)
+        return code;
+    code = ry_rollout_open(rollout, error);
+    return ry_job_leave(job, code ? code : append(rollout, prompts, offset, error));
+}
+
 static enum ry_code extend(struct ry_rollout *rollout, size_t steps, struct ry_error *error)
 {
-    struct ry_rollout_settings *settings = &rollout->settings;
-    const struct ry_job_counts *counts = &rollout->shown.counts;
-    uint64_t usable = counts->prompts;
+    const struct ry_rollout_settings *settings = &rollout->settings;
 
-    for (enum ry_fate fate = RY_FATE_KEPT + 1; fate < RY_FATE_COUNT; fate++)
-        usable -= counts->groups[fate];
     if (!settings->groups)
         return ry_refuse(error, RY_FAILED_PRECONDITION,
                          "the job %s has no steps, as it was given no `groups`", rollout->job.id);
-    if (steps <= settings->steps)
-        return RY_OK;
+    enum ry_code code = ry_rollout_open(rollout, error);
+
+    if (code || (code = ry_training_follow(rollout, true, error)) || steps <= settings->steps)
+        return code;
     if (rollout->header.state == RY_JOB_FAILED || rollout->header.state == RY_JOB_CANCELLED)
-        return ry_refuse(error, RY_FAILED_PRECONDITION, "the job %s is %s; resume it first",
-                         rollout->job.id, ry_job_state_name(rollout->header.state));
+        return ry_refuse(error, RY_FAILED_PRECONDITION, "the job %s is %s; resume it first%s%s",
+                         rollout->job.id, ry_job_state_name(rollout->header.state),
+                         *rollout->header.problem.message ? ". Its problem: " : "",
+                         rollout->header.problem.message);
+    if (!ry_journal_check_sources(rollout->journal, error))
+        return RY_FAILED_PRECONDITION;
+    uint64_t usable = ry_journal_capacity(rollout->journal, settings);
+
+    for (enum ry_fate fate = RY_FATE_KEPT + 1; fate < RY_FATE_COUNT; fate++)
+        usable -= ry_min(usable, ry_journal_counts(rollout->journal)->groups[fate]);
     if (steps > usable / settings->groups)
         return ry_refuse(error, RY_FAILED_PRECONDITION,
                          "the job's prompts are enough for at most %" PRIu64 " steps",
                          usable / settings->groups);
-    enum ry_code code = ry_rollout_open(rollout, error);
-
-    if (code)
-        return code;
-    pthread_mutex_lock(&rollout->job.table->lock);
-    if (json_object_set_new(settings->json, "steps", json_integer((json_int_t)steps)) == 0)
-        settings->steps = steps;
-    pthread_mutex_unlock(&rollout->job.table->lock);
+    ry_rollout_set_steps(rollout, steps);
     /* Merging after every step of a long training run would copy the same samples again and again.
      */
     rollout->header.skips_merge = true;
-    return settings->steps == steps ? ry_rollout_start(rollout, error)
-                                    : ry_refuse(error, RY_INTERNAL, "out of memory");
+    return ry_rollout_start(rollout, error);
 }
 
 enum ry_code ry_rollouts_extend(struct ry_job_table *table, const char *id, size_t steps,

@@ -115,10 +115,12 @@ static struct ry_result run_tests(const struct ry_test_run *run, bool is_partial
         verdict = ry_test_run_one(run, i, &scratch, &why, reason ? NULL : explanation);
         if (verdict == RY_TEST_PASSED)
             passed++;
-        else if (!reason || verdict == RY_TEST_ERROR)
+        else if (!reason || verdict == RY_TEST_ERROR || verdict == RY_TEST_NOT_RUN)
             reason = ry_arena_format(arena, "%s", why.message);
     }
     ry_arena_free(&scratch);
+    if (verdict == RY_TEST_NOT_RUN)
+        return ry_result_outage(reason);
     if (verdict == RY_TEST_ERROR || arena->failed)
         return ry_result_error(arena->failed ? "out of memory" : reason);
     struct ry_result result = {.status = RY_CORRECT,
@@ -167,6 +169,8 @@ static struct ry_result score_solution(const struct settings *settings, const st
         return run_tests(run, settings->is_partial, arena, explanation);
     const char *reason = ry_arena_format(arena, "%s", why.message);
 
+    if (verdict == RY_TEST_NOT_RUN)
+        return ry_result_outage(reason);
     if (verdict == RY_TEST_ERROR)
         return ry_result_error(reason);
     return without_a_run((struct ry_result){.status = RY_INCORRECT, .reason = reason}, suite,

@@ -138,7 +138,7 @@ enum ry_test_verdict ry_test_run_assemble(struct ry_test_run *run,
     job.output_bytes = SPARE_OUTPUT + OUTPUT_PER_EXPECTED_BYTE * job.program.size;
     ry_fail(why, "out of memory");
     if (arena->failed || !ry_sandbox_run(run->sandbox, &job, arena, &outcome, why))
-        return RY_TEST_ERROR;
+        return RY_TEST_NOT_RUN;
     if (ry_str_at(outcome.report, 0) == BAD_TEST)
         return bad_test(outcome.report, why);
 

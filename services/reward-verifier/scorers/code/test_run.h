@@ -23,6 +23,7 @@ struct ry_test_run {
 enum ry_test_verdict {
     RY_TEST_PASSED,
     RY_TEST_FAILED,
+    RY_TEST_NOT_RUN,     /* The sandbox failed. */
     RY_TEST_CANNOT_PASS, /* Nor can it pass any other test. */
     RY_TEST_ERROR,       /* The test or the sandbox is at fault. */
 };

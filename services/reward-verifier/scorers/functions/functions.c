@@ -49,7 +49,7 @@ static struct ry_result result_of_call(struct ry_function_call call, const char 
                                   .reason = "the function's score",
                                   .extras = call.extras};
     if (call.outcome == RY_FUNCTION_CALL_NOT_MADE)
-        return ry_result_error(call.failure);
+        return ry_result_outage(call.failure);
     struct ry_result result =
         ry_result_error(ry_arena_format(arena, "the function %s failed: %s", name, call.failure));
 

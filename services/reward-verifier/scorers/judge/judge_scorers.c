@@ -87,7 +87,7 @@ static struct ry_result score_judge(void *state, const struct ry_row *row, struc
     const char *reason = ry_arena_format(arena, "%s", ruling.reason.message);
 
     if (ruling.status == RY_ERROR)
-        return ry_result_error(reason);
+        return ry_result_outage(reason);
     return (struct ry_result){
         .status = ruling.status, .reward = ruling.score, .extracted = answer, .reason = reason};
 }

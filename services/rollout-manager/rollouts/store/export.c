@@ -16,9 +16,15 @@ bool ry_export_open(struct ry_export *export, struct ry_journal *journal,
     *export = (struct ry_export){
         .journal = journal,
         .settings = settings,
-        .cursor = {RY_BY_STEP, .end_sequence = ry_journal_counts(journal)->groups[RY_FATE_KEPT]},
+        .cursor = {RY_BY_STEP, .end_sequence = ry_next_sequence(ry_journal_counts(journal))},
         .advantages = ry_allocate(settings->n * sizeof *export->advantages, error)};
     return export->advantages && ry_stored_group_init(&export->group, settings->n, error);
+}
+
+void ry_export_choose_step(struct ry_export *export, uint64_t step)
+{
+    export->cursor.step = step;
+    export->cursor.end_step = step + 1;
 }
 
 /* What a group's samples share. */
@@ -26,7 +32,9 @@ static void write_prompt(const struct ry_export *export, struct ry_buffer *out)
 {
     const struct ry_prompt *prompt = &export->prompt;
 
-    ry_json_put_integer(out, "group", (int64_t)prompt->number);
+    ry_json_put_integer(out, "group", (int64_t) export->cursor.number);
+    if (export->settings->epochs > 1 || export->settings->mix)
+        ry_json_put_integer(out, "epoch", (int64_t) export->cursor.epoch);
     if (export->settings->groups)
         ry_json_put_integer(out, "step", (int64_t) export->cursor.step);
     ry_prompt_write_members(out, prompt);
@@ -50,11 +58,15 @@ static bool write_record(struct ry_export *export, size_t index, struct ry_buffe
 
 static bool write_sample(struct ry_export *export, struct ry_buffer *out, struct ry_error *error)
 {
-    if (!write_record(export, export->next_sample, out, error))
+    size_t index = export->next_sample;
+
+    export->next_sample = (index + 1) % export->group.n;
+    if (export->filter.has_status && export->group.facts[index].status != export->filter.status)
+        return true;
+    if (!write_record(export, index, out, error))
         return false;
     write_prompt(export, out);
     ry_buffer_append(out, RY_STR("}\n"));
-    export->next_sample = (export->next_sample + 1) % export->group.n;
     return true;
 }
 
@@ -127,6 +139,9 @@ enum ry_code ry_export_next(struct ry_export *export, enum ry_export_form form,
 
         if (code)
             return code;
+        if (!ry_journal_prompt_matches(export->journal, export->cursor.prompt,
+                                       export->filter.prompt_id, export->filter.data_source))
+            return RY_OK;
         ry_group_advantages(export->settings->estimator, export->group.facts, export->group.n,
                             export->advantages);
     }

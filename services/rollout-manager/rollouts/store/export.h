@@ -10,11 +10,21 @@ enum ry_export_form {
     RY_EXPORT_SFT,     /* {"messages"} for each correct sample that came to its own end. */
 };
 
-/* One thread uses it at a time. The caller may move the cursor, and its end, between groups. */
+/* Zero lets every sample pass. The texts are borrowed, and have NULL data for any. */
+struct ry_sample_filter {
+    bool has_status;
+    enum ry_status status;
+    struct ry_str prompt_id;
+    struct ry_str data_source;
+};
+
+/* One thread uses it at a time. The caller may set the filter, and move the cursor and its end,
+ * between groups. */
 struct ry_export {
     struct ry_journal *journal;
     const struct ry_rollout_settings *settings;
     struct ry_group_cursor cursor;
+    struct ry_sample_filter filter; /* For RY_EXPORT_SAMPLES. */
     struct ry_prompt prompt;
     struct ry_stored_group group;
     double *advantages;
@@ -26,8 +36,11 @@ struct ry_export {
 bool ry_export_open(struct ry_export *export, struct ry_journal *journal,
                     const struct ry_rollout_settings *settings, struct ry_error *error);
 
-/* Appends the next group, or as RY_EXPORT_SAMPLES the next sample, since each repeats the gold.
- * RY_ABSENT after the last. */
+/* Narrows it to that step. */
+void ry_export_choose_step(struct ry_export *export, uint64_t step);
+
+/* Appends the next group, or as RY_EXPORT_SAMPLES the next sample, since each repeats the gold. It
+ * appends nothing for one that is filtered out. RY_ABSENT after the last. */
 enum ry_code ry_export_next(struct ry_export *export, enum ry_export_form form,
                             struct ry_buffer *out, struct ry_error *error);
 

@@ -28,6 +28,7 @@ static void load(struct ry_journal *journal)
     struct ry_database *database = &journal->database;
 
     ry_totals_load(database, &journal->counts);
+    ry_sources_load(journal);
     for (sqlite3_stmt *row =
              ry_database_run(database, "SELECT url, model FROM engines ORDER BY number", "");
          row; row = ry_database_next(database, row))
@@ -71,6 +72,7 @@ static enum ry_code commit(struct ry_journal *journal, struct ry_error *error)
                         last->start, last->size, last->checksum);
     }
     if (journal->is_writing) {
+        ry_sources_save(journal);
         ry_totals_save(database, &journal->counts);
         ry_database_run(database, "COMMIT", "");
     }
@@ -114,8 +116,7 @@ enum ry_code ry_journal_open(const char *directory, enum ry_journal_use use,
         if (is_old && !journal->database.code)
             ry_schema_migrate(&journal->database);
         load(journal);
-        ry_journal_recover(journal, use == RY_JOURNAL_AS_DONE ? RY_CHECK_NONE : RY_CHECK_TAILS,
-                           RY_NO_ERRORS);
+        ry_journal_recover(journal, use == RY_JOURNAL_AS_DONE ? RY_CHECK_NONE : RY_CHECK_TAILS);
     }
     enum ry_code code = commit(journal, error);
 
@@ -148,14 +149,8 @@ void ry_journal_close(struct ry_journal *journal)
     ry_database_close(&journal->database);
     ry_shards_close(&journal->shards);
     json_decref(journal->engines);
+    ry_buffer_free(&journal->sources);
     free(journal);
-}
-
-bool ry_journal_repair(struct ry_journal *journal, bool forgets_damaged,
-                       enum ry_errors_to_forget errors, struct ry_error *error)
-{
-    ry_journal_recover(journal, forgets_damaged ? RY_CHECK_ALL : RY_CHECK_TAILS, errors);
-    return commit(journal, error) == RY_OK;
 }
 
 const struct ry_job_counts *ry_journal_counts(const struct ry_journal *journal)
@@ -195,26 +190,18 @@ bool ry_journal_clear_if_unused(struct ry_journal *journal)
     if (json_array_size(journal->engines))
         return false;
     ry_database_script(ry_journal_writer(journal), "DELETE FROM prompts; DELETE FROM prompt_tokens;"
-                                                   "DELETE FROM samples; DELETE FROM groups");
+                                                   "DELETE FROM samples; DELETE FROM groups;"
+                                                   "DELETE FROM sources; DELETE FROM ranks");
     journal->counts = (struct ry_job_counts){0};
     return true;
 }
 
-void ry_journal_add_prompt(struct ry_journal *journal, const struct ry_prompt *prompt)
+void ry_journal_set_trainer(struct ry_journal *journal, const struct ry_job_trainer *trainer)
 {
-    ry_database_run(ry_journal_writer(journal), "INSERT INTO prompts VALUES (?, ?, ?, ?, ?)",
-                    "issss", (int64_t)prompt->number, ry_buffer_text(&prompt->id),
-                    ry_buffer_text(&prompt->content), ry_buffer_text(&prompt->grading),
-                    ry_buffer_text(&prompt->problem));
-    if (prompt->token_ids.size)
-        ry_journal_set_prompt_ids(journal, prompt);
-    journal->counts.prompts++;
-}
-
-void ry_journal_set_prompt_ids(struct ry_journal *journal, const struct ry_prompt *prompt)
-{
-    ry_database_run(ry_journal_writer(journal), "REPLACE INTO prompt_tokens VALUES (?, ?)", "is",
-                    (int64_t)prompt->number, ry_buffer_text(&prompt->token_ids));
+    if (memcmp(trainer, &journal->counts.trainer, sizeof *trainer) == 0)
+        return;
+    ry_journal_writer(journal);
+    journal->counts.trainer = *trainer;
 }
 
 int64_t ry_journal_engine_number(struct ry_journal *journal, const char *url, const char *model)
@@ -239,7 +226,8 @@ void ry_journal_put_sample(struct ry_journal *journal, uint64_t group, size_t sa
 {
     struct ry_database *database = ry_journal_writer(journal);
     const struct ry_place *place = &journal->shards.last;
-    int64_t status = facts->is_rewarded_error ? RY_REWARDED_ERROR_STATUS : (int64_t)facts->status;
+    int64_t status =
+        facts->error_kind ? ry_error_status(facts->error_kind) : (int64_t)facts->status;
     struct ry_error error;
 
     if (!database->code && !ry_shards_append(&journal->shards, record, &error))
@@ -254,6 +242,9 @@ void ry_journal_put_sample(struct ry_journal *journal, uint64_t group, size_t sa
         facts->versions.newest, facts->engine, (int64_t)facts->turns);
     if (is_scored)
         ry_totals_add(&journal->counts, group, facts, 1);
+    else
+        journal->counts.newest_version =
+            ry_max(journal->counts.newest_version, (uint64_t)facts->versions.newest);
 }
 
 void ry_journal_forget_sample(struct ry_journal *journal, uint64_t group, size_t sample,
@@ -270,11 +261,12 @@ void ry_journal_forget_sample(struct ry_journal *journal, uint64_t group, size_t
 void ry_journal_close_group(struct ry_journal *journal, uint64_t group, enum ry_fate fate,
                             uint64_t step, bool fills_step)
 {
-    ry_database_run(ry_journal_writer(journal),
-                    "INSERT INTO groups (number, prompt, fate, step, sequence)"
-                    " VALUES (?1, ?1, ?2, ?3, CASE ?2 WHEN 0 THEN ?4 END)",
-                    "iiii", (int64_t)group, (int64_t)fate, (int64_t)step,
-                    (int64_t)journal->counts.groups[RY_FATE_KEPT]);
+    ry_database_run(
+        ry_journal_writer(journal),
+        "UPDATE groups SET (fate, step, sequence) = (?2, ?3, CASE ?2 WHEN 0 THEN ?4 END)"
+        " WHERE number = ?1",
+        "iiii", (int64_t)group, (int64_t)fate, (int64_t)step,
+        (int64_t)ry_next_sequence(&journal->counts));
     journal->counts.groups[fate]++;
     journal->ends_shard |= fills_step;
 }

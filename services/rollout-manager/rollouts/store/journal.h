@@ -12,6 +12,7 @@
 #include "rollout-manager/rollouts/advantages.h"
 #include "rollout-manager/rollouts/prompt.h"
 #include "rollout-manager/rollouts/store/reward_curve.h"
+#include "rollout-manager/rollouts/trainer.h"
 
 struct ry_journal;
 
@@ -32,10 +33,20 @@ struct ry_job_counts {
     uint64_t rewards;                  /* The samples that have one. */
     uint64_t tokens;
     uint64_t stale_samples;
-    uint64_t first_open; /* Every group before this one has a fate. */
     double reward_sum;
     struct ry_reward_curve curve;
+
+    uint64_t newest_version;  /* No sample has a newer one. */
+    uint64_t drawn;           /* The next group's number. */
+    uint64_t first_sequence;  /* That of the job's first step. */
+    uint64_t first_held_step; /* Those from the job's first up to it are pruned. */
+    struct ry_job_trainer trainer;
 };
+
+static inline uint64_t ry_next_sequence(const struct ry_job_counts *counts)
+{
+    return counts->first_sequence + counts->groups[RY_FATE_KEPT];
+}
 
 enum ry_journal_use {
     RY_JOURNAL_TO_WRITE, /* It is made if need be, and what was never committed is cut off. */
@@ -70,8 +81,28 @@ void ry_journal_write_header(struct ry_journal *journal, const struct ry_job_hea
 /* Empties it for another job, and returns true, if no engine ever gave this one a token. */
 bool ry_journal_clear_if_unused(struct ry_journal *journal);
 
-void ry_journal_add_prompt(struct ry_journal *journal, const struct ry_prompt *prompt);
+void ry_journal_set_trainer(struct ry_journal *journal, const struct ry_job_trainer *trainer);
+
+/* draws.c. A new job begins before its first prompt. With `mix`, a prompt's source must be in it.
+ */
+void ry_journal_begin(struct ry_journal *journal, const struct ry_rollout_settings *settings);
+void ry_journal_add_prompt(struct ry_journal *journal, const struct ry_rollout_settings *settings,
+                           const struct ry_prompt *prompt);
 void ry_journal_set_prompt_ids(struct ry_journal *journal, const struct ry_prompt *prompt);
+
+/* At most so many groups can be drawn in all. */
+uint64_t ry_journal_capacity(struct ry_journal *journal,
+                             const struct ry_rollout_settings *settings);
+
+/* Fails if a source of `mix` has a weight and no prompt. */
+bool ry_journal_check_sources(struct ry_journal *journal, struct ry_error *error);
+
+/* Adds an open group of the next prompt that is not retired. False if there is none. */
+bool ry_journal_draw(struct ry_journal *journal, const struct ry_rollout_settings *settings);
+
+/* For `retire_after`. */
+void ry_journal_note_solution(struct ry_journal *journal, uint64_t prompt, uint64_t group,
+                              bool is_solved);
 
 /* The number, from 1, by which samples refer to that engine and model. 0 for a NULL `url`. */
 int64_t ry_journal_engine_number(struct ry_journal *journal, const char *url, const char *model);
@@ -85,16 +116,17 @@ void ry_journal_put_sample(struct ry_journal *journal, uint64_t group, size_t sa
 void ry_journal_forget_sample(struct ry_journal *journal, uint64_t group, size_t sample,
                               const struct ry_sample_facts *facts);
 
-/* A kept group gets the next sequence number, from 0. After one that `fills_step`, the next commit
+/* A kept group gets the next sequence number. After one that `fills_step`, the next commit
  * is the shard's last, so that steps do not share files. */
 void ry_journal_close_group(struct ry_journal *journal, uint64_t group, enum ry_fate fate,
                             uint64_t step, bool fills_step);
 
-enum ry_errors_to_forget { RY_NO_ERRORS, RY_UNDELIVERED_ERRORS, RY_ALL_ERRORS };
+/* prune.c. Of the first step that is held, which must be full and committed, only the summary
+ * stays.
+ */
+void ry_journal_prune(struct ry_journal *journal, const struct ry_rollout_settings *settings);
 
-/* Forgets samples so that they are made again, and commits: those whose records are damaged, for
- * which it reads every shard, and those that are errors. */
-bool ry_journal_repair(struct ry_journal *journal, bool forgets_damaged,
-                       enum ry_errors_to_forget errors, struct ry_error *error);
+/* Right after a commit. It removes the files that hold no sample, and is itself a write. */
+void ry_journal_remove_unused_shards(struct ry_journal *journal);
 
 #endif

@@ -69,7 +69,7 @@ void ry_stored_group_free(struct ry_stored_group *group)
     free(group->places);
 }
 
-#define KEPT_GROUPS "SELECT number, prompt, step, sequence FROM groups "
+#define GROUPS "SELECT number, prompt, step, sequence, epoch FROM groups "
 
 static sqlite3_stmt *find_group(struct ry_database *database, const struct ry_group_cursor *cursor)
 {
@@ -77,24 +77,28 @@ static sqlite3_stmt *find_group(struct ry_database *database, const struct ry_gr
     int64_t end = (int64_t)ry_min(cursor->end_sequence, INT64_MAX);
 
     if (cursor->order == RY_OPEN_GROUPS)
-        return ry_database_run(database, RY_NEXT_OPEN_GROUP, "i", next);
+        return ry_database_run(
+            database,
+            GROUPS
+            "INDEXED BY groups_by_step WHERE step IS NULL AND number >= ? ORDER BY number LIMIT 1",
+            "i", next);
     if (cursor->order == RY_AS_FINISHED)
-        return ry_database_run(database, KEPT_GROUPS "WHERE sequence = ?1 AND ?1 < ?2", "ii", next,
-                               end);
+        return ry_database_run(database, GROUPS "WHERE sequence = ?1 AND ?1 < ?2", "ii", next, end);
     sqlite3_stmt *row =
         ry_database_run(database,
-                        KEPT_GROUPS "INDEXED BY groups_by_step WHERE step = ? AND "
-                                    "number >= ? AND sequence < ? ORDER BY number LIMIT 1",
+                        GROUPS "INDEXED BY groups_by_step WHERE step = ? AND "
+                               "number >= ? AND sequence < ? ORDER BY number LIMIT 1",
                         "iii", (int64_t)cursor->step, next, end);
 
     return row ? row
                : ry_database_run(database,
-                                 KEPT_GROUPS "INDEXED BY groups_by_step WHERE step > ? AND "
-                                             "sequence < ? ORDER BY step, number LIMIT 1",
-                                 "ii", (int64_t)cursor->step, end);
+                                 GROUPS "INDEXED BY groups_by_step WHERE step > ? AND "
+                                        "step < ? AND sequence < ? ORDER BY step, number LIMIT 1",
+                                 "iii", (int64_t)cursor->step,
+                                 cursor->end_step ? (int64_t)cursor->end_step : INT64_MAX, end);
 }
 
-static void read_prompt(struct ry_database *database, int64_t number, struct ry_prompt *prompt)
+static bool read_prompt(struct ry_database *database, int64_t number, struct ry_prompt *prompt)
 {
     struct ry_buffer *parts[] = {&prompt->id, &prompt->content, &prompt->grading, &prompt->problem,
                                  &prompt->token_ids};
@@ -111,15 +115,39 @@ static void read_prompt(struct ry_database *database, int64_t number, struct ry_
     sqlite3_reset(row);
     if (ry_prompt_lacks_memory(prompt))
         ry_database_fail(database, RY_INTERNAL, &(struct ry_error){"out of memory"});
+    return row;
+}
+
+enum ry_code ry_journal_read_prompt(struct ry_journal *journal, uint64_t number,
+                                    struct ry_prompt *prompt, struct ry_error *error)
+{
+    return finish(journal,
+                  read_prompt(&journal->database, (int64_t)number, prompt) ? RY_OK : RY_ABSENT,
+                  error);
+}
+
+bool ry_journal_prompt_matches(struct ry_journal *journal, uint64_t number, struct ry_str id,
+                               struct ry_str data_source)
+{
+    return (!id.data && !data_source.data) ||
+           ry_database_number(
+               ry_database_run(&journal->database,
+                               "SELECT 1 FROM prompts WHERE number = ?1"
+                               " AND (?2 IS NULL OR id = ?2 OR (id GLOB '\"*' AND id ->> '$' = ?2))"
+                               " AND (?3 IS NULL OR CAST(data_source AS TEXT) = ?3)",
+                               "iss", (int64_t)number, id, data_source));
 }
 
 struct ry_sample_facts ry_column_facts(sqlite3_stmt *row, int first)
 {
     int status = sqlite3_column_int(row, first);
+    enum ry_error_kind kind = RY_ERROR_KINDS - 1;
 
+    while (kind && status != ry_error_status(kind))
+        kind--;
     return (struct ry_sample_facts){
         .status = status >= 0 && status < RY_STATUS_COUNT ? (enum ry_status)status : RY_ERROR,
-        .is_rewarded_error = status == RY_REWARDED_ERROR_STATUS,
+        .error_kind = kind,
         .score = sqlite3_column_double(row, first + 1),
         .reward = sqlite3_column_double(row, first + 2),
         .tokens = (size_t)sqlite3_column_int64(row, first + 3),
@@ -128,6 +156,14 @@ struct ry_sample_facts ry_column_facts(sqlite3_stmt *row, int first)
         .engine = sqlite3_column_int64(row, first + 7),
         .turns = (size_t)sqlite3_column_int64(row, first + 8),
     };
+}
+
+void ry_count_fates(struct ry_database *database, uint64_t step, uint64_t *fates)
+{
+    for (sqlite3_stmt *row = ry_database_run(database, "SELECT fate FROM groups WHERE step = ?",
+                                             "i", (int64_t)step);
+         row; row = ry_database_next(database, row))
+        fates[(unsigned)sqlite3_column_int(row, 0) % RY_FATE_COUNT]++;
 }
 
 static void read_samples(struct ry_database *database, int64_t number,
@@ -162,12 +198,15 @@ enum ry_code ry_journal_next_group(struct ry_journal *journal, struct ry_group_c
         return finish(journal, RY_ABSENT, error);
     int64_t number = sqlite3_column_int64(row, 0);
 
+    cursor->number = (uint64_t)number;
+    cursor->prompt = (uint64_t)sqlite3_column_int64(row, 1);
+    cursor->epoch = (uint64_t)sqlite3_column_int64(row, 4);
     cursor->step = (uint64_t)sqlite3_column_int64(row, 2);
     cursor->sequence = (uint64_t)sqlite3_column_int64(row, 3);
     cursor->next = 1 + (cursor->order == RY_AS_FINISHED ? cursor->sequence : (uint64_t)number);
     /* While `row` is open, these see the same commit as it does. */
     if (prompt)
-        read_prompt(database, sqlite3_column_int64(row, 1), prompt);
+        read_prompt(database, (int64_t)cursor->prompt, prompt);
     read_samples(database, number, group);
     sqlite3_reset(row);
     return finish(journal, RY_OK, error);
@@ -202,14 +241,16 @@ json_t *ry_journal_reason_at(struct ry_journal *journal, struct ry_place place)
     return reason;
 }
 
-struct ry_place ry_journal_last_error(struct ry_journal *journal)
+struct ry_place ry_journal_last_error(struct ry_journal *journal, bool is_scorers)
 {
     struct ry_error ignored;
     sqlite3_stmt *row = ry_database_run(
         &journal->database,
         "SELECT shard, start, size, checksum FROM samples JOIN groups ON number = group_number"
-        " WHERE status = ? AND fate = ? ORDER BY group_number DESC LIMIT 1",
-        "ii", (int64_t)RY_ERROR, (int64_t)RY_FATE_FAILED);
+        " WHERE (status > ?1 OR (status = ?2 AND fate = ?3 AND NOT ?4))"
+        " AND (fate = ?3 OR ?4) ORDER BY group_number DESC LIMIT 1",
+        "iiii", ry_error_status(RY_REWARDED_ERROR), (int64_t)RY_ERROR, (int64_t)RY_FATE_FAILED,
+        (int64_t)is_scorers);
     struct ry_place place = row ? ry_column_place(row, 0) : (struct ry_place){0};
 
     sqlite3_reset(row);

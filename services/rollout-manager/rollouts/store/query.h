@@ -13,9 +13,13 @@ struct ry_group_cursor {
         RY_BY_STEP,     /* The kept ones, by step and number. */
     } order;
     uint64_t end_sequence; /* Kept groups from this one on are passed over. */
+    uint64_t end_step;     /* And by step, those of this one on, unless it is 0. */
     uint64_t next;         /* The first sequence or number that may come. */
-    uint64_t step;         /* These two are the last group's. */
+    uint64_t step;         /* The rest are the last group's. */
     uint64_t sequence;
+    uint64_t number;
+    uint64_t epoch;
+    uint64_t prompt;
 };
 
 /* What the index has of a group: three lists of `n` items. Zero may be freed. */
@@ -34,6 +38,14 @@ enum ry_code ry_journal_next_group(struct ry_journal *journal, struct ry_group_c
                                    struct ry_stored_group *group, struct ry_prompt *prompt,
                                    struct ry_error *error);
 
+/* RY_ABSENT if the job has none of that number. */
+enum ry_code ry_journal_read_prompt(struct ry_journal *journal, uint64_t number,
+                                    struct ry_prompt *prompt, struct ry_error *error);
+
+/* Whether the prompt has that id and that data_source, as text. NULL data is for any. */
+bool ry_journal_prompt_matches(struct ry_journal *journal, uint64_t number, struct ry_str id,
+                               struct ry_str data_source);
+
 /* RY_ABSENT for a journal to which no job was ever committed. The caller frees `settings`. */
 enum ry_code ry_journal_read_header(struct ry_journal *journal, struct ry_job_header *header,
                                     struct ry_rollout_settings *settings, struct ry_error *error);
@@ -51,7 +63,8 @@ bool ry_journal_met_damage(const struct ry_journal *journal);
 /* A new reference to the {"id", "reason"} of the sample there; NULL for a size of 0. */
 json_t *ry_journal_reason_at(struct ry_journal *journal, struct ry_place place);
 
-/* Where the last error of a group that was dropped for its errors is. Its size is 0 for none. */
-struct ry_place ry_journal_last_error(struct ry_journal *journal);
+/* Where the last error of a group that was dropped for its errors is; or if it `is_scorers`, the
+ * last failed call or outage. Its size is 0 for none. */
+struct ry_place ry_journal_last_error(struct ry_journal *journal, bool is_scorers);
 
 #endif

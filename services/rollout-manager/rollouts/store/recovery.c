@@ -20,7 +20,7 @@ static bool is_damaged(struct ry_journal *journal, struct ry_place place, struct
 
 static void find_losses(struct ry_journal *journal, int64_t shard, struct ry_buffer *scratch)
 {
-    struct ry_database *database = ry_journal_writer(journal);
+    struct ry_database *database = ry_redo_begin(journal);
     struct ry_place last = {.shard = shard};
 
     for (sqlite3_stmt *row = ry_database_run(database,
@@ -31,7 +31,7 @@ static void find_losses(struct ry_journal *journal, int64_t shard, struct ry_buf
         struct ry_place place = ry_column_place(row, 2);
 
         if (is_damaged(journal, place, scratch))
-            ry_database_run(database, "INSERT INTO lost VALUES (?, ?)", "ii",
+            ry_database_run(database, "INSERT INTO lost VALUES (?, ?, 0)", "ii",
                             (int64_t)sqlite3_column_int64(row, 0),
                             (int64_t)sqlite3_column_int64(row, 1));
         else if (place.start >= last.start)
@@ -41,32 +41,17 @@ static void find_losses(struct ry_journal *journal, int64_t shard, struct ry_buf
                     "iiii", last.start, last.size, last.checksum, shard);
 }
 
-/* The kept groups stay numbered without a gap: those after a lost one are decided again. */
-static void forget_losses(struct ry_journal *journal)
-{
-    ry_database_script(
-        ry_journal_writer(journal),
-        "DELETE FROM groups WHERE sequence >="
-        "  (SELECT min(sequence) FROM groups WHERE number IN (SELECT group_number FROM lost));"
-        "DELETE FROM groups WHERE number IN (SELECT group_number FROM lost);"
-        "DELETE FROM samples WHERE (group_number, sample) IN lost;"
-        "UPDATE job SET state = 0 WHERE state = 1; DELETE FROM lost");
-    ry_totals_recount(&journal->database, &journal->counts);
-}
-
-void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check,
-                        enum ry_errors_to_forget errors)
+void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check)
 {
     struct ry_database *database = &journal->database;
     struct ry_buffer scratch = {0};
+    bool has_looked = false;
     bool is_thorough = check == RY_CHECK_ALL;
     int64_t last_shard =
         ry_database_number(ry_database_run(database, "SELECT max(shard) FROM shards", ""));
     int64_t shard = is_thorough ? 0 : last_shard - (check == RY_CHECK_TAILS ? SHARDS_CHECKED : 0);
     sqlite3_stmt *row;
 
-    ry_database_script(database,
-                       "CREATE TEMP TABLE IF NOT EXISTS lost (group_number INT, sample INT)");
     while ((row = ry_database_run(database,
                                   "SELECT shard, start, size, checksum FROM shards WHERE shard > ?"
                                   " ORDER BY shard LIMIT 1",
@@ -75,8 +60,10 @@ void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check,
 
         sqlite3_reset(row);
         shard = last.shard;
-        if (is_thorough || (last.size && is_damaged(journal, last, &scratch)))
+        if (is_thorough || (last.size && is_damaged(journal, last, &scratch))) {
             find_losses(journal, shard, &scratch);
+            has_looked = true;
+        }
         int64_t end = ry_database_number(ry_database_run(
             database, "SELECT start + size FROM shards WHERE shard = ?", "i", shard));
 
@@ -84,15 +71,11 @@ void ry_journal_recover(struct ry_journal *journal, enum ry_shard_check check,
             ry_shards_cut(&journal->shards, shard, end);
     }
     ry_buffer_free(&scratch);
-    if (errors)
-        ry_database_run(
-            ry_journal_writer(journal),
-            "INSERT INTO lost SELECT group_number, sample FROM samples LEFT JOIN groups"
-            " ON number = group_number WHERE status IN (?, ?) AND (? OR sequence IS NULL)",
-            "iii", (int64_t)RY_ERROR, (int64_t)RY_REWARDED_ERROR_STATUS,
-            (int64_t)(errors == RY_ALL_ERRORS));
-    if (ry_database_number(ry_database_run(database, "SELECT count(*) FROM lost", "")))
-        forget_losses(journal);
+    if (has_looked &&
+        ry_database_number(ry_database_run(database, "SELECT count(*) FROM lost", ""))) {
+        ry_redo_lost(journal);
+        ry_database_script(database, "UPDATE job SET state = 0 WHERE state = 1");
+    }
     if (database->code)
         return;
     ry_shards_close(&journal->shards);

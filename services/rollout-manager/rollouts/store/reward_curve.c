@@ -16,12 +16,20 @@ static void halve(struct ry_reward_curve *curve)
     *curve = halved;
 }
 
-void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t prompt, double reward, int sign)
+void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t group, double reward, int sign)
 {
-    while (prompt >> curve->halvings >= RY_CURVE_POINTS)
+    while (group >> curve->halvings >= RY_CURVE_POINTS)
         halve(curve);
-    curve->samples[prompt >> curve->halvings] += (uint64_t)sign;
-    curve->reward_sums[prompt >> curve->halvings] += sign * reward;
+    curve->samples[group >> curve->halvings] += (uint64_t)sign;
+    curve->reward_sums[group >> curve->halvings] += sign * reward;
+}
+
+void ry_reward_curve_cut(struct ry_reward_curve *curve, uint64_t group)
+{
+    for (uint64_t point = group >> curve->halvings; point < RY_CURVE_POINTS; point++) {
+        curve->samples[point] = 0;
+        curve->reward_sums[point] = 0;
+    }
 }
 
 json_t *ry_reward_curve_json(const struct ry_reward_curve *curve)

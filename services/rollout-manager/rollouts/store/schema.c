@@ -8,11 +8,21 @@
     "  AND json_valid('{' || grading || '}')"                                                      \
     "  THEN json_extract('{' || grading || '}', '$.data_source') END)"
 
+/* `sources` has each struct ry_prompt_source, and `ranks` their prompts, in a job with `mix`.
+ * `solved` has a prompt's latest run of all-correct groups. `steps` has those that were pruned. */
 #define SINCE_VERSION_2                                                                            \
     "CREATE TABLE totals (one INTEGER PRIMARY KEY, json TEXT);"                                    \
     "CREATE TABLE prompt_tokens (prompt INTEGER PRIMARY KEY, ids TEXT);"                           \
-    "CREATE INDEX prompts_by_id ON prompts (id);"                                                  \
-    "CREATE INDEX prompts_by_source ON prompts (data_source) WHERE data_source IS NOT NULL;"       \
+    "CREATE TABLE sources (number INTEGER PRIMARY KEY, name TEXT UNIQUE, weight REAL,"             \
+    "  prompts INT DEFAULT 0, draws INT DEFAULT 0, passed_over INT DEFAULT 0, epoch INT DEFAULT "  \
+    "0,"                                                                                           \
+    "  start INT DEFAULT 0, end INT DEFAULT 0, next INT DEFAULT 0);"                               \
+    "CREATE TABLE ranks (source INT, rank INT, prompt INT, PRIMARY KEY (source, rank))"            \
+    "  WITHOUT ROWID;"                                                                             \
+    "CREATE TABLE solved (prompt INT, group_number INT, PRIMARY KEY (prompt, group_number))"       \
+    "  WITHOUT ROWID;"                                                                             \
+    "CREATE TABLE steps (step INTEGER PRIMARY KEY, newest_version INT, groups TEXT, sums TEXT,"    \
+    "  summary TEXT);"                                                                             \
     "CREATE INDEX groups_by_step ON groups (step, number);"                                        \
     "CREATE INDEX groups_by_prompt ON groups (prompt);"                                            \
     "CREATE INDEX samples_by_status ON samples (status);"                                          \
@@ -55,11 +65,22 @@ void ry_schema_migrate(struct ry_database *database)
         "ALTER TABLE samples ADD turns INT DEFAULT 1; UPDATE samples SET turns = 0 WHERE engine = "
         "0;"
         "DROP INDEX kept_groups; ALTER TABLE groups RENAME prompt TO number;"
-        "ALTER TABLE groups ADD prompt INT; UPDATE groups SET prompt = number;"
+        "ALTER TABLE groups ADD prompt INT; ALTER TABLE groups ADD epoch INT DEFAULT 0;"
+        /* Prompts were used in order, and a group had no row until it had a fate. */
+        "INSERT OR IGNORE INTO groups (number) SELECT number FROM prompts WHERE number <="
+        "  (SELECT max(number) FROM (SELECT max(number) AS number FROM groups"
+        "                            UNION SELECT max(group_number) FROM samples));"
+        "UPDATE groups SET prompt = number;"
         "ALTER TABLE prompts ADD " DATA_SOURCE_COLUMN ";" SINCE_VERSION_2
         "INSERT INTO prompt_tokens SELECT number, token_ids FROM prompts WHERE token_ids != '';"
-        "ALTER TABLE prompts DROP token_ids");
+        "ALTER TABLE prompts DROP token_ids;"
+        "INSERT INTO sources (number, name, weight, prompts, draws, end, next) SELECT 0, '', 1,"
+        "  (SELECT count(*) FROM prompts), count(*), count(*), count(*) FROM groups");
     ry_totals_recount(database, &counts);
+    counts.drawn =
+        (uint64_t)ry_database_number(ry_database_run(database, "SELECT draws FROM sources", ""));
+    /* Version 1 did not note what was read, so nothing that it delivered is made again as stale. */
+    counts.trainer.read_groups = counts.groups[RY_FATE_KEPT];
     ry_totals_save(database, &counts);
     ry_database_script(database, "COMMIT; PRAGMA wal_checkpoint(TRUNCATE)");
     if (database->code) {
@@ -91,7 +112,7 @@ const struct ry_job_format RY_JOURNAL_FORMAT = {
         "  checksum INT, status INT, score REAL, reward REAL, tokens INT, is_truncated INT,"
         "  oldest_version INT, newest_version INT, engine INT, turns INT DEFAULT 1,"
         "  PRIMARY KEY (group_number, sample)) WITHOUT ROWID;"
-        /* A group is one use of a prompt, and has a row once it has a fate. Only kept groups have a
-         * sequence. */
+        /* A group is one use of a prompt, and is open while it has no fate and no step. Only kept
+         * groups have a sequence. */
         "CREATE TABLE groups (number INTEGER PRIMARY KEY, fate INT, step INT, sequence INT UNIQUE,"
-        "  prompt INT);" SINCE_VERSION_2};
+        "  prompt INT, epoch INT DEFAULT 0);" SINCE_VERSION_2};

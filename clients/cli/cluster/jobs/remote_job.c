@@ -43,6 +43,7 @@ static enum ry_code code_of(json_t *answer, unsigned status)
     enum ry_code code = answer          ? RY_OK
                         : status == 400 ? RY_INVALID_ARGUMENT
                         : status == 409 ? RY_ALREADY_EXISTS
+                        : status == 413 ? RY_RESOURCE_EXHAUSTED
                                         : RY_INTERNAL;
 
     json_decref(answer);
@@ -77,14 +78,17 @@ static bool read_mark(struct ry_remote_job *job, struct ry_error *error)
         is_good = ry_fail(error, "%s holds a %s job, not a %s job; give another -o",
                           job->command->directory, type, noun);
     snprintf(job->id, sizeof job->id, "%s", ry_text_at(mark, "id"));
+    job->first_piece = (uint64_t)json_integer_value(json_object_get(mark, "first_piece"));
+    job->has_all_pieces = json_is_true(json_object_get(mark, "has_all_pieces"));
     json_decref(mark);
     return is_good;
 }
 
-static bool write_mark(const struct ry_remote_job *job, struct ry_error *error)
+bool ry_remote_job_save(const struct ry_remote_job *job, struct ry_error *error)
 {
-    json_t *mark = json_pack("{si ss ss}", "version", MARK_VERSION, "id", job->id, "type",
-                             job->command->type->noun);
+    json_t *mark = json_pack("{si ss ss sI sb}", "version", MARK_VERSION, "id", job->id, "type",
+                             job->command->type->noun, "first_piece", (json_int_t)job->first_piece,
+                             "has_all_pieces", job->has_all_pieces);
     bool is_written = ry_make_directories(job->command->directory, error) &&
                       ry_json_save(mark_path(job).text, mark, error);
 
@@ -107,8 +111,10 @@ bool ry_remote_job_open(const struct ry_job_command *command, void **state, stru
         return false;
     json_t *known = ask(job, "GET", "", &status, error);
 
+    job->is_known = known != NULL;
     if (status != 404)
         return code_of(known, status) == RY_OK;
+    job->has_all_pieces = false;
 
     /* Only the manager's job could show that this command asks for what those results are. */
     return !ry_find_job_result(command) ||
@@ -117,33 +123,56 @@ bool ry_remote_job_open(const struct ry_job_command *command, void **state, stru
                    command->directory, job->id, command->url);
 }
 
+/* The manager stores the prompts or tries the networks first, which may take any time. */
+static enum ry_code post(struct ry_remote_job *job, const char *path, const struct ry_buffer *body,
+                         unsigned *status, struct ry_error *error)
+{
+    struct ry_http_request request = {"POST", path, ry_buffer_text(body), .timeout = 0};
+
+    *status = 0;
+    if (body->failed)
+        return ry_refuse(error, RY_INTERNAL, "out of memory");
+    json_t *answer = ry_fetch_json(job->command->url, &request, status, error);
+
+    if (answer) {
+        json_decref(job->status);
+        job->status = json_incref(answer);
+    }
+    return code_of(answer, *status);
+}
+
 enum ry_code ry_remote_job_submit(struct ry_remote_job *job, const struct ry_buffer *body,
-                                  const char *resume_key, bool resume_value, struct ry_error *error)
+                                  struct ry_error *error)
 {
     const struct ry_job_command *command = job->command;
     unsigned status;
 
-    if (body->failed)
-        return ry_refuse(error, RY_INTERNAL, "out of memory");
-    if (job->is_new && !write_mark(job, error))
+    if (!job->is_known && !ry_remote_job_save(job, error))
         return RY_INTERNAL;
-
-    /* The manager stores the prompts or tries the networks first, which may take any time. */
-    json_t *answer = ry_fetch_json(
-        command->url,
-        &(struct ry_http_request){"POST", command->type->route, ry_buffer_text(body), .timeout = 0},
-        &status, error);
-    enum ry_code code = code_of(answer, status);
+    enum ry_code code = post(job, command->type->route, body, &status, error);
 
     /* After a refusal no job was made, so the directory is left as free as it was. */
     if (code && status && job->is_new && unlink(mark_path(job).text) == 0)
         rmdir(command->directory);
     job->is_submitted = !code;
-    if (code || job->is_new)
-        return code;
-    json_t *options = json_pack("{sb}", resume_key, resume_value);
+    return code;
+}
 
-    code = ry_post_to_manager(command->url, route_of(job, "/resume").text, options, error);
+enum ry_code ry_remote_job_post(struct ry_remote_job *job, const char *rest,
+                                const struct ry_buffer *body, struct ry_error *error)
+{
+    unsigned status;
+
+    return post(job, route_of(job, rest).text, body, &status, error);
+}
+
+enum ry_code ry_remote_job_resume(const struct ry_remote_job *job, const char *key, bool value,
+                                  struct ry_error *error)
+{
+    json_t *options = json_pack("{sb}", key, value);
+    enum ry_code code =
+        ry_post_to_manager(job->command->url, route_of(job, "/resume").text, options, error);
+
     json_decref(options);
     return code;
 }
@@ -218,7 +247,10 @@ void ry_remote_job_close(void *state)
 {
     struct ry_remote_job *job = state;
 
-    if (job && job->is_submitted && job->command->is_temporary)
+    if (!job)
+        return;
+    if (job->is_submitted && job->command->is_temporary)
         delete_job(job);
+    json_decref(job->status);
     free(job);
 }

@@ -12,19 +12,35 @@
 struct ry_remote_job {
     const struct ry_job_command *command;
     char id[RY_LONGEST_NAME + 1];
-    bool is_new;
+    bool is_new;   /* The directory had no job. */
+    bool is_known; /* The manager had it at the open. */
     bool is_submitted;
+    json_t *status; /* Owned: the answer to the last submission or post that succeeded. */
     double heard_at;
+
+    /* Kept with the id, for a job whose rows are sent in pieces. */
+    uint64_t first_piece; /* The rows in its submission; 0 if that has them all. */
+    bool has_all_pieces;
 };
 
 /* Finds the directory's job or names a new one, once the manager has answered. It writes nothing.
  * `*state` is the job, and is for the close after a failure too. */
 bool ry_remote_job_open(const struct ry_job_command *command, void **state, struct ry_error *error);
 
-/* The id is on disk before `body` is sent, so the same command finds the job after any crash. A job
- * that was there already is resumed, with the switch `resume_key`. */
+/* Writes the mark. */
+bool ry_remote_job_save(const struct ry_remote_job *job, struct ry_error *error);
+
+/* The mark is on disk before `body` is sent, so the same command finds the job after any crash.
+ * RY_RESOURCE_EXHAUSTED if the body is too large. */
 enum ry_code ry_remote_job_submit(struct ry_remote_job *job, const struct ry_buffer *body,
-                                  const char *resume_key, bool resume_value,
+                                  struct ry_error *error);
+
+/* Likewise, to the job's own route followed by `rest`. */
+enum ry_code ry_remote_job_post(struct ry_remote_job *job, const char *rest,
+                                const struct ry_buffer *body, struct ry_error *error);
+
+/* With the switch `key`. */
+enum ry_code ry_remote_job_resume(const struct ry_remote_job *job, const char *key, bool value,
                                   struct ry_error *error);
 
 /* For a call whose answer is of no interest. */

@@ -93,6 +93,19 @@ static bool check_operands(const struct ry_rollout_command *command, struct ry_e
            ry_check_output_name("--sft", command->sft_path, error);
 }
 
+/* A manager generates only so far ahead of the steps that a trainer has read. */
+static bool check_staleness(const struct ry_rollout_command *command, struct ry_error *error)
+{
+    const struct ry_rollout_settings *settings = &command->settings;
+
+    return !command->job.url || settings->max_staleness < 0 ||
+           settings->steps <= settings->first_step + 1 ||
+           ry_fail(error,
+                   "with --url, `max_staleness` makes later steps wait for a trainer to read "
+                   "the earlier ones, and this command has none; leave it out, or use "
+                   "rollyard.Run in Python");
+}
+
 static bool read_flags(int count, char **arguments, struct ry_setting_flags *given,
                        struct ry_rollout_command *command, struct ry_error *error)
 {
@@ -116,6 +129,7 @@ static bool read_flags(int count, char **arguments, struct ry_setting_flags *giv
            (check_operands(command, error) &&
             ry_facility_flags_read(&command->facility_flags, command->job.url, error) &&
             read_settings(given, &engine_flags, command, error) &&
+            check_staleness(command, error) &&
             (!retry || ry_read_switch(retry, &command->retries_errors) ||
              ry_fail(error, "--retry-errors takes no value")) &&
             (command->job.url || command->settings.engines ||

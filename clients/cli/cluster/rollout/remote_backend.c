@@ -2,44 +2,10 @@
 #include "clients/cli/cluster/connect.h"
 #include "clients/cli/cluster/jobs/remote_job.h"
 #include "clients/cli/cluster/rollout/job.h"
-#include "clients/cli/cluster/rollout/prompt_rows.h"
+#include "clients/cli/cluster/rollout/upload.h"
 #include "clients/cli/cluster/table.h"
-#include "common/json/json_dump.h"
-#include "common/json/json_write.h"
 #include "common/os/files.h"
 #include "rollout-manager/rollouts/rollouts.h"
-
-static enum ry_code write_prompts(const struct ry_rollout_command *command, struct ry_buffer *body,
-                                  struct ry_error *error)
-{
-    struct ry_prompt_rows rows = {0};
-    enum ry_code code = ry_rollout_open_prompts(command, &rows.reader, error);
-    bool is_read = !code;
-
-    while (is_read && (is_read = ry_prompt_rows_next(&rows, error)) && rows.json.size) {
-        ry_json_item(body);
-        ry_buffer_append(body, ry_buffer_text(&rows.json));
-    }
-    ry_prompt_rows_close(&rows);
-    return code || is_read ? code : RY_INTERNAL;
-}
-
-static enum ry_code submit(const struct ry_rollout_command *command, struct ry_remote_job *job,
-                           struct ry_error *error)
-{
-    struct ry_buffer body = {0};
-
-    ry_buffer_format(&body, "{\"id\": \"%s\", ", job->id);
-    ry_json_dump(&body, command->settings.json, JSON_EMBED);
-    ry_buffer_append(&body, RY_STR(", \"prompts\": ["));
-    enum ry_code code = write_prompts(command, &body, error);
-
-    ry_buffer_append(&body, RY_STR("]}"));
-    if (!code)
-        code = ry_remote_job_submit(job, &body, "retry_errors", command->retries_errors, error);
-    ry_buffer_free(&body);
-    return code;
-}
 
 static bool is_at_work(const json_t *pool, const char *url)
 {
@@ -91,7 +57,7 @@ static enum ry_code open_backend(const struct ry_job_command *job, void **state,
     enum ry_code code =
         ry_remote_job_open(job, state, error) ? describe_engines(command, error) : RY_INTERNAL;
 
-    return code ? code : submit(command, *state, error);
+    return code ? code : ry_upload_rollout(*state, error);
 }
 
 static json_t *collect(void *state, struct ry_error *error)

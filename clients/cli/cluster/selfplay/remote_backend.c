@@ -30,9 +30,10 @@ static enum ry_code submit(const struct ry_selfplay_command *command, struct ry_
 
     body.failed = json_object_set_new(settings, "id", json_string(job->id)) != 0;
     ry_json_dump(&body, settings, 0);
-    enum ry_code code =
-        ry_remote_job_submit(job, &body, "replay_lost", command->replays_lost, error);
+    enum ry_code code = ry_remote_job_submit(job, &body, error);
 
+    if (!code && !job->is_new)
+        code = ry_remote_job_resume(job, "replay_lost", command->replays_lost, error);
     ry_buffer_free(&body);
     return code;
 }

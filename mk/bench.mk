@@ -42,6 +42,9 @@ bench-plan: all ## Time plans for clusters of growing size
 bench-rollouts: all ## Measure rollouts on simulated engines, with the lengths of ROWS
 	$(call benchmark,,aiohttp,rollouts --only '$(ONLY)' '$(ROWS)')
 
+bench-training: all ## Measure training loops on simulated engines: overlap, 2,000 steps, 10 million prompts
+	$(call benchmark,,aiohttp,training --only '$(ONLY)' '$(ROWS)')
+
 bench-selfplay: native ## Time self-play on a simulated GPU, against ONNX Runtime alone and OpenSpiel (6 GB)
 	@scripts/install-packages test c++
 	+@$(BUILD) build/selfplay/installed.stamp
@@ -52,4 +55,4 @@ $(BENCH_AIDS): %: %.o $(LIBRARY) | beside
 	$(link)
 
 .PHONY: bench bench-python bench-cluster bench-ceiling bench-tls bench-scale bench-rewards \
-        bench-code bench-plan bench-rollouts bench-selfplay
+        bench-code bench-plan bench-rollouts bench-training bench-selfplay

@@ -31,7 +31,7 @@ class Bench:
     engines: list[SimulatedEngine]
     scratch: Path
 
-    def post(self, path: str, body: dict[str, Any] | None = None) -> None:
+    def post(self, path: str, body: dict[str, Any] | bytes | None = None) -> None:
         reply = self.manager.request("POST", path, body)
         assert reply.status == 200, reply.body
 
@@ -73,10 +73,10 @@ def bench(**engine_settings: Any) -> Iterator[Bench]:
         yield started
 
 
-def sums(count: int) -> list[dict[str, str]]:
+def sums(count: int, first: int = 0) -> list[dict[str, str]]:
     return [
         {"id": f"p{n}", "prompt": f"Task {n}: what is {n % 4}+1?", "ground_truth": str(n % 4 + 1)}
-        for n in range(count)
+        for n in range(first, first + count)
     ]
 
 
@@ -126,8 +126,8 @@ def measure_steps(lengths: list[int], steps: int) -> None:
     """They run side by side, as two of them mostly wait. Partial steps get time to settle."""
     ways: dict[str, tuple[int, dict[str, Any]]] = {
         "Waiting for the whole batch": (steps, {}),
-        "Over-sampling 1.5×": (4 * steps, {"over_sample": 96}),
-        "Over-sampling 1.5×, partial": (5 * steps, {"over_sample": 96, "partial": True}),
+        "Over-sampling 1.5×, not partial": (4 * steps, {"over_sample": 96, "partial": False}),
+        "Over-sampling 1.5×": (5 * steps, {"over_sample": 96}),
     }
     with ProcessPoolExecutor(len(ways)) as pool:
         runs = {name: pool.submit(run_steps, lengths, *way) for name, way in ways.items()}
@@ -176,15 +176,19 @@ def measure_memory(lengths: list[int]) -> None:
             print(f"Peak memory for {prompts:,} × 64: {peak_mib(run.manager):.0f} MiB")
 
 
+def read_lengths(path: Path) -> list[int]:
+    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as rows:
+        sizes = [len(json.loads(row)["response"].encode()) for row in rows]
+    return [min(MAX_TOKENS, round(size / BYTES_A_TOKEN)) for size in sizes]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=Path)
     parser.add_argument("--only", default="")
     parser.add_argument("--steps", type=int, default=8)
     given = parser.parse_args()
-    with gzip.open(given.rows, "rt") if given.rows.suffix == ".gz" else given.rows.open() as rows:
-        sizes = [len(json.loads(row)["response"].encode()) for row in rows]
-    lengths = [min(MAX_TOKENS, round(size / BYTES_A_TOKEN)) for size in sizes]
+    lengths = read_lengths(given.rows)
     long = sum(length > 4096 for length in lengths) / len(lengths)
     print(
         f"Simulated engines. Lengths: mean {statistics.mean(lengths):.0f}, {long:.2%} over 4,096\n"

@@ -61,6 +61,16 @@ static json_t *pools_json(const Ry__Usage *usage)
     return pools;
 }
 
+static json_t *disk_json(const Ry__DiskUsage *disk)
+{
+    if (!disk)
+        return NULL;
+    return json_pack("{ss sI sI sI sI sb}", "directory", disk->directory, "free_bytes",
+                     (json_int_t)disk->free_bytes, "total_bytes", (json_int_t)disk->total_bytes,
+                     "free_inodes", (json_int_t)disk->free_inodes, "total_inodes",
+                     (json_int_t)disk->total_inodes, "low", *disk->trouble != '\0');
+}
+
 static json_t *member_json(const Ry__Member *member)
 {
     const Ry__Usage *usage = member->usage;
@@ -71,12 +81,12 @@ static json_t *member_json(const Ry__Member *member)
         json_pack("{sf sf sI}", "cpus", rounded(usage->cpus), "throttled",
                   rounded(usage->throttled), "memory_bytes", (json_int_t)usage->memory_bytes);
 
-    return json_pack("{ss ss ss ss ss so so so sI sI sb so*}", "id", member->id, "kind",
+    return json_pack("{ss ss ss ss ss so so so sI sI sb so* so*}", "id", member->id, "kind",
                      member->kind, "node", member->node, "state", member->state, "version",
                      member->version, "quota", quota_json(member->quota), "asked",
                      ask_json(member->ask), "use", use, "backlog", (json_int_t)usage->backlog,
                      "items_done", (json_int_t)usage->items_done, "starved", member->is_starved,
-                     "pools", pools_json(usage));
+                     "pools", pools_json(usage), "disk", disk_json(usage->disk));
 }
 
 json_t *ry_members_json(Ry__Member *const *members, size_t count)

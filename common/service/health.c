@@ -2,7 +2,6 @@
 
 #include "common/base/version.h"
 #include "common/cluster/cluster_json.h"
-#include "common/json/json_read.h"
 #include "common/service/member.h"
 #include "common/service/process.h"
 #include "common/telemetry/metrics.h"
@@ -51,19 +50,6 @@ static json_t *services_json(const Ry__Cluster *cluster, Ry__Member *self)
                      : ry_members_json(&self, 1);
 }
 
-static void add_disk(json_t *services, const char *id, const struct ry_disk_reading *disk)
-{
-    for (size_t i = 0; i < json_array_size(services); i++)
-        if (strcmp(ry_text_at(json_array_get(services, i), "id"), id) == 0)
-            json_object_set_new(json_array_get(services, i), "disk",
-                                json_pack("{ss sI sI sI sI sb}", "directory", disk->directory,
-                                          "free_bytes", (json_int_t)disk->free_bytes, "total_bytes",
-                                          (json_int_t)disk->total_bytes, "free_inodes",
-                                          (json_int_t)disk->free_inodes, "total_inodes",
-                                          (json_int_t)disk->total_inodes, "low",
-                                          *disk->trouble.message));
-}
-
 static json_t *health_json(struct ry_http_call *call, struct ry_arena *arena)
 {
     struct ry_service *service = call->context;
@@ -76,11 +62,11 @@ static json_t *health_json(struct ry_http_call *call, struct ry_arena *arena)
     if (!self)
         return NULL;
     json_t *reasons = json_array();
-    struct ry_disk_reading disk =
-        service->disk ? ry_disk_monitor_read(service->disk) : (struct ry_disk_reading){0};
+    const Ry__DiskUsage *disk = self->usage->disk;
 
-    if (*disk.trouble.message)
-        json_array_append_new(reasons, json_sprintf("%s: %s", self->id, disk.trouble.message));
+    /* Otherwise the scheduler tells it, with the other services' disks. */
+    if ((!cluster || trouble) && disk && *disk->trouble)
+        json_array_append_new(reasons, json_sprintf("%s: %s", self->id, disk->trouble));
     json_array_append_new(reasons, json_string(obstacle));
     json_array_append_new(reasons, json_string(trouble));
     for (size_t i = 0; cluster && !trouble && i < cluster->n_reasons; i++)
@@ -94,12 +80,8 @@ static json_t *health_json(struct ry_http_call *call, struct ry_arena *arena)
         json_decref(reasons);
         return json_pack("{ss}", "status", status);
     }
-    json_t *services = services_json(cluster, self);
-
-    if (service->disk)
-        add_disk(services, self->id, &disk);
     return json_pack("{ss ss so ss so so}", "status", status, "version", RY_VERSION, "reasons",
-                     reasons, "id", self->id, "services", services, "nodes",
+                     reasons, "id", self->id, "services", services_json(cluster, self), "nodes",
                      cluster ? ry_nodes_json(cluster->nodes, cluster->n_nodes) : json_array());
 }
 

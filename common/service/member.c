@@ -68,6 +68,22 @@ static void sample_usage(struct ry_member *member)
     member->sampled_throttling = throttling;
 }
 
+static Ry__DiskUsage *disk_usage(struct ry_disk_monitor *monitor, struct ry_arena *arena)
+{
+    struct ry_disk_reading reading = ry_disk_monitor_read(monitor);
+    Ry__DiskUsage *disk = ry_message_new(&ry__disk_usage__descriptor, arena);
+
+    if (!disk)
+        return NULL;
+    disk->directory = ry_message_text(reading.directory);
+    disk->free_bytes = reading.free_bytes;
+    disk->total_bytes = reading.total_bytes;
+    disk->free_inodes = reading.free_inodes;
+    disk->total_inodes = reading.total_inodes;
+    disk->trouble = ry_message_text(ry_arena_format(arena, "%s", reading.trouble.message));
+    return disk;
+}
+
 static Ry__Usage current_usage(struct ry_member *member, struct ry_arena *arena)
 {
     const struct ry_service *service = member->service;
@@ -77,6 +93,7 @@ static Ry__Usage current_usage(struct ry_member *member, struct ry_arena *arena)
 
     pthread_mutex_unlock(&member->lock);
     usage.memory_bytes = (uint64_t)ry_process_memory();
+    usage.disk = service->disk ? disk_usage(service->disk, arena) : NULL;
     if (service->type->measure)
         service->type->measure(service->state, &usage, arena);
     return usage;

@@ -123,6 +123,12 @@ static bool are_pools_small(const Ry__Usage *usage)
     return usage->n_pools <= MOST_POOLS;
 }
 
+static bool is_disk_small(const Ry__DiskUsage *disk)
+{
+    return !disk || (strlen(disk->directory) < sizeof(struct ry_error) &&
+                     strlen(disk->trouble) < sizeof(struct ry_error));
+}
+
 static bool check_report(const Ry__Report *report, struct ry_error *error)
 {
     const Ry__Node *node = report->node;
@@ -139,8 +145,8 @@ static bool check_report(const Ry__Report *report, struct ry_error *error)
         report->n_held > MOST_GPUS)
         return ry_fail(error, "the report has no valid node");
     if (!usage || !is_amount(usage->cpus) || !is_amount(usage->throttled) ||
-        !are_pools_small(usage) || !is_amount(report->own_cpu_limit) ||
-        !is_amount(report->own_memory_limit))
+        !are_pools_small(usage) || !is_disk_small(usage->disk) ||
+        !is_amount(report->own_cpu_limit) || !is_amount(report->own_memory_limit))
         return ry_fail(error, "the report has no valid usage");
     if (!ry_is_plain_name(report->version) ||
         (*report->address && !ry_is_visible_word(report->address, LONGEST_ADDRESS)))

@@ -175,6 +175,10 @@ static void add_member(const struct ry_entry *entry, double now, Ry__Cluster *cl
     member->is_starved = is_starved(entry, now);
     if (trouble)
         ry_message_add_text(trouble, &cluster->reasons, &cluster->n_reasons, arena);
+    if (!entry->is_lost && report->usage->disk && *report->usage->disk->trouble)
+        ry_message_add_text(
+            ry_arena_format(arena, "%s: %s", report->id, report->usage->disk->trouble),
+            &cluster->reasons, &cluster->n_reasons, arena);
 }
 
 static void add_general_reasons(struct ry_registry *registry, double now, Ry__Cluster *cluster,

@@ -83,6 +83,14 @@ def test_inodes_count_too(start, cluster, kind):
     assert service.members()["it"]["disk"]["low"]
 
 
+def test_a_manager_shows_the_other_services_disks(start, cluster):
+    manager, _ = cluster.start_scoring(1)
+    _, disk = start("placement")
+    (disk / "large").write_bytes(bytes(15 * MIB))
+    assert await_reason(manager, "is running out of space").startswith("it: ")
+    assert manager.members()["it"]["disk"]["low"]
+
+
 def test_a_directory_that_vanishes_is_a_reason(cluster, tmp_path):
     service = cluster.start("scheduler", "--data", tmp_path / "data")
     (tmp_path / "data").rename(tmp_path / "moved")

@@ -210,3 +210,12 @@ def test_a_rollout_is_the_same_job_however_its_rows_are_split(
         assert (tmp_path / "out/samples.jsonl").read_text() == samples
     (data / "part-0.jsonl").unlink()
     assert b"Give another -o" in run("rollout", data, *flags).stderr
+
+
+def test_a_rollouts_errors_name_the_file(folder, engines, tmp_path):
+    folder({"0.jsonl": json_lines(sums(1)), "1.jsonl": '{"prompt": "", "gold": 1}'})
+    flags = ["data", "--engine", engines.start().url]
+    said = run("rollout", *flags, "-o", "out", cwd=tmp_path).stderr
+    assert b"data/1.jsonl: line 1: the prompt is empty" in said
+    said = run("rollout", *flags, "-o", "mixed", "--groups=1", "--mix=a=1", cwd=tmp_path).stderr
+    assert b"data/0.jsonl: line 1: the row has no data_source" in said

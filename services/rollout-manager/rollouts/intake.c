@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 /* A prompt outside the mix would never be drawn, and nothing would tell of it. */
-static enum ry_code check_source(const struct ry_prompt *prompt, json_t *mix, uint64_t line,
-                                 struct ry_error *error)
+static enum ry_code check_source(const struct ry_prompt *prompt, json_t *mix,
+                                 const struct ry_batch *batch, size_t index, struct ry_error *error)
 {
     struct ry_str source = ry_buffer_text(&prompt->source);
 
@@ -15,13 +15,18 @@ static enum ry_code check_source(const struct ry_prompt *prompt, json_t *mix, ui
     if (prompt->problem.size)
         return ry_refuse(error, RY_INVALID_ARGUMENT, "with `mix` every row must be usable: %.*s",
                          RY_STR_ARG(ry_buffer_text(&prompt->problem)));
-    if (!source.size)
-        return ry_refuse(error, RY_INVALID_ARGUMENT,
-                         "line %" PRIu64 ": the row has no data_source, which `mix` needs", line);
-    return ry_refuse(error, RY_INVALID_ARGUMENT,
-                     "line %" PRIu64 ": `mix` has no weight for the data_source \"%.*s\"; 0 leaves "
-                     "it out",
-                     line, RY_STR_ARG(ry_str_clip(source, RY_LONGEST_SHOWN)));
+    struct ry_buffer place = {0};
+
+    ry_batch_write_place(&place, batch, index);
+    if (source.size)
+        ry_fail(error, "%.*s: `mix` has no weight for the data_source \"%.*s\"; 0 leaves it out",
+                RY_STR_ARG(ry_buffer_text(&place)),
+                RY_STR_ARG(ry_str_clip(source, RY_LONGEST_SHOWN)));
+    else
+        ry_fail(error, "%.*s: the row has no data_source, which `mix` needs",
+                RY_STR_ARG(ry_buffer_text(&place)));
+    ry_buffer_free(&place);
+    return RY_INVALID_ARGUMENT;
 }
 
 static enum ry_code compare(struct ry_journal *journal, const struct ry_prompt *prompt,
@@ -67,8 +72,7 @@ enum ry_code ry_intake_read(struct ry_intake *intake, const struct ry_batch *bat
         count(intake, &prompt);
         if (ry_prompt_lacks_memory(&prompt))
             code = ry_refuse(error, RY_INTERNAL, "out of memory");
-        else if (!(code =
-                       check_source(&prompt, intake->settings->mix, batch->records[i].line, error)))
+        else if (!(code = check_source(&prompt, intake->settings->mix, batch, i, error)))
             code = compare(intake->compared, &prompt, &stored, error);
         if (!code && intake->written &&
             prompt.number >= ry_journal_counts(intake->written)->prompts)

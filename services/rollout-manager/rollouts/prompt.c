@@ -4,8 +4,6 @@
 #include "common/rows/json_row.h"
 #include "rollout-manager/inference/dialects/reply_parser.h"
 
-#include <inttypes.h>
-
 #define TOOLS_KEY "\"tools\": "
 
 static bool check_messages(struct ry_json_value list, struct ry_error *error)
@@ -218,7 +216,8 @@ void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size
         if (fields[RY_FIELD_OPTIONS].type != RY_JSON_ARRAY)
             write_member(&prompt->grading, "options", fields[RY_FIELD_OPTIONS]);
     } else if (!is_object || !read_stated_problem(prompt, row, arena)) {
-        ry_buffer_format(&prompt->problem, "line %" PRIu64 ": %s", record->line, problem.message);
+        ry_batch_write_place(&prompt->problem, batch, index);
+        ry_buffer_format(&prompt->problem, ": %s", problem.message);
     }
     prompt->problem.failed |= arena->failed;
     ry_arena_reset(arena);

@@ -34,15 +34,6 @@ static void write_row(struct ry_buffer *out, const struct ry_prompt *prompt)
     ry_buffer_append_char(out, '}');
 }
 
-static void name_file(struct ry_buffer *problem, const char *file)
-{
-    struct ry_buffer whole = {.failed = problem->failed};
-
-    ry_buffer_format(&whole, "%s: %.*s", file, RY_STR_ARG(ry_buffer_text(problem)));
-    ry_buffer_free(problem);
-    *problem = whole;
-}
-
 bool ry_prompt_rows_next(struct ry_prompt_rows *rows, struct ry_error *error)
 {
     ry_buffer_clear(&rows->json);
@@ -54,8 +45,6 @@ bool ry_prompt_rows_next(struct ry_prompt_rows *rows, struct ry_error *error)
     if (!rows->batch.count)
         return true;
     ry_prompt_read(&rows->prompt, &rows->batch, rows->next++, &rows->arena);
-    if (rows->prompt.problem.size && rows->batch.file)
-        name_file(&rows->prompt.problem, rows->batch.file);
     write_row(&rows->json, &rows->prompt);
     return !(rows->json.failed || ry_prompt_lacks_memory(&rows->prompt)) ||
            ry_fail(error, "out of memory");

@@ -46,12 +46,10 @@ def test_pieces_give_the_order_of_one_request(rollout, engines, manager):
     assert drawn(rollout.run(None, [engine], *flags, "--url", manager.url)) == drawn(local)
 
 
-@pytest.mark.parametrize("flag", ["--epochs=2", "--shuffle"])
-def test_an_order_without_steps_needs_one_request(rollout, engines, manager, flag):
-    engine = engines.start()
-    rollout.run(PROMPTS, [engine], flag, "--url", manager.url, status=2)
-    assert "give --groups and --steps" in rollout.messages
-    assert rollout.run(PROMPTS[:3], [engine], flag, "--url", manager.url)
+def test_without_steps_every_piece_gets_every_epoch(rollout, engines, manager):
+    rows = rollout.run(PROMPTS, [engines.start()], "--epochs=2", "--shuffle", "--url", manager.url)
+    uses = sorted((row["prompt_id"], row["epoch"]) for row in rows)
+    assert uses == sorted((prompt["id"], epoch) for prompt in PROMPTS for epoch in range(2))
 
 
 @pytest.mark.parametrize("flags", [[], STEPS], ids=["plain", "steps"])

@@ -30,6 +30,24 @@ static void test_every_epoch_is_a_permutation(void **state)
     }
 }
 
+static void test_without_steps_appended_prompts_get_every_epoch(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 500; seed++) {
+        struct ry_rollout_settings settings = {.epochs = 1 + seed % 3, .shuffles = seed % 2};
+        struct ry_prompt_source source = {.weight = 1};
+        uint64_t uses[MOST_PROMPTS] = {0}, random = seed;
+        struct ry_prompt_draw draw;
+
+        for (size_t event = 0; event < 2 * MOST_PROMPTS; event++)
+            if (event < MOST_PROMPTS / 2 && below(&random, 3) == 0)
+                ry_source_add_prompt(&source);
+            else if (ry_order_draw((struct ry_prompt_order){&settings, &source, 1}, &draw))
+                assert_int_equal(uses[draw.rank]++, draw.epoch);
+        assert_int_equal(source.draws, source.prompts * settings.epochs);
+    }
+}
+
 /* Each of the 120 orders of five is expected 200 times. The bound is five deviations above the mean
  * of chi-squared. */
 static void test_every_order_is_as_likely(void **state)
@@ -77,7 +95,7 @@ static void test_a_mix_keeps_its_shares_and_skipping_is_drawing(void **state)
     (void)state;
     for (uint64_t seed = 1; seed <= 500; seed++) {
         uint64_t random = seed;
-        struct ry_rollout_settings settings = {.epochs = 1 + below(&random, 3), .shuffles = true};
+        struct ry_rollout_settings settings = {.groups = 1, .epochs = 1 + below(&random, 3), .shuffles = true};
         struct ry_prompt_source start[SOURCES], drawn[SOURCES], skipped[SOURCES];
         struct ry_prompt_order order = {&settings, drawn, SOURCES};
         struct ry_prompt_draw draw, after_skip;
@@ -108,6 +126,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_epoch_is_a_permutation),
+        cmocka_unit_test(test_without_steps_appended_prompts_get_every_epoch),
         cmocka_unit_test(test_every_order_is_as_likely),
         cmocka_unit_test(test_the_shuffle_does_not_change),
         cmocka_unit_test(test_a_mix_keeps_its_shares_and_skipping_is_drawing),

@@ -80,20 +80,31 @@ static struct ry_prompt_source *choose_source(struct ry_prompt_order order)
     return has_more ? best : NULL;
 }
 
+/* A job without steps starts at once, while prompts may still be coming. So there each run of
+ * prompts gets all its epochs, before those that were appended meanwhile get theirs. */
+static void choose_ranks(struct ry_prompt_source *source, const struct ry_rollout_settings *settings)
+{
+    if (!settings->groups && source->end && source->epoch + 1 < settings->epochs) {
+        source->epoch++;
+    } else if (source->end < source->prompts) {
+        source->epoch = settings->groups ? source->epoch : 0;
+        source->start = source->end;
+        source->end = source->prompts;
+    } else {
+        source->epoch++;
+        source->start = 0;
+    }
+    source->next = source->start;
+}
+
 bool ry_order_draw(struct ry_prompt_order order, struct ry_prompt_draw *draw)
 {
     struct ry_prompt_source *source = choose_source(order);
 
     if (!source)
         return false;
-    if (source->next == source->prompts) {
-        source->epoch++;
-        source->next = source->end = 0;
-    }
-    if (source->next == source->end) {
-        source->start = source->end;
-        source->end = source->prompts;
-    }
+    if (source->next == source->end)
+        choose_ranks(source, order.settings);
     *draw = (struct ry_prompt_draw){(size_t)(source - order.sources), source->next++, source->epoch,
                                     source->passed_over};
     if (order.settings->shuffles) {

@@ -13,7 +13,7 @@ struct ry_prompt_source {
     uint64_t draws;
     uint64_t passed_over; /* Since the last draw. */
 
-    /* The ranks that are being shuffled. Those appended meanwhile follow, within the epoch. */
+    /* The ranks that are being shuffled. Those appended meanwhile follow. */
     uint64_t epoch;
     uint64_t start;
     uint64_t end;

@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { PIECE_SIZE = 16 * 1024 * 1024, LARGEST_WHOLE_MIB = 256 };
+enum { PIECE_SIZE = 16 * 1024 * 1024 };
 
 struct upload {
     const struct ry_rollout_command *command;
@@ -42,14 +42,6 @@ static bool read_row(struct upload *upload, struct ry_error *error)
     return !upload->unsent.failed || ry_fail(error, "out of memory");
 }
 
-/* A job without steps starts at once, and would shuffle or repeat its first piece alone. */
-static bool must_be_whole(const struct upload *upload)
-{
-    const struct ry_rollout_settings *settings = &upload->command->settings;
-
-    return !settings->groups && (settings->shuffles || settings->epochs > 1);
-}
-
 /* A repeated submission must have the rows that the first had, whatever their size. */
 static bool is_repeat(const struct upload *upload)
 {
@@ -62,8 +54,6 @@ static bool has_room(const struct upload *upload, const struct piece *piece, siz
 
     if (is_repeat(upload))
         return !first_piece || piece->count < first_piece;
-    if (must_be_whole(upload))
-        return size <= (size_t)LARGEST_WHOLE_MIB * 1024 * 1024;
     return !piece->count || size <= upload->piece_size;
 }
 
@@ -160,15 +150,8 @@ static enum ry_code send_next(struct upload *upload, struct ry_error *error)
 
     if (!cut_piece(upload, &piece, error))
         return RY_INTERNAL;
-    enum ry_code code = must_be_whole(upload) && !piece.is_last ? RY_RESOURCE_EXHAUSTED
-                                                                : send_piece(upload, &piece, error);
+    enum ry_code code = send_piece(upload, &piece, error);
 
-    if (code == RY_RESOURCE_EXHAUSTED && must_be_whole(upload))
-        return ry_refuse(error, RY_INVALID_ARGUMENT,
-                         "without `groups`, `epochs` and `shuffle` need the prompts to fit in one "
-                         "request, of at most %d MiB and the manager's --max-body; give `groups` "
-                         "and `steps`",
-                         LARGEST_WHOLE_MIB);
     if (code == RY_RESOURCE_EXHAUSTED && piece.count > 1 && !is_repeat(upload)) {
         upload->piece_size = piece.size / 2;
         return RY_OK;

@@ -138,6 +138,22 @@ def test_generation_is_held_back_to_keep_the_bound(start, bound):
         trainer.update(step + 1)
 
 
+def test_generation_runs_ahead_again_after_a_rollback(start):
+    trainer = start(steps=12, max_staleness=1)
+
+    def train(*span):
+        versions = []
+        for step in range(*span):
+            versions += describe(trainer.job.lines(f"/groups?step={step}"))[1]
+            eventually(lambda due=2 * step + 4: trainer.job.status()["groups"]["kept"] >= due)
+            trainer.update(step + 1)
+        return versions
+
+    train(6)
+    trainer.update(3)
+    assert train(3, 9) == [2, 3, 4, 5, 6, 7]
+
+
 def test_unread_steps_that_have_grown_stale_are_made_again(start):
     trainer = start(steps=2, max_staleness=1)
     trainer.job.await_end()

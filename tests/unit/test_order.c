@@ -95,7 +95,8 @@ static void test_a_mix_keeps_its_shares_and_skipping_is_drawing(void **state)
     (void)state;
     for (uint64_t seed = 1; seed <= 500; seed++) {
         uint64_t random = seed;
-        struct ry_rollout_settings settings = {.groups = 1, .epochs = 1 + below(&random, 3), .shuffles = true};
+        struct ry_rollout_settings settings = {
+            .groups = 1, .epochs = 1 + below(&random, 3), .shuffles = true};
         struct ry_prompt_source start[SOURCES], drawn[SOURCES], skipped[SOURCES];
         struct ry_prompt_order order = {&settings, drawn, SOURCES};
         struct ry_prompt_draw draw, after_skip;

@@ -82,7 +82,8 @@ static struct ry_prompt_source *choose_source(struct ry_prompt_order order)
 
 /* A job without steps starts at once, while prompts may still be coming. So there each run of
  * prompts gets all its epochs, before those that were appended meanwhile get theirs. */
-static void choose_ranks(struct ry_prompt_source *source, const struct ry_rollout_settings *settings)
+static void choose_ranks(struct ry_prompt_source *source,
+                         const struct ry_rollout_settings *settings)
 {
     if (!settings->groups && source->end && source->epoch + 1 < settings->epochs) {
         source->epoch++;

@@ -2,8 +2,9 @@
 
 void ry_trainer_reads(struct ry_job_trainer *trainer, uint64_t steps, int64_t version)
 {
-    if (steps <= trainer->read_steps)
+    if (steps <= trainer->read_steps && !trainer->has_gone_back)
         return;
+    trainer->has_gone_back = false;
     if (trainer->read_steps && (uint64_t)version > trainer->read_version)
         trainer->stride = (uint64_t)version - trainer->read_version;
     trainer->read_steps = steps;

@@ -17,6 +17,7 @@ struct ry_job_trainer {
     uint64_t weights_stamp;   /* The pool's history is known up to here. */
     uint64_t names_job;       /* When it states a version. */
     uint64_t withdrawn_steps; /* The end of the steps that it had asked for before a rollback. */
+    uint64_t lead;            /* How many of those it had not begun to read. */
     uint64_t has_gone_back;   /* And has read no step since. */
 };
 

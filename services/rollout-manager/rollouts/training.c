@@ -39,9 +39,8 @@ static void take_in_reads(struct ry_rollout *rollout)
     rollout->reads = (struct ry_rollout_reads){0};
     pthread_mutex_unlock(&rollout->job.table->lock);
     trainer.read_groups = ry_max(trainer.read_groups, reads.groups);
-    if (reads.steps > trainer.read_steps)
+    if (reads.steps)
         ry_trainer_reads(&trainer, reads.steps, history_of(rollout).version);
-    trainer.has_gone_back &= !reads.steps;
     ry_journal_set_trainer(rollout->journal, &trainer);
 }
 
@@ -84,6 +83,8 @@ static enum ry_code roll_back(struct ry_rollout *rollout, struct ry_job_trainer 
     uint64_t cut = ry_next_sequence(counts_of(rollout));
     bool withdraws = is_paced && cut / settings->groups < settings->steps;
 
+    if (withdraws && !trainer.has_gone_back)
+        trainer.lead = settings->steps - ry_min(settings->steps, trainer.read_steps);
     trainer.has_gone_back = true;
     if (withdraws) {
         trainer.withdrawn_steps = ry_max(trainer.withdrawn_steps, settings->steps);
@@ -190,10 +191,12 @@ enum ry_code ry_training_prepare(struct ry_rollout *rollout, const struct ry_rol
     if (reader->has_step && ((code = ry_training_follow(rollout, false, error)) ||
                              (code = redo_if_pruned(rollout, reader->step, error))))
         return code;
-    uint64_t withdrawn = counts_of(rollout)->trainer.withdrawn_steps;
-    uint64_t steps = reader->has_step ? reader->step + 1 : withdrawn;
+    /* Withdrawn steps are asked for again as far ahead of the reader as they were before. */
+    const struct ry_job_trainer *trainer = &counts_of(rollout)->trainer;
+    uint64_t steps = ry_min(trainer->withdrawn_steps,
+                            reader->has_step ? reader->step + 1 + trainer->lead : UINT64_MAX);
 
-    if (steps > rollout->settings.steps && steps <= withdrawn) {
+    if (steps > rollout->settings.steps && (!reader->has_step || reader->step < steps)) {
         ry_rollout_set_steps(rollout, steps);
         if (rollout->header.state != RY_JOB_FAILED && (code = ry_rollout_start(rollout, error)))
             return code;

@@ -33,6 +33,7 @@ static const struct {
     {"weights_stamp", AT(trainer.weights_stamp), 1},
     {"names_job", AT(trainer.names_job), 1},
     {"withdrawn_steps", AT(trainer.withdrawn_steps), 1},
+    {"lead", AT(trainer.lead), 1},
     {"has_gone_back", AT(trainer.has_gone_back), 1},
     {"curve_halvings", AT(curve.halvings), 1},
     {"curve_samples", AT(curve.samples), RY_CURVE_POINTS},

@@ -943,6 +943,80 @@ paths:
         "401": {$ref: "#/components/responses/Refusal"}
         "404": {$ref: "#/components/responses/Refusal"}
         "409": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /v1/engines/weights:
+    post:
+      operationId: loadWeights
+      summary: Pauses the engines, loads the weights, and resumes those that have them. It fails if none has.
+      tags: [rollout-manager]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [weight_version]
+              additionalProperties: false
+              properties:
+                job: {$ref: "#/components/schemas/OrderJob"}
+                engines: {$ref: "#/components/schemas/OrderEngines"}
+                weight_version: {type: integer, minimum: 0}
+                path: {type: string, maxLength: 1024, description: "A directory of full weights, as the engines see it."}
+                lora: {type: string, maxLength: 1024, description: "In place of `path`, a directory with a LoRA adapter."}
+            example: {weight_version: 2, path: /weights/2}
+      responses:
+        "200": {$ref: "#/components/responses/Pool"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /v1/engines/sleep:
+    post:
+      operationId: sleepEngines
+      summary: Has the engines give their GPU memory back. It fails if one that answers is still awake.
+      tags: [rollout-manager]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                job: {$ref: "#/components/schemas/OrderJob"}
+                engines: {$ref: "#/components/schemas/OrderEngines"}
+            example: {}
+      responses:
+        "200": {$ref: "#/components/responses/Pool"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /v1/engines/wake:
+    post:
+      operationId: wakeEngines
+      summary: Wakes the engines, and loads their weights where that is needed and possible.
+      tags: [rollout-manager]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                job: {$ref: "#/components/schemas/OrderJob"}
+                engines: {$ref: "#/components/schemas/OrderEngines"}
+            example: {}
+      responses:
+        "200": {$ref: "#/components/responses/Pool"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
+        "422": {$ref: "#/components/responses/Refusal"}
         "503": {$ref: "#/components/responses/Refusal"}
 components:
   securitySchemes:
@@ -1022,6 +1096,16 @@ components:
               engines: {type: array, items: {$ref: "#/components/schemas/Engine"}}
               paused: {type: boolean}
               weight_version: {type: integer}
+              failed:
+                description: After pause, resume, weights, sleep and wake, the engines that did not do as asked.
+                type: array
+                items:
+                  type: object
+                  required: [url, problem]
+                  additionalProperties: false
+                  properties:
+                    url: {type: string}
+                    problem: {type: [string, "null"]}
     Readiness:
       description: With the token, a 503 also says why.
       content:
@@ -1657,4 +1741,7 @@ components:
         failures: {type: integer}
         last_problem: {type: [string, "null"]}
         paused: {type: boolean}
-        weight_version: {type: integer, description: What this engine is said to serve.}
+        weight_version: {type: integer, description: The version that this engine should have.}
+        weights: {enum: [ready, checking, loading, missing, asleep], description: It gets requests only while they are ready.}
+        weights_problem: {type: [string, "null"]}
+        lora: {type: [string, "null"], description: The name under which it has its adapter.}

@@ -65,7 +65,7 @@ class Part:
     first: int
     end: int
     finish: str | None
-    version: int
+    changes: tuple[tuple[int, float, str], ...]  # From which token on: the weights and their mark.
 
     @property
     def tokens(self) -> list[int]:
@@ -77,8 +77,24 @@ class Part:
 
     @property
     def logprobs(self) -> list[float]:
-        start = self.made.earlier
-        return [logprob_at(start + at, self.version) for at in range(self.first, self.end)]
+        ends = [start for start, _, _ in self.changes[1:]] + [self.end]
+        return [
+            logprob_at(self.made.earlier + at, weights)
+            for (start, weights, _), end in zip(self.changes, ends, strict=True)
+            for at in range(max(start, self.first), min(end, self.end))
+        ]
+
+    @property
+    def spans(self) -> list[Json]:
+        starts: dict[str, int] = {}
+        for start, _, mark in self.changes:
+            if start < max(self.end, 1):
+                starts.setdefault(mark, start)
+        ends = [*list(starts.values())[1:], self.end]
+        return [
+            {"version": mark, "start": start, "end": end}
+            for (mark, start), end in zip(starts.items(), ends, strict=True)
+        ]
 
 
 def completion_reply(part: Part, body: Json, gives_ids: bool) -> Json:
@@ -94,6 +110,8 @@ def completion_reply(part: Part, body: Json, gives_ids: bool) -> Json:
         }
     choice["token_ids"] = part.tokens if gives_ids and body.get("return_token_ids") else None
     choice["routed_experts"] = "AAEC" if body.get("return_routed_experts") else None
+    if body.get("return_weight_versions"):
+        choice["weight_versions"] = part.spans if part.finish else None
     usage = None if body.get("stream") else {"completion_tokens": part.end}
     return {"id": "cmpl-1", "object": "text_completion", "choices": [choice], "usage": usage}
 
@@ -114,11 +132,13 @@ def sglang_reply(part: Part, body: Json) -> Json:
     meta: Json = {
         "finish_reason": part.finish and {"type": part.finish},
         "completion_tokens": part.end,
-        "weight_version": str(part.version),
+        "weight_version": part.spans[-1]["version"],
         "prompt_tokens": len(body.get("input_ids", ())),
         "cached_tokens": 1,
         "spec_verify_ct": 2,
     }
+    if part.finish:
+        meta["weight_versions"] = part.spans
     if body.get("return_logprob"):
         pairs = zip(part.logprobs, part.tokens, strict=True)
         meta["input_token_logprobs"] = [[None, 1, None]]

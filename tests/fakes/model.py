@@ -40,7 +40,7 @@ def text_of(token: int) -> str:
     return {OPEN_BOX: " \\boxed{", CLOSE_BOX: "}", END_OF_TEXT: ""}[token]
 
 
-def logprob_at(position: int, version: int) -> float:
+def logprob_at(position: int, version: float) -> float:
     """With a float32's many digits, as engines write them."""
     return -(position % 7 + 1) * 0.0994718372821808 - version
 

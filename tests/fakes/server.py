@@ -1,7 +1,8 @@
 """Simulated inference engines: limited slots, a time for each token, and faults on demand.
 
 It reads a line of settings, and prints its engines' URLs. POST /control changes an engine's
-settings, and tells what it has seen.
+settings, and tells what it has seen. It also takes `mark`, the version string, and `restart`,
+after which the engine is back at once with the weights that it began with.
 """
 
 import asyncio
@@ -13,12 +14,15 @@ import resource
 import sys
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from tests.fakes import dialects
 from tests.fakes.dialects import Json, Part
 from tests.fakes.model import decode, encode_chat, generate
+from tests.fakes.weights import GARBAGE as NO_WEIGHTS
+from tests.fakes.weights import OWN_DIRECTORY, STEPS, Weights, number_in
 
 GARBAGE = [b"<html>oops</html>", b'{"choices": [{"text": "', b"{}", b"\xff\x00", b"[1, 2]", b""]
 
@@ -36,7 +40,7 @@ class Settings:
     token_seconds: float = 0
     lengths: list[int] = field(default_factory=lambda: [8, 12, 20, 40, 90])
     context: int = 1_000_000
-    version: int = 0
+    version: int = 0  # Of its weights. Setting it is a trainer's own transfer.
     owner: str | None = None  # What /v1/models says, if not the kind's own.
     is_incremental: bool = False  # SGLang's streams.
     ignores_disconnects: bool = False  # As SGLang does for some seconds.
@@ -44,6 +48,14 @@ class Settings:
     template_ending: str = ""  # What the chat template puts after the assistant's header.
     message: Json | None = None  # A chat reply's, in place of the model's.
     answers: dict[str, tuple[int, Any]] = field(default_factory=dict)  # A status and body by route.
+
+    has_weight_routes: bool = True  # vLLM without its development mode has only those for LoRA.
+    admin_key: str | None = None  # SGLang's. Empty for a server that was started without one.
+    directories: dict[str, int | None] = field(default_factory=dict)  # None for a missing one.
+    caches_prefixes: bool = False  # A prefix from other weights then shows in the logprobs.
+    busy_flushes: int = 0  # So many are refused.
+    held_step: str | None = None  # Its answer waits until this is unset.
+    restarts_after: str | None = None  # Once, after answering that step.
 
     # A status, abort, garbage, cut, hang, short_logprobs or stream_error; for so many requests,
     # that share of them, and only those whose prompt holds the text.
@@ -66,9 +78,39 @@ class Engine:
         self.templated: list[Json] = []
         self.spans: list[tuple[float, float]] = []
         self.replies: dict[tuple[Any, ...], bytes] = {}
+        self.first_version = settings.version
+        self.weights = Weights(settings.kind, settings.version, settings.model)
+        self.steps: list[str] = []
+        self.held_answers: list[Callable[[], None]] = []
+        self.connections: set[Connection] = set()
+
+    def is_busy(self) -> bool:
+        self.settings.busy_flushes -= (is_told := self.settings.busy_flushes > 0)
+        return is_told or bool(self.running)
+
+    def abort_all(self) -> None:
+        for request in [*self.queue, *self.running]:
+            request.connection.transport.abort()
+            request.end("cancelled")
+
+    def read_directory(self, path: str) -> int | None:
+        own = self.first_version if path == OWN_DIRECTORY else number_in(path)
+        return self.settings.directories.get(path, own)
+
+    def restart(self, keeps: "Connection") -> None:
+        self.abort_all()
+        for connection in self.connections - {keeps}:
+            connection.transport.abort()
+        self.weights = Weights(self.settings.kind, self.first_version, self.settings.model)
+
+    def follow_weights(self) -> None:
+        for request in self.running:
+            request.note_weights()
+        self.fill_slots()
 
     def fill_slots(self) -> None:
-        while self.queue and len(self.running) < self.settings.slots:
+        slots = 0 if self.weights.is_paused else self.settings.slots
+        while self.queue and len(self.running) < slots:
             request = self.queue.popleft()
             self.running.add(request)
             request.start()
@@ -84,8 +126,17 @@ class Engine:
         self.counts["faults"] += 1
         return settings.fault
 
-    def control(self, changes: Json) -> Json:
+    def control(self, changes: Json, connection: "Connection") -> Json:
+        restarts = changes.pop("restart", False)
+        self.weights.mark = changes.pop("mark", self.weights.mark)
+        self.weights.number = changes.get("version", self.weights.number)
+        self.weights.name = changes.get("model", self.weights.name)
         self.settings = dataclasses.replace(self.settings, **changes)
+        if restarts:
+            self.restart(connection)
+        self.follow_weights()
+        while self.held_answers and not self.settings.held_step:
+            self.held_answers.pop()()
         for request in [request for request in self.running if request.is_stalled]:
             request.plan_next_event()
         stalled = sum(request.is_stalled for request in self.running)
@@ -96,6 +147,12 @@ class Engine:
             "requests": self.requests,
             "templated": self.templated,
             "spans": self.spans,
+            "steps": self.steps,
+            "weights": self.weights.number,
+            "mark": self.weights.mark,
+            "adapters": self.weights.adapters,
+            "is_paused": self.weights.is_paused,
+            "is_asleep": bool(self.weights.released),
         }
 
     def answer(self, route: str, body: Json) -> Json | None:
@@ -103,11 +160,8 @@ class Engine:
         settings = self.settings
         owner = settings.owner or dialects.OWNERS.get(settings.kind, "someone")
         if route == "/v1/models" and (settings.kind != "chat" or settings.owner):
-            return {
-                "data": [
-                    {"id": settings.model, "owned_by": owner, "max_model_len": settings.context}
-                ]
-            }
+            own = {"id": self.weights.name, "owned_by": owner, "max_model_len": settings.context}
+            return {"data": [own, *(own | {"id": name} for name in self.weights.adapters)]}
         if settings.kind not in dialects.OWNERS:
             return None
         if route == "/props":
@@ -142,7 +196,11 @@ class Request:
         self.ask = ask = dialects.read_ask(route, body)
         self.made = generate(ask.ids, ask.seed, ask.most, engine.settings.lengths)
         self.fault = engine.take_fault(self.made.prompt)
-        self.version = engine.settings.version
+        self.adapter = engine.weights.adapters.get(
+            body.get("lora_path") or body.get("model", ""), 0
+        )
+        self.changes: tuple[tuple[int, float, str], ...] = ()
+        self.taint = 0.0
         self.timer: asyncio.TimerHandle | None = None
         self.sent = 0
         self.due = self.started = 0.0
@@ -158,8 +216,24 @@ class Request:
             engine.requests.append(self.seen)
             self.seen |= {"route": route, "body": body}
 
+    def note_weights(self) -> None:
+        """The tokens that have not been made yet come from the engine's present weights."""
+        weights, limit = self.engine.weights, self.engine.settings.stalls_after
+        number = (NO_WEIGHTS if weights.released else weights.number) + self.adapter + self.taint
+        if self.changes and self.changes[-1][1:] == (number, weights.mark):
+            return
+        made = self.sent
+        if self.is_stalled and not self.ask.interval:
+            made = max(0, (limit or 0) - self.made.earlier)
+        earlier = tuple(change for change in self.changes if change[0] < made)
+        self.changes = (*earlier, (made if earlier else 0, number, weights.mark))
+
     def start(self) -> None:
         self.due = self.started = time.monotonic()
+        if self.engine.settings.caches_prefixes:
+            prefix = (self.made.prompt, self.body.get("cache_salt"), self.adapter)
+            self.taint = self.engine.weights.taint(prefix)
+        self.note_weights()
         if self.ask.interval:
             self.connection.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
         if self.fault != "hang":
@@ -177,7 +251,7 @@ class Request:
     def render(self, end: int, finish: str | None) -> bytes:
         settings = self.engine.settings
         repeats = self.route == "/generate" and not settings.is_incremental
-        part = Part(self.made, 0 if repeats else self.sent, end, finish, self.version)
+        part = Part(self.made, 0 if repeats else self.sent, end, finish, self.changes)
         key = (
             self.made.tokens[0],
             self.made.tokens[-3:][0],
@@ -185,7 +259,7 @@ class Request:
             part.first,
             end,
             finish,
-            self.version,
+            self.changes,
             self.ask.interval,
         )
         if not settings.keeps_bodies and key in self.engine.replies:
@@ -253,6 +327,7 @@ class Connection(asyncio.Protocol):
         self.transport = transport
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self.engine.connections.discard(self)
         if self.request and not self.engine.settings.ignores_disconnects:
             self.request.end("cancelled")
 
@@ -282,23 +357,54 @@ class Connection(asyncio.Protocol):
             self.received = b""
             self.serve(first.split()[1], headers.get("authorization", ""), json.loads(body or "{}"))
 
-    def serve(self, route: str, credential: str, body: Json) -> None:
+    def take_step(self, step: str, query: str, credential: str, body: Json) -> None:
         engine, settings = self.engine, self.engine.settings
+        if step != "read" and settings.admin_key == "":
+            self.reply(403, b'{"error": "This endpoint requires admin API key"}')
+            return
+        if step != "read" and settings.admin_key and credential != f"Bearer {settings.admin_key}":
+            self.reply(401, b'{"error": "Unauthorized"}')
+            return
+        status, answer = engine.weights.take(step, query, body, engine)
+        engine.steps += [step] * (step != "read")
+        engine.follow_weights()
+        if step == settings.restarts_after:
+            settings.restarts_after = None
+            engine.restart(self)
+        send = functools.partial(self.reply, status, json.dumps(answer).encode())
+        if step == settings.held_step:
+            engine.held_answers.append(send)
+        else:
+            send()
+
+    def serve(self, target: str, credential: str, body: Json) -> None:
+        engine, settings = self.engine, self.engine.settings
+        route, _, query = target.partition("?")
+        step = STEPS.get(settings.kind, {}).get(route, "")
+        names = (settings.model, settings.adapter, *engine.weights.adapters)
         if route == "/control":
-            self.reply(200, json.dumps(engine.control(body)).encode())
-        elif settings.key and credential != f"Bearer {settings.key}":
+            self.reply(200, json.dumps(engine.control(body, self)).encode())
+            return
+        engine.connections.add(self)
+        if settings.key and credential != f"Bearer {settings.key}":
             self.refuse(401, f"wrong key: {credential}")
         elif route in settings.answers:
             engine.counts[route] += 1
             self.reply(settings.answers[route][0], json.dumps(settings.answers[route][1]).encode())
+        elif step and (settings.has_weight_routes or step.endswith("adapter")):
+            self.take_step(step, query, credential, body)
         elif (answer := engine.answer(route, body)) is not None:
             if settings.keeps_bodies and "messages" in body:
                 engine.templated.append(body)
             self.reply(200, json.dumps(answer).encode())
         elif route not in dialects.ROUTES[settings.kind]:
             self.reply(404, b'{"detail": "Not Found"}')
-        elif body.get("model", settings.model) not in (settings.model, settings.adapter):
+        elif body.get("model", settings.model) not in names:
             self.refuse(404, f"The model `{body['model']}` does not exist.")
+        elif body.get("lora_path", settings.model) not in names:
+            self.refuse(400, f"Got LoRA adapter that has never been loaded: {body['lora_path']}")
+        elif engine.weights.is_paused and settings.kind == "vllm":
+            self.refuse(503, "generation is paused")
         else:
             self.admit(Request(self, route, body), credential)
 

@@ -265,7 +265,7 @@ def test_samples_of_weights_that_were_rolled_back_are_made_again(engines, cluste
 @pytest.mark.parametrize(("partial", "starts"), [(False, [0, 0, 0]), (True, [0, 16, 32])])
 def test_a_call_has_every_version_that_it_spans(engines, cluster, partial, starts):
     manager = cluster.start("serve")
-    engine = engines.start(stalls_after=16)
+    engine = engines.start(stalls_after=16, has_weight_routes=False)
     job = Job(manager, sums(1, "[length=60]"), [engine], partial=partial)
     for version in (1, 2):
         tokens = 16 * version * partial

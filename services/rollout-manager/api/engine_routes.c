@@ -56,6 +56,7 @@ struct order_call {
     struct ry_engine_order order; /* It borrows from the next two. */
     json_t *body;
     json_t *job;
+    json_t *answer;
     struct ry_job_watch watch;
     struct ry_waiter waiter;
 };
@@ -66,6 +67,9 @@ static const struct order_route {
 } order_routes[] = {
     [RY_PAUSE] = {"pause", {"job", "engines", "mode"}},
     [RY_RESUME] = {"resume", {"job", "engines", "weight_version"}},
+    [RY_LOAD] = {"weights", {"job", "engines", "weight_version", "path", "lora"}},
+    [RY_SLEEP] = {"sleep", {"job", "engines"}},
+    [RY_WAKE] = {"wake", {"job", "engines"}},
 };
 
 static bool check_keys(const struct order_route *route, json_t *body, struct ry_error *error)
@@ -108,6 +112,20 @@ static bool read_scope(json_t *body, struct ry_engine_scope *scope, struct ry_er
     return true;
 }
 
+static bool read_directory(const json_t *body, struct ry_engine_order *order,
+                           struct ry_error *error)
+{
+    order->is_adapter = json_object_get(body, "lora") != NULL;
+    order->path = ry_text_at(body, order->is_adapter ? "lora" : "path");
+    if (order->version < 0)
+        return ry_fail(error, "weights need their `weight_version`");
+    if (order->is_adapter == (json_object_get(body, "path") != NULL))
+        return ry_fail(error, "give either `path` or `lora`");
+    return (*order->path && strlen(order->path) <= RY_LONGEST_WEIGHTS_PATH) ||
+           ry_fail(error, "`%s` must be a directory as the engines see it, of 1 to %d bytes",
+                   order->is_adapter ? "lora" : "path", RY_LONGEST_WEIGHTS_PATH);
+}
+
 static bool read_order(const char *name, json_t *body, struct ry_engine_order *order,
                        struct ry_error *error)
 {
@@ -124,7 +142,8 @@ static bool read_order(const char *name, json_t *body, struct ry_engine_order *o
         return ry_fail(error, "`mode` must be abort or wait");
     if (version && order->version < 0)
         return ry_fail(error, "`weight_version` must be a whole number, from 0");
-    return read_scope(body, &order->scope, error);
+    return (order->kind != RY_LOAD || read_directory(body, order, error)) &&
+           read_scope(body, &order->scope, error);
 }
 
 /* False after a refusal. */
@@ -162,6 +181,24 @@ static enum ry_code give_order(struct ry_manager *manager, struct order_call *st
     return ry_manager_order(manager, &state->order, error);
 }
 
+/* With RY_OK and no answer, the engines are still at it. */
+static enum ry_code await_engines(struct ry_manager *manager, struct order_call *state,
+                                  struct ry_error *error)
+{
+    json_t *failures = json_array();
+    enum ry_code code;
+
+    if (ry_engine_pool_is_done(manager->pool, &state->order, &state->waiter, failures, &code,
+                               error) &&
+        !code) {
+        state->answer = ry_engine_pool_json(manager->pool, state->order.scope);
+        if (json_object_set(state->answer, "failed", failures) != 0)
+            code = ry_refuse(error, RY_INTERNAL, "out of memory");
+    }
+    json_decref(failures);
+    return code;
+}
+
 static bool respond_to_order(struct ry_http_call *call)
 {
     struct ry_manager *manager = call->context;
@@ -172,19 +209,24 @@ static bool respond_to_order(struct ry_http_call *call)
         return true;
     struct order_call *state = call->state;
 
-    /* The order is saved, which needs a thread. */
-    if (!state->order.stamp && !call->is_on_own_thread) {
+    if (!state->order.stamp && call->is_on_own_thread) {
+        code = give_order(manager, state, &error);
+        if (!code && !state->order.stamp)
+            return false;
+    }
+    if (!code && state->order.stamp && !state->answer)
+        code = await_engines(manager, state, &error);
+    if (code)
+        return ry_refuse_with(call, code, &error);
+    if (state->order.stamp && !state->answer)
+        return false;
+    /* The order is saved at the start, and what came of it at the end. Both need a thread. */
+    if (!call->is_on_own_thread) {
         call->may_block = true;
         return false;
     }
-    if (!state->order.stamp && !(code = give_order(manager, state, &error)) && !state->order.stamp)
-        return false;
-    if (!code &&
-        !ry_engine_pool_is_done(manager->pool, &state->order, &state->waiter, &code, &error))
-        return false;
-    return code ? ry_refuse_with(call, code, &error)
-                : ry_http_reply_json(call, 200,
-                                     ry_engine_pool_json(manager->pool, state->order.scope));
+    ry_manager_save_facts(manager);
+    return ry_http_reply_json(call, 200, json_incref(state->answer));
 }
 
 static void end_order(struct ry_http_call *call)
@@ -196,6 +238,7 @@ static void end_order(struct ry_http_call *call)
     ry_engine_pool_withdraw(manager->pool, &state->waiter);
     json_decref(state->body);
     json_decref(state->job);
+    json_decref(state->answer);
     free(state);
 }
 
@@ -210,6 +253,9 @@ void ry_engine_routes_add(struct ry_manager *manager)
         {"DELETE", "/v1/engines", .parameters = "url", .may_block = true, .respond = remove_engine},
         {"POST", "/v1/engines/pause", .name = "pause", ORDER},
         {"POST", "/v1/engines/resume", .name = "resume", ORDER},
+        {"POST", "/v1/engines/weights", .name = "weights", ORDER},
+        {"POST", "/v1/engines/sleep", .name = "sleep", ORDER},
+        {"POST", "/v1/engines/wake", .name = "wake", ORDER},
         {0},
     };
 

@@ -9,6 +9,8 @@ extern const struct ry_job_api ry_rollouts_api, ry_selfplay_api;
 static const struct ry_job_api *const KINDS[] = {&ry_rollouts_api, &ry_selfplay_api};
 _Static_assert(RY_COUNT(KINDS) <= RY_MOST_JOB_KINDS, "the manager has room for each");
 
+static const double FACT_PERIOD = 0.25;
+
 enum ry_code ry_job_directory(const struct ry_served_jobs *jobs, const char *id,
                               struct ry_path *directory, struct ry_error *error)
 {
@@ -76,6 +78,7 @@ bool ry_manager_open(struct ry_manager *manager, struct ry_error *error)
 {
     struct ry_service *service = manager->service;
 
+    ry_ticker_init(&manager->fact_saver, ry_manager_save_facts, manager, FACT_PERIOD);
     pthread_mutex_init(&manager->root_lock, NULL);
     pthread_mutex_init(&manager->pool_file_lock, NULL);
     pthread_mutex_init(&manager->network_space.lock, NULL);
@@ -90,13 +93,16 @@ bool ry_manager_open(struct ry_manager *manager, struct ry_error *error)
 
     for (size_t i = 0; is_open && i < RY_COUNT(KINDS); i++)
         is_open = serve_kind(manager, KINDS[i], error);
-    return is_open;
+    return is_open && ry_ticker_start(&manager->fact_saver, error);
 }
 
 void ry_manager_close(struct ry_manager *manager)
 {
     struct ry_error ignored;
 
+    ry_ticker_stop(&manager->fact_saver);
+    if (manager->saved_pool)
+        ry_manager_save_facts(manager);
     while (manager->kind_count)
         ry_job_table_free(manager->kinds[--manager->kind_count].table);
     ry_engine_pool_stop(manager->pool);

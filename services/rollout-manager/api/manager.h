@@ -45,6 +45,8 @@ struct ry_manager {
     pthread_mutex_t pool_file_lock; /* So that changes to the pool are saved in order. */
     json_t *saved_engines;          /* By URL: those that callers added, and that need no key. */
     json_t *saved_pool;             /* What the file holds; NULL before the first save. */
+    _Atomic uint64_t saved_fact_changes;
+    struct ry_ticker fact_saver;
 };
 
 /* The caller sets the first two members, with the score routes open. Jobs that were running go on.
@@ -80,6 +82,10 @@ enum ry_code ry_manager_remove_engine(struct ry_manager *manager, const char *ur
 /* An order that names neither a job nor engines needs every rollout job to have been read. */
 enum ry_code ry_manager_order(struct ry_manager *manager, struct ry_engine_order *order,
                               struct ry_error *error);
+
+/* Saves what the pool has learnt of its engines. If that fails a later call makes up for it; a
+ * manager that restarts before then checks its engines again. */
+void ry_manager_save_facts(void *manager);
 
 /* For pool_file.c. */
 bool ry_manager_load_pool(struct ry_manager *manager, struct ry_error *error);

@@ -119,10 +119,7 @@ static enum ry_code admit(struct change *change, const struct ry_engine_spec *sp
     if (present == RY_MOST_ENGINES)
         return ry_refuse(error, RY_FAILED_PRECONDITION, "the pool has %d engines already",
                          RY_MOST_ENGINES);
-    return ry_targets_admit(change->targets, spec->url, with_job,
-                            ry_engine_pool_used_weights(change->manager->pool), error)
-               ? RY_OK
-               : RY_INTERNAL;
+    return ry_targets_admit(change->targets, spec->url, with_job, error) ? RY_OK : RY_INTERNAL;
 }
 
 static bool is_present(const struct change *change, const char *url)
@@ -197,6 +194,20 @@ enum ry_code ry_manager_order(struct ry_manager *manager, struct ry_engine_order
     if (!code)
         code = ry_targets_apply(change.targets, order, wall_clock(), error);
     return end(&change, code ? code : commit(&change, order, error));
+}
+
+void ry_manager_save_facts(void *opaque)
+{
+    struct ry_manager *manager = opaque;
+    uint64_t changes = ry_engine_pool_fact_changes(manager->pool);
+    struct change change;
+    struct ry_error ignored;
+
+    if (changes == manager->saved_fact_changes || !manager->service->settings.data)
+        return;
+    if (begin(&change, manager, &ignored) == RY_OK && save(&change, &ignored))
+        manager->saved_fact_changes = changes;
+    end(&change, RY_OK);
 }
 
 /* Version 1 had one pause and one weight version, which no engine was checked for. */

@@ -7,7 +7,8 @@
  * again, or first rests for a back-off. A call that ends early leaves the sample with the tokens
  * from which it can be continued, if the client keeps partial samples.
  *
- * Whenever the weights change under a call, its sample begins a new segment.
+ * Whenever the weights change under a call, its sample begins a new segment. Where the engine has a
+ * mark, its replies must bear that, and its own spans replace those segments.
  *
  * The public functions are at the end. All others need the pool's lock. */
 
@@ -86,6 +87,8 @@ struct ry_engine_call {
     struct ry_exchange exchange;
     struct ry_reply reply;
     uint64_t id;
+    size_t earlier_segments; /* The size of the sample's, before this call. */
+    bool is_confirmed;       /* Its tokens need no further proof of their weights. */
     bool is_finished;
     double started;
     double heard_at;
@@ -128,9 +131,10 @@ static void enqueue(struct ry_inference_client *client, struct ry_shared_prompt 
 static void keep_tokens(struct ry_engine_call *call)
 {
     struct ry_sample *sample = &call->request->sample;
+    bool is_confirmed = call->is_confirmed || call->engine->updater.confirmed_at >= call->started;
 
     if (!call->is_finished) {
-        ry_generation_rewind(&sample->generation, call->client->config.keeps_partial
+        ry_generation_rewind(&sample->generation, call->client->config.keeps_partial && is_confirmed
                                                       ? call->reply.safe
                                                       : call->reply.start);
         ry_sample_trim_segments(sample);
@@ -441,6 +445,30 @@ static void begin_segment(struct ry_engine_call *call)
                                               .is_trainable = true});
 }
 
+/* The engine's spans replace the segments that this call has begun. */
+static bool take_spans(struct ry_engine_call *call, struct ry_json_value spans, size_t tokens)
+{
+    struct ry_sample *sample = &call->request->sample;
+
+    sample->segments.size = call->earlier_segments;
+    return ry_marks_label(&call->engine->updater.marks, spans, call->started,
+                          call->reply.start.id_count, tokens, sample);
+}
+
+static bool check_weights(struct ry_reply *reply, const struct ry_reply_piece *piece, size_t tokens)
+{
+    struct ry_engine_call *call = RY_OWNER(reply, struct ry_engine_call, reply);
+    const struct ry_marks *marks = &call->engine->updater.marks;
+
+    if (!*marks->items[0].text)
+        return true;
+    if (piece->spans.text.size && *piece->generation.finish_reason)
+        return call->is_confirmed = take_spans(call, piece->spans, tokens);
+    if (piece->version.text.size)
+        return call->is_confirmed = ry_marks_version(marks, piece->version, call->started) >= 0;
+    return true;
+}
+
 static void record_success(struct ry_engine_call *call, double now)
 {
     struct ry_inference_client *client = call->client;
@@ -538,6 +566,13 @@ static void end_generation_exchange(struct ry_exchange *exchange)
         problem = call->reply.problem;
         ry_engine_blank_key(call->engine, problem.message, strlen(problem.message));
     }
+    /* An engine that has restarted no longer knows the adapter. */
+    if (outcome && ry_engine_adapter(call->engine) &&
+        strstr(problem.message, ry_engine_adapter(call->engine))) {
+        call->engine->heard_at = ry_now();
+        ry_updater_doubt(call->engine, true);
+        outcome = RY_BROKEN;
+    }
     /* A chat server is not at fault for lacking the route that raw text and token ids need. */
     if (outcome == RY_ROUTE_ABSENT &&
         call->reply.dialect == call->engine->dialect->without_messages)
@@ -590,6 +625,14 @@ static void send_generation(struct ry_engine_call *call, const struct ry_dialect
     body.seed = ry_sample_seed(config->seed, request->ordinal, generation->token_ids.count);
     body.id = call->id = ++call->engine->last_request_id;
     body.is_streamed = dialect->is_token_exact && config->keeps_partial && !request->avoids_stream;
+    if (!json_object_get(config->sampling->extra, "cache_salt"))
+        body.salt = call->engine->target->weights.stamp;
+    body.adapter = ry_engine_adapter(call->engine);
+    body.wants_versions = dialect->weights && *call->engine->own->facts.mark != '\0';
+    call->is_confirmed = !body.wants_versions;
+    if (body.wants_versions && body.is_streamed && !dialect->weights->streams_version)
+        call->engine->updater.unconfirmed_at = call->started;
+    call->earlier_segments = request->sample.segments.size;
     call->reply = (struct ry_reply){.dialect = dialect,
                                     .max_tokens = body.max_tokens,
                                     .wants_logprobs = config->sampling->wants_logprobs,
@@ -597,7 +640,8 @@ static void send_generation(struct ry_engine_call *call, const struct ry_dialect
                                     .generation = generation,
                                     .start = ry_generation_mark(generation),
                                     .safe = ry_generation_mark(generation),
-                                    .scratch = &call->client->pool->scratch};
+                                    .scratch = &call->client->pool->scratch,
+                                    .checks_weights = check_weights};
     call->exchange.largest_reply = REPLY_BYTES + REPLY_BYTES_A_TOKEN * config->max_tokens;
     call->exchange.on_data = body.is_streamed ? read_events : NULL;
     call->exchange.on_end = end_generation_exchange;
@@ -636,8 +680,7 @@ static void start_generating(struct ry_inference_client *client,
         return;
     request->call->request = request;
     engine->breaker.in_flight++;
-    if (engine->target->weights.stamp > client->pool->used_weights)
-        client->pool->used_weights = engine->target->weights.stamp;
+    ry_engine_pool_note_use(client->pool, engine);
     client->load.in_flight++;
     send_generation(request->call, dialect);
 }
@@ -768,7 +811,7 @@ void ry_client_end_turn(struct ry_client_load *load, bool is_tick, double now)
 
     /* The patience runs only while requests wait, and all of the client's engines are idle. */
     if (is_tick && client->waiting && !load->in_flight && !client->choice.are_busy &&
-        !client->choice.is_paused && !load->report.is_held) {
+        !client->choice.is_paused && !client->choice.update && !load->report.is_held) {
         client->starved_seconds += fmin(NOTABLE_WAIT, now - client->ticked_at);
         if (client->starved_seconds >= explain_starvation(client, &message))
             fail_client(client, message.message);
@@ -924,17 +967,22 @@ static void describe_obstacle(struct ry_inference_client *client, struct ry_erro
     const char *limit = ry_engine_pool_limit(client->pool);
 
     *obstacle->message = '\0';
+    refresh_choice(client, ry_now());
     if (client->has_failed) {
         *obstacle = client->problem;
     } else if (client->choice.is_paused) {
         ry_fail(obstacle, "the engines are paused");
+    } else if (client->choice.update) {
+        ry_fail(obstacle, "%s", client->choice.update);
     } else if (client->load.in_flight && client->call_seconds == 0 && !client->tokens &&
                ry_now() - client->choice.opened_at > NOTABLE_SILENCE) {
         ry_fail(obstacle, "no sample has come back yet");
     } else if (!client->load.in_flight && client->waiting &&
                client->starved_seconds >= NOTABLE_WAIT) {
-        refresh_choice(client, ry_now());
         explain_starvation(client, obstacle);
+    } else if (client->choice.lacking) {
+        ry_fail(obstacle, "%s lacks its weights: %s", client->choice.lacking->spec.url,
+                client->choice.lacking->updater.sync.problem.message);
     } else if (limit) {
         ry_fail(obstacle, "%s", limit);
     }

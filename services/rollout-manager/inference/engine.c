@@ -4,6 +4,7 @@
 #include "common/base/list.h"
 #include "common/base/random.h"
 #include "common/http/curl.h"
+#include "common/json/json_dump.h"
 #include "common/json/json_read.h"
 
 #include <math.h>
@@ -15,7 +16,7 @@ enum {
     USUAL_LIMIT = 64,
     BATCHING_LIMIT = 256,
     LARGEST_PROBE_REPLY = 16 * 1024 * 1024,
-    LONGEST_ROUTE = 32
+    LONGEST_ROUTE = 64
 };
 
 /* Seconds between probes. */
@@ -152,6 +153,8 @@ void ry_engine_record(struct ry_engine *engine, const struct ry_dialect *dialect
     bool was_open = engine->breaker.state == RY_BREAKER_PASSING;
     double now = ry_now();
 
+    if (outcome == RY_UNREACHABLE || outcome == RY_BROKEN)
+        ry_updater_doubt(engine, outcome == RY_UNREACHABLE && !*engine->own->facts.mark);
     if (outcome != RY_UNREACHABLE && outcome != RY_TIMED_OUT)
         engine->heard_at = now;
     if (outcome == RY_ROUTE_ABSENT && falls_back(engine, dialect))
@@ -224,6 +227,24 @@ static bool set_dialect(struct ry_engine *engine, const struct ry_dialect *found
     return true;
 }
 
+/* Weights that were loaded from a directory are still the same model. */
+static void name_model(struct ry_engine *engine)
+{
+    struct ry_engine_facts *facts = &engine->own->facts;
+    const struct ry_weight_routes *routes = ry_weight_routes_of(facts);
+    const struct ry_weights *weights = &engine->target->weights;
+    bool is_path = routes && routes->name_follows_path &&
+                   (*facts->mark || (*weights->path && strcmp(engine->listed, weights->path) == 0));
+    const char *name = !is_path          ? engine->listed
+                       : *facts->model   ? facts->model
+                       : *weights->model ? weights->model
+                                         : engine->listed;
+
+    engine->has_new_model |= !engine->is_known || strcmp(name, engine->model) != 0;
+    snprintf(engine->model, sizeof engine->model, "%s", name);
+    memcpy(facts->model, engine->model, sizeof engine->model);
+}
+
 /* Sets the probe that must follow, if one must. */
 static bool learn_model(struct ry_engine *engine, const json_t *models, enum ry_probe_kind *next,
                         struct ry_error *problem)
@@ -236,7 +257,9 @@ static bool learn_model(struct ry_engine *engine, const json_t *models, enum ry_
     /* A proxy's 404, while the server behind it restarts, says nothing new. */
     if (!first && engine->is_known && (engine->has_generated || engine->dialect->is_token_exact))
         return true;
-    snprintf(engine->model, sizeof engine->model, "%.*s",
+    engine->listed_at = engine->probed_at;
+    engine->own->facts.is_router = false;
+    snprintf(engine->listed, sizeof engine->listed, "%.*s",
              RY_STR_ARG(ry_str_clip(ry_str_of(model ? model : ""), RY_LONGEST_MODEL)));
     engine->context = ry_positive_at(first, "max_model_len");
 
@@ -244,7 +267,8 @@ static bool learn_model(struct ry_engine *engine, const json_t *models, enum ry_
         if (same_text(owner, (*dialect)->owner))
             found = *dialect;
         /* Other servers may give a router's word too. */
-        if (same_text(owner, (*dialect)->router_owner) && !engine->spec.dialect) {
+        if (same_text(owner, (*dialect)->router_owner) &&
+            (!engine->spec.dialect || engine->spec.dialect == *dialect)) {
             engine->probed_dialect = *dialect;
             *next = RY_ASKS_ROUTER;
             return true;
@@ -289,6 +313,7 @@ static bool learn(struct ry_engine *engine, const json_t *answer, enum ry_probe_
     if (engine->probe_kind == RY_ASKS_ROUTER) {
         bool is_router = json_is_array(json_object_get(answer, engine->probed_dialect->router_key));
 
+        engine->own->facts.is_router = is_router;
         return set_dialect(engine, is_router ? engine->probed_dialect : &ry_chat_dialect, problem);
     }
     if (engine->probe_kind == RY_ASKS_LIMITS) {
@@ -320,6 +345,7 @@ static void end_probe(struct ry_exchange *exchange)
     if (!is_up) {
         engine->problem = problem;
         engine->is_barred = outcome == RY_BARRED;
+        ry_updater_doubt(engine, outcome == RY_UNREACHABLE && !*engine->own->facts.mark);
         shut(engine, now);
         return;
     }
@@ -330,10 +356,8 @@ static void end_probe(struct ry_exchange *exchange)
     }
     if (engine->spec.limit)
         engine->breaker.limit = engine->spec.limit;
-    if (!engine->is_known || strcmp(engine->own->facts.model, engine->model) != 0)
-        engine->target = NULL;
-    memcpy(engine->own->facts.model, engine->model, sizeof engine->model);
     engine->own->facts.dialect = engine->dialect;
+    name_model(engine);
     engine->is_known = true;
     engine->is_frozen = engine->is_barred = false;
     ry_breaker_reset(&engine->breaker, now);
@@ -346,10 +370,16 @@ void ry_engine_watch(struct ry_engine *engine, double now)
     /* A proxy that lists nothing may be waiting for the engine behind it to start. */
     bool is_guessed =
         !engine->spec.dialect && engine->dialect == &ry_chat_dialect && !*engine->model;
-    bool asks_models = is_shut || is_guessed;
+    /* SGLang generates a token for /health, which it cannot while it is being updated. */
+    bool asks_models =
+        is_shut || is_guessed || engine->is_paused || ry_updater_needs_engine(engine);
     double quiet = now - fmax(engine->probed_at, asks_models ? -INFINITY : engine->heard_at);
-    double period = engine->breaker.in_flight ? WHILE_BUSY : WHILE_IDLE;
+    double period =
+        engine->breaker.in_flight || engine->updater.exchange.curl ? WHILE_BUSY : WHILE_IDLE;
 
+    /* Without a mark, only its absence tells of a restart. */
+    if (engine->target->weights.version && !*engine->own->facts.mark)
+        period = WHILE_BUSY;
     if (is_shut || (is_guessed && !engine->has_generated))
         period = WHILE_SHUT;
 
@@ -366,6 +396,13 @@ void ry_engine_watch(struct ry_engine *engine, double now)
     }
 }
 
+const char *ry_engine_adapter(const struct ry_engine *engine)
+{
+    const char *name = engine->own->facts.adapter;
+
+    return *name && *engine->updater.sync.target.weights.adapter ? name : NULL;
+}
+
 json_t *ry_engine_json(const struct ry_engine *engine)
 {
     static const char *const states[] = {[RY_BREAKER_TRIPPED] = "down",
@@ -374,7 +411,7 @@ json_t *ry_engine_json(const struct ry_engine *engine)
     bool is_new = engine->breaker.state == RY_BREAKER_TRIPPED && !*engine->problem.message;
 
     return json_pack(
-        "{ss ss ss? so? sI sI sb sI sI sI so? sb sI}", "url", engine->spec.url, "state",
+        "{ss ss ss? so? sI sI sb sI sI sI so? sb sI ss so ss?}", "url", engine->spec.url, "state",
         is_new ? "new" : states[engine->breaker.state], "kind",
         engine->is_known ? engine->dialect->name : NULL, "model",
         *engine->model ? json_string(engine->model) : NULL, "in_flight",
@@ -382,7 +419,10 @@ json_t *ry_engine_json(const struct ry_engine *engine)
         "has_key", engine->spec.key != NULL, "samples", (json_int_t)engine->samples, "tokens",
         (json_int_t)engine->tokens, "failures", (json_int_t)engine->failures, "last_problem",
         *engine->problem.message ? json_string(engine->problem.message) : NULL, "paused",
-        engine->is_paused, "weight_version", (json_int_t)engine->target->weights.version);
+        engine->is_paused, "weight_version", (json_int_t)engine->target->weights.version, "weights",
+        ry_updater_state(engine), "weights_problem",
+        ry_message_or_null(engine->updater.sync.problem.message), "lora",
+        ry_engine_adapter(engine));
 }
 
 void ry_engine_free(struct ry_engine *engine)
@@ -390,6 +430,7 @@ void ry_engine_free(struct ry_engine *engine)
     if (!engine)
         return;
     forget_probe(engine);
+    ry_updater_stop(engine);
     ry_aborts_expire(engine, INFINITY);
     curl_slist_free_all(engine->headers);
     free((char *)engine->spec.key);

@@ -7,7 +7,7 @@
 #include "rollout-manager/inference/engine_spec.h"
 #include "rollout-manager/inference/routing.h"
 #include "rollout-manager/inference/transport.h"
-#include "rollout-manager/inference/weights/targets.h"
+#include "rollout-manager/inference/weights/updater.h"
 
 enum ry_probe_kind { RY_NO_PROBE, RY_ASKS_MODELS, RY_ASKS_ROUTER, RY_ASKS_LIMITS, RY_ASKS_HEALTH };
 
@@ -17,21 +17,27 @@ struct ry_engine {
     const struct ry_log *log;
     struct curl_slist *headers;
 
-    bool is_known; /* The next three are set. */
+    bool is_known; /* The next five are set. */
     const struct ry_dialect *dialect;
-    char model[RY_LONGEST_MODEL + 1]; /* Empty if it does not say. */
-    size_t context;                   /* Tokens; 0 if it does not say. */
-    bool has_generated;               /* In this dialect, which is then not doubted. */
+    char model[RY_LONGEST_MODEL + 1];  /* Empty if it does not say. */
+    char listed[RY_LONGEST_MODEL + 1]; /* The same, or the directory that it has loaded since. */
+    double listed_at;
+    size_t context;     /* Tokens; 0 if it does not say. */
+    bool has_generated; /* In this dialect, which is then not doubted. */
 
     /* The pool sets these. They point into its targets. */
     struct ry_target *own;          /* With what is known of this engine. */
-    const struct ry_target *target; /* What is asked of it. NULL until that is worked out again. */
+    const struct ry_target *target; /* What is asked of it. */
+    bool has_new_model;             /* So the target must be worked out again. */
+
+    struct ry_updater updater;
 
     struct ry_breaker breaker;
     size_t tokenisings; /* In flight, beside the breaker's. */
     bool was_reached;
     bool is_paused;
-    bool is_awaited; /* By a caller, until it has done what was asked. */
+    bool is_drain_awaited; /* These two by a caller. */
+    bool is_pass_awaited;
     bool is_barred;
     bool is_frozen;          /* What it holds should be taken back. */
     struct ry_error problem; /* The latest; empty for none. */
@@ -74,6 +80,9 @@ void ry_engine_record(struct ry_engine *engine, const struct ry_dialect *dialect
 
 /* A few times a second. It probes an engine that is new, shut or silent. */
 void ry_engine_watch(struct ry_engine *engine, double now);
+
+/* The name by which requests select its adapter, or NULL. */
+const char *ry_engine_adapter(const struct ry_engine *engine);
 
 /* A new reference, without the key. */
 json_t *ry_engine_json(const struct ry_engine *engine);

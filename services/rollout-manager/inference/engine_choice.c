@@ -8,6 +8,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* After a sample's model. Its weight versions say which adapters. */
+#define WITH_ADAPTER "+lora"
+
 /* How long others wait for a new engine's first answer, lest they take all of a small job. */
 static const double LONGEST_SETTLING = 2;
 static const double PATIENCE_WHEN_BARRED = 1;
@@ -24,9 +27,13 @@ static const char *source_text(const struct ry_engine_choice *choice, size_t ind
 
 static bool began_with(const struct ry_engine_choice *choice, const char *model)
 {
-    for (size_t i = 0; i < earlier_count(choice); i++)
-        if (strcmp(source_text(choice, i, "model"), model) == 0)
+    for (size_t i = 0; i < earlier_count(choice); i++) {
+        struct ry_str name = ry_str_of(source_text(choice, i, "model"));
+
+        name.size -= ry_str_ends_with(name, WITH_ADAPTER) ? strlen(WITH_ADAPTER) : 0;
+        if (ry_str_is(name, model))
             return true;
+    }
     return false;
 }
 
@@ -121,6 +128,18 @@ static bool is_behind(const struct ry_engine_choice *choice, const struct ry_eng
                        choice->config->max_staleness);
 }
 
+static void note_weights(struct ry_engine_choice *choice, const struct ry_engine *engine)
+{
+    enum ry_weights_state state = engine->updater.sync.state;
+
+    if (engine->target->is_asleep)
+        choice->update = "the engines are asleep";
+    else if (state == RY_WEIGHTS_LOADING)
+        choice->update = "the engines are loading weights";
+    else if (state == RY_WEIGHTS_MISSING && !choice->lacking)
+        choice->lacking = engine;
+}
+
 void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, double now)
 {
     const struct ry_engine_pool *pool = choice->pool;
@@ -130,6 +149,8 @@ void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, d
     refresh_model_name(choice);
     choice->has_exact = choice->are_busy = false;
     choice->slots = choice->free_slots = 0;
+    choice->update = NULL;
+    choice->lacking = NULL;
     /* A new job's engines join the pool one by one, once it has been accepted. */
     choice->is_settling = choice->are_some_missing && !earlier_count(choice) &&
                           now - choice->opened_at < LONGEST_SETTLING;
@@ -142,17 +163,22 @@ void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, d
             continue;
         choice->is_settling |= !engine->is_known && !*engine->problem.message && !has_begun &&
                                now - fmax(engine->probed_at, choice->opened_at) < LONGEST_SETTLING;
-        if (breaker->state == RY_BREAKER_TRIPPED || has_other_model(choice, engine))
+        if (has_other_model(choice, engine))
+            continue;
+        note_weights(choice, engine);
+        if (breaker->state == RY_BREAKER_TRIPPED)
             continue;
         choice->has_exact |= engine->dialect->is_token_exact;
         choice->are_busy |= breaker->in_flight > 0;
-        if (engine->is_paused || is_behind(choice, engine))
+        if (engine->is_paused || !ry_updater_is_ready(engine) || is_behind(choice, engine))
             continue;
         choice->usable[i] = breaker;
         choice->exact[i] = engine->dialect->is_token_exact ? breaker : NULL;
         choice->slots += (size_t)breaker->window;
         choice->free_slots += (size_t)fmax(0, breaker->window - (double)breaker->in_flight);
     }
+    if (choice->slots)
+        choice->update = NULL;
 }
 
 /* How long an engine that gives the client nothing is worth waiting for. */
@@ -182,6 +208,8 @@ static void explain_one(const struct ry_engine_choice *choice, const struct ry_e
     else if (has_other_model(choice, engine))
         ry_fail(reason, "%s serves \"%s\", but the job began with \"%s\"", url, engine->model,
                 source_text(choice, 0, "model"));
+    else if (engine->updater.sync.state == RY_WEIGHTS_MISSING)
+        ry_fail(reason, "%s lacks its weights: %s", url, engine->updater.sync.problem.message);
     else if (is_behind(choice, engine))
         ry_fail(reason, "%s is at weight version %" PRId64 ", and the job at %" PRId64, url,
                 engine->target->weights.version, choice->version);
@@ -223,7 +251,12 @@ void ry_engine_choice_label(struct ry_engine_choice *choice, const struct ry_eng
     bool has_own_name = !asked || (engine->dialect->takes_any_name && *engine->model);
     const char *model = has_own_name ? engine->model : asked;
     size_t count = json_array_size(choice->sources), i = 0;
+    char adapted[RY_LONGEST_MODEL + sizeof WITH_ADAPTER];
 
+    if (ry_engine_adapter(engine)) {
+        stpcpy(stpcpy(adapted, engine->model), WITH_ADAPTER);
+        model = adapted;
+    }
     while (i < count && (strcmp(source_text(choice, i, "url"), engine->spec.url) != 0 ||
                          strcmp(source_text(choice, i, "model"), model) != 0))
         i++;

@@ -16,10 +16,13 @@ struct ry_engine_choice {
     /* Under the pool's indexes. NULL for an engine that it may not use now. */
     const struct ry_breaker *usable[RY_MOST_ENGINES];
     const struct ry_breaker *exact[RY_MOST_ENGINES];
-    bool has_exact;          /* Even if it is paused. */
-    bool are_busy;           /* With anyone's requests. */
-    bool is_settling;        /* A new engine is about to answer, and should get its share. */
-    bool is_paused;          /* All in its scope are. */
+    bool has_exact;     /* Even if it is paused. */
+    bool are_busy;      /* With anyone's requests. */
+    bool is_settling;   /* A new engine is about to answer, and should get its share. */
+    bool is_paused;     /* All in its scope are. */
+    const char *update; /* Static: why none takes requests, if that is as it should be. */
+    const struct ry_engine
+        *lacking;            /* One without its weights. Valid until the lock is given back. */
     int64_t version;         /* It goes down only by a rollback. */
     int64_t present_version; /* The newest among the engines in the pool that it could use. */
     uint64_t stamp;          /* Up to which it knows of rollbacks. */

@@ -221,7 +221,7 @@ static enum ry_code add(struct ry_engine_pool *pool, const struct ry_engine_spec
     if (index != RY_NOT_FOUND)
         remove_at(pool, index);
     engine->own = own;
-    own->facts.is_present = true;
+    engine->has_new_model = own->facts.is_present = true;
     pool->engines[pool->count++] = engine;
     pool->changes++;
     ry_engine_pool_follow_targets(pool);
@@ -269,6 +269,9 @@ static void write_engine_metrics(const struct ry_engine_pool *pool, struct ry_bu
 {
     static const char *const metrics[][2] = {
         {"engine_up", "1 while an engine is given work."},
+        {"engine_has_weights", "0 while an engine loads its weights, lacks them or sleeps."},
+        {"engine_weight_version", "The version that an engine should have."},
+        {"engine_paused", "1 while an engine is paused or asleep."},
         {"engine_in_flight", "Samples that an engine holds."},
         {"engine_samples_total", "Samples that an engine has finished."},
         {"engine_tokens_total", "Tokens that an engine has generated."},
@@ -280,7 +283,12 @@ static void write_engine_metrics(const struct ry_engine_pool *pool, struct ry_bu
         for (size_t i = 0; i < pool->count; i++) {
             const struct ry_engine *engine = pool->engines[i];
             uint64_t values[] = {engine->breaker.state != RY_BREAKER_TRIPPED,
-                                 engine->breaker.in_flight, engine->samples, engine->tokens,
+                                 !ry_updater_needs_engine(engine),
+                                 (uint64_t)engine->target->weights.version,
+                                 engine->is_paused || engine->target->is_asleep,
+                                 engine->breaker.in_flight,
+                                 engine->samples,
+                                 engine->tokens,
                                  engine->failures};
 
             ry_metric_sample(out, metrics[metric][0], "engine", engine->spec.url,

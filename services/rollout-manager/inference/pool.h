@@ -42,9 +42,11 @@ void ry_engine_pool_commit(struct ry_engine_pool *pool, struct ry_targets *targe
 
 /* Whether a committed order has been carried out, or has failed; then `code` is set. If not,
  * `waiter` is woken when that may have changed, until it is withdrawn. An order that another has
- * undone is RY_ALREADY_EXISTS. */
+ * undone is RY_ALREADY_EXISTS. [{"url", "problem"}] of the engines that have failed are appended to
+ * `failures`. */
 bool ry_engine_pool_is_done(struct ry_engine_pool *pool, const struct ry_engine_order *order,
-                            struct ry_waiter *waiter, enum ry_code *code, struct ry_error *error);
+                            struct ry_waiter *waiter, json_t *failures, enum ry_code *code,
+                            struct ry_error *error);
 void ry_engine_pool_withdraw(struct ry_engine_pool *pool, struct ry_waiter *waiter);
 
 /* For a job that may have been idle. `engines` are URLs, or NULL for all, and `model` is the job's
@@ -53,8 +55,8 @@ void ry_engine_pool_withdraw(struct ry_engine_pool *pool, struct ry_waiter *wait
 struct ry_weight_history ry_engine_pool_history(struct ry_engine_pool *pool, const json_t *engines,
                                                 const char *model, uint64_t since);
 
-/* The stamp of the newest weights under which a sample has been begun. */
-uint64_t ry_engine_pool_used_weights(struct ry_engine_pool *pool);
+/* Grows whenever the pool has learnt something that is saved with the targets. */
+uint64_t ry_engine_pool_fact_changes(struct ry_engine_pool *pool);
 
 /* A new reference to {"engines", "paused", "weight_version"} for the scope, or NULL. */
 json_t *ry_engine_pool_json(struct ry_engine_pool *pool, struct ry_engine_scope scope);

@@ -23,7 +23,7 @@ struct ry_engine_pool {
 
     struct ry_targets *targets; /* Owned. */
     uint64_t followed_changes;
-    uint64_t used_weights;
+    uint64_t fact_changes;
 
     struct ry_link clients; /* Of struct ry_client_load, in the order of their turns. */
     struct ry_link waiters; /* For orders. */
@@ -50,6 +50,9 @@ void ry_engine_pool_leave(struct ry_engine_pool *pool);
 /* pool_orders.c, in each turn: the first before dispatching, and the second after it. */
 void ry_engine_pool_follow_targets(struct ry_engine_pool *pool);
 void ry_engine_pool_wake_waiters(struct ry_engine_pool *pool);
+
+/* A sample is begun at `engine`. */
+void ry_engine_pool_note_use(struct ry_engine_pool *pool, const struct ry_engine *engine);
 
 /* The engines in the scope, in the pool's order. Returns how many. */
 size_t ry_engine_pool_select(const struct ry_engine_pool *pool, struct ry_engine_scope scope,

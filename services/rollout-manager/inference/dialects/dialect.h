@@ -5,6 +5,7 @@
 
 #include "rollout-manager/inference/dialects/reply_parser.h"
 #include "rollout-manager/inference/dialects/request.h"
+#include "rollout-manager/inference/dialects/weight_routes.h"
 
 enum { RY_MOST_DIALECTS = 8 };
 
@@ -49,6 +50,8 @@ struct ry_dialect {
     const char *(*write_ending)(struct ry_buffer *out, const struct ry_engine_request *request);
     const char *template_key;
     const char *ending_key;
+
+    const struct ry_weight_routes *weights; /* NULL if it cannot load any. */
 
     const struct ry_reply_member *reply;
     bool has_gaps; /* Its stream may leave tokens out that a whole reply has. */

@@ -18,6 +18,7 @@ static const struct ry_reply_member openai_choice[] = {
     {"token_ids", .field = RY_REPLY_ID},
     {"logprobs", .inside = openai_logprobs},
     {"finish_reason", .field = RY_REPLY_FINISH},
+    {"weight_versions", .field = RY_REPLY_SPANS},
     {.key = "index"},
     {.key = "prompt_token_ids"},
     {.field = RY_REPLY_OTHER},

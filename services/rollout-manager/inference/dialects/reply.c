@@ -88,6 +88,12 @@ static void read_piece(struct ry_reply *reply, struct ry_str json)
             reply->outcome = RY_GAPPED;
         return;
     }
+    if (reply->checks_weights &&
+        !reply->checks_weights(reply, piece, earlier + news->token_ids.count)) {
+        refuse(reply, "it comes from other weights than the engine was given");
+        reply->safe = reply->start;
+        return;
+    }
     add_piece(reply, news, earlier);
 }
 

@@ -5,7 +5,7 @@
 #include "common/http/refusal.h"
 #include "rollout-manager/inference/dialects/dialect.h"
 
-/* The caller sets the members up to `scratch`, and zeroes the rest. */
+/* The caller sets the members up to `checks_weights`, and zeroes the rest. */
 struct ry_reply {
     const struct ry_dialect *dialect;
     size_t max_tokens;
@@ -15,6 +15,10 @@ struct ry_reply {
     struct ry_generation_mark start;
     struct ry_generation_mark safe; /* From `start` on, the last place where it can be continued. */
     struct ry_reply_piece *scratch; /* May be shared by all replies on a thread. */
+
+    /* Optional. Whether the right weights have made a sound piece, which ends after `tokens`. */
+    bool (*checks_weights)(struct ry_reply *reply, const struct ry_reply_piece *piece,
+                           size_t tokens);
 
     bool has_events;
     enum ry_call_outcome outcome; /* RY_GENERATED until something is wrong. */

@@ -171,6 +171,20 @@ READER(keep_unknown)
     ry_json_write_value(fields, value.text);
 }
 
+READER(read_version)
+{
+    if (value.type == RY_JSON_STRING)
+        piece->version = value;
+    keep_unknown(piece, key, value);
+}
+
+READER(read_spans)
+{
+    if (value.type == RY_JSON_ARRAY)
+        piece->spans = value;
+    keep_unknown(piece, key, value);
+}
+
 static void (*const readers[])(struct ry_reply_piece *, struct ry_json_value key,
                                struct ry_json_value value) = {
     [RY_REPLY_TEXT] = read_text,
@@ -185,6 +199,8 @@ static void (*const readers[])(struct ry_reply_piece *, struct ry_json_value key
     [RY_REPLY_MESSAGE] = read_message,
     [RY_REPLY_STATUS] = read_status,
     [RY_REPLY_ERROR] = read_error,
+    [RY_REPLY_VERSION] = read_version,
+    [RY_REPLY_SPANS] = read_spans,
     [RY_REPLY_OTHER] = keep_unknown,
 };
 
@@ -237,7 +253,7 @@ static void read_object(struct ry_reply_piece *piece, struct ry_json_cursor *cur
 
         if (taken) {
             cursor->at += taken;
-        } else if (member->key && first == '[') {
+        } else if (member->key && first == '[' && member->field != RY_REPLY_SPANS) {
             struct ry_json_items elements = ry_json_enter(cursor);
 
             while (!cursor->problem && ry_json_advance(cursor, &elements))

@@ -24,7 +24,9 @@ struct ry_reply_member {
         RY_REPLY_MESSAGE,
         RY_REPLY_STATUS,
         RY_REPLY_ERROR,
-        RY_REPLY_OTHER, /* Kept as an engine field. */
+        RY_REPLY_VERSION, /* These two are engine fields too. */
+        RY_REPLY_SPANS,   /* The whole list. */
+        RY_REPLY_OTHER,   /* Kept as an engine field. */
     } field;
     const struct ry_reply_member *inside;
 };
@@ -40,6 +42,11 @@ struct ry_reply_piece {
     double failure_status;        /* What an error inside a 200 says its status is; 0 if nothing. */
     struct ry_json_value message; /* An error's. It borrows from the reply. */
     const char *problem;          /* Static. */
+
+    /* The engine's version string, and its list of spans. They borrow, and have no text if absent.
+     */
+    struct ry_json_value version;
+    struct ry_json_value spans;
 };
 
 /* False, with `problem` set, if the JSON is not what `table` describes. */

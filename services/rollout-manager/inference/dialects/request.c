@@ -4,6 +4,8 @@
 #include "common/json/json_write.h"
 #include "rollout-manager/inference/dialects/dialect.h"
 
+#include <inttypes.h>
+
 /* Enough for the assistant's header, a thinking mark, and a few words after it. */
 enum { ENDING_TOKENS = 24 };
 
@@ -155,6 +157,14 @@ void ry_begin_with_last_ids(struct ry_buffer *out, const struct ry_engine_reques
         start--;
     ry_begin_with_ids(out, "tokens",
                       &(struct ry_engine_request){.prompt_ids = ry_str_from(ids, start)});
+}
+
+void ry_put_salt(struct ry_buffer *out, const struct ry_engine_request *request)
+{
+    if (!request->salt)
+        return;
+    ry_json_key(out, "cache_salt");
+    ry_buffer_format(out, "\"rollyard-%" PRIx64 "\"", request->salt);
 }
 
 void ry_put_model(struct ry_buffer *out, const struct ry_engine_request *request)

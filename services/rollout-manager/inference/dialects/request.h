@@ -57,6 +57,11 @@ struct ry_engine_request {
     uint32_t seed;
     uint64_t id; /* By which it can be aborted. */
     bool is_streamed;
+
+    /* For a dialect with routes for weights. */
+    uint64_t salt;       /* Keeps other weights' prefixes out of its cache hits; 0 for none. */
+    const char *adapter; /* Its name, or NULL. */
+    bool wants_versions;
 };
 
 /* For dialects. The first takes `members`, and both are false when out of memory. */
@@ -68,6 +73,7 @@ void ry_begin_with_ids(struct ry_buffer *out, const char *key,
                        const struct ry_engine_request *request);
 void ry_begin_with_last_ids(struct ry_buffer *out, const struct ry_engine_request *request);
 
+void ry_put_salt(struct ry_buffer *out, const struct ry_engine_request *request);
 void ry_put_model(struct ry_buffer *out, const struct ry_engine_request *request);
 void ry_put_tools(struct ry_buffer *out, const struct ry_engine_request *request);
 

@@ -13,6 +13,8 @@ static const struct ry_reply_member sglang_meta[] = {
     {"output_token_logprobs", .field = RY_REPLY_TRIPLE},
     {"finish_reason", .inside = sglang_finish},
     {"completion_tokens", .field = RY_REPLY_COUNT},
+    {"weight_version", .field = RY_REPLY_VERSION},
+    {"weight_versions", .field = RY_REPLY_SPANS},
     {.key = "input_token_logprobs"},
     {.field = RY_REPLY_OTHER},
 };
@@ -61,6 +63,9 @@ static const char *write_generation(struct ry_buffer *out, const struct ry_engin
     ry_buffer_append(out, ry_buffer_text(&request->parts->sampling));
     ry_buffer_append_char(out, '}');
     put_id(out, request->id);
+    ry_put_salt(out, request);
+    if (request->adapter)
+        ry_json_put_text(out, "lora_path", request->adapter);
     ry_end_generation_request(out, request);
     return "/generate";
 }
@@ -82,6 +87,33 @@ static const char *write_ending(struct ry_buffer *out, const struct ry_engine_re
     return "/detokenize";
 }
 
+static const struct ry_weight_routes weight_routes = {
+    .steps =
+        {
+            [RY_STEP_READ] = {"/model_info"},
+            [RY_STEP_SLEEP] = {"/release_memory_occupation", "{}"},
+            [RY_STEP_WAKE_WEIGHTS] = {"/resume_memory_occupation", "{\"tags\": [\"weights\"]}"},
+            [RY_STEP_PAUSE] = {"/pause_generation", "{\"mode\": \"abort\"}"},
+            [RY_STEP_MARK] = {"/update_weight_version",
+                              "{\"new_version\": $name, \"abort_all_requests\": false}"},
+            [RY_STEP_LOAD] = {"/update_weights_from_disk",
+                              "{\"model_path\": $path, \"flush_cache\": false}"},
+            [RY_STEP_WAKE] = {"/resume_memory_occupation", "{}"},
+            [RY_STEP_UNLOAD_ADAPTER] = {"/unload_lora_adapter", "{\"lora_name\": $name}"},
+            [RY_STEP_LOAD_ADAPTER] = {"/load_lora_adapter",
+                                      "{\"lora_name\": $name, \"lora_path\": $path}"},
+            [RY_STEP_FLUSH] = {"/flush_cache", "{}"},
+            [RY_STEP_CONTINUE] = {"/continue_generation", "{}"},
+            [RY_STEP_VERIFY] = {"/model_info"},
+        },
+    .weights_hint = "start SGLang with --admin-api-key, and add the engine with that key",
+    .adapter_hint =
+        "start SGLang with --enable-lora and --admin-api-key, and add the engine with that key",
+    .streams_version = true,
+    .sleep_drops_weights = true,
+    .name_follows_path = true,
+};
+
 const struct ry_dialect ry_sglang_dialect = {
     .name = "sglang",
     .logprobs_kind = "processed",
@@ -98,6 +130,7 @@ const struct ry_dialect ry_sglang_dialect = {
     .write_tokenize = ry_write_tokenize,
     .write_ending = write_ending,
     .ending_key = "text",
+    .weights = &weight_routes,
     .reply = sglang_reply,
     .mend_piece = mend_piece,
 };

@@ -1,5 +1,7 @@
 #include "rollout-manager/inference/weights/orders.h"
 
+#include "rollout-manager/inference/weights/sync.h"
+
 #include <stdio.h>
 
 static uint64_t next_stamp(struct ry_targets *targets, uint64_t now)
@@ -43,13 +45,26 @@ static const char *directory_of(const struct ry_weights *weights)
     return *weights->adapter ? weights->adapter : weights->path;
 }
 
-/* A `resume` that states the version again keeps the directory, unless another job says it. */
-static bool repeats(const struct ry_engine_order *order, const struct ry_weights *weights)
+/* The engines in the pool that an order is for. */
+struct survey {
+    size_t present;
+    size_t failed;                  /* They were given their weights, and have never had them. */
+    const struct ry_target *known;  /* One that has said its model. */
+    const struct ry_target *other;  /* One with another model. */
+    const struct ry_target *unable; /* One without routes for weights. */
+    const struct ry_target *asleep;
+};
+
+/* A `resume` that states the version again keeps the directory, unless another job says it or no
+ * engine could load that. */
+static bool repeats(const struct ry_engine_order *order, const struct ry_weights *weights,
+                    const struct survey *survey)
 {
     if (!weights->stamp || order->version != weights->version)
         return false;
     if (order->kind == RY_RESUME)
-        return !order->scope.job || !*weights->job || strcmp(order->scope.job, weights->job) == 0;
+        return (!survey->present || survey->failed < survey->present) &&
+               (!order->scope.job || !*weights->job || strcmp(order->scope.job, weights->job) == 0);
     return order->is_adapter == (*weights->adapter != '\0') &&
            strcmp(order->path, directory_of(weights)) == 0;
 }
@@ -71,13 +86,6 @@ static struct ry_weights weights_of(const struct ry_engine_order *order,
     return weights;
 }
 
-/* The engines in the pool that an order is for. */
-struct survey {
-    size_t present;
-    const struct ry_target *known; /* One that has said its model. */
-    const struct ry_target *other; /* One with another model. */
-};
-
 static void change(struct ry_target *target, const struct ry_engine_order *order,
                    const struct survey *survey)
 {
@@ -94,7 +102,7 @@ static void change(struct ry_target *target, const struct ry_engine_order *order
         return;
     if (order->version < target->weights.version)
         add_rollback(target, (struct ry_rollback){order->stamp, order->version});
-    if (!repeats(order, &target->weights))
+    if (!repeats(order, &target->weights, survey))
         target->weights =
             weights_of(order, &target->weights,
                        survey->known && !survey->other ? survey->known->facts.model : "");
@@ -114,7 +122,15 @@ static struct survey take_survey(const struct ry_targets *targets, const bool *i
 
         if (!is_selected[i] || !target->facts.is_present)
             continue;
+        const struct ry_target *resolved = ry_targets_resolve(targets, target);
+
         survey.present++;
+        survey.failed += target->facts.holds != resolved->weights.stamp &&
+                         target->facts.answered >= target->covered_at;
+        if (target->facts.dialect && !ry_weight_routes_of(&target->facts))
+            survey.unable = target;
+        if (resolved->is_asleep)
+            survey.asleep = target;
         if (*target->facts.model && !survey.known)
             survey.known = target;
         else if (*target->facts.model &&
@@ -122,6 +138,31 @@ static struct survey take_survey(const struct ry_targets *targets, const bool *i
             survey.other = target;
     }
     return survey;
+}
+
+static bool is_possible(const struct ry_engine_order *order, const struct survey *survey,
+                        struct ry_error *error)
+{
+    bool needs_routes = order->kind == RY_LOAD || order->kind == RY_SLEEP;
+
+    if (needs_routes && !survey->present)
+        return ry_fail(error, "none of these engines is in the pool");
+    if (needs_routes && survey->unable && survey->unable->facts.is_router)
+        return ry_fail(error, "%s is SGLang's router; name its workers, which its /workers lists",
+                       survey->unable->url);
+    if (needs_routes && survey->unable)
+        return ry_fail(error,
+                       "%s is of the kind %s, and only vllm and sglang load weights and sleep; "
+                       "change its weights between pause and resume",
+                       survey->unable->url, survey->unable->facts.dialect->name);
+    if (order->kind == RY_LOAD && !order->scope.engines && survey->other)
+        return ry_fail(
+            error,
+            "the engines serve \"%s\" and \"%s\"; name a `job` or the `engines` that the "
+            "weights are for",
+            survey->known->facts.model, survey->other->facts.model);
+    return order->kind != RY_RESUME || order->version < 0 || !survey->asleep ||
+           ry_fail(error, "%s is asleep; wake it before you give it weights", survey->asleep->url);
 }
 
 static bool add_urls(struct ry_targets *targets, const json_t *urls, struct ry_error *error)
@@ -164,6 +205,8 @@ enum ry_code ry_targets_apply(struct ry_targets *targets, struct ry_engine_order
                          order->scope.model);
     struct survey survey = take_survey(targets, is_selected);
 
+    if (!is_possible(order, &survey, error))
+        return RY_FAILED_PRECONDITION;
     order->stamp = next_stamp(targets, now);
     for (size_t i = 0; i < targets->count; i++) {
         if (!is_selected[i])
@@ -175,13 +218,14 @@ enum ry_code ry_targets_apply(struct ry_targets *targets, struct ry_engine_order
                                                                                    : RY_INTERNAL;
 }
 
-bool ry_targets_admit(struct ry_targets *targets, const char *url, bool with_job, uint64_t used,
+bool ry_targets_admit(struct ry_targets *targets, const char *url, bool with_job,
                       struct ry_error *error)
 {
     const struct ry_target *whole = ry_targets_default(targets, NULL);
     struct ry_target *target = ry_targets_add(targets, url, "", error);
 
-    if (target && whole->weights.stamp > used && (whole->is_open || with_job) &&
+    if (target && whole->weights.stamp > whole->facts.holds &&
+        target->facts.holds != whole->weights.stamp && (whole->is_open || with_job) &&
         ry_targets_resolve(targets, target)->stated_at == whole->stated_at) {
         leave_default(targets, target);
         target->covered_at = whole->stated_at;

@@ -10,9 +10,8 @@ enum ry_code ry_targets_apply(struct ry_targets *targets, struct ry_engine_order
 
 /* Before an engine joins the pool. A trainer may state the version first and name its engines
  * afterwards. So a statement for the whole pool covers the engine if no sample was begun under it,
- * and it either found no engine or the engine comes `with_job`. `used` is the newest weights' stamp
- * under which a sample was begun. */
-bool ry_targets_admit(struct ry_targets *targets, const char *url, bool with_job, uint64_t used,
+ * and it either found no engine or the engine comes `with_job`. */
+bool ry_targets_admit(struct ry_targets *targets, const char *url, bool with_job,
                       struct ry_error *error);
 
 /* Engines that have joined a job's list take on its latest statement since `created`, unless they

@@ -3,6 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+bool ry_facts_are_equal(const struct ry_engine_facts *a, const struct ry_engine_facts *b)
+{
+    return strcmp(a->model, b->model) == 0 && a->holds == b->holds && a->base == b->base &&
+           a->answered == b->answered && a->is_lost == b->is_lost && a->is_empty == b->is_empty &&
+           a->is_asleep == b->is_asleep && strcmp(a->mark, b->mark) == 0 &&
+           strcmp(a->adapter, b->adapter) == 0;
+}
+
 struct ry_targets *ry_targets_new(void)
 {
     struct ry_targets *targets = calloc(1, sizeof *targets);

@@ -17,6 +17,7 @@
 enum {
     RY_LONGEST_MODEL = 512,
     RY_LONGEST_WEIGHTS_PATH = 1024,
+    RY_LONGEST_MARK = 63,
     RY_MOST_ROLLBACKS = 16,
     RY_MOST_TARGETS = 4096,
 };
@@ -36,8 +37,18 @@ struct ry_weights {
 /* What the pool has learnt of an engine. The pool's thread writes it in place. */
 struct ry_engine_facts {
     char model[RY_LONGEST_MODEL + 1]; /* Empty if it has not said. */
+    uint64_t holds;    /* The stamp of the weights that it had last. For the default of every model,
+                          the    newest under which a sample was begun. */
+    uint64_t base;     /* Their `path_stamp`; 0 if it has loaded no directory. */
+    uint64_t answered; /* The `covered_at` that has been acted on. */
+    bool is_lost;      /* It may no longer have them. */
+    bool is_empty;     /* It has none that are fit for use. */
+    bool is_asleep;
+    char mark[RY_LONGEST_MARK + 1];    /* Its version string; empty if that tells nothing. */
+    char adapter[RY_LONGEST_MARK + 1]; /* The name of the one that it was given last. */
 
-    /* These two are not saved. */
+    /* These three are not saved. */
+    bool is_router;
     bool is_present;                  /* In the pool. */
     const struct ry_dialect *dialect; /* NULL until it has answered. */
 };
@@ -93,6 +104,9 @@ struct ry_weight_history {
     uint64_t stamp;  /* Pass it as `since` next time. */
     char job[RY_LONGEST_NAME + 1]; /* That the latest statement of a version named; or empty. */
 };
+
+/* As far as they are saved. */
+bool ry_facts_are_equal(const struct ry_engine_facts *a, const struct ry_engine_facts *b);
 
 /* Both are NULL when out of memory. */
 struct ry_targets *ry_targets_new(void);

@@ -76,7 +76,7 @@ def test_the_steps_after_a_checkpoint_are_made_again(start, names_job, is_killed
     assert after["samples"]["done"] == 20
 
 
-@pytest.mark.parametrize("names_job", [False])
+@pytest.mark.parametrize("names_job", [True, False])
 def test_weights_that_go_back_and_forward_again_are_other_weights(start, names_job):
     trainer = start(names_job=names_job)
     steps = trainer.train(4)

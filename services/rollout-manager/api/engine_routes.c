@@ -3,6 +3,7 @@
 #include "rollout-manager/api/manager.h"
 #include "rollout-manager/api/requests.h"
 #include "rollout-manager/rollouts/engine_scope.h"
+#include "rollout-manager/rollouts/rollouts.h"
 
 #include <stdlib.h>
 
@@ -178,7 +179,12 @@ static enum ry_code give_order(struct ry_manager *manager, struct order_call *st
         return RY_OK;
     }
     ry_job_unwatch(jobs, &state->watch);
-    return ry_manager_order(manager, &state->order, error);
+    enum ry_code code = ry_manager_order(manager, &state->order, error);
+
+    /* A job that is named goes by each version that is stated for it, and so must see each. */
+    return code || !scope->job || state->order.version < 0
+               ? code
+               : ry_rollouts_follow_weights(jobs, scope->job, error);
 }
 
 /* With RY_OK and no answer, the engines are still at it. */

@@ -1,6 +1,7 @@
 """Requests and replies in the forms of each kind of engine, as read from their sources."""
 
 import functools
+import random
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,7 @@ ROUTES = {
 class Ask:
     ids: list[int]
     seed: int
-    most: int
+    most: int | None  # None for what the context has left.
     interval: int  # Tokens in an event; 0 for no stream.
 
 
@@ -37,7 +38,7 @@ def read_ask(route: str, body: Json) -> Ask:
         "/completion": ("seed", "n_predict"),
     }.get(route, ("seed", "max_tokens"))
     interval = sampling.get("stream_interval", 1) if body.get("stream") else 0
-    return Ask(ids, sampling[seed], sampling[most], interval)
+    return Ask(ids, sampling.get(seed, random.randrange(2**31)), sampling.get(most), interval)
 
 
 def error_body(kind: str, status: int, message: str) -> Json:
@@ -46,10 +47,22 @@ def error_body(kind: str, status: int, message: str) -> Json:
     return {"error": {"message": message, "type": "error", "code": status}}
 
 
-def overflow_message(kind: str, context: int) -> str:
+def overflow_message(kind: str, route: str, context: int, prompt: int, most: int) -> str:
     if kind == "llama.cpp":
         return f"the request exceeds the available context size ({context} tokens)"
-    return f"This model's maximum context length is {context} tokens."
+    opening = f"This model's maximum context length is {context} tokens"
+    if kind == "sglang" and route != "/generate" and most > context:
+        return f"max_completion_tokens is too large: {most}.This model supports at most {context}."
+    if kind == "sglang":
+        return (
+            f"{opening} on this server. You requested a total of {prompt + most} tokens: "
+            f"{prompt} tokens from the input messages and {most} tokens for the completion."
+        )
+    if kind == "vllm" and most > context:
+        return f"max_tokens={most} cannot be greater than max_model_len={context}."
+    if kind == "vllm":
+        return f"{opening}. Your prompt contains at least {context - most + 1} input tokens."
+    return f"{opening}."
 
 
 @functools.cache

@@ -40,6 +40,8 @@ class Settings:
     token_seconds: float = 0
     lengths: list[int] = field(default_factory=lambda: [8, 12, 20, 40, 90])
     context: int = 1_000_000
+    listed_context: int | None = None  # SGLang's may be larger than what its cache holds.
+    ignores_temperature: bool = False
     version: int = 0  # Of its weights. Setting it is a trainer's own transfer.
     owner: str | None = None  # What /v1/models says, if not the kind's own.
     is_incremental: bool = False  # SGLang's streams.
@@ -160,7 +162,8 @@ class Engine:
         settings = self.settings
         owner = settings.owner or dialects.OWNERS.get(settings.kind, "someone")
         if route == "/v1/models" and (settings.kind != "chat" or settings.owner):
-            own = {"id": self.weights.name, "owned_by": owner, "max_model_len": settings.context}
+            context = settings.listed_context or settings.context
+            own = {"id": self.weights.name, "owned_by": owner, "max_model_len": context}
             return {"data": [own, *(own | {"id": name} for name in self.weights.adapters)]}
         if settings.kind not in dialects.OWNERS:
             return None
@@ -194,7 +197,9 @@ class Request:
         self.connection, self.route, self.body = connection, route, body
         self.engine = engine = connection.engine
         self.ask = ask = dialects.read_ask(route, body)
-        self.made = generate(ask.ids, ask.seed, ask.most, engine.settings.lengths)
+        self.most = ask.most or max(1, engine.settings.context - len(ask.ids))
+        seed = 0 if engine.settings.ignores_temperature else ask.seed
+        self.made = generate(ask.ids, seed, self.most, engine.settings.lengths)
         self.fault = engine.take_fault(self.made.prompt)
         self.adapter = engine.weights.adapters.get(
             body.get("lora_path") or body.get("model", ""), 0
@@ -412,8 +417,9 @@ class Connection(asyncio.Protocol):
         settings = self.engine.settings
         if request.fault and request.fault.isdigit():
             self.refuse(int(request.fault), f"a fault, as asked {credential}".strip())
-        elif len(request.ask.ids) + request.ask.most > settings.context:
-            self.refuse(400, dialects.overflow_message(settings.kind, settings.context))
+        elif len(request.ask.ids) + request.most > settings.context:
+            sizes = request.route, settings.context, len(request.ask.ids), request.most
+            self.refuse(400, dialects.overflow_message(settings.kind, *sizes))
         else:
             self.request = request
             self.engine.queue.append(request)

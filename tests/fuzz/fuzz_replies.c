@@ -1,6 +1,8 @@
 /* Engines' replies. The first byte picks the dialect, and where a stream is split. Whatever is kept
  * must be strict JSON for jansson, with as many tokens as is claimed. */
+#include "rollout-manager/inference/dialects/overflow.h"
 #include "rollout-manager/inference/dialects/reply.h"
+#include "rollout-manager/inference/weights/marks.h"
 #include "rollout-manager/rollouts/store/record.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -37,6 +39,27 @@ static void read_as_record(struct ry_str bytes)
     ry_sample_free(&sample);
 }
 
+static bool check_spans(struct ry_reply *reply, const struct ry_reply_piece *piece, size_t tokens)
+{
+    struct ry_marks marks = {0};
+    struct ry_sample sample = {0};
+
+    (void)reply;
+    ry_marks_set(&marks, "1", 1, 0);
+    ry_marks_set(&marks, "2", 2, 0);
+    bool is_known =
+        !piece->spans.text.size || ry_marks_label(&marks, piece->spans, 0, 0, tokens, &sample);
+
+    for (size_t i = 1; i < ry_segment_count(&sample); i++)
+        require(ry_segment_at(&sample, i - 1)->first_token <
+                        ry_segment_at(&sample, i)->first_token &&
+                    ry_segment_at(&sample, i)->first_token < tokens,
+                "spans are in order, and within the tokens");
+    ry_sample_free(&sample);
+    return is_known &&
+           (!piece->version.text.size || ry_marks_version(&marks, piece->version, 0) >= 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct ry_str bytes = ry_str_from((struct ry_str){(const char *)data, size}, 1);
@@ -48,7 +71,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                              choice < 200,
                              true,
                              &kept,
-                             .scratch = &scratch};
+                             .scratch = &scratch,
+                             .checks_weights = check_spans};
     struct ry_error problem;
     size_t used = ry_reply_read_events(&reply, ry_str_slice(bytes, 0, choice));
 
@@ -68,6 +92,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 "ids and logprobs pair up");
     require(ry_reply_classify(400 + choice, bytes, &problem) != RY_GENERATED,
             "a refusal is no sample");
+    require(ry_room_after_overflow(bytes) < 1000000000, "the room has a bound");
     read_as_record(bytes);
     ry_generation_free(&kept);
     ry_reply_piece_free(&scratch);

@@ -1,7 +1,10 @@
-/* The bodies of POST /v1/rollouts and /v1/engines, up to the requests that engines would get. */
+/* The bodies of POST /v1/rollouts and /v1/engines, up to the requests that engines would get; and
+ * the targets of engines.json. */
 #include "common/json/json_scan.h"
 #include "rollout-manager/api/rollout_request.h"
 #include "rollout-manager/inference/engine_spec.h"
+#include "rollout-manager/inference/weights/orders.h"
+#include "rollout-manager/inference/weights/targets_json.h"
 #include "rollout-manager/rollouts/prompt.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -75,6 +78,25 @@ static void check_job(const struct ry_rollout_request *request)
     ry_arena_free(&arena);
 }
 
+static void check_targets(json_t *list)
+{
+    struct ry_targets *targets = ry_targets_new(), *again = ry_targets_new();
+    struct ry_engine_order order = {RY_RESUME, .version = 1};
+    struct ry_error error;
+
+    if (ry_targets_read(targets, list, &error) &&
+        ry_targets_apply(targets, &order, 1, &error) == RY_OK) {
+        json_t *saved = ry_targets_json(targets);
+
+        require(ry_targets_read(again, saved, &error) && again->count == targets->count,
+                "saved targets can be read");
+        require(ry_targets_history(again, order.scope, 0).version == 1, "they have the version");
+        json_decref(saved);
+    }
+    ry_targets_free(targets);
+    ry_targets_free(again);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct ry_rollout_request request = {0};
@@ -88,6 +110,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (ry_engine_spec_read(description, &spec, &error))
         require(ry_str_has_at(ry_str_of(spec.url), 0, "http") && !strpbrk(spec.url, "@? \r\n"),
                 "the URL is plain");
+    check_targets(description);
     ry_rollout_request_free(&request);
     json_decref(description);
     return 0;

@@ -153,6 +153,7 @@ def record_seeds() -> list[bytes]:
 def reply_seeds() -> list[bytes]:
     made = model.generate(b"1+1", 0, 8, [6])
     wishes = dict.fromkeys(["logprobs", "return_token_ids", "return_logprob", "n_probs"], 1)
+    wishes["return_weight_versions"] = 1
     routes = [
         "/v1/completions",
         "/generate",
@@ -163,13 +164,17 @@ def reply_seeds() -> list[bytes]:
     seeds = []
     for dialect, route in enumerate(routes):
         parts = [
-            dialects.Part(made, *span, 0)
+            dialects.Part(made, *span, ((0, 1, "1"), (3, 2, "2")))
             for span in [(0, 6, "stop"), (0, 2, None), (2, 6, "length")]
         ]
         whole, first, rest = (
             json.dumps(dialects.reply("vllm", route, part, wishes)) for part in parts
         )
-        error = json.dumps(dialects.error_body("vllm", 400, "context length"))
+        error = json.dumps(
+            dialects.error_body(
+                "vllm", 400, dialects.overflow_message("sglang", "/generate", 9, 3, 8)
+            )
+        )
         texts = [whole, *(f"data: {first}\n\ndata: {last}\n\n" for last in (whole, rest, error))]
         seeds += [bytes([dialect]) + text.encode() for text in texts]
     return seeds
@@ -183,6 +188,7 @@ def rollout_seeds() -> list[bytes]:
         {"prompts": prompts, "groups": 2, "partial": True, "engines": ["a:1/v1"], "model": "m"},
         {"prompts": prompts, "sampling": {"a": 1}, "extra": {"tools": []}, "columns": {"id": "a"}},
         {"url": "https://[::1]:8/x/chat/completions", "kind": "chat", "max_in_flight": 2},
+        [{}, {"url": "a", "changed_at": 9, "weight_version": 2, "rollbacks": [[9, 2]]}],
     ]
     return [json.dumps(body).encode() for body in bodies]
 

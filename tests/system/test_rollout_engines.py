@@ -149,7 +149,60 @@ def test_an_overflow_fails_only_its_own_samples(engines, rollout, kind):
         "error",
     )
     assert "the context overflows" in rows[2]["reason"]
-    assert len(engine.seen()["requests"]) == 6
+    assert len(engine.seen()["requests"]) == (8 if kind == "chat" else 6)
+
+
+@pytest.mark.parametrize("flags", [[], ["--partial"]])
+def test_a_limit_below_the_listed_one_is_learnt(engines, rollout, flags):
+    engine = engines.start(kind="sglang", context=100, listed_context=512)
+    rows = rollout.run(sums(3, "[long]"), [engine], "--max-in-flight=1", *flags)
+    assert {
+        (row["finish_reason"], len(row["prompt_token_ids"]) + row["tokens"]) for row in rows
+    } == {("length", 100)}
+    assert len(engine.seen()["requests"]) == 4
+
+
+@pytest.mark.parametrize("kind", ["vllm", "sglang", "openai"])
+@pytest.mark.parametrize("most", [90, 1024])
+def test_a_chat_gets_what_is_left_of_the_context(engines, rollout, kind, most):
+    engine = engines.start(kind=kind, context=100)
+    (row,) = rollout.run(sums(1, "[long]"), [engine], "--kind=chat", "--max-tokens", most)
+    prompt = model.encode_chat(engine.seen()["requests"][0]["body"]["messages"])
+    assert (row["finish_reason"], len(prompt) + row["tokens"]) == ("length", 100)
+
+
+def test_an_engine_that_ignores_the_temperature_is_refused(engines, rollout):
+    engine = engines.start(kind="chat", ignores_temperature=True, lengths=[60])
+    rollout.run(sums(40), [engine], "-n", 2, status=1)
+    assert "the same sample twice" in rollout.messages
+    assert f"{engine.url} ignores the temperature of 1" in rollout.messages
+
+
+@pytest.mark.parametrize(("ignores", "temperature"), [(True, 0), (False, 1)])
+def test_samples_that_may_be_the_same_are_not_refused(engines, rollout, ignores, temperature):
+    engine = engines.start(kind="chat", ignores_temperature=ignores, lengths=[60])
+    assert len(rollout.run(sums(40), [engine], "-n", 2, "--temperature", temperature)) == 80
+
+
+@pytest.mark.parametrize(
+    ("flags", "key"),
+    [
+        (["--sampling=min_token=5"], "min_token"),
+        (["--extra=priorty=1"], "priorty"),
+        (["--sampling=min_tokens=5", "--extra=reasoning_effort=low"], None),
+    ],
+)
+def test_a_key_that_vllm_would_ignore_is_refused(engines, rollout, flags, key):
+    api = {"components": {"schemas": {"CompletionRequest": {"properties": {"min_tokens": {}}}}}}
+    engine = engines.start(answers={"/openapi.json": (200, api)})
+    rollout.run(sums(1), [engine], *flags, status=1 if key else 0)
+    assert (f'knows no key "{key}"' in rollout.messages) == bool(key)
+    assert len(engine.seen()["requests"]) == (not key)
+
+
+def test_keys_that_cannot_be_checked_get_a_warning(engines, rollout):
+    rollout.run(sums(1), [engines.start()], "--sampling=min_token=5")
+    assert "ignores keys that it does not know" in rollout.messages
 
 
 def test_a_response_gets_what_is_left_of_the_context(engines, rollout):

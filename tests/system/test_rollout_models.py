@@ -86,3 +86,34 @@ def test_an_unlisted_name_does_not_choose_between_two_models(engines, rollout):
     pool = [engines.start(kind="sglang", model=name) for name in "bc"]
     assert not rollout.run(sums(2), pool, "--model", "a", status=1)
     assert f'{pool[0].url} serves "b", not "a"' in rollout.messages
+
+
+@pytest.mark.parametrize("kind", ["vllm", *TAKING_ANY_NAME])
+@pytest.mark.parametrize("flags", [[], ["--groups=2"]])
+def test_a_job_without_a_model_does_not_mix_two(engines, rollout, kind, flags):
+    pool = [engines.start(kind=kind, model=name) for name in "ab"]
+    rollout.run(sums(8), pool, *flags, status=1)
+    assert f'"a" at {pool[0].url} and "b" at {pool[1].url}' in rollout.messages
+    assert not any(engine.seen()["requests"] for engine in pool)
+
+
+def test_nor_one_after_the_other(engines, cluster):
+    first = engines.start(model="a", stalls_after=20)
+    manager = cluster.start("serve", f"--engines={first.url}")
+    job = Job(manager, sums(1, "[length=9]") + sums(1, "[length=90]", 1))
+    eventually(lambda: job.status()["samples"]["done"])
+    manager.request("DELETE", f"/v1/engines?url={first.url}")
+    manager.request("POST", "/v1/engines", {"url": engines.start(model="b").url})
+    await_hindrance(job, 'serves "b", but the job began with "a"')
+
+
+def test_a_directory_that_a_trainer_has_loaded_is_no_other_model(engines, cluster):
+    first = engines.start(kind="sglang")
+    manager = cluster.start("serve", f"--engines={first.url}")
+    job = Job(manager, sums(40), groups=8)
+    job.step(0)
+    first.request("POST", "/update_weights_from_disk", {"model_path": "/w/0"})
+    second = engines.start(kind="sglang", model="/w/0")
+    manager.request("POST", "/v1/engines", {"url": second.url})
+    eventually(lambda: manager.metric("engine_up") == 2)
+    assert len(job.step(1)) == 8

@@ -208,7 +208,7 @@ def test_a_manager_that_is_killed_finishes_the_update(engines, cluster, tmp_path
     job.manager.kill()
     job.manager = cluster.start("serve", "--data", tmp_path / "data")
     assert labels(job, 2) == {1}
-    assert engine.seen()["steps"] == steps
+    assert engine.seen()["steps"] == [*steps, "continue"]
 
 
 def test_an_update_that_another_overtakes_is_refused(engines, cluster):

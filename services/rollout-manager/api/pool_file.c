@@ -243,6 +243,7 @@ static bool restore(struct ry_manager *manager, json_t *document, struct ry_erro
         ry_targets_free(targets);
         return false;
     }
+    ry_targets_doubt_facts(targets);
     ry_engine_pool_commit(manager->pool, targets, NULL);
     json_object_foreach (engines, url, description)
         if (!ry_engine_spec_read(description, &spec, error) ||

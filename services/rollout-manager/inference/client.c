@@ -14,6 +14,7 @@
 
 #include "common/base/clock.h"
 #include "common/json/json_write.h"
+#include "rollout-manager/inference/dialects/overflow.h"
 #include "rollout-manager/inference/dialects/reply.h"
 #include "rollout-manager/inference/engine_choice.h"
 
@@ -469,6 +470,27 @@ static bool check_weights(struct ry_reply *reply, const struct ry_reply_piece *p
     return true;
 }
 
+static void check_variety(struct ry_engine_call *call)
+{
+    struct ry_engine *engine = call->engine;
+    const struct ry_sampling *sampling = call->client->config.sampling;
+    enum ry_variety_verdict verdict =
+        ry_variety_judge(&engine->variety, &call->prompt->first, call->reply.generation, sampling);
+    struct ry_error problem;
+
+    if (verdict == RY_FIRST_REPEAT)
+        RY_LOG(engine->log, RY_WARNING,
+               "an engine gave a prompt the same sample twice, so it may ignore the temperature",
+               ry_log_text("engine", engine->spec.url));
+    if (verdict != RY_NEVER_VARIES)
+        return;
+    ry_fail(&problem,
+            "%s ignores the temperature of %g: all its samples of a prompt are the same. Turn its "
+            "sampling on, or ask for temperature 0",
+            engine->spec.url, sampling->temperature);
+    fail_client(call->client, problem.message);
+}
+
 static void record_success(struct ry_engine_call *call, double now)
 {
     struct ry_inference_client *client = call->client;
@@ -477,6 +499,8 @@ static void record_success(struct ry_engine_call *call, double now)
 
     call->is_finished = true;
     call->engine->samples++;
+    if (!call->reply.dialect->is_token_exact)
+        check_variety(call);
     client->call_seconds += now - call->started;
     /* Without a count, a token is taken to be four bytes. */
     client->call_tokens +=
@@ -552,6 +576,24 @@ static bool read_events(struct ry_exchange *exchange)
     return !call->reply.outcome && !exchange->problem;
 }
 
+/* Whether a response that is too long for the context can be asked for again, shorter. */
+static bool shorten(struct ry_engine_call *call, const struct ry_error *problem)
+{
+    struct ry_inference_request *request = call->request;
+    size_t room = ry_room_after_overflow(ry_str_of(problem->message));
+    size_t earlier = call->reply.start.id_count;
+
+    if (request->takes_the_rest)
+        return false;
+    if (!room || room >= call->reply.max_tokens)
+        return request->takes_the_rest = call->reply.dialect->without_messages != NULL;
+    request->room = earlier + room;
+    if (call->reply.dialect->is_token_exact)
+        call->engine->learnt_context =
+            ry_number_list_count(ry_buffer_text(call->prompt->token_ids)) + request->room + 1;
+    return true;
+}
+
 static void end_generation_exchange(struct ry_exchange *exchange)
 {
     struct ry_engine_call *call = RY_OWNER(exchange, struct ry_engine_call, exchange);
@@ -565,6 +607,12 @@ static void end_generation_exchange(struct ry_exchange *exchange)
         outcome = call->reply.outcome;
         problem = call->reply.problem;
         ry_engine_blank_key(call->engine, problem.message, strlen(problem.message));
+    }
+    if (outcome == RY_REJECTED && ry_exceeds_model_length(ry_str_of(problem.message)))
+        outcome = RY_OVERFLOWED;
+    if (outcome == RY_OVERFLOWED && shorten(call, &problem)) {
+        wait_again(call->client, call->request);
+        return;
     }
     /* An engine that has restarted no longer knows the adapter. */
     if (outcome && ry_engine_adapter(call->engine) &&
@@ -602,15 +650,18 @@ static size_t token_budget(size_t max_tokens, struct ry_inference_request *reque
 {
     struct ry_shared_prompt *prompt = request->prompt;
     size_t earlier = request->sample.generation.token_ids.count;
+    size_t context = engine->learnt_context ? engine->learnt_context : engine->context;
+
+    max_tokens = request->room ? ry_min(max_tokens, request->room) : max_tokens;
     size_t budget = max_tokens - ry_min(earlier, max_tokens - 1);
 
-    if (!engine->dialect->is_token_exact || !engine->context)
+    if (!engine->dialect->is_token_exact || !context)
         return budget;
     if (!prompt->token_count)
         prompt->token_count = ry_number_list_count(ry_buffer_text(prompt->token_ids));
     size_t used = prompt->token_count + earlier + 1;
 
-    return ry_min(budget, engine->context > used ? engine->context - used : 1);
+    return ry_min(budget, context > used ? context - used : 1);
 }
 
 static void send_generation(struct ry_engine_call *call, const struct ry_dialect *dialect)
@@ -622,7 +673,10 @@ static void send_generation(struct ry_engine_call *call, const struct ry_dialect
 
     body.earlier_ids = ry_buffer_text(&generation->token_ids.json);
     body.max_tokens = token_budget(config->max_tokens, request, call->engine);
-    body.seed = ry_sample_seed(config->seed, request->ordinal, generation->token_ids.count);
+    body.seed =
+        config->sampling->omits_seed
+            ? -1
+            : (int64_t)ry_sample_seed(config->seed, request->ordinal, generation->token_ids.count);
     body.id = call->id = ++call->engine->last_request_id;
     body.is_streamed = dialect->is_token_exact && config->keeps_partial && !request->avoids_stream;
     if (!json_object_get(config->sampling->extra, "cache_salt"))
@@ -645,6 +699,8 @@ static void send_generation(struct ry_engine_call *call, const struct ry_dialect
     call->exchange.largest_reply = REPLY_BYTES + REPLY_BYTES_A_TOKEN * config->max_tokens;
     call->exchange.on_data = body.is_streamed ? read_events : NULL;
     call->exchange.on_end = end_generation_exchange;
+    if (request->takes_the_rest && dialect->without_messages)
+        body.max_tokens = 0;
     begin_segment(call);
     send_call(call, dialect->write_generation(&call->exchange.request, &body));
 }
@@ -692,6 +748,8 @@ static void refresh_choice(struct ry_inference_client *client, double now)
     bool had_exact = client->choice.has_exact;
 
     ry_engine_choice_refresh(&client->choice, client->load.in_flight > 0, now);
+    if (*client->choice.refusal.message && !client->has_failed)
+        fail_client(client, client->choice.refusal.message);
     if (had_exact == client->choice.has_exact)
         return;
     RY_EACH (struct ry_shared_prompt, prompt, &client->prompts, link)
@@ -844,6 +902,7 @@ void ry_client_forget_engine(struct ry_client_load *load, const struct ry_engine
     RY_EACH (struct ry_shared_prompt, prompt, &client->prompts, link) {
         prompt->home = prompt->home == engine ? NULL : prompt->home;
         prompt->failed_at = NULL;
+        prompt->first.source = NULL;
     }
     RY_EACH (struct ry_inference_request, request, &client->requests, link)
         request->avoid = NULL;

@@ -8,6 +8,7 @@
 
 #include "rollout-manager/inference/pool.h"
 #include "rollout-manager/inference/sample.h"
+#include "rollout-manager/inference/variety.h"
 
 #include <stdatomic.h>
 
@@ -63,6 +64,7 @@ struct ry_shared_prompt {
     struct ry_buffer ending;
     bool lacks_ending;
     size_t token_count;
+    struct ry_first_sample first;
     const struct ry_engine *home;
     struct ry_engine_call *call;
     const struct ry_engine *failed_at;
@@ -94,6 +96,8 @@ struct ry_inference_request {
     unsigned failures;
     unsigned rests;
     bool avoids_stream;
+    size_t room;         /* For all its tokens, as a refusal has told; 0 if none has. */
+    bool takes_the_rest; /* Of the context, which is less than `max_tokens`. */
     double rests_until;
 };
 

@@ -129,6 +129,9 @@ static void shut(struct ry_engine *engine, double now)
 
     ry_breaker_trip(&engine->breaker, now);
     engine->breaker.rests += !engine->breaker.rests;
+    engine->learnt_context = 0;
+    json_decref(engine->keys);
+    engine->keys = NULL;
     log_if_shut(engine, was_open);
 }
 
@@ -197,10 +200,14 @@ static void probe(struct ry_engine *engine, enum ry_probe_kind kind, double now)
         route = engine->probed_dialect->router_route;
     else if (kind == RY_ASKS_LIMITS)
         route = engine->dialect->limits_route;
+    else if (kind == RY_ASKS_KEYS)
+        route = "/openapi.json";
     else if (kind == RY_ASKS_HEALTH && engine->dialect->is_token_exact)
         route = "/health";
     engine->probe = (struct ry_exchange){.largest_reply = LARGEST_PROBE_REPLY, .on_end = end_probe};
     engine->probed_at = now;
+    engine->wants_listing &= kind != RY_ASKS_MODELS;
+    engine->wants_keys &= kind != RY_ASKS_KEYS;
     if (ry_engine_send(engine, &engine->probe, route))
         engine->probe_kind = kind;
 }
@@ -227,14 +234,16 @@ static bool set_dialect(struct ry_engine *engine, const struct ry_dialect *found
     return true;
 }
 
-/* Weights that were loaded from a directory are still the same model. */
+/* Weights that were loaded from a directory are still the same model. A new name is that of a load
+ * unless the engine has been away, and then its mark or its target tells. */
 static void name_model(struct ry_engine *engine)
 {
     struct ry_engine_facts *facts = &engine->own->facts;
     const struct ry_weight_routes *routes = ry_weight_routes_of(facts);
     const struct ry_weights *weights = &engine->target->weights;
     bool is_path = routes && routes->name_follows_path &&
-                   (*facts->mark || (*weights->path && strcmp(engine->listed, weights->path) == 0));
+                   (*facts->mark || engine->breaker.state != RY_BREAKER_TRIPPED ||
+                    (*weights->path && strcmp(engine->listed, weights->path) == 0));
     const char *name = !is_path          ? engine->listed
                        : *facts->model   ? facts->model
                        : *weights->model ? weights->model
@@ -305,6 +314,21 @@ static bool is_down(const struct ry_engine *engine, enum ry_call_outcome outcome
     return true;
 }
 
+static void learn_keys(struct ry_engine *engine, const json_t *api)
+{
+    const json_t *schemas = json_object_get(json_object_get(api, "components"), "schemas");
+    json_t *keys =
+        json_object_get(json_object_get(schemas, engine->dialect->request_schema), "properties");
+
+    json_decref(engine->keys);
+    engine->keys = json_object_size(keys) ? json_incref(keys) : json_null();
+    if (json_is_null(engine->keys))
+        RY_LOG(engine->log, RY_WARNING,
+               "an engine ignores keys that it does not know, and has no /openapi.json to check "
+               "those of `sampling` and `extra` by",
+               ry_log_text("engine", engine->spec.url));
+}
+
 static bool learn(struct ry_engine *engine, const json_t *answer, enum ry_probe_kind *next,
                   struct ry_error *problem)
 {
@@ -316,6 +340,8 @@ static bool learn(struct ry_engine *engine, const json_t *answer, enum ry_probe_
         engine->own->facts.is_router = is_router;
         return set_dialect(engine, is_router ? engine->probed_dialect : &ry_chat_dialect, problem);
     }
+    if (engine->probe_kind == RY_ASKS_KEYS)
+        learn_keys(engine, answer);
     if (engine->probe_kind == RY_ASKS_LIMITS) {
         struct ry_engine_limits limits = engine->dialect->read_limits(answer);
 
@@ -390,6 +416,9 @@ void ry_engine_watch(struct ry_engine *engine, double now)
         ry_fail(&engine->problem, "it has answered nothing for %g s", LONGEST_SILENCE);
         engine->is_frozen = true;
         shut(engine, now);
+    } else if (!engine->probe_kind && !is_shut &&
+               (engine->wants_listing || (engine->wants_keys && !engine->keys))) {
+        probe(engine, engine->wants_listing ? RY_ASKS_MODELS : RY_ASKS_KEYS, now);
     } else if (!engine->probe_kind && now >= engine->breaker.rests_until && quiet >= period) {
         /* What comes back at this address may be another server. */
         probe(engine, asks_models ? RY_ASKS_MODELS : RY_ASKS_HEALTH, now);
@@ -432,6 +461,7 @@ void ry_engine_free(struct ry_engine *engine)
     forget_probe(engine);
     ry_updater_stop(engine);
     ry_aborts_expire(engine, INFINITY);
+    json_decref(engine->keys);
     curl_slist_free_all(engine->headers);
     free((char *)engine->spec.key);
     free(engine);

@@ -7,9 +7,17 @@
 #include "rollout-manager/inference/engine_spec.h"
 #include "rollout-manager/inference/routing.h"
 #include "rollout-manager/inference/transport.h"
+#include "rollout-manager/inference/variety.h"
 #include "rollout-manager/inference/weights/updater.h"
 
-enum ry_probe_kind { RY_NO_PROBE, RY_ASKS_MODELS, RY_ASKS_ROUTER, RY_ASKS_LIMITS, RY_ASKS_HEALTH };
+enum ry_probe_kind {
+    RY_NO_PROBE,
+    RY_ASKS_MODELS,
+    RY_ASKS_ROUTER,
+    RY_ASKS_LIMITS,
+    RY_ASKS_KEYS,
+    RY_ASKS_HEALTH
+};
 
 struct ry_engine {
     struct ry_engine_spec spec; /* Its key is the engine's own copy. */
@@ -24,6 +32,14 @@ struct ry_engine {
     double listed_at;
     size_t context;     /* Tokens; 0 if it does not say. */
     bool has_generated; /* In this dialect, which is then not doubted. */
+
+    size_t learnt_context; /* From a refusal; 0 for none. */
+    struct ry_variety variety;
+
+    /* A client sets these two, to have it asked. */
+    bool wants_listing;
+    bool wants_keys;
+    json_t *keys; /* Owned. Those of a request, as an object; null if it does not say; or NULL. */
 
     /* The pool sets these. They point into its targets. */
     struct ry_target *own;          /* With what is known of this engine. */

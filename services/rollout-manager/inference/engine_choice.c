@@ -25,15 +25,19 @@ static const char *source_text(const struct ry_engine_choice *choice, size_t ind
     return ry_text_at(json_array_get(choice->sources, index), key);
 }
 
+static bool is_source_of(const struct ry_engine_choice *choice, size_t index, const char *model)
+{
+    struct ry_str name = ry_str_of(source_text(choice, index, "model"));
+
+    name.size -= ry_str_ends_with(name, WITH_ADAPTER) ? strlen(WITH_ADAPTER) : 0;
+    return ry_str_is(name, model);
+}
+
 static bool began_with(const struct ry_engine_choice *choice, const char *model)
 {
-    for (size_t i = 0; i < earlier_count(choice); i++) {
-        struct ry_str name = ry_str_of(source_text(choice, i, "model"));
-
-        name.size -= ry_str_ends_with(name, WITH_ADAPTER) ? strlen(WITH_ADAPTER) : 0;
-        if (ry_str_is(name, model))
+    for (size_t i = 0; i < earlier_count(choice); i++)
+        if (is_source_of(choice, i, model))
             return true;
-    }
     return false;
 }
 
@@ -71,6 +75,18 @@ static void refresh_model_name(struct ry_engine_choice *choice)
     /* An engine that joins or leaves later must not hand the work to another model. */
     if (judged == RY_NAME_LISTED || choice->model_name == RY_NAME_IN_DOUBT)
         choice->model_name = judged;
+}
+
+/* Work that goes on at an engine keeps its model there, whatever the engine calls that now. */
+static bool would_change_model(const struct ry_engine_choice *choice,
+                               const struct ry_engine *engine)
+{
+    for (size_t i = earlier_count(choice); i < json_array_size(choice->sources); i++)
+        if (is_source_of(choice, i, "") || is_source_of(choice, i, engine->model) ||
+            strcmp(source_text(choice, i, "url"), engine->spec.url) == 0)
+            return false;
+    return choice->new_sources && !choice->config->model && !choice->config->may_change_model &&
+           *engine->model && !began_with(choice, engine->model);
 }
 
 static bool has_other_model(const struct ry_engine_choice *choice, const struct ry_engine *engine)
@@ -140,6 +156,72 @@ static void note_weights(struct ry_engine_choice *choice, const struct ry_engine
         choice->lacking = engine;
 }
 
+static bool has_loadable_name(const struct ry_engine *engine)
+{
+    return engine->dialect->weights && engine->dialect->weights->name_follows_path;
+}
+
+/* An engine that is being given weights may list the old directory or the new one. */
+static bool shows_model(const struct ry_engine_choice *choice, const struct ry_engine *engine)
+{
+    if (!*engine->model || has_other_model(choice, engine) || ry_updater_needs_engine(engine))
+        return false;
+    return !has_loadable_name(engine) ||
+           (!engine->is_paused && engine->breaker.state != RY_BREAKER_TRIPPED);
+}
+
+/* Work that names no model must not mix two. Before it is refused, engines that may have loaded
+ * another directory since they were asked are asked again. */
+static void check_models(struct ry_engine_choice *choice, double now)
+{
+    struct ry_engine *pair[2] = {0};
+    bool is_sure = true;
+
+    for (size_t i = 0; !choice->config->model && i < choice->pool->count; i++) {
+        struct ry_engine *engine = choice->pool->engines[i];
+
+        if (!choice->is_named[i] || !shows_model(choice, engine))
+            continue;
+        if (!pair[0])
+            pair[0] = engine;
+        else if (strcmp(engine->model, pair[0]->model) != 0 &&
+                 strcmp(engine->listed, pair[0]->listed) != 0)
+            pair[1] = engine;
+    }
+    if (!pair[1]) {
+        choice->mixed_since = 0;
+        return;
+    }
+    choice->mixed_since = choice->mixed_since > 0 ? choice->mixed_since : now;
+    choice->is_settling = true;
+    for (size_t i = 0; i < RY_COUNT(pair); i++) {
+        bool is_stale = has_loadable_name(pair[i]) && pair[i]->listed_at < choice->mixed_since;
+
+        pair[i]->wants_listing |= is_stale && !pair[i]->probe_kind;
+        is_sure &= !is_stale;
+    }
+    if (is_sure)
+        ry_fail(&choice->refusal,
+                "the job names no `model`, and its engines serve different ones: \"%s\" at %s and "
+                "\"%s\" at %s; name the model, or only engines that serve it",
+                pair[0]->model, pair[0]->spec.url, pair[1]->model, pair[1]->spec.url);
+}
+
+/* False until the engine has said which keys it knows, if it would ignore others. */
+static bool check_keys(struct ry_engine_choice *choice, struct ry_engine *engine)
+{
+    const struct ry_sampling *sampling = choice->config->sampling;
+    const char *key = engine->dialect->request_schema && !json_is_null(engine->keys)
+                          ? ry_unknown_request_key(sampling, engine->keys)
+                          : NULL;
+
+    if (key && engine->keys)
+        ry_fail(&choice->refusal, "%s knows no key \"%.60s\", and would ignore it",
+                engine->spec.url, key);
+    engine->wants_keys |= key && !engine->keys;
+    return !key;
+}
+
 void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, double now)
 {
     const struct ry_engine_pool *pool = choice->pool;
@@ -155,7 +237,7 @@ void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, d
     choice->is_settling = choice->are_some_missing && !earlier_count(choice) &&
                           now - choice->opened_at < LONGEST_SETTLING;
     for (size_t i = 0; i < pool->count; i++) {
-        const struct ry_engine *engine = pool->engines[i];
+        struct ry_engine *engine = pool->engines[i];
         const struct ry_breaker *breaker = &engine->breaker;
 
         choice->usable[i] = choice->exact[i] = NULL;
@@ -170,7 +252,8 @@ void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, d
             continue;
         choice->has_exact |= engine->dialect->is_token_exact;
         choice->are_busy |= breaker->in_flight > 0;
-        if (engine->is_paused || !ry_updater_is_ready(engine) || is_behind(choice, engine))
+        if (engine->is_paused || !ry_updater_is_ready(engine) || is_behind(choice, engine) ||
+            would_change_model(choice, engine) || !check_keys(choice, engine))
             continue;
         choice->usable[i] = breaker;
         choice->exact[i] = engine->dialect->is_token_exact ? breaker : NULL;
@@ -179,6 +262,7 @@ void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, d
     }
     if (choice->slots)
         choice->update = NULL;
+    check_models(choice, now);
 }
 
 /* How long an engine that gives the client nothing is worth waiting for. */
@@ -205,7 +289,7 @@ static void explain_one(const struct ry_engine_choice *choice, const struct ry_e
 
     if (has_other_model(choice, engine) && model && choice->model_name != RY_NAME_ALIAS)
         ry_fail(reason, "%s serves \"%s\", not \"%s\"", url, engine->model, model);
-    else if (has_other_model(choice, engine))
+    else if (has_other_model(choice, engine) || would_change_model(choice, engine))
         ry_fail(reason, "%s serves \"%s\", but the job began with \"%s\"", url, engine->model,
                 source_text(choice, 0, "model"));
     else if (engine->updater.sync.state == RY_WEIGHTS_MISSING)

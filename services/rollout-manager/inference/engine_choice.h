@@ -29,6 +29,9 @@ struct ry_engine_choice {
     size_t slots;
     size_t free_slots;
 
+    struct ry_error refusal; /* Why the client must not go on; empty for nothing. */
+    double mixed_since;      /* 0 unless its engines seem to serve different models. */
+
     bool are_names_known; /* Clear it after the policy has changed. */
     uint64_t pool_changes;
     bool is_named[RY_MOST_ENGINES];

@@ -35,6 +35,9 @@ struct ry_dialect {
     const char *limits_route;
     struct ry_engine_limits (*read_limits)(const json_t *answer);
 
+    /* For an engine that ignores unknown keys: its request's name in its /openapi.json. */
+    const char *request_schema;
+
     /* Adds to what is the same in all of a client's requests: `body`, and `sampling`, which holds
      * the standard parameters. They are merged, unless it `nests_sampling`. */
     bool (*set_parameters)(json_t *body, json_t *sampling, bool wants_logprobs);

@@ -85,7 +85,7 @@ static const char *write_generation(struct ry_buffer *out, const struct ry_engin
 {
     ry_begin_with_ids(out, "prompt", request);
     ry_json_put_integer(out, "n_predict", (int64_t)request->max_tokens);
-    ry_json_put_integer(out, "seed", request->seed);
+    ry_put_seed(out, "seed", request);
     ry_end_generation_request(out, request);
     return "/completion";
 }

@@ -47,8 +47,9 @@ static void write_body(struct ry_buffer *out, const char *prompt_key,
 {
     ry_buffer_append_char(out, '{');
     ry_json_put_raw(out, prompt_key, request->prompt);
-    ry_json_put_integer(out, "max_tokens", (int64_t)request->max_tokens);
-    ry_json_put_integer(out, "seed", request->seed);
+    if (request->max_tokens)
+        ry_json_put_integer(out, "max_tokens", (int64_t)request->max_tokens);
+    ry_put_seed(out, "seed", request);
     ry_put_model(out, request);
     ry_put_tools(out, request);
     ry_end_generation_request(out, request);

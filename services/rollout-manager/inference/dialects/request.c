@@ -55,6 +55,25 @@ bool ry_request_owns_key(const char *key)
     return false;
 }
 
+const char *ry_unknown_request_key(const struct ry_sampling *sampling, const json_t *known)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (sampling->sampling, key, value)
+        if (!json_object_get(known, key))
+            return key;
+    json_object_foreach (sampling->extra, key, value) {
+        bool is_for_template = strcmp(key, "tools") == 0;
+
+        for (size_t i = 0; i < RY_COUNT(template_keys); i++)
+            is_for_template |= strcmp(key, template_keys[i]) == 0;
+        if (!is_for_template && !json_object_get(known, key))
+            return key;
+    }
+    return NULL;
+}
+
 /* Takes `object`, and writes each member after a comma. */
 static void write_members(struct ry_buffer *out, json_t *object)
 {
@@ -157,6 +176,12 @@ void ry_begin_with_last_ids(struct ry_buffer *out, const struct ry_engine_reques
         start--;
     ry_begin_with_ids(out, "tokens",
                       &(struct ry_engine_request){.prompt_ids = ry_str_from(ids, start)});
+}
+
+void ry_put_seed(struct ry_buffer *out, const char *key, const struct ry_engine_request *request)
+{
+    if (request->seed >= 0)
+        ry_json_put_integer(out, key, request->seed);
 }
 
 void ry_put_salt(struct ry_buffer *out, const struct ry_engine_request *request)

@@ -20,6 +20,7 @@ struct ry_sampling {
     double frequency_penalty;
     double presence_penalty;
     bool wants_logprobs;
+    bool omits_seed; /* With a seed and a filter, vLLM and SGLang use slower samplers. */
 
     /* Borrowed, and NULL for none. */
     json_t *stop;
@@ -45,6 +46,9 @@ void ry_request_parts_free(struct ry_request_parts *parts);
  */
 bool ry_request_owns_key(const char *key);
 
+/* A key of `sampling` or `extra` that would be sent, and is not one of `known`; or NULL. */
+const char *ry_unknown_request_key(const struct ry_sampling *sampling, const json_t *known);
+
 /* Everything is borrowed. */
 struct ry_engine_request {
     const struct ry_request_parts *parts;
@@ -53,9 +57,9 @@ struct ry_engine_request {
     struct ry_str tools;      /* A JSON list; empty for those of `parts`. */
     struct ry_str prompt_ids; /* These two are the insides of JSON arrays. */
     struct ry_str earlier_ids;
-    size_t max_tokens;
-    uint32_t seed;
-    uint64_t id; /* By which it can be aborted. */
+    size_t max_tokens; /* For a chat, 0 is all that the context has left. */
+    int64_t seed;      /* Negative for none. */
+    uint64_t id;       /* By which it can be aborted. */
     bool is_streamed;
 
     /* For a dialect with routes for weights. */
@@ -73,6 +77,7 @@ void ry_begin_with_ids(struct ry_buffer *out, const char *key,
                        const struct ry_engine_request *request);
 void ry_begin_with_last_ids(struct ry_buffer *out, const struct ry_engine_request *request);
 
+void ry_put_seed(struct ry_buffer *out, const char *key, const struct ry_engine_request *request);
 void ry_put_salt(struct ry_buffer *out, const struct ry_engine_request *request);
 void ry_put_model(struct ry_buffer *out, const struct ry_engine_request *request);
 void ry_put_tools(struct ry_buffer *out, const struct ry_engine_request *request);

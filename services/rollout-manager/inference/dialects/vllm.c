@@ -14,7 +14,7 @@ static const char *write_generation(struct ry_buffer *out, const struct ry_engin
 {
     ry_begin_with_ids(out, "prompt", request);
     ry_json_put_integer(out, "max_tokens", (int64_t)request->max_tokens);
-    ry_json_put_integer(out, "seed", request->seed);
+    ry_put_seed(out, "seed", request);
     if (request->is_streamed)
         ry_json_put_integer(out, "stream_interval", RY_TOKENS_AN_EVENT);
     if (request->adapter)
@@ -65,6 +65,7 @@ const struct ry_dialect ry_vllm_dialect = {
     .logprobs_kind = "raw",
     .is_token_exact = true,
     .owner = "vllm",
+    .request_schema = "CompletionRequest",
     .set_parameters = set_parameters,
     .write_generation = write_generation,
     .write_tokenize = ry_write_tokenize,

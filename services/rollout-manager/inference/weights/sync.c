@@ -49,8 +49,6 @@ static void end_pass(struct ry_sync *sync, struct ry_engine_facts *facts)
     if (sync->is_planned_to_hold && !sync->has_failed) {
         facts->holds = weights->stamp;
         facts->is_lost = facts->is_empty = false;
-        if (sync->has_loaded)
-            facts->base = weights->path_stamp;
     }
     if (sync->is_covered)
         facts->answered = sync->target.covered_at;
@@ -72,15 +70,17 @@ static void prepare_step(struct ry_sync *sync, struct ry_engine_facts *facts)
     enum ry_sync_step step = ry_sync_step(sync);
 
     sync->tries = 0;
-    sync->may_be_paused |= step == RY_STEP_PAUSE;
+    facts->may_be_paused |= step == RY_STEP_PAUSE;
     if (step == RY_STEP_MARK)
         snprintf(facts->mark, sizeof facts->mark, "%" PRId64 OUR_MARK "%" PRIx64, weights->version,
                  sync->nonce);
     if (step == RY_STEP_LOAD_ADAPTER)
         snprintf(facts->adapter, sizeof facts->adapter, "rollyard-%" PRId64 "-%" PRIx64,
                  weights->version, weights->stamp);
-    if (step == RY_STEP_LOAD)
+    if (step == RY_STEP_LOAD) {
+        facts->base = weights->path_stamp;
         facts->is_empty = true; /* A load that fails may leave half of each. */
+    }
     if (step == RY_STEP_SLEEP) {
         facts->is_asleep = true;
         facts->is_empty |= ry_weight_routes_of(facts)->sleep_drops_weights;
@@ -100,7 +100,6 @@ static void take_reading(const struct ry_sync *sync, struct ry_engine_facts *fac
         return;
     /* It has restarted, perhaps as another model. */
     facts->base = 0;
-    facts->is_empty = false;
     if (*reading->model && strcmp(reading->model, sync->target.weights.path) != 0)
         snprintf(facts->model, sizeof facts->model, "%s", reading->model);
 }
@@ -178,7 +177,10 @@ static unsigned plan_weights(struct ry_sync *sync, struct ry_engine_facts *facts
         steps |=
             STEP(LOAD) | STEP(CONTINUE) | (facts->is_asleep ? STEP(WAKE_WEIGHTS) : STEP(PAUSE));
     steps |= *weights->adapter ? STEP(LOAD_ADAPTER) : 0;
-    steps |= STEP(FLUSH) | (sync->may_be_paused ? STEP(CONTINUE) : 0);
+    steps |= STEP(FLUSH);
+    /* A new mark would hide a restart since the read, and the loss of what is under the adapter. */
+    if (*weights->path && has_base && *facts->mark)
+        return steps | STEP(VERIFY);
     *facts->mark = '\0';
     if (!*sync->path && !*weights->adapter && is_trainers_mark(reading->version))
         snprintf(facts->mark, sizeof facts->mark, "%s", reading->version);
@@ -192,7 +194,9 @@ static void plan(struct ry_sync *sync, struct ry_engine_facts *facts,
 {
     take_reading(sync, facts, reading);
     sync->steps = plan_weights(sync, facts, reading);
-    sync->steps |= facts->is_asleep && ry_weight_routes_of(facts) ? STEP(WAKE) : 0;
+    if (ry_weight_routes_of(facts))
+        sync->steps |=
+            (facts->is_asleep ? STEP(WAKE) : 0) | (facts->may_be_paused ? STEP(CONTINUE) : 0);
     if (sync->steps & (STEP(LOAD) | STEP(WAKE) | STEP(LOAD_ADAPTER) | STEP(UNLOAD_ADAPTER)))
         sync->state = RY_WEIGHTS_LOADING;
     else if (sync->steps)
@@ -207,12 +211,16 @@ void ry_sync_begin(struct ry_sync *sync, struct ry_target *own, const struct ry_
     struct ry_engine_facts *facts = &own->facts;
     bool has_routes = ry_weight_routes_of(facts) != NULL;
 
+    if (sync->state == RY_WEIGHTS_READY && sync->target.changed_at != target->changed_at)
+        sync->state = RY_WEIGHTS_UNCHECKED;
     sync->target = *target;
     sync->target.covered_at = own->covered_at;
     sync->nonce = nonce;
     sync->was_empty = facts->is_empty;
+    facts->is_empty |=
+        has_routes && facts->is_asleep && facts->dialect->weights->sleep_drops_weights;
     sync->is_covered = own->covered_at > facts->answered && !target->is_asleep;
-    sync->has_failed = sync->was_unreachable = sync->is_planned_to_hold = sync->has_loaded = false;
+    sync->has_failed = sync->was_unreachable = sync->is_planned_to_hold = false;
     if (target->is_asleep) {
         sync->state = RY_WEIGHTS_LOADING;
         sync->steps = has_routes ? STEP(SLEEP) : 0;
@@ -224,16 +232,17 @@ void ry_sync_begin(struct ry_sync *sync, struct ry_target *own, const struct ry_
     prepare_step(sync, facts);
 }
 
-/* Every request has a cache salt, so a flush that the trainer's own means have made due may fail.
- */
+/* Every request has a cache salt, so a flush may fail unless a directory was loaded. */
 static bool is_optional(const struct ry_sync *sync, enum ry_sync_step step,
                         const struct ry_sync_result *result)
 {
     if (result->outcome == RY_STEP_UNREACHABLE)
         return false;
-    return step == RY_STEP_UNLOAD_ADAPTER || (step == RY_STEP_FLUSH && !*sync->path) ||
-           (step == RY_STEP_MARK && !*sync->path && result->outcome == RY_STEP_UNAVAILABLE) ||
-           (step == RY_STEP_READ && result->outcome == RY_STEP_UNAVAILABLE);
+    if (step == RY_STEP_UNLOAD_ADAPTER || (step == RY_STEP_FLUSH && !*sync->path))
+        return true;
+    return result->outcome == RY_STEP_UNAVAILABLE &&
+           (step == RY_STEP_READ || step == RY_STEP_CONTINUE ||
+            (step == RY_STEP_MARK && !*sync->path));
 }
 
 static bool is_tried_again(struct ry_sync *sync, enum ry_sync_step step)
@@ -243,7 +252,8 @@ static bool is_tried_again(struct ry_sync *sync, enum ry_sync_step step)
     return (step == RY_STEP_READ || step == RY_STEP_VERIFY) && ++sync->tries < TRIES_TO_READ;
 }
 
-static void fail_pass(struct ry_sync *sync, const struct ry_sync_result *result)
+static void fail_pass(struct ry_sync *sync, const struct ry_engine_facts *facts,
+                      const struct ry_sync_result *result)
 {
     bool is_unreachable = result->outcome == RY_STEP_UNREACHABLE;
 
@@ -253,7 +263,7 @@ static void fail_pass(struct ry_sync *sync, const struct ry_sync_result *result)
     }
     sync->has_failed = true;
     /* It is not left paused or half awake. */
-    sync->steps &= is_unreachable ? 0 : STEP(WAKE) | (sync->may_be_paused ? STEP(CONTINUE) : 0);
+    sync->steps &= is_unreachable ? 0 : STEP(WAKE) | (facts->may_be_paused ? STEP(CONTINUE) : 0);
 }
 
 static void complete_step(struct ry_sync *sync, struct ry_engine_facts *facts,
@@ -267,14 +277,14 @@ static void complete_step(struct ry_sync *sync, struct ry_engine_facts *facts,
     }
     if (step == RY_STEP_UNLOAD_ADAPTER)
         *facts->adapter = '\0';
-    sync->has_loaded |= step == RY_STEP_LOAD;
-    sync->may_be_paused &= step != RY_STEP_CONTINUE;
+    facts->may_be_paused &= step != RY_STEP_CONTINUE;
     facts->is_asleep &= step != RY_STEP_WAKE;
     if (step == RY_STEP_VERIFY && strcmp(result->version, facts->mark) != 0)
-        fail_pass(sync, &(struct ry_sync_result){
-                            RY_STEP_FAILED, .problem = "it does not report the version that was "
-                                                       "set: it has restarted, or is a proxy for "
-                                                       "several engines"});
+        fail_pass(sync, facts,
+                  &(struct ry_sync_result){RY_STEP_FAILED,
+                                           .problem = "it does not report the version that was "
+                                                      "set: it has restarted, or is a proxy for "
+                                                      "several engines"});
 }
 
 void ry_sync_advance(struct ry_sync *sync, struct ry_engine_facts *facts,
@@ -288,13 +298,13 @@ void ry_sync_advance(struct ry_sync *sync, struct ry_engine_facts *facts,
     sync->steps &= ~(1U << step);
     /* Then the step has certainly not been taken. */
     if (result->outcome == RY_STEP_UNAVAILABLE) {
-        sync->may_be_paused &= step != RY_STEP_PAUSE;
+        facts->may_be_paused &= step != RY_STEP_PAUSE;
         facts->is_asleep &= step != RY_STEP_SLEEP;
         facts->is_empty &= step != RY_STEP_SLEEP || sync->was_empty;
     }
     if (is_done)
         complete_step(sync, facts, step, result);
     else
-        fail_pass(sync, result);
+        fail_pass(sync, facts, result);
     prepare_step(sync, facts);
 }

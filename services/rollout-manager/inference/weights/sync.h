@@ -26,9 +26,7 @@ struct ry_sync {
     uint64_t nonce;
     bool is_covered;
     bool is_planned_to_hold;
-    bool has_loaded;
     bool was_empty;
-    bool may_be_paused;
     char path[RY_LONGEST_WEIGHTS_PATH + 1]; /* For the load. */
 };
 

@@ -7,8 +7,19 @@ bool ry_facts_are_equal(const struct ry_engine_facts *a, const struct ry_engine_
 {
     return strcmp(a->model, b->model) == 0 && a->holds == b->holds && a->base == b->base &&
            a->answered == b->answered && a->is_lost == b->is_lost && a->is_empty == b->is_empty &&
-           a->is_asleep == b->is_asleep && strcmp(a->mark, b->mark) == 0 &&
-           strcmp(a->adapter, b->adapter) == 0;
+           a->is_asleep == b->is_asleep && a->may_be_paused == b->may_be_paused &&
+           strcmp(a->mark, b->mark) == 0 && strcmp(a->adapter, b->adapter) == 0;
+}
+
+void ry_targets_doubt_facts(struct ry_targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++) {
+        struct ry_target *own = targets->items[i];
+        const struct ry_target *target = ry_targets_resolve(targets, own);
+
+        own->facts.is_asleep |= *own->url && target->is_asleep;
+        own->facts.may_be_paused |= *own->url && *target->weights.path;
+    }
 }
 
 struct ry_targets *ry_targets_new(void)

@@ -39,11 +39,12 @@ struct ry_engine_facts {
     char model[RY_LONGEST_MODEL + 1]; /* Empty if it has not said. */
     uint64_t holds;    /* The stamp of the weights that it had last. For the default of every model,
                           the    newest under which a sample was begun. */
-    uint64_t base;     /* Their `path_stamp`; 0 if it has loaded no directory. */
+    uint64_t base;     /* The `path_stamp` of its last load; 0 for none. */
     uint64_t answered; /* The `covered_at` that has been acted on. */
     bool is_lost;      /* It may no longer have them. */
     bool is_empty;     /* It has none that are fit for use. */
     bool is_asleep;
+    bool may_be_paused;                /* By the manager, in the engine itself. */
     char mark[RY_LONGEST_MARK + 1];    /* Its version string; empty if that tells nothing. */
     char adapter[RY_LONGEST_MARK + 1]; /* The name of the one that it was given last. */
 
@@ -107,6 +108,9 @@ struct ry_weight_history {
 
 /* As far as they are saved. */
 bool ry_facts_are_equal(const struct ry_engine_facts *a, const struct ry_engine_facts *b);
+
+/* After a manager has started: the last one may have taken steps that it had not saved yet. */
+void ry_targets_doubt_facts(struct ry_targets *targets);
 
 /* Both are NULL when out of memory. */
 struct ry_targets *ry_targets_new(void);

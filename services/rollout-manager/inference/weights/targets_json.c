@@ -22,6 +22,7 @@ static const struct member {
     MEMBER("lost", SWITCH, facts.is_lost),
     MEMBER("empty", SWITCH, facts.is_empty),
     MEMBER("sleeps", SWITCH, facts.is_asleep),
+    MEMBER("may_be_paused", SWITCH, facts.may_be_paused),
     MEMBER("mark", TEXT, facts.mark),
     MEMBER("lora_name", TEXT, facts.adapter),
     MEMBER("changed_at", NUMBER, changed_at),

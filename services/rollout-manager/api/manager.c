@@ -74,11 +74,16 @@ static bool serve_kind(struct ry_manager *manager, const struct ry_job_api *api,
            (!data || ry_job_table_adopt(jobs->table, ry_path_in(data, api->name).text, error));
 }
 
+static void save_facts(void *manager)
+{
+    ry_manager_save_facts(manager);
+}
+
 bool ry_manager_open(struct ry_manager *manager, struct ry_error *error)
 {
     struct ry_service *service = manager->service;
 
-    ry_ticker_init(&manager->fact_saver, ry_manager_save_facts, manager, FACT_PERIOD);
+    ry_ticker_init(&manager->fact_saver, save_facts, manager, FACT_PERIOD);
     pthread_mutex_init(&manager->root_lock, NULL);
     pthread_mutex_init(&manager->pool_file_lock, NULL);
     pthread_mutex_init(&manager->network_space.lock, NULL);

@@ -85,7 +85,7 @@ enum ry_code ry_manager_order(struct ry_manager *manager, struct ry_engine_order
 
 /* Saves what the pool has learnt of its engines. If that fails a later call makes up for it; a
  * manager that restarts before then checks its engines again. */
-void ry_manager_save_facts(void *manager);
+void ry_manager_save_facts(struct ry_manager *manager);
 
 /* For pool_file.c. */
 bool ry_manager_load_pool(struct ry_manager *manager, struct ry_error *error);

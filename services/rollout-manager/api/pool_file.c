@@ -196,9 +196,8 @@ enum ry_code ry_manager_order(struct ry_manager *manager, struct ry_engine_order
     return end(&change, code ? code : commit(&change, order, error));
 }
 
-void ry_manager_save_facts(void *opaque)
+void ry_manager_save_facts(struct ry_manager *manager)
 {
-    struct ry_manager *manager = opaque;
     uint64_t changes = ry_engine_pool_fact_changes(manager->pool);
     struct change change;
     struct ry_error ignored;

@@ -25,27 +25,25 @@ struct ry_engine {
     const struct ry_log *log;
     struct curl_slist *headers;
 
-    bool is_known; /* The next five are set. */
     const struct ry_dialect *dialect;
+    size_t context;        /* Tokens; 0 if it does not say. */
+    size_t learnt_context; /* From a refusal; 0 for none. */
+    double listed_at;
     char model[RY_LONGEST_MODEL + 1];  /* Empty if it does not say. */
     char listed[RY_LONGEST_MODEL + 1]; /* The same, or the directory that it has loaded since. */
-    double listed_at;
-    size_t context;     /* Tokens; 0 if it does not say. */
-    bool has_generated; /* In this dialect, which is then not doubted. */
-
-    size_t learnt_context; /* From a refusal; 0 for none. */
-    struct ry_variety variety;
+    bool is_known;                     /* Its dialect, context and model are set. */
+    bool has_generated;                /* In this dialect, which is then not doubted. */
+    bool has_new_model;                /* So its target must be worked out again. */
 
     /* A client sets these two, to have it asked. */
     bool wants_listing;
     bool wants_keys;
     json_t *keys; /* Owned. Those of a request, as an object; null if it does not say; or NULL. */
+    struct ry_variety variety;
 
-    /* The pool sets these. They point into its targets. */
+    /* The pool sets these two. They point into its targets. */
     struct ry_target *own;          /* With what is known of this engine. */
     const struct ry_target *target; /* What is asked of it. */
-    bool has_new_model;             /* So the target must be worked out again. */
-
     struct ry_updater updater;
 
     struct ry_breaker breaker;

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import multiprocessing
 import pickle
 import select
@@ -254,7 +255,7 @@ def test_a_stream_goes_on_after_the_manager_is_killed(cluster, engines, tmp_path
 def test_training_steps(client, relay, engines):
     engine = engines.start()
     assert engine.url in [each["url"] for each in client.add_engine(engine.url)["engines"]]
-    assert client.pause_engines()["paused"]
+    assert client.pause_engines(engines=engine.url)["paused"]
     job = client.submit(sums(6), id="run1", engines=[engine.url], n=2, groups=3)
     client.cancel(job)
     for follow in (client.wait, lambda job: list(client.groups(job))):
@@ -267,14 +268,54 @@ def test_training_steps(client, relay, engines):
         waiting = Client(relay.url, token=TOKEN, timeout=0.2).groups(job, step=0)
         first = thread.submit(list, waiting)
         eventually(lambda: relay.saw("step=0") > 1 or first.done())
-        client.resume_engines(4)
-    client.resume_engines(5)
+        client.resume_engines(4, job=job)
+    client.resume_engines(5, engines=[engine.url])
     client.steps(job, 2)
     for version, groups in ((4, first.result()), (5, list(client.groups(job, step=1)))):
         assert [group["samples"][0]["weight_versions"] for group in groups] == [[version]] * 3
     client.delete(job)
     client.remove_engine(engine.url)
     assert engine.url not in [each["url"] for each in client.engines()["engines"]]
+
+
+def test_samples_and_summaries_are_filtered(client, engines):
+    rows = [row | {"data_source": "a&b" if at % 2 else "c"} for at, row in enumerate(sums(4))]
+    rows[3]["prompt"] += " [wrong]"
+    job = client.submit(rows, engines=engines.start().url, n=2, groups=2, steps=2)
+    client.wait(job)
+
+    def found(**filters):
+        return [sample["id"] for sample in client.samples(job, **filters)]
+
+    assert found(data_source="a&b", step=0) == found(prompt_id="p1") == ["p1/0", "p1/1"]
+    assert found(status="incorrect", prompt_id="p3", limit=1) == ["p3/0"]
+    assert (client.summary(job, step=0)["samples"], client.summary(job)["samples"]) == (4, 8)
+    client.delete(job)
+
+
+@pytest.mark.parametrize("is_rolled_back", [False, True])
+def test_a_broken_stream_never_joins_groups_across_a_rollback(
+    manager, client, relay, engines, is_rolled_back
+):
+    direct, engine = Client(manager.url, token=TOKEN), engines.start(lengths=[50])
+    job = direct.submit(sums(8), engines=engine.url, groups=8, steps=0)
+    direct.resume_engines(3, job=job)
+    direct.steps(job, 1)
+    whole = list(direct.groups(job, step=0))
+    relay.faults = [len(json.dumps(whole)) // 2]
+    stream = client.groups(job, step=0)
+    seen = [next(stream), next(stream)]
+    if is_rolled_back:
+        direct.resume_engines(2, job=job)
+        direct.resume_engines(3, job=job)
+        engine.set(version=30)
+        with pytest.raises(ServiceError, match="read them again") as raised:
+            seen.extend(stream)
+        assert (raised.value.status, seen) == (409, whole[: len(seen)])
+    else:
+        assert seen + list(stream) == whole
+    assert relay.connections == 2
+    direct.delete(job)
 
 
 def test_the_async_client_has_every_method_and_no_loop_of_its_own(relay, engines):

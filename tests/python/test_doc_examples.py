@@ -13,6 +13,7 @@ import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import numpy
 import pytest
@@ -24,8 +25,10 @@ from rollyard.games import Game
 from tests.fakes.engines import Engines
 from tests.fakes.judge import Judge
 from tests.support.cluster import ENVIRONMENT, ROLLYARD, ROOT, Cluster, eventually, free_ports
+from tests.support.command import json_lines
 from tests.support.manual import BLOCKS, PAGES, prose_of
 from tests.support.onnx_models import Linear, require_onnx_runtime
+from tests.support.rollouts import sums
 
 # Each pattern is looked for in a block's page, language and text, which are joined by line ends.
 NOT_RUN = {
@@ -51,7 +54,8 @@ CHANGES = {
     r"--(games|chunks) \d+": "--games 2 --simulations 4 --max-plies 8",
     r'"chunks": \d+': '"games": 2, "simulations": 4, "max_plies": 8',
     r'"(n|groups|over_sample)": \d+': r'"\1": 4',
-    r"range\(first_step, \d+\)": "range(first_step, 2)",
+    r"\b(n|groups|steps)=\d+,(?=\n)": r"\1=2,",
+    r"range\(first, \d+\)": "range(first, 2)",
     r"curl .*\?wait=.*\n": r"\g<0>" * 6,  # A busy machine may need more than one wait.
 }
 
@@ -175,9 +179,13 @@ def names_left_to_the_reader(page, url):
         case "docs/selfplay-data.md":
             rollyard.selfplay("connect4", "run", model="uniform", games=2, simulations=4)
             return {"numpy": numpy, "data": zarr.open_group("run/data.zarr", mode="r")}
+        case "docs/run.md":
+            for name, count in ("train", 40), ("test", 2):
+                Path(f"{name}.jsonl").write_text(json_lines(sums(count)))
+            return {"first_step": 0, "train": id, "save_weights": "/weights/{}".format}
         case "docs/training.md":
             rows = [{"prompt": f"What is {n}+1?", "ground_truth": n + 1} for n in range(100)]
-            return {"rows": rows, "train": len, "load_weights_into_the_engines": list}
+            return {"rows": rows, "train": len, "save_weights": "/weights/{}".format}
     return {}
 
 

@@ -71,6 +71,19 @@ def test_a_step_has_so_many_groups(url, engine):
         rollyard.rollout(hopeless, **settings, drop_equal=True)
 
 
+def test_steps_with_a_bound_on_staleness_need_no_trainer(url, engine):
+    settings = {"groups": 2, "first_step": 1, "steps": 6, "max_staleness": 1}
+    rows = rollyard.rollout(sums(20), engines=engine.url, url=url, **settings)
+    assert [row["step"] for row in rows] == sorted([1, 2, 3, 4, 5] * 2)
+
+
+def test_sources_are_mixed_over_epochs(url, engine):
+    prompts = [row | {"data_source": "a/b" if at < 3 else "c"} for at, row in enumerate(sums(4))]
+    settings = {"groups": 4, "steps": 2, "epochs": 2, "shuffle": True, "mix": {"a/b": 3, "c": 1}}
+    rows = rollyard.rollout(prompts, engines=engine.url, url=url, **settings)
+    assert sorted(row["prompt_id"] for row in rows) == sorted(["p0", "p1", "p2", "p3"] * 2)
+
+
 def test_an_unusable_prompt_comes_back_as_an_error_row(url, engine):
     prompts = [{"q": "What is 1+1?", "meta": {"a": 2}}, {"q": "What is 2+1?"}]
     columns = {"prompt": "q", "ground_truth": "meta.a"}

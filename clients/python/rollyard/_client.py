@@ -78,6 +78,14 @@ def _for_engines(path: StrPath | None) -> str | None:
     return str(Path(path).absolute()) if str(path) and Path(path).exists() else str(path)
 
 
+def _is_training(status: Json) -> bool:
+    return bool(status["settings"].get("groups") and status["samples"]["done"])
+
+
+def _other_count(status: Json, given: str) -> ServiceError:
+    return ServiceError(f"job {status['id']} has {status['prompts']} prompts, but {given}", 409)
+
+
 def versions_in(group: Json) -> set[int]:
     return {each for sample in group["samples"] for each in sample.get("weight_versions") or ()}
 
@@ -215,53 +223,41 @@ class Client:
             raise
         return job
 
-    def _submit(self, prompts: Rows, job: str, settings: Json) -> Json:
-        """A job that lacks some of its prompts has no steps yet, or else is cancelled.
+    def _submit(self, prompts: Rows, job: str, settings: Json) -> None:
+        """While a job lacks some of its prompts it is cancelled, and has been asked for no step.
 
-        So it generates nothing before a shuffle can cover them all, and is never taken for done.
+        So nobody takes it for done, and a shuffle covers them all.
         """
-        has_steps = "groups" in settings
         first_step = settings.get("first_step", 0)
-        held = {"steps": first_step} if has_steps else {}
+        no_steps = {"steps": first_step} if "groups" in settings else {}
         status: Json = {}
-        requests = 0
 
         def post(piece: Piece) -> None:
-            nonlocal status, requests
-            if not piece.offset:
-                members = {"id": job} | settings | ({} if piece.is_last else held)
-                status = self._transport.call("POST", "/v1/rollouts", piece.body(members))
-            else:
-                if piece.end > status["prompts"]:
-                    self._hold(status)
+            nonlocal status
+            if piece.offset:
+                if piece.end > status["prompts"] and _is_training(status):
+                    raise _other_count(status, "more were given; add those with append")
                 status = self._append(job, piece, settings.get("columns"))
-            requests += 1
+            else:
+                members = {"id": job} | settings | ({} if piece.is_last else no_steps)
+                status = self._transport.call("POST", "/v1/rollouts", piece.body(members))
+            if not piece.is_last:
+                if piece.end == status["prompts"] and not _is_training(status):
+                    status = self.cancel(job)
+            elif piece.offset:
+                self._release(status, piece.end, settings.get("steps", first_step + 1))
 
-        count = 0
         for piece in pieces(prompts):
-            count = piece.end
             piece.send(post)
-        if requests == 1:
-            return status
-        if status["prompts"] != count:
-            message = f"job {job} has {status['prompts']} prompts, but only {count} were given"
-            raise ServiceError(message, status=409)
-        if not has_steps:
-            return self.resume(job) if status["state"] == "cancelled" else status
-        steps = settings.get("steps", first_step + 1)
-        return self.steps(job, steps) if steps > status["settings"]["steps"] else status
 
-    def _hold(self, status: Json) -> None:
-        """Before a submission gives a job prompts that it does not have."""
-        job, settings = status["id"], status["settings"]
-        if settings.get("groups") and status["tokens"]:
-            raise ServiceError(
-                f"job {job} was begun with {status['prompts']} prompts, and more were given now; "
-                "add those with append",
-                status=409,
-            )
-        if not settings.get("groups") and status["state"] == "running":
-            self.cancel(job)
+    def _release(self, status: Json, prompts: int, steps: int) -> None:
+        """After the last of several pieces."""
+        if status["prompts"] != prompts:
+            raise _other_count(status, f"only {prompts} were given")
+        if status["state"] == "cancelled" and not _is_training(status):
+            self.resume(status["id"])
+        if status["settings"].get("groups") and steps > status["settings"]["steps"]:
+            self.steps(status["id"], steps)
 
     def append(
         self,
@@ -288,13 +284,14 @@ class Client:
         """The status of every job, oldest first."""
         return list(self._transport.call("GET", "/v1/rollouts")["rollouts"])
 
-    def status(self, job: str) -> Json:
-        return self._transport.call("GET", _job_path(job))
+    def status(self, job: str, *, wait: float = 0) -> Json:
+        """A running job is first given `wait` seconds, at most 10, to end."""
+        return self._transport.call("GET", _job_path(job, f"?wait={wait:.3f}" if wait else ""))
 
     def wait(self, job: str) -> Json:
         """The job's status once it is done. If it fails or is cancelled, ServiceError."""
-        path = _job_path(job, f"?wait={min(LONGEST_POLL, self._transport.timeout / 2):.3f}")
-        while (status := self._transport.call("GET", path))["state"] == "running":
+        seconds = min(LONGEST_POLL, self._transport.timeout / 2)
+        while (status := self.status(job, wait=seconds))["state"] == "running":
             pass
         if status["state"] != "done":
             problem = status.get("problem") or "the job was cancelled"

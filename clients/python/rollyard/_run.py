@@ -7,12 +7,22 @@ evaluated until they have. All other state is the manager's, so a script that is
 """
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rollyard._client import Client, Json, describe_engines, versions_in
+from rollyard._client import (
+    ENGINE_SETTINGS,
+    LONGEST_POLL,
+    Client,
+    Json,
+    describe_engines,
+    versions_in,
+)
+from rollyard._engine_keys import KeyKeeper
+from rollyard._environment import variable
 from rollyard._errors import RollyardError, ServiceError
 from rollyard._evaluation import Evaluation, EvaluationJob, EvaluationResult
 from rollyard._http import logger
@@ -20,6 +30,13 @@ from rollyard._jobs import Prompts, StrPath, job_settings, rows_of
 from rollyard._private_manager import PrivateManager
 
 Results = dict[str, EvaluationResult]
+
+POLL_SECONDS = 0.05
+
+
+def _is_being_checked(engine: Json) -> bool:
+    is_there = engine["state"] != "down"
+    return engine["state"] == "new" or (is_there and engine["weights"] in ("checking", "loading"))
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,7 @@ class Run:
         if url and directory is not None:
             raise ValueError("give a manager's url or a directory for a private one, not both")
         settings = job_settings(settings | {"engines": engines, "groups": groups})
+        api_key = api_key or variable("ENGINE_KEY")
         self.id = id
         self.evaluations: dict[int, Results] = {}
         """By version and name, of this process."""
@@ -72,6 +90,7 @@ class Run:
         self._end = steps
         self._ahead: int = settings.get("max_staleness", 0)
         self._is_synced = self._is_asleep = self._has_begun = False
+        self._keys: KeyKeeper | None = None
 
         with contextlib.ExitStack() as resources:
             if directory is not None:
@@ -83,16 +102,20 @@ class Run:
             self.client = resources.enter_context(
                 Client(url, token=token, patience=manager_patience)
             )
+            description = {key: settings.get(key) for key in ENGINE_SETTINGS}
             settings = describe_engines(self.client, settings, api_key)
             self._evaluation_jobs = {
                 name: EvaluationJob(f"{id}.eval.{name}", evaluation, settings)
                 for name, evaluation in (evaluations or {}).items()
             }
             rows, settings = rows_of(prompts, settings)
-            status = self.client._submit(
-                rows, id, settings | {"first_step": first_step, "steps": first_step}
-            )
-            self._engines: list[str] | None = status["settings"].get("engines")
+            self.client.submit(rows, id=id, first_step=first_step, steps=first_step, **settings)
+            self._settings: Json = self.client.status(id)["settings"]
+            if api_key and directory is None:
+                quiet = Client(url, token=token, patience=0)
+                urls = self._settings.get("engines", [])
+                self._keys = KeyKeeper(quiet, urls, api_key=api_key, **description)
+                resources.callback(self._keys.close)
             self._resources = resources.pop_all()
 
     def __repr__(self) -> str:
@@ -116,8 +139,8 @@ class Run:
         if (path is None) == (lora is None):
             raise ValueError("give either path or lora")
         self._prepare_update()
-        self.client.update_weights(self._number, path=path, lora=lora, job=self.id)
-        self._is_synced = True
+        self._call_engines(self.client.update_weights, self._number, path=path, lora=lora)
+        self._is_synced, self._is_asleep = True, False
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -126,26 +149,25 @@ class Run:
         If that raises, nobody knows what the engines hold, so they stay paused.
         """
         self._prepare_update()
-        self.client.pause_engines(job=self.id)
+        self._call_engines(self.client.pause_engines)
         yield
-        self.client.resume_engines(self._number, job=self.id)
-        self._is_synced = True
+        self._state_version()
 
     def sleep(self) -> None:
         """Has the engines give their GPUs' memory to the trainer."""
         self._is_asleep = True
-        self.client.sleep_engines(job=self.id)
+        self._call_engines(self.client.sleep_engines)
 
     def wake(self) -> None:
-        """Has them take it back."""
-        self.client.wake_engines(job=self.id)
+        """Has them take it back. update_weights does that too."""
+        self._call_engines(self.client.wake_engines)
         self._is_asleep = False
 
     def __iter__(self) -> Iterator[Step]:
         if not self._has_begun:
             self._check_engines_hold_first_step()
-            self._resume_job()
-            self._is_synced = self._has_begun = True
+            self._prepare_update()
+            self._state_version()
         while True:
             self._check_synced()
             has_step = self._ask()
@@ -159,6 +181,19 @@ class Run:
             del step  # Or two steps' samples would be held at once.
         self._finish()
 
+    def _call_engines(self, call: Callable[..., Json], *arguments: Any, **keywords: Any) -> None:
+        try:
+            reply = call(*arguments, job=self.id, **keywords)
+        except ServiceError as error:
+            if error.status != 422 or not self._keys:
+                raise
+            reply = {}
+        if self._keys and not reply.get("engines"):  # The manager may have just restarted.
+            self._keys.restore()
+            reply = call(*arguments, job=self.id, **keywords)
+        for engine in reply.get("failed", ()):
+            logger.warning("run %s: %s: %s", self.id, engine["url"], engine["problem"])
+
     def _prepare_update(self) -> None:
         if self._is_synced:
             raise RollyardError(
@@ -167,27 +202,38 @@ class Run:
             )
         if not self._has_begun and self._is_stopped():
             # The job must be live to be rolled back, yet make nothing with the weights there now.
-            self.client.pause_engines(job=self.id)
+            self._call_engines(self.client.pause_engines)
             self.client.resume(self.id)
         self._has_begun = True
 
-    def _is_stopped(self) -> bool:
-        return self.client.status(self.id)["state"] in ("failed", "cancelled")
+    def _is_stopped(self, wait: float = 0) -> bool:
+        return self.client.status(self.id, wait=wait)["state"] in ("failed", "cancelled")
 
-    def _resume_job(self) -> None:
-        if self._is_stopped():
-            self.client.resume(self.id)
+    def _state_version(self) -> None:
+        self._call_engines(self.client.resume_engines, self._number)
+        self._is_synced = True
 
     def _engine_states(self) -> list[Json]:
-        pool = self.client.engines()["engines"]
-        return [each for each in pool if not self._engines or each["url"] in self._engines]
+        """Of the job's engines. A model that some of them list leaves out the others."""
+        urls, model = self._settings.get("engines"), self._settings.get("model")
+        named = [
+            each for each in self.client.engines()["engines"] if not urls or each["url"] in urls
+        ]
+        return [each for each in named if model and each["model"] == model] or named
 
     def _check_engines_hold_first_step(self) -> None:
-        for engine in self._engine_states():
+        """Stating the version vouches for every engine, so the manager's word must come first."""
+        while any(map(_is_being_checked, engines := self._engine_states())):
+            time.sleep(POLL_SECONDS)
+        for engine in engines:
             if engine["weight_version"] != self._first:
                 state = f"has the weights of version {engine['weight_version']}"
             elif engine["paused"]:
                 state = "was left paused, perhaps in the middle of an update"
+            elif engine["weights"] == "asleep":
+                state = "was left asleep"
+            elif engine["weights"] == "missing" and engine["state"] != "down":
+                state = f"lacks its weights ({engine['weights_problem']})"
             else:
                 continue
             raise RollyardError(
@@ -217,7 +263,7 @@ class Run:
             try:
                 self.client.steps(self.id, self._asked + 1)
             except ServiceError as error:
-                if error.status not in (409, 422):
+                if error.status != 422:
                     raise
                 if self._asked == self._number:
                     self._end_if_out_of_prompts(error)
@@ -229,7 +275,8 @@ class Run:
         try:
             groups = list(self.client.groups(self.id, step=self._number))
         except ServiceError as error:
-            if error.status != 422 or not self._is_stopped():
+            # The stream learns that the job fails a moment before its status does.
+            if error.status != 422 or not self._is_stopped(wait=LONGEST_POLL):
                 raise
             self._end_if_out_of_prompts(error)
             return None

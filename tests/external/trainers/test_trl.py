@@ -1,6 +1,9 @@
 """A real GRPOTrainer trains a tiny model on the CPU."""
 
+import os
 import re
+import subprocess
+import sys
 from unittest import mock
 
 import pytest
@@ -8,6 +11,7 @@ import rollyard.trl
 import torch
 from datasets import Dataset
 from peft import LoraConfig
+from safetensors.torch import load_file
 from transformers import LlamaConfig, LlamaForCausalLM
 from trl import GRPOConfig, GRPOTrainer
 from trl.generation import vllm_generation
@@ -15,6 +19,7 @@ from trl.generation import vllm_generation
 from tests.external.trainers.recipes import recipes
 from tests.external.trainers.tiny import ASCII, ascii_tokenizer, tokenizer_of
 from tests.fakes import model as simulated
+from tests.support.cluster import free_ports
 
 STEPS, BATCH = 3, 8
 REWARD_RECIPE, ROLLOUT_RECIPE = recipes("TRL")
@@ -128,13 +133,11 @@ def test_it_trains_on_rollouts_from_an_engine(tmp_path, engines, scored):
         {"prompt": [{"role": "user", "content": f"{term}+5"}], "solution": str(term + 5)}
         for term in range(6)
     ]
-    sent = []
     names = {
         "model": saved_model(tmp_path, simulated_tokenizer()),
         "config": config_of(tmp_path, max_completion_length=12, temperature=0.7, top_k=40),
         "dataset": Dataset.from_list(rows),
         "urls": [engine.url],
-        "send_weights": lambda trainer: sent.append(len(engine.seen()["requests"])),
     }
     exec(ROLLOUT_RECIPE, names)
 
@@ -143,7 +146,7 @@ def test_it_trains_on_rollouts_from_an_engine(tmp_path, engines, scored):
     assert 0 < sum(rewards) < STEPS
     for text, gold in (sample for step in scored for sample in step):
         assert int(re.search(r"boxed{(\d+)}$", text)[1]) - int(gold) in (0, 1)
-    assert sent == [0, BATCH, 2 * BATCH]
+    assert engine.seen()["steps"].count("load") == STEPS
     bodies = [request["body"] for request in engine.seen()["requests"]]
     assert len({body["seed"] for body in bodies}) == len(bodies) == STEPS * BATCH
     for body in bodies:
@@ -152,8 +155,9 @@ def test_it_trains_on_rollouts_from_an_engine(tmp_path, engines, scored):
         assert body["stop_token_ids"] == [simulated.END_OF_TEXT]
 
 
-def test_it_does_not_train_off_policy(tmp_path, guesser, engines):
-    engine = engines.start()
+@pytest.mark.parametrize("settings", [{"kind": "llama.cpp"}, {"has_weight_routes": False}])
+def test_it_does_not_train_off_policy(tmp_path, guesser, engines, settings):
+    engine = engines.start(**settings)
     trainer = GRPOTrainer(
         guesser,
         rollyard.trl.reward(),
@@ -161,7 +165,7 @@ def test_it_does_not_train_off_policy(tmp_path, guesser, engines):
         train_dataset=Dataset.from_list([{"prompt": "1+1?", "solution": "2"}] * 2),
         rollout_func=rollyard.trl.rollout(engine.url),
     )
-    with pytest.raises(ValueError, match="off-policy"):
+    with pytest.raises(rollyard.ServiceError, match=f"off-policy.*{engine.url}.*sync_weights"):
         trainer.train()
     assert engine.seen()["requests"] == []
 
@@ -211,6 +215,63 @@ def test_images_are_refused(tmp_path):
 
 def lora():
     return {"peft_config": LoraConfig(target_modules=["q_proj"])}
+
+
+@pytest.mark.parametrize("has_adapter", [False, True])
+@pytest.mark.parametrize("kind", ["vllm", "sglang"])
+def test_the_engines_load_each_steps_weights(tmp_path, engines, cluster, kind, has_adapter):
+    """A simulated engine's logprobs are lower by the number that ends its directory's name."""
+    pool = engines.start_several(2, kind=kind, lengths=[6, 8], admin_key="a-key")
+    url = cluster.start("serve").url if kind == "sglang" else None
+    rollout = rollyard.trl.rollout([each.url for each in pool], url=url, api_key="a-key")
+    key = "lora_B" if has_adapter else "lm_head"
+    saved = []
+
+    def checked(prompts, trainer):
+        made = rollout(prompts, trainer)
+        wanted = simulated.logprob_at(0, trainer.state.global_step)
+        assert [each[0] for each in made["logprobs"]] == pytest.approx([wanted] * BATCH)
+        (directory,) = (tmp_path / "out/engine-weights").iterdir()
+        assert (directory / "adapter_config.json").exists() == has_adapter
+        (file,) = directory.glob("*.safetensors")
+        (weights,) = (value for name, value in load_file(file).items() if key in name)
+        (held,) = (value for name, value in trainer.model.named_parameters() if key in name)
+        assert torch.equal(weights, held)
+        saved.append(weights)
+        return made
+
+    trainer_of(tmp_path, checked, keywords=lora() if has_adapter else None).train()
+    assert len(saved) == STEPS
+    assert not torch.equal(saved[0], saved[-1])
+
+
+def test_with_two_ranks_one_saves_and_each_gets_its_own_samples(tmp_path, engines):
+    engine = engines.start(lengths=[6, 8])
+    model = saved_model(tmp_path, simulated_tokenizer())
+    command = [sys.executable, "-m", "tests.external.trainers.trl_rank", model, engine.url]
+    variables = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_ports())}
+    variables |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+    ranks = [
+        subprocess.Popen([*command, tmp_path], env=variables | {"RANK": rank, "LOCAL_RANK": rank})
+        for rank in "01"
+    ]
+    try:
+        assert [rank.wait(300) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert engine.seen()["steps"].count("load") == STEPS
+    assert len({each["body"]["seed"] for each in engine.seen()["requests"]}) == 2 * STEPS * BATCH
+    assert len(list((tmp_path / "out/engine-weights").iterdir())) == 1
+
+
+def test_a_function_of_ones_own_is_called_before_each_steps_samples(tmp_path, engines):
+    engine, sent = engines.start(lengths=[6, 8]), []
+    rollout = rollyard.trl.rollout(
+        engine.url, sync_weights=lambda _: sent.append(len(engine.seen()["requests"]))
+    )
+    trainer_of(tmp_path, rollout).train()
+    assert (sent, engine.seen()["steps"]) == ([0, BATCH, 2 * BATCH], [])
 
 
 @pytest.fixture

@@ -3,8 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from rollyard._errors import RollyardError
 from rollyard._generation import generate, seed_of
+from rollyard._jobs import StrPath
+from rollyard.trl._weights import WeightSync, for_every_rank, has_adapter
 
+Sample = dict[str, Any]
+Settings = Mapping[str, Any]
 ModelName = str | Callable[[Any], str] | None
 
 # Those of generation_kwargs that a job has a setting for. The others go to the engine as they are.
@@ -21,10 +26,6 @@ def _synced_server(args: Any) -> str | None:
         return None
     url = args.vllm_server_base_url or f"http://{args.vllm_server_host}:{args.vllm_server_port}"
     return str(url).rstrip("/")
-
-
-def _has_adapter(trainer: Any) -> bool:
-    return bool(getattr(trainer.model, "peft_config", None))
 
 
 def _sampling_settings(trainer: Any) -> dict[str, Any]:
@@ -122,6 +123,7 @@ class RolloutFunction:
         sync_weights: Callable[[Any], object] | None,
         url: str | None,
         model: ModelName,
+        weights_directory: StrPath | None,
         settings: Mapping[str, Any],
     ) -> None:
         self.engines = [engine.rstrip("/") for engine in engines]
@@ -129,8 +131,16 @@ class RolloutFunction:
         self.url = url
         self.model = model
         self.settings = dict(settings)
+        self.own_sync = WeightSync(self.engines, url, weights_directory, settings)
         self.synced_step: int | None = None
         self.calls = 0
+
+    def _syncs_itself(self, trainer: Any) -> bool:
+        return bool(
+            self.engines
+            and not self.sync_weights
+            and _synced_server(trainer.args) not in self.engines
+        )
 
     def _current_engines(self, trainer: Any) -> list[str]:
         """They hold the weights of this step."""
@@ -139,13 +149,14 @@ class RolloutFunction:
         if not engines:
             raise ValueError("rollyard.trl.rollout needs engines, or TRL's vLLM server mode")
         stale = [engine for engine in engines if engine != server]
-        if stale and not self.sync_weights:
+        sync = self.own_sync if self._syncs_itself(trainer) else self.sync_weights
+        if stale and not sync:
             raise ValueError(
-                f"nothing sends new weights to {stale[0]}, so training would be off-policy. Use "
-                'the server of use_vllm=True, vllm_mode="server", or pass sync_weights'
+                f"TRL sends new weights to its own server and not to {stale[0]}, so training would "
+                "be off-policy. Name only that server, or only other engines, or pass sync_weights"
             )
-        if self.sync_weights and self.synced_step != trainer.state.global_step:
-            self.sync_weights(trainer)
+        if sync and self.synced_step != trainer.state.global_step:
+            sync(trainer)
             self.synced_step = trainer.state.global_step
         trainer.accelerator.wait_for_everyone()  # One rank may still be sending them.
         return engines
@@ -158,12 +169,43 @@ class RolloutFunction:
         adapter = getattr(trainer.vllm_generation, "lora_name", None) if server in engines else None
         if adapter and named not in (None, adapter):
             raise ValueError(f"TRL's server has the policy as {adapter}, but model is {named}")
-        if _has_adapter(trainer) and not (adapter or named) and set(engines) != {server}:
+        if has_adapter(trainer) and not (adapter or named) and set(engines) != {server}:
             raise ValueError(
                 "rollyard.trl.rollout needs model to train an adapter: the name under which "
                 "sync_weights loads it, or the engines' own model if sync_weights merges it"
             )
         return adapter or named
+
+    def _generate_on_named_model(
+        self, trainer: Any, prompt_ids: list[list[int]], engines: list[str], settings: Settings
+    ) -> list[Sample]:
+        model = self._current_model(trainer, engines)
+        samples = generate(prompt_ids, engines, self.url, model=model, **settings)
+        for sample in samples:
+            if model and has_adapter(trainer) and sample["model"] != model:
+                raise ValueError(
+                    f"{sample['engine']} answered with {sample['model']} and not {model}, so "
+                    "training would be off-policy"
+                )
+        return samples
+
+    def _generate_on_own_weights(
+        self, trainer: Any, prompt_ids: list[list[int]], engines: list[str], settings: Settings
+    ) -> list[Sample]:
+        """The manager that loaded them knows the adapter's name, and sees an engine restart."""
+        model = self.model(trainer) if callable(self.model) else self.model
+        samples = for_every_rank(
+            trainer,
+            prompt_ids,
+            lambda every: generate(every, engines, self.own_sync.url, model=model, **settings),
+        )
+        for sample in samples:
+            if sample["weight_versions"] != [self.synced_step]:
+                raise RollyardError(
+                    f"{sample['engine']} answered with the weights {sample['weight_versions']} in "
+                    f"step {self.synced_step}; does another trainer use it?"
+                )
+        return samples
 
     def __call__(self, prompts: Sequence[Any], trainer: Any) -> dict[str, list[Any]]:
         """One completion for each entry: TRL has already repeated the prompts."""
@@ -173,17 +215,14 @@ class RolloutFunction:
             _check_unfiltered(settings)
         prompt_ids = _prompt_ids(prompts, trainer)
         engines = self._current_engines(trainer)
-        model = self._current_model(trainer, engines)
         self.calls += 1
         rank = trainer.accelerator.process_index
-        seed = seed_of(args.seed, trainer.state.global_step, self.calls, rank)
-        samples = generate(prompt_ids, engines, self.url, seed=seed, model=model, **settings)
+        settings["seed"] = seed_of(args.seed, trainer.state.global_step, self.calls, rank)
+        if self._syncs_itself(trainer):
+            samples = self._generate_on_own_weights(trainer, prompt_ids, engines, settings)
+        else:
+            samples = self._generate_on_named_model(trainer, prompt_ids, engines, settings)
         for sample in samples:
-            if model and _has_adapter(trainer) and sample["model"] != model:
-                raise ValueError(
-                    f"{sample['engine']} answered with {sample['model']} and not {model}, so "
-                    "training would be off-policy"
-                )
             # TRL itself asks its own server how it was started.
             if _corrects_by_logprobs(args) and sample["engine"] != _synced_server(args):
                 _check_logprobs(sample, settings["temperature"])
@@ -200,15 +239,20 @@ def rollout(
     sync_weights: Callable[[Any], object] | None = None,
     url: str | None = None,
     model: ModelName = None,
+    weights_directory: StrPath | None = None,
     **settings: Any,
 ) -> RolloutFunction:
-    """A rollout_func. Every rank calls sync_weights(trainer) before it samples from new weights.
+    """A rollout_func. It has vLLM and SGLang engines load each step's weights.
 
+    They are saved under `weights_directory`, by default engine-weights in the trainer's output_dir.
+    With `sync_weights`, every rank instead calls sync_weights(trainer) before it samples.
     `model` is the engines' name for the policy, or a function of the trainer that gives it.
     The other keywords are a job's settings, such as retries. Sampling is set in GRPOConfig.
     """
     for key in settings:
         if key in (*JOB_SETTINGS, "sampling", "seed", "n", "scorer"):
             raise ValueError(f"{key} is the trainer's to set, not rollyard.trl.rollout's")
+    if sync_weights and weights_directory is not None:
+        raise ValueError("with sync_weights nothing is saved, so leave out weights_directory")
     listed = [engines] if isinstance(engines, str) else engines
-    return RolloutFunction(listed, sync_weights, url, model, settings)
+    return RolloutFunction(listed, sync_weights, url, model, weights_directory, settings)

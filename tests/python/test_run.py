@@ -207,6 +207,18 @@ def test_it_outlasts_a_restart_of_manager_and_engine(cluster, engines, saved, tm
     assert step.number == 3
 
 
+def test_an_update_waits_for_an_engine_that_is_away(start, engine, engines, saved, caplog):
+    run = start()
+    next(iter(run))
+    engine.kill()
+    with ThreadPoolExecutor(1) as thread:
+        update = thread.submit(run.update_weights, path=saved(1))
+        eventually(lambda: "answered 503" in caplog.text or update.done())
+        engines.start(port=engine.port)
+    update.result()
+    assert versions_of(next(iter(run))) == {1}
+
+
 def test_a_job_that_failed_says_why_and_goes_on_when_run_again(start, saved, engine):
     run = start(steps=3, patience=0.5)
     next(iter(run))

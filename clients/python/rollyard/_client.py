@@ -22,6 +22,7 @@ Engines = str | Sequence[str] | None
 BATCH_BYTES = 4 * 1024 * 1024
 BATCH_ROWS = 8192
 LONGEST_POLL = 10.0
+LONGEST_LOAD = 1860.0  # A minute more than the manager gives an engine to load weights.
 STEADY_STREAM_SECONDS = 10.0
 STREAM_STATUSES = {"internal": 500, "already_exists": 409}
 ENGINE_SETTINGS = ("kind", "max_in_flight", "logprobs_kind")

@@ -15,6 +15,7 @@ from typing import Any
 
 from rollyard._client import (
     ENGINE_SETTINGS,
+    LONGEST_LOAD,
     LONGEST_POLL,
     Client,
     Json,
@@ -88,6 +89,7 @@ class Run:
         """By version and name, of this process."""
         self._first = self._asked = self._number = first_step
         self._end = steps
+        self._patience = manager_patience
         self._ahead: int = settings.get("max_staleness", 0)
         self._is_synced = self._is_asleep = self._has_begun = False
         self._keys: KeyKeeper | None = None
@@ -95,12 +97,13 @@ class Run:
         with contextlib.ExitStack() as resources:
             if directory is not None:
                 url = resources.enter_context(PrivateManager(Path(directory))).url
-                manager_patience = min(manager_patience, 60)  # Nobody would start it again.
-            # A wrong URL should not take as long to report as a manager that is restarting.
-            with Client(url, token=token, patience=min(manager_patience, 60)) as impatient:
+            # Neither a wrong URL nor a private manager that has died is worth a long wait.
+            short_patience = min(manager_patience, 60)
+            patience = manager_patience if directory is None else short_patience
+            with Client(url, token=token, patience=short_patience) as impatient:
                 impatient.engines()
             self.client = resources.enter_context(
-                Client(url, token=token, patience=manager_patience)
+                Client(url, token=token, timeout=LONGEST_LOAD, patience=patience)
             )
             description = {key: settings.get(key) for key in ENGINE_SETTINGS}
             settings = describe_engines(self.client, settings, api_key)
@@ -182,15 +185,26 @@ class Run:
         self._finish()
 
     def _call_engines(self, call: Callable[..., Json], *arguments: Any, **keywords: Any) -> None:
+        deadline = time.monotonic() + self._patience
+
+        def patient_call() -> Json:
+            """503 says that no engine answers, as while one restarts."""
+            while True:
+                try:
+                    return call(*arguments, job=self.id, **keywords)
+                except ServiceError as error:
+                    if error.status != 503 or time.monotonic() > deadline:
+                        raise
+
         try:
-            reply = call(*arguments, job=self.id, **keywords)
+            reply = patient_call()
         except ServiceError as error:
             if error.status != 422 or not self._keys:
                 raise
             reply = {}
         if self._keys and not reply.get("engines"):  # The manager may have just restarted.
             self._keys.restore()
-            reply = call(*arguments, job=self.id, **keywords)
+            reply = patient_call()
         for engine in reply.get("failed", ()):
             logger.warning("run %s: %s: %s", self.id, engine["url"], engine["problem"])
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rollyard._client import ENGINE_SETTINGS, Client
+from rollyard._client import ENGINE_SETTINGS, LONGEST_LOAD, Client
 from rollyard._environment import variable
 from rollyard._errors import RollyardError, ServiceError
 from rollyard._jobs import StrPath
@@ -18,6 +18,7 @@ from rollyard._private_manager import PrivateManager
 
 T = TypeVar("T")
 
+PATIENCE = 600.0  # As long as a job on a manager waits for an engine.
 SAVED_NAME = re.compile(r"[0-9a-f]{8}-step-\d+")
 
 
@@ -111,7 +112,7 @@ class WeightSync:
             weakref.finalize(self, resources.close)
             state = resources.enter_context(tempfile.TemporaryDirectory(prefix="rollyard-"))
             self.url = resources.enter_context(PrivateManager(Path(state))).url
-        return Client(self.url)
+        return Client(self.url, timeout=LONGEST_LOAD, patience=PATIENCE)
 
     def _add_engines(self, client: Client) -> None:
         """At every step, since a manager that restarts forgets those that have a key."""

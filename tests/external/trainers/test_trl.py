@@ -251,6 +251,7 @@ def test_with_two_ranks_one_saves_and_each_gets_its_own_samples(tmp_path, engine
     command = [sys.executable, "-m", "tests.external.trainers.trl_rank", model, engine.url]
     variables = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_ports())}
     variables |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+    variables["OMP_NUM_THREADS"] = "1"
     ranks = [
         subprocess.Popen([*command, tmp_path], env=variables | {"RANK": rank, "LOCAL_RANK": rank})
         for rank in "01"

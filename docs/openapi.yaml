@@ -1512,6 +1512,7 @@ components:
         presence_penalty: {type: number}
         stop: {type: array, items: {type: string}}
         seed: {type: integer}
+        no_seed: {type: boolean}
         logprobs: {type: boolean}
         sampling: {type: object}
         extra: {type: object}

@@ -92,6 +92,18 @@ def test_a_frozen_engine_loses_its_samples_unless_a_job_can_only_wait(engines, c
     assert len(only.seen()["requests"]) == 2
 
 
+def test_an_engine_at_work_is_not_judged_by_its_health_route(engines, cluster):
+    engine = engines.start(kind="sglang", stalls_after=0)
+    job = Job(cluster.start("serve"), sums(2), [engine])
+    eventually(lambda: engine.seen()["held"] == 2)
+    listing = {"data": [{"id": "sim", "owned_by": "sglang"}]}
+    engine.set(answers={"/health": (503, {}), "/v1/models": (200, listing)})
+    eventually(lambda: engine.seen().get("/v1/models"))
+    assert "/health" not in engine.seen()
+    engine.set(stalls_after=None)
+    check_exactly_once(job.samples(), sums(2), 1)
+
+
 def test_requests_that_hang_at_a_healthy_engine_time_out(engines, rollout):
     engine = engines.start(fault="hang", fault_count=3)
     check_exactly_once(rollout.run(sums(4), [engine], "-n", 2, "--timeout", "1s"), sums(4), 2)

@@ -39,7 +39,7 @@ def answers_of(manager, job):
     for name in ("groups", "samples", "sft"):
         answers[name] = read_json_lines(get(f"/{name}").body.decode())
     # Later releases fill in the defaults of more settings.
-    for key, default in {"epochs": 1, "shuffle": False}.items():
+    for key, default in {"epochs": 1, "shuffle": False, "no_seed": False}.items():
         assert answers["status"]["settings"].pop(key) == default
     overview = manager.request("GET", "/v1/overview").json
     return answers | {"curve": overview["rollouts"]["jobs"][0]["reward_curve"]}

@@ -130,6 +130,11 @@ def test_appended_prompts_join_a_job_that_is_done(start):
     assert job.manager.request("POST", "/v1/rollouts", job.body).json["prompts"] == 5
 
 
+def test_a_running_job_counts_appended_prompts_at_once(engines, cluster):
+    job = Job(cluster.start("serve"), sums(2), [engines.start(stalls_after=0)])
+    assert job.request("POST", "/prompts", {"prompts": sums(3, first=2)}).json["prompts"] == 5
+
+
 def test_appending_with_an_offset_is_safe_to_repeat(start):
     job = start(sums(2), groups=2, steps=0)
 

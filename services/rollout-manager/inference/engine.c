@@ -420,8 +420,10 @@ void ry_engine_watch(struct ry_engine *engine, double now)
                (engine->wants_listing || (engine->wants_keys && !engine->keys))) {
         probe(engine, engine->wants_listing ? RY_ASKS_MODELS : RY_ASKS_KEYS, now);
     } else if (!engine->probe_kind && now >= engine->breaker.rests_until && quiet >= period) {
-        /* What comes back at this address may be another server. */
-        probe(engine, asks_models ? RY_ASKS_MODELS : RY_ASKS_HEALTH, now);
+        /* What comes back at this address may be another server. And SGLang's /health waits for
+         * the running batch, so that a long prefill would look like a freeze. */
+        probe(engine, asks_models || engine->breaker.in_flight ? RY_ASKS_MODELS : RY_ASKS_HEALTH,
+              now);
     }
 }
 

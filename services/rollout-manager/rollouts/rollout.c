@@ -300,7 +300,8 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
     if (rollout->run) {
         ry_journal_write_header(rollout->journal, &rollout->header, &rollout->settings);
         ry_rollout_wake(rollout);
-        return ry_run_adjust(rollout->run, error) ? RY_OK : RY_INTERNAL;
+        ry_run_adjust(rollout->run);
+        return ry_rollout_commit(rollout, error) ? RY_OK : RY_INTERNAL;
     }
     end_work(rollout);
     /* It would pass for the result of what is now asked. */

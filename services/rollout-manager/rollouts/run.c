@@ -120,7 +120,9 @@ static void store(struct ry_run *run, const struct slot *slot, const struct ry_s
     struct ry_record_fields fields = {
         .prompt_id = ry_buffer_text(&group->prompt.id),
         .index = (size_t)(slot - group->slots),
-        .seed = ry_sample_seed(run->settings->seed, slot->request.ordinal, 0),
+        .seed = run->settings->sampling.omits_seed
+                    ? -1
+                    : (int64_t)ry_sample_seed(run->settings->seed, slot->request.ordinal, 0),
         .sample = &slot->request.sample,
         .result = result ? &penalised : NULL,
         .score = has_reward && run->settings->overlong_buffer ? &facts->score : NULL};
@@ -544,11 +546,10 @@ bool ry_run_commit(struct ry_run *run, struct ry_error *error)
     return !run->has_lost_writes;
 }
 
-bool ry_run_adjust(struct ry_run *run, struct ry_error *error)
+void ry_run_adjust(struct ry_run *run)
 {
     ry_client_set_policy(run->client, policy_of(run));
     ry_core_set_prompts_ended(run->core, false);
-    return ry_run_commit(run, error);
 }
 
 /* Once the run has committed. It appends nothing if there is no such error. */

@@ -54,8 +54,8 @@ struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_sta
 /* Others who write to its journal commit through it. If that fails, so has the run. */
 bool ry_run_commit(struct ry_run *run, struct ry_error *error);
 
-/* After the settings that may change have changed, or prompts were added. It commits. */
-bool ry_run_adjust(struct ry_run *run, struct ry_error *error);
+/* After the settings that may change have changed, or prompts were added. */
+void ry_run_adjust(struct ry_run *run);
 
 /* Takes in samples and scores, settles groups, takes up prompts, and commits when that is due.
  * Unless the run is still going, everything is committed. */

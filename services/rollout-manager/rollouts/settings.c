@@ -34,6 +34,8 @@ static const struct ry_job_setting rows[] = {
     {"stop", RY_SETTING_LIST, AT(sampling.stop), .most = 64, .help = "a text that ends a response"},
     {"seed", RY_SETTING_COUNT, AT(seed), 0, 0x1p53, "0",
      .help = "from which each sample's own seed comes"},
+    {"no_seed", RY_SETTING_SWITCH, AT(sampling.omits_seed), .fallback = "false",
+     .help = "send engines none: faster with top-p, top-k or min-p, but not repeatable"},
     {"logprobs", RY_SETTING_SWITCH, AT(sampling.wants_logprobs), .fallback = "true",
      .help = "ask for them, unless =false"},
     {"sampling", RY_SETTING_OBJECT, AT(sampling.sampling), .most = 256,

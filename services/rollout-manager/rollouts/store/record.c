@@ -114,7 +114,8 @@ void ry_record_write(struct ry_buffer *out, const struct ry_record_fields *field
     put_unless_empty(out, "logprobs", "[]", &generation->logprobs.json);
     put_name(out, "logprobs_kind", generation->logprobs.count ? sample->logprobs_kind : NULL);
     put_segments(out, sample);
-    ry_json_put_integer(out, "seed", fields->seed);
+    if (fields->seed >= 0)
+        ry_json_put_integer(out, "seed", fields->seed);
     put_name(out, "engine", sample->engine);
     put_name(out, "model", sample->model);
     put_unless_empty(out, "engine_fields", "{}", &generation->engine_fields);

@@ -13,7 +13,7 @@
 struct ry_record_fields {
     struct ry_str prompt_id; /* As JSON. */
     size_t index;
-    uint32_t seed;
+    int64_t seed; /* Negative for none. */
     const struct ry_sample *sample;
     const struct ry_result *result; /* NULL for a sample that has no score yet. */
     const double *score;            /* Before a penalty; NULL if the job has none. */

@@ -1,6 +1,6 @@
-"""Fetches a small chat model, and writes it in the form that llama.cpp reads.
+"""Writes the small chat model in the form that llama.cpp reads.
 
-Usage: python -m tests.external.engine.model OUT.gguf
+Usage: python -m tests.external.engine.model DIRECTORY OUT.gguf
 """
 
 import json
@@ -11,10 +11,9 @@ from typing import Any
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from tests.external.engine.download import MODEL
 
 
 def read_tensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
@@ -66,11 +65,11 @@ def describe_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
 
 
 def main() -> None:
-    source = Path(snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"]))
+    source = Path(sys.argv[1])
     config = json.loads((source / "config.json").read_text())
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    writer = gguf.GGUFWriter(sys.argv[1], "llama")
+    writer = gguf.GGUFWriter(sys.argv[2], "llama")
     describe_network(writer, config)
     describe_tokenizer(writer, source)
     for name, weights in read_tensors(source / "model.safetensors"):

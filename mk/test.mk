@@ -36,9 +36,14 @@ KUBERNETES_BIN ?= build/kubernetes/bin
 
 LLAMA        := build/llama.cpp
 LLAMA_SERVER ?= $(LLAMA)/bin/llama-server
-ENGINE_MODEL := build/SmolLM2-135M-Instruct.gguf
+SMALL_MODEL  := build/SmolLM2-135M-Instruct
+ENGINE_MODEL := $(SMALL_MODEL).gguf
+SGLANG       := build/sglang
 
-# Ray would listen on every interface, so all of it runs in a network namespace of its own.
+# The `vllm` command of a build for the CPU. Its makers have none on PyPI; without one its tests are skipped.
+export VLLM ?=
+
+# Ray, SGLang and vLLM would listen on every interface, so they run in a network namespace of their own.
 ISOLATED := unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' -
 
 test: ## Run the unit, system and Python tests
@@ -129,11 +134,29 @@ test-wheel: all wheel ## Install the wheel, and the repository by its git URL, a
 	+@$(BUILD) $(VENV)/test.stamp
 	$(PYTEST) tests/external/wheel/$(ONLY)
 
-test-engine: all ## Run rollouts on a real llama.cpp server, with a small real model
+test-engine: ## Run rollouts on real engines, with a small real model: the next two targets
+	+@$(MAKE) --no-print-directory test-llama-cpp
+	+@$(MAKE) --no-print-directory test-sglang
+
+test-llama-cpp: all ## Run rollouts and the judge on llama.cpp
 	@scripts/install-packages test cluster
 	+@$(BUILD) $(VENV)/test.stamp
 	+@$(BUILD) $(ENGINE_MODEL) $(if $(shell command -v micromamba),$(LLAMA_SERVER))
-	LLAMA_SERVER=$(LLAMA_SERVER) ENGINE_MODEL=$(ENGINE_MODEL) $(PYTEST) -s tests/external/engine/$(ONLY)
+	LLAMA_SERVER=$(LLAMA_SERVER) ENGINE_MODEL=$(ENGINE_MODEL) $(PYTEST) -s \
+	    --ignore tests/external/engine/gpu_engines tests/external/engine/$(ONLY)
+
+TEST_ON_SGLANG = $(ISOLATED) env ROLLYARD=$(BIN)/rollyard SMALL_MODEL=$(SMALL_MODEL) \
+    PYTHONPATH=$(abspath $(IMPORTABLE)) $(SGLANG)/bin/python -m pytest
+
+test-sglang: sglang ## Run rollouts and weight sync on SGLang, its router and the vLLM in VLLM, on the CPU (6 GB)
+	$(TEST_ON_SGLANG) tests/external/engine/gpu_engines/$(ONLY)
+
+test-grpo: sglang ## Train the GRPO example on SGLang, and see that it learns, and survives kills
+	$(TEST_ON_SGLANG) -s tests/external/grpo/$(ONLY)
+
+sglang:
+	@scripts/install-packages build python test cluster
+	+@$(BUILD) package $(SGLANG)/installed.stamp $(SMALL_MODEL)/model.safetensors
 
 test-learning: native ## Train the self-play example on Connect Four, and see that it learns (6 GB)
 	+@$(BUILD) build/selfplay/installed.stamp
@@ -148,7 +171,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
 	        test-browser test-alerts \
-	        test-kubernetes chaos soak test-wheel test-engine test-learning fuzz; do \
+	        test-kubernetes chaos soak test-wheel test-engine test-grpo test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 	+@$(MAKE) --no-print-directory simulate SEEDS=10000
 
@@ -214,10 +237,13 @@ build/promtool/usr/bin/promtool:
 	cd build/promtool && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && \
 	    dpkg-deb --extract *.deb . && rm *.deb && touch usr/bin/promtool
 
-$(ENGINE_MODEL): tests/external/engine/model.py $(VENV)/engine.stamp
-	$(VENV)/bin/python -m tests.external.engine.model $@
+$(SMALL_MODEL)/model.safetensors: | $(VENV)/engine.stamp
+	$(VENV)/bin/python -m tests.external.engine.download $(@D)
 
-# The trainers' own requirements conflict, and only a part of their code is run.
+$(ENGINE_MODEL): tests/external/engine/model.py $(SMALL_MODEL)/model.safetensors $(VENV)/engine.stamp
+	$(VENV)/bin/python -m tests.external.engine.model $(SMALL_MODEL) $@
+
+# The own requirements of those in *-alone.txt conflict or need a GPU, and only a part of their code is run.
 build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
 	@echo "Installing Python packages into $(@D):" $$(cat $^ | grep ==)
 	@$(PYTHON) -m venv $(@D)
@@ -227,5 +253,5 @@ build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
 
 .PHONY: test coverage simulate test-data test-compose test-deploy test-kubernetes chaos \
         soak under-load test-browser test-alerts test-launchers test-trainers test-wheel \
-        test-engine test-learning test-asan test-tsan test-full lint format fuzz test-programs \
-        fuzzers
+        test-engine test-llama-cpp test-sglang test-grpo sglang test-learning test-asan test-tsan \
+        test-full lint format fuzz test-programs fuzzers

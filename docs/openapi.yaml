@@ -1497,6 +1497,7 @@ components:
           description: A row with a null prompt may say why in `unusable`, which becomes its samples' reason.
           items: {type: object}
         id: {type: string}
+        has_more: {type: boolean, description: More prompts will be appended. A new job is `cancelled` until it is resumed.}
         columns: {type: object, additionalProperties: {type: string}}
         n: {type: integer}
         model: {type: string}

@@ -150,7 +150,15 @@ def test_a_rollouts_keys_are_its_flags_and_are_documented():
     keys = set(SPEC["components"]["schemas"]["RolloutRequest"]["properties"])
     settings = run("rollout", "--help").stdout.decode().split("\n\n")[3]
     flags = {flag.replace("-", "_") for flag in re.findall(r"^  --?([a-z-]+)", settings, re.M)}
-    assert flags - {"option"} == keys - {"prompts", "id", "columns", "options", "engines", "keep_steps"}
+    assert flags - {"option"} == keys - {
+        "prompts",
+        "has_more",
+        "id",
+        "columns",
+        "options",
+        "engines",
+        "keep_steps",
+    }
     documented = (ROOT / "docs/rollouts.md").read_text()
     assert all(f"`{flag}`" in documented for flag in flags - {"option"})
 

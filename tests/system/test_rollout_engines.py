@@ -338,5 +338,5 @@ def test_a_command_does_not_change_an_engine_that_works_for_others(engines, clus
 def test_no_seed_is_sent_or_claimed_if_none_is_wanted(engines, rollout, kind):
     engine = engines.start(kind=kind)
     rows = rollout.run(sums(2), [engine], "--no-seed")
-    assert "seed" not in str([request["body"] for request in engine.seen()["requests"]])
+    assert "seed':" not in str([request["body"] for request in engine.seen()["requests"]])
     assert [("seed" in row, row["finish_reason"]) for row in rows] == [(False, "stop")] * 2

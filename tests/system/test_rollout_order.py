@@ -130,6 +130,18 @@ def test_appended_prompts_join_a_job_that_is_done(start):
     assert job.manager.request("POST", "/v1/rollouts", job.body).json["prompts"] == 5
 
 
+def test_a_job_with_more_to_come_waits_and_may_be_sent_in_other_pieces(start):
+    job = start(sums(4), id="run", has_more=True)
+    assert (
+        job.request("POST", "/prompts", {"prompts": sums(2, first=4)}).json["state"] == "cancelled"
+    )
+    for rows, status in [(sums(1), 200), (sums(6), 200), (sums(7), 409), (sums(2, first=1), 409)]:
+        reply = job.manager.request("POST", "/v1/rollouts", job.body | {"prompts": rows})
+        assert reply.status == status
+    job.request("POST", "/resume")
+    check_exactly_once(job.samples(), sums(6), 1)
+
+
 def test_a_running_job_counts_appended_prompts_at_once(engines, cluster):
     job = Job(cluster.start("serve"), sums(2), [engines.start(stalls_after=0)])
     assert job.request("POST", "/prompts", {"prompts": sums(3, first=2)}).json["prompts"] == 5

@@ -79,8 +79,8 @@ def _for_engines(path: StrPath | None) -> str | None:
     return str(Path(path).absolute()) if str(path) and Path(path).exists() else str(path)
 
 
-def _is_training(status: Json) -> bool:
-    return bool(status["settings"].get("groups") and status["samples"]["done"])
+def _awaits_prompts(status: Json) -> bool:
+    return bool(status["state"] == "cancelled" and not status["samples"]["done"])
 
 
 def _other_count(status: Json, given: str) -> ServiceError:
@@ -230,22 +230,19 @@ class Client:
         So nobody takes it for done, and a shuffle covers them all.
         """
         first_step = settings.get("first_step", 0)
-        no_steps = {"steps": first_step} if "groups" in settings else {}
+        held = {"has_more": True} | ({"steps": first_step} if "groups" in settings else {})
         status: Json = {}
 
         def post(piece: Piece) -> None:
             nonlocal status
             if piece.offset:
-                if piece.end > status["prompts"] and _is_training(status):
+                if piece.end > status["prompts"] and not _awaits_prompts(status):
                     raise _other_count(status, "more were given; add those with append")
                 status = self._append(job, piece, settings.get("columns"))
             else:
-                members = {"id": job} | settings | ({} if piece.is_last else no_steps)
+                members = {"id": job} | settings | ({} if piece.is_last else held)
                 status = self._transport.call("POST", "/v1/rollouts", piece.body(members))
-            if not piece.is_last:
-                if piece.end == status["prompts"] and not _is_training(status):
-                    status = self.cancel(job)
-            elif piece.offset:
+            if piece.is_last and piece.offset:
                 self._release(status, piece.end, settings.get("steps", first_step + 1))
 
         for piece in pieces(prompts):
@@ -255,7 +252,7 @@ class Client:
         """After the last of several pieces."""
         if status["prompts"] != prompts:
             raise _other_count(status, f"only {prompts} were given")
-        if status["state"] == "cancelled" and not _is_training(status):
+        if _awaits_prompts(status):
             self.resume(status["id"])
         if status["settings"].get("groups") and steps > status["settings"]["steps"]:
             self.steps(status["id"], steps)

@@ -59,13 +59,17 @@ static bool read_settings(struct ry_rollout_request *request, struct ry_error *e
 {
     json_t *settings = json_copy(request->members);
     json_t *id = json_object_get(request->members, "id");
+    const json_t *more = json_object_get(request->members, "has_more");
 
     request->id = json_string_value(id);
     request->engines = json_object_get(request->members, "engines");
+    request->has_more = json_is_true(more);
+    json_object_del(settings, "has_more");
     json_object_del(settings, "id");
     json_object_del(settings, "columns");
     bool is_read =
         (!id || request->id || json_is_null(id) || ry_fail(error, "`id` must be a text")) &&
+        (!more || json_is_boolean(more) || ry_fail(error, "`has_more` must be true or false")) &&
         (!request->engines || json_is_array(request->engines) ||
          ry_fail(error, "`engines` must be a list of URLs")) &&
         read_columns(json_object_get(request->members, "columns"), &request->prompts.names,

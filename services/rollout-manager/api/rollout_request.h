@@ -10,7 +10,8 @@
 struct ry_rollout_request {
     struct ry_batch prompts;
     struct ry_rollout_settings settings;
-    const char *id;  /* NULL for none. */
+    const char *id; /* NULL for none. */
+    bool has_more;
     json_t *engines; /* As they were given; NULL for none. */
     json_t *members; /* Owns the two above, and the column names. */
 };

@@ -34,6 +34,7 @@ static enum ry_code submit_request(struct ry_served_jobs *jobs,
     struct ry_rollout_submission submission = {.id = id,
                                                .directory = directory.text,
                                                .settings = &request->settings,
+                                               .has_more = request->has_more,
                                                .read = read_once,
                                                .source = &next};
     enum ry_code code = ry_job_directory(jobs, id, &directory, error);

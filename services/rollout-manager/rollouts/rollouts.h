@@ -33,6 +33,9 @@ struct ry_rollout_submission {
     const char *directory;
     const struct ry_rollout_settings *settings;
 
+    /* These are only its first prompts. A new job is then cancelled, until it is resumed. */
+    bool has_more;
+
     /* The next prompts; a batch without records at the end, and NULL on failure. */
     const struct ry_batch *(*read)(void *source, struct ry_error *error);
     void *source;

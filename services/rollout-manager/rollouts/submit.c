@@ -68,10 +68,11 @@ static enum ry_code write_job(struct ry_rollout *rollout,
 
     if (code || !check_supply(rollout->journal, settings, &intake, error))
         return code ? code : RY_INVALID_ARGUMENT;
-    rollout->header = (struct ry_job_header){.prompts_hash = intake.hash,
-                                             .created = ry_clock_seconds(CLOCK_REALTIME),
-                                             .state = RY_JOB_RUNNING,
-                                             .skips_merge = has_large_golds(rollout, &intake)};
+    rollout->header =
+        (struct ry_job_header){.prompts_hash = intake.hash,
+                               .created = ry_clock_seconds(CLOCK_REALTIME),
+                               .state = submission->has_more ? RY_JOB_CANCELLED : RY_JOB_RUNNING,
+                               .skips_merge = has_large_golds(rollout, &intake)};
     ry_rollout_settings_free(&rollout->settings);
     if (!ry_rollout_settings_copy(settings, &rollout->settings, error))
         return RY_INTERNAL;
@@ -115,17 +116,23 @@ static bool check_first_step(const struct ry_rollout *rollout, size_t first_step
                first_step, settings->first_step, reached);
 }
 
-static enum ry_code compare(const struct ry_rollout *rollout,
+/* The first prompts are compared row by row, so that the pieces need not be cut as they were. */
+static enum ry_code compare(struct ry_rollout *rollout,
                             const struct ry_rollout_submission *submission, struct ry_error *error)
 {
     const struct ry_rollout_settings *settings = submission->settings;
     struct ry_intake intake = {.settings = settings};
     struct ry_error difference = {"the prompts differ"};
-    enum ry_code code = read_prompts(submission, &intake, error);
+    enum ry_code code = submission->has_more ? ry_rollout_open(rollout, error) : RY_OK;
 
-    if (code || (intake.hash == rollout->header.prompts_hash &&
-                 ry_rollout_settings_agree(&rollout->settings, settings, &difference) &&
-                 check_first_step(rollout, settings->first_step, &difference)))
+    intake.compared = submission->has_more ? rollout->journal : NULL;
+    if (code || (code = read_prompts(submission, &intake, error)))
+        return code;
+    bool are_same = submission->has_more ? intake.count <= rollout->shown.counts.prompts
+                                         : intake.hash == rollout->header.prompts_hash;
+
+    if ((are_same && ry_rollout_settings_agree(&rollout->settings, settings, &difference) &&
+         check_first_step(rollout, settings->first_step, &difference)))
         return code;
     return ry_refuse(error, RY_ALREADY_EXISTS, "the job was begun with other inputs: %s",
                      difference.message);

@@ -80,6 +80,7 @@ static void write_settings(struct upload *upload)
 
     upload->body.failed |=
         json_object_set_new(json, "id", json_string(upload->job->id)) != 0 ||
+        (upload->job->first_piece && json_object_set_new(json, "has_more", json_true()) != 0) ||
         (upload->job->first_piece && settings->groups &&
          json_object_set_new(json, "steps", json_integer((json_int_t)settings->first_step)) != 0);
     ry_json_dump(&upload->body, json, JSON_EMBED);
@@ -133,17 +134,6 @@ static enum ry_code send_piece(struct upload *upload, const struct piece *piece,
     return ry_remote_job_post(job, "/prompts", &upload->body, error);
 }
 
-/* An append starts a job again that was done before it could be cancelled. */
-static enum ry_code hold(struct upload *upload, struct ry_error *error)
-{
-    struct ry_remote_job *job = upload->job;
-
-    if (!job->first_piece || job->has_all_pieces || upload->command->settings.groups ||
-        strcmp(ry_text_at(job->status, "state"), "running") != 0)
-        return RY_OK;
-    return ry_remote_job_post(job, "/cancel", &(struct ry_buffer){0}, error);
-}
-
 static enum ry_code send_next(struct upload *upload, struct ry_error *error)
 {
     struct piece piece;
@@ -169,7 +159,7 @@ static enum ry_code send_next(struct upload *upload, struct ry_error *error)
     upload->sent += piece.count;
     upload->unsent.size -= piece.size;
     memmove(upload->unsent.data, upload->unsent.data + piece.size, upload->unsent.size);
-    return hold(upload, error);
+    return RY_OK;
 }
 
 static enum ry_code send_all(struct upload *upload, struct ry_error *error)

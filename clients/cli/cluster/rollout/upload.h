@@ -2,8 +2,8 @@
  *
  * The first piece is the submission, and the others are appended at their offsets. The same command
  * sends them all again: the manager compares those that it has, and adds the rest. Until the last
- * is there a job with steps has none, so that its shuffle and epochs cover them all. Any other job
- * is cancelled meanwhile, so that it is not done after every piece. */
+ * is there the job is cancelled, and one with steps has been asked for none. So nobody takes it for
+ * done, and its shuffle and epochs cover them all. */
 #ifndef RY_CLI_CLUSTER_ROLLOUT_UPLOAD_H
 #define RY_CLI_CLUSTER_ROLLOUT_UPLOAD_H
 

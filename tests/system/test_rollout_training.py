@@ -164,6 +164,35 @@ def test_unread_steps_that_have_grown_stale_are_made_again(start):
     assert trainer.job.lines("/groups?step=0") == first
 
 
+def test_a_step_that_was_read_just_before_a_kill_is_not_made_again(start):
+    trainer = start(steps=9, max_staleness=0)
+    for step in range(5):
+        groups = trainer.job.lines(f"/groups?step={step}")
+        trainer.kill_manager()
+        trainer.update(step + 1)
+        assert trainer.job.lines(f"/groups?step={step}") == groups
+
+
+def test_groups_before_a_streams_from_are_not_made_again(start):
+    trainer = start(steps=1, max_staleness=0)
+    samples = trainer.job.samples()
+    trainer.update(1)
+    assert trainer.job.lines("/groups?from=2") == []
+    assert trainer.job.lines("/samples") == samples
+
+
+def test_a_step_that_outlives_a_rollback_to_a_pruned_one_stays_counted(start):
+    trainer = start(steps=3, keep_steps=1, max_staleness=2)
+    trainer.job.await_end()
+    trainer.train(3)
+    eventually(lambda: trainer.job.request("GET", "/samples?step=0").status == 410)
+    trainer.update(0)
+    trainer.job.lines("/groups?step=0")
+    trainer.job.step(2)
+    (job,) = trainer.job.manager.request("GET", "/v1/overview").json["rollouts"]["jobs"]
+    assert job["reward_curve"]["samples"] == [2] * 6
+
+
 def test_a_trainer_may_read_several_steps_under_one_version(start):
     trainer = start(steps=9, max_staleness=0)
     assert [describe(trainer.job.step(step))[1] for step in range(3)] == [[0]] * 3

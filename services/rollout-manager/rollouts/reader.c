@@ -103,6 +103,10 @@ enum ry_code ry_rollout_reader_open(struct ry_job_table *table, const char *id,
     /* Now, while the weights are those under which it asked. */
     ry_rollout_reader_advance(reader, reader->next);
     ry_training_update(rollout);
+    /* Or after a crash its groups would pass for unread, and be made again once they are stale. On
+     * a full disk they are served all the same. */
+    if (reader->purpose == RY_TO_TAKE_GROUPS && ry_journal_needs_commit(rollout->journal))
+        ry_rollout_commit(rollout, &(struct ry_error){0});
     ry_rollout_wake(rollout);
     return ry_job_leave(job, RY_OK);
 }

@@ -34,6 +34,7 @@ struct ry_rollout {
     pthread_mutex_t merge_lock;
     atomic_bool is_merge_stopped;
 
+    bool has_recovered_reads; /* Those that an earlier process left open. */
     atomic_size_t readers;
     atomic_bool met_damage; /* By a reader. */
 

@@ -11,6 +11,11 @@ void ry_trainer_reads(struct ry_job_trainer *trainer, uint64_t steps, int64_t ve
     trainer->read_version = (uint64_t)version;
 }
 
+void ry_trainer_recover(struct ry_job_trainer *trainer, uint64_t finished)
+{
+    trainer->read_groups = ry_max(trainer->read_groups, ry_min(trainer->streamed_groups, finished));
+}
+
 /* The next step is read under these weights if they are new since the last, and otherwise under
  * the next ones. Each step after it is taken to be another stride later. */
 uint64_t ry_trainer_horizon(const struct ry_job_trainer *trainer,
@@ -50,6 +55,7 @@ void ry_trainer_unread(struct ry_job_trainer *trainer, const struct ry_rollout_s
                        uint64_t cut, int64_t version)
 {
     trainer->read_groups = ry_min(trainer->read_groups, cut);
+    trainer->streamed_groups = ry_min(trainer->streamed_groups, cut);
     trainer->read_steps = ry_min(trainer->read_steps, cut / settings->groups);
     trainer->read_version = ry_min(trainer->read_version, (uint64_t)version);
 }

@@ -19,7 +19,13 @@ struct ry_job_trainer {
     uint64_t withdrawn_steps; /* The end of the steps that it had asked for before a rollback. */
     uint64_t lead;            /* How many of those it had not begun to read. */
     uint64_t has_gone_back;   /* And has read no step since. */
+
+    uint64_t streamed_groups; /* The end of the steps that it is reading now; 0 for none. */
 };
+
+/* After a crash, when the groups before `finished` exist. How far its streams had come is not
+ * known, so it is taken to have all that they could give. */
+void ry_trainer_recover(struct ry_job_trainer *trainer, uint64_t finished);
 
 /* It has asked to read the step before `steps`, while the engines have `version`. */
 void ry_trainer_reads(struct ry_job_trainer *trainer, uint64_t steps, int64_t version);

@@ -33,6 +33,11 @@ static void take_in_reads(struct ry_rollout *rollout)
 {
     struct ry_job_trainer trainer = counts_of(rollout)->trainer;
 
+    if (!rollout->has_recovered_reads)
+        ry_trainer_recover(&trainer, ry_next_sequence(counts_of(rollout)));
+    rollout->has_recovered_reads = true;
+    /* First, so that a stream which ends meanwhile is in one or the other. */
+    trainer.streamed_groups = ry_rollout_reader_span(rollout).end_of_steps;
     pthread_mutex_lock(&rollout->job.table->lock);
     struct ry_rollout_reads reads = rollout->reads;
 
@@ -163,12 +168,13 @@ static enum ry_code redo_if_pruned(struct ry_rollout *rollout, uint64_t step,
     return conclude_redo(rollout, trainer, step * rollout->settings.groups, INT64_MAX, error);
 }
 
-static enum ry_code redo_stale(struct ry_rollout *rollout, struct ry_error *error)
+/* A reader that picks a stream up `from` a sequence has the groups before that. */
+static enum ry_code redo_stale(struct ry_rollout *rollout, uint64_t from, struct ry_error *error)
 {
     struct ry_job_trainer trainer = counts_of(rollout)->trainer;
     int64_t oldest = history_of(rollout).version - (int64_t)rollout->settings.max_staleness;
     /* A stream of a step gets its groups as they come. */
-    uint64_t unread = ry_max(trainer.read_groups, ry_rollout_reader_span(rollout).end_of_steps);
+    uint64_t unread = ry_max(from, ry_max(trainer.read_groups, trainer.streamed_groups));
 
     if (rollout->settings.max_staleness < 0 ||
         !ry_has_stale_groups(rollout->journal, unread, oldest))
@@ -201,7 +207,7 @@ enum ry_code ry_training_prepare(struct ry_rollout *rollout, const struct ry_rol
         if (rollout->header.state != RY_JOB_FAILED && (code = ry_rollout_start(rollout, error)))
             return code;
     }
-    return redo_stale(rollout, error);
+    return redo_stale(rollout, reader->next, error);
 }
 
 /* Never a step that is unread, or that someone may still be reading. */

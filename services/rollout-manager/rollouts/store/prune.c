@@ -63,6 +63,26 @@ void ry_journal_prune(struct ry_journal *journal, const struct ry_rollout_settin
     json_decref(summary);
 }
 
+/* A pruned step's rewards cannot be taken back one by one, so the curve is cut. Every sample that
+ * is held must still be on it, as it may be taken back later. */
+static void redraw_curve(struct ry_database *database, struct ry_reward_curve *curve)
+{
+    int64_t first_open = ry_database_number(
+        ry_database_run(database, "SELECT min(number) FROM groups WHERE step IS NULL", ""));
+    uint64_t first_cut = ry_reward_curve_cut(curve, (uint64_t)first_open);
+
+    for (sqlite3_stmt *row = ry_database_run(database,
+                                             "SELECT group_number, " RY_FACT_COLUMNS " FROM samples"
+                                             " WHERE group_number >= ? AND +status >= 0",
+                                             "i", (int64_t)first_cut);
+         row; row = ry_database_next(database, row)) {
+        struct ry_sample_facts facts = ry_column_facts(row, 1);
+
+        if (ry_has_reward(&facts))
+            ry_reward_curve_add(curve, (uint64_t)sqlite3_column_int64(row, 0), facts.reward, 1);
+    }
+}
+
 void ry_steps_unprune(struct ry_journal *journal, uint64_t step)
 {
     struct ry_database *database = &journal->database;
@@ -80,9 +100,7 @@ void ry_steps_unprune(struct ry_journal *journal, uint64_t step)
     ry_database_script(database, "DELETE FROM solved WHERE group_number IN"
                                  " (SELECT number FROM groups WHERE step IS NULL)");
     counts->first_held_step = step;
-    ry_reward_curve_cut(&counts->curve,
-                        (uint64_t)ry_database_number(ry_database_run(
-                            database, "SELECT min(number) FROM groups WHERE step IS NULL", "")));
+    redraw_curve(database, &counts->curve);
 }
 
 /* The last shard stays, so that its number is not given out again. A file goes before its row, as a

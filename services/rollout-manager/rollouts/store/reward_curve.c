@@ -24,12 +24,13 @@ void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t group, double r
     curve->reward_sums[group >> curve->halvings] += sign * reward;
 }
 
-void ry_reward_curve_cut(struct ry_reward_curve *curve, uint64_t group)
+uint64_t ry_reward_curve_cut(struct ry_reward_curve *curve, uint64_t group)
 {
     for (uint64_t point = group >> curve->halvings; point < RY_CURVE_POINTS; point++) {
         curve->samples[point] = 0;
         curve->reward_sums[point] = 0;
     }
+    return group >> curve->halvings << curve->halvings;
 }
 
 json_t *ry_reward_curve_json(const struct ry_reward_curve *curve)

@@ -18,8 +18,8 @@ struct ry_reward_curve {
 /* A `sign` of -1 takes back a sample that was added with 1. */
 void ry_reward_curve_add(struct ry_reward_curve *curve, uint64_t group, double reward, int sign);
 
-/* Empties the point that has `group`, and all later ones. */
-void ry_reward_curve_cut(struct ry_reward_curve *curve, uint64_t group);
+/* Empties the point that has `group`, and all later ones. Returns that point's first group. */
+uint64_t ry_reward_curve_cut(struct ry_reward_curve *curve, uint64_t group);
 
 /* A new reference to {"prompts_per_point", "samples", "mean_rewards"}, or NULL. */
 json_t *ry_reward_curve_json(const struct ry_reward_curve *curve);

@@ -35,6 +35,7 @@ static const struct {
     {"withdrawn_steps", AT(trainer.withdrawn_steps), 1},
     {"lead", AT(trainer.lead), 1},
     {"has_gone_back", AT(trainer.has_gone_back), 1},
+    {"streamed_groups", AT(trainer.streamed_groups), 1},
     {"curve_halvings", AT(curve.halvings), 1},
     {"curve_samples", AT(curve.samples), RY_CURVE_POINTS},
 };

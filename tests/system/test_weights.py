@@ -211,6 +211,35 @@ def test_a_manager_that_is_killed_finishes_the_update(engines, cluster, tmp_path
     assert engine.seen()["steps"] == [*steps, "continue"]
 
 
+def test_sglangs_name_outlives_a_kill_in_its_first_load(engines, cluster, tmp_path):
+    engine = engines.start(kind="sglang", held_step="load")
+    manager = cluster.start("serve", "--data", tmp_path / "data")
+    engine.freeze()
+    manager.request("POST", "/v1/engines", {"url": engine.url})
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        threads.submit(order, manager, "weights", path="/w/1", weight_version=1)
+        eventually(lambda: manager.metric("weight_version") == 1)
+        engine.thaw()
+        eventually(lambda: "load" in engine.seen()["steps"])
+        manager.kill()
+    engine.set(held_step=None)
+    manager = cluster.start("serve", "--data", tmp_path / "data")
+    await_states(manager, "ready")
+    assert shown(manager, "model") == [("sim",)]
+
+
+def test_an_earlier_directory_is_not_taken_for_sglangs_model(engines, cluster):
+    engine = engines.start(kind="sglang")
+    manager = cluster.start("serve")
+    job = begin(manager, [engine])
+    load(manager, 1)
+    order(manager, "pause", job="run")
+    engine.set(mark="default")  # As after a restart between the mark and the load.
+    load(manager, 2)
+    assert shown(manager, "model") == [("sim",)]
+    assert labels(job, 1) == {2}
+
+
 def test_an_update_that_another_overtakes_is_refused(engines, cluster):
     engine = engines.start()
     manager = cluster.start("serve")

@@ -206,6 +206,8 @@ void ry_manager_save_facts(struct ry_manager *manager)
         return;
     if (begin(&change, manager, &ignored) == RY_OK && save(&change, &ignored))
         manager->saved_fact_changes = changes;
+    /* After a failure too, as a full disk must not keep engines from their weights. */
+    ry_engine_pool_note_saved(manager->pool, changes);
     end(&change, RY_OK);
 }
 
@@ -260,6 +262,8 @@ bool ry_manager_load_pool(struct ry_manager *manager, struct ry_error *error)
 
     if (!(manager->saved_engines = json_object()))
         return ry_fail(error, "out of memory");
+    if (data)
+        ry_engine_pool_note_saved(manager->pool, 0);
     if (!data || !ry_directory_has(data, POOL_FILE))
         return true;
     struct ry_path path = ry_path_in(data, POOL_FILE);

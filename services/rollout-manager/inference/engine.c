@@ -243,7 +243,7 @@ static void name_model(struct ry_engine *engine)
     const struct ry_weights *weights = &engine->target->weights;
     bool is_path = routes && routes->name_follows_path &&
                    (*facts->mark || engine->breaker.state != RY_BREAKER_TRIPPED ||
-                    (*weights->path && strcmp(engine->listed, weights->path) == 0));
+                    ry_target_has_had_directory(engine->target, engine->listed));
     const char *name = !is_path          ? engine->listed
                        : *facts->model   ? facts->model
                        : *weights->model ? weights->model

@@ -144,6 +144,7 @@ struct ry_engine_pool *ry_engine_pool_start(const struct ry_log *log, struct ry_
                                     .lock = RY_FAIR_MUTEX,
                                     .transport = ry_transport_new(error),
                                     .targets = ry_targets_new(),
+                                    .saved_changes = UINT64_MAX,
                                     .room = SIZE_MAX,
                                     .most_in_flight = ry_raise_file_limit() / 2};
     ry_link_init(&pool->clients);

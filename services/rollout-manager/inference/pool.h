@@ -58,6 +58,10 @@ struct ry_weight_history ry_engine_pool_history(struct ry_engine_pool *pool, con
 /* Grows whenever the pool has learnt something that is saved with the targets. */
 uint64_t ry_engine_pool_fact_changes(struct ry_engine_pool *pool);
 
+/* From the first call on, an engine whose name follows its weights is given none until a call says
+ * that the change which told its name has been saved. Nothing else would know it after a crash. */
+void ry_engine_pool_note_saved(struct ry_engine_pool *pool, uint64_t fact_changes);
+
 /* A new reference to {"engines", "paused", "weight_version"} for the scope, or NULL. */
 json_t *ry_engine_pool_json(struct ry_engine_pool *pool, struct ry_engine_scope scope);
 void ry_engine_pool_write_metrics(struct ry_engine_pool *pool, struct ry_buffer *out);

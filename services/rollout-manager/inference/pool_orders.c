@@ -51,8 +51,11 @@ void ry_engine_pool_follow_targets(struct ry_engine_pool *pool)
         }
         pool->fact_changes += engine->has_new_model;
         has_changed |= engine->has_new_model;
-        if (engine->has_new_model)
+        if (engine->has_new_model) {
+            engine->updater.named_at = pool->fact_changes;
             retarget(pool, engine);
+        }
+        engine->updater.is_name_saved = pool->saved_changes >= engine->updater.named_at;
         ry_updater_work(engine, now);
         if (engine->breaker.in_flight && ry_updater_needs_engine(engine)) {
             take_back(pool, engine);
@@ -284,4 +287,11 @@ uint64_t ry_engine_pool_fact_changes(struct ry_engine_pool *pool)
 
     ry_fair_unlock(&pool->lock);
     return changes;
+}
+
+void ry_engine_pool_note_saved(struct ry_engine_pool *pool, uint64_t fact_changes)
+{
+    ry_fair_lock(&pool->lock);
+    pool->saved_changes = fact_changes;
+    ry_engine_pool_leave(pool);
 }

@@ -24,6 +24,7 @@ struct ry_engine_pool {
     struct ry_targets *targets; /* Owned. */
     uint64_t followed_changes;
     uint64_t fact_changes;
+    uint64_t saved_changes; /* UINT64_MAX in a pool that nobody saves. */
 
     struct ry_link clients; /* Of struct ry_client_load, in the order of their turns. */
     struct ry_link waiters; /* For orders. */

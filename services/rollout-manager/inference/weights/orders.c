@@ -106,6 +106,8 @@ static void change(struct ry_target *target, const struct ry_engine_order *order
         target->weights =
             weights_of(order, &target->weights,
                        survey->known && !survey->other ? survey->known->facts.model : "");
+    if (order->kind == RY_LOAD && !order->is_adapter)
+        ry_target_note_directory(target, order->path);
     snprintf(target->weights.job, sizeof target->weights.job, "%s",
              order->scope.job ? order->scope.job : "");
     target->stated_at = order->stamp;

@@ -100,7 +100,7 @@ static void take_reading(const struct ry_sync *sync, struct ry_engine_facts *fac
         return;
     /* It has restarted, perhaps as another model. */
     facts->base = 0;
-    if (*reading->model && strcmp(reading->model, sync->target.weights.path) != 0)
+    if (*reading->model && !ry_target_has_had_directory(&sync->target, reading->model))
         snprintf(facts->model, sizeof facts->model, "%s", reading->model);
 }
 

@@ -22,6 +22,37 @@ void ry_targets_doubt_facts(struct ry_targets *targets)
     }
 }
 
+struct directory_hash {
+    char text[sizeof "01234567 "];
+};
+
+static struct directory_hash hash_of(const char *path)
+{
+    struct directory_hash hash;
+
+    snprintf(hash.text, sizeof hash.text, "%08x ",
+             (unsigned)(ry_hash_text(RY_HASH_SEED, ry_str_of(path)) >> 32));
+    return hash;
+}
+
+void ry_target_note_directory(struct ry_target *target, const char *path)
+{
+    struct directory_hash hash = hash_of(path);
+    char *hashes = target->directory_hashes;
+    size_t size = strlen(hash.text);
+
+    if (strncmp(hashes, hash.text, size) == 0)
+        return;
+    memmove(hashes + size, hashes, RY_DIRECTORY_HASHES_SIZE - 1 - size);
+    memcpy(hashes, hash.text, size);
+}
+
+bool ry_target_has_had_directory(const struct ry_target *target, const char *name)
+{
+    return (*name && strcmp(name, target->weights.path) == 0) ||
+           strstr(target->directory_hashes, hash_of(name).text);
+}
+
 struct ry_targets *ry_targets_new(void)
 {
     struct ry_targets *targets = calloc(1, sizeof *targets);

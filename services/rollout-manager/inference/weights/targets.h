@@ -19,6 +19,7 @@ enum {
     RY_LONGEST_WEIGHTS_PATH = 1024,
     RY_LONGEST_MARK = 63,
     RY_MOST_ROLLBACKS = 16,
+    RY_DIRECTORY_HASHES_SIZE = 8 * 9 + 1, /* Each is 8 digits and a space. */
     RY_MOST_TARGETS = 4096,
 };
 
@@ -65,6 +66,7 @@ struct ry_target {
     bool is_asleep;
     bool is_open; /* A default's: the latest statement found no engine. */
     struct ry_weights weights;
+    char directory_hashes[RY_DIRECTORY_HASHES_SIZE]; /* Of the latest paths, newest first. */
 
     /* Both the stamps and the versions rise. */
     size_t rollback_count;
@@ -111,6 +113,11 @@ bool ry_facts_are_equal(const struct ry_engine_facts *a, const struct ry_engine_
 
 /* After a manager has started: the last one may have taken steps that it had not saved yet. */
 void ry_targets_doubt_facts(struct ry_targets *targets);
+
+/* SGLang takes the directory that it loads for its name, and may still list one of these after the
+ * next call. Such a name is not another model. */
+void ry_target_note_directory(struct ry_target *target, const char *path);
+bool ry_target_has_had_directory(const struct ry_target *target, const char *name);
 
 /* Both are NULL when out of memory. */
 struct ry_targets *ry_targets_new(void);

@@ -35,6 +35,7 @@ static const struct member {
     MEMBER("weights_stamp", NUMBER, weights.stamp),
     MEMBER("path", TEXT, weights.path),
     MEMBER("path_stamp", NUMBER, weights.path_stamp),
+    MEMBER("directory_hashes", TEXT, directory_hashes),
     MEMBER("lora", TEXT, weights.adapter),
     MEMBER("reused", SWITCH, weights.is_reused),
     MEMBER("weights_model", TEXT, weights.model),

@@ -308,6 +308,17 @@ static bool is_pass_due(const struct ry_engine *engine, double now)
     return now >= updater->due_at && (updater->sync.state != RY_WEIGHTS_READY || *facts->mark);
 }
 
+static bool must_wait(const struct ry_engine *engine)
+{
+    const struct ry_weight_routes *routes = ry_weight_routes_of(&engine->own->facts);
+
+    if (routes && routes->name_follows_path && !engine->updater.is_name_saved &&
+        ry_sync_step(&engine->updater.sync) == RY_STEP_LOAD)
+        return true;
+    return ry_updater_needs_engine(engine) &&
+           (engine->breaker.in_flight || ry_aborts_are_pending(engine));
+}
+
 void ry_updater_work(struct ry_engine *engine, double now)
 {
     struct ry_updater *updater = &engine->updater;
@@ -339,9 +350,6 @@ void ry_updater_work(struct ry_engine *engine, double now)
         sync->has_failed &= updater->settled == updater->followed;
         updater->settled = updater->followed;
     }
-    bool must_wait = ry_updater_needs_engine(engine) &&
-                     (engine->breaker.in_flight || ry_aborts_are_pending(engine));
-
-    if (sync->steps && !updater->exchange.curl && now >= updater->due_at && !must_wait)
+    if (sync->steps && !updater->exchange.curl && now >= updater->due_at && !must_wait(engine))
         send_step(engine, now);
 }

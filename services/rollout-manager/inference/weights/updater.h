@@ -25,7 +25,9 @@ struct ry_updater {
     double unconfirmed_at; /* A client sets it, to have a request that began then confirmed soon. */
     double hurried_at;
     double unseen_since; /* It was taken to have its weights then, without being asked. */
-    bool has_news;       /* For the pool: its facts or its state have changed. */
+    uint64_t named_at;   /* The pool's `fact_changes` when its model was told. */
+    bool is_name_saved;
+    bool has_news; /* For the pool: its facts or its state have changed. */
 };
 
 /* After its target may have changed. */

@@ -16,6 +16,11 @@ SEEDS ?= 300
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS    := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
 SIMULATION := $(OUT)/tests/simulation/simulate
+TRAINING_SIMULATION := $(OUT)/tests/simulation/training/simulate
+
+# The second switches between stacks in one thread, which ThreadSanitizer cannot follow.
+SIMULATIONS := $(SIMULATION) $(if $(filter tsan,$(VARIANT)),,$(TRAINING_SIMULATION))
+
 FAKE_GPU   := build/fake-gpu/libnvidia-ml.so.1 build/fake-gpu/libcuda.so.1
 FORMATTED  := $(C_FILES) $(wildcard tests/bench/*.cc)
 
@@ -51,7 +56,7 @@ test: ## Run the unit, system and Python tests
 	@scripts/onnxruntime try
 	+@$(BUILD) test-programs $(VENV)/test.stamp $(if $(LOADABLE),package c-library)
 	@for test in $(UNIT_TESTS); do $$test || exit 1; done
-	$(SIMULATION) --seeds $(SEEDS)
+	@for program in $(SIMULATIONS); do $$program --seeds $(SEEDS) || exit 1; done
 	SIMULATION=$(SIMULATION) $(PYTEST) $(SIDE_BY_SIDE) tests/system
 	$(if $(LOADABLE),PYTHONPATH=$(abspath $(IMPORTABLE)) $(PYTEST) $(SIDE_BY_SIDE) tests/python)
 
@@ -67,10 +72,11 @@ coverage: ## Run those tests, and report which lines of C they reach
 	+@$(MAKE) --no-print-directory test VARIANT=coverage
 	@$(VENV)/bin/python -m tests.support.line_coverage build/coverage
 
-simulate: ## Simulate a cluster's faults for SEEDS seeds, or trace the seed REPLAY
+simulate: ## Simulate a cluster's and a training run's faults for SEEDS seeds, or trace the seed REPLAY
 	@scripts/install-packages build
-	+@$(BUILD) $(SIMULATION)
-	@$(SIMULATION) $(if $(REPLAY),--replay $(REPLAY),--seeds $(SEEDS))
+	+@$(BUILD) $(SIMULATIONS)
+	@for program in $(SIMULATIONS); do \
+	    $$program $(if $(REPLAY),--replay $(REPLAY),--seeds $(SEEDS)) || exit 1; done
 
 test-data: all ## Check accuracy on the real data in DATA
 	@scripts/install-packages test
@@ -199,7 +205,7 @@ fuzz: ## Fuzz each parser for FUZZ_SECONDS
 	+@$(BUILD) $(VENV)/test.stamp
 	$(VENV)/bin/python -m tests.fuzz.run --seconds $(FUZZ_SECONDS) --jobs $(JOBS) --only '$(ONLY)' build/fuzz
 
-test-programs: $(PROGRAMS) $(UNIT_TESTS) $(SIMULATION) $(FAKE_GPU)
+test-programs: $(PROGRAMS) $(UNIT_TESTS) $(SIMULATIONS) $(FAKE_GPU)
 fuzzers: $(FUZZERS)
 
 $(UNIT_TESTS): LDLIBS += -lcmocka
@@ -210,6 +216,15 @@ $(UNIT_TESTS) $(FUZZERS): %: %.o $(LIBRARY)
 	$(link)
 
 $(SIMULATION): $(call objects_of,$(wildcard tests/simulation/*.c)) $(LIBRARY)
+	$(link)
+
+# Its own files come before the library, and so replace the manager's sockets and verifiers.
+SIMULATED_CALLS := clock_gettime fdatasync getrandom pthread_cond_broadcast pthread_cond_clockwait \
+    pthread_cond_timedwait pthread_cond_wait pthread_create pthread_detach pthread_mutex_lock \
+    pthread_mutex_unlock sem_clockwait sem_post
+$(TRAINING_SIMULATION): private LDLIBS += $(SIMULATED_CALLS:%=-Wl,--wrap=%)
+$(TRAINING_SIMULATION): $(call objects_of,tests/simulation/main.c \
+        $(wildcard tests/simulation/training/*.c)) $(LIBRARY)
 	$(link)
 
 $(FAKE_GPU): build/fake-gpu/%.so.1: tests/fakes/gpu/%.c

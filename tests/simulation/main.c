@@ -1,5 +1,6 @@
-/* Runs seeds of the simulation on every core, or replays one with its trace. */
-#include "tests/simulation/world.h"
+/* Runs seeds of a simulation on every core, or replays one with its trace. */
+#include "common/base/text.h"
+#include "tests/simulation/simulation.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -11,65 +12,21 @@
 
 enum { MOST_WORKERS = 64, REPEAT_EVERY = 25, SEEDS_THAT_SEE_ALL = 200 };
 
-static const char *const tally_names[TALLY_COUNT] = {
-    [STEPS] = "steps",
-    [CROWDS] = "clusters large enough to hold notices back",
-    [CRASHES] = "restarts",
-    [SCHEDULER_CRASHES] = "of them the scheduler's",
-    [PAUSES] = "pauses",
-    [PARTITIONS] = "partitions",
-    [MOVES] = "changes of address",
-    [LOST_MESSAGES] = "messages lost",
-    [DOUBLED_MESSAGES] = "messages doubled",
-    [LATE_MESSAGES] = "messages delayed",
-    [ROWS] = "rows answered",
-    [LOST_LEASES] = "leases lost",
-    [SECOND_COPIES] = "slow chunks copied",
-    [DROPPED_RESULTS] = "late or second results dropped",
-    [POISONED_ROWS] = "rows that kill verifiers, which became errors",
-    [RETURNS] = "services that came back from being lost",
-    [REFUSED_BEATS] = "heartbeats refused",
-    [QUOTAS_SET] = "quotas set",
-    [QUOTAS_REFUSED] = "quotas refused",
-    [GRANTS] = "GPU grants",
-    [OVERTAKEN_CLAIMS] = "overtaken or repeated claims refused",
-    [RESERVATIONS] = "reservations",
-    [GROUPS_KEPT] = "rollout groups delivered",
-    [GROUPS_DROPPED] = "rollout groups dropped",
-    [ENGINE_FAULTS] = "requests that an engine failed",
-    [ENGINE_PAUSES] = "pauses of the engines",
-    [ROLLBACKS] = "rollbacks of the weights",
-    [STALE_SAMPLES] = "stale samples made again",
-    [OVERTAKING_SCORES] = "scores that overtook an earlier one",
-    [VOID_ANSWERS] = "answers that came after their ticket was void",
-    [RUN_CRASHES] = "crashes of a rollout job",
-    [RESTORED_SAMPLES] = "samples taken up from an earlier run",
-    [SHORT_JOBS] = "jobs whose prompts ran out",
-    [WRONGED_ROWS] = "sound rows that became errors, as five of their leases were lost",
-};
-
 /* Shared with the parent, which so learns the seed however a worker ends. */
 struct worker {
     uint64_t seed;
-    uint64_t tallies[TALLY_COUNT];
+    uint64_t tallies[MOST_TALLIES];
 };
-
-static uint64_t simulate_both(uint64_t seed, bool is_traced, uint64_t *tallies)
-{
-    uint64_t cluster = simulate(seed, is_traced, tallies);
-
-    return ry_hash_mix(cluster, simulate_rollouts(seed, is_traced, tallies));
-}
 
 static _Noreturn void work(struct worker *worker, uint64_t seeds, uint64_t stride)
 {
-    uint64_t uncounted[TALLY_COUNT] = {0};
+    uint64_t uncounted[MOST_TALLIES] = {0};
 
     for (; worker->seed < seeds; worker->seed += stride) {
-        uint64_t digest = simulate_both(worker->seed, false, worker->tallies);
+        uint64_t digest = simulation.run(worker->seed, false, worker->tallies);
 
         if (worker->seed % REPEAT_EVERY == 0 &&
-            simulate_both(worker->seed, false, uncounted) != digest) {
+            simulation.run(worker->seed, false, uncounted) != digest) {
             fputs("the same seed gave another trace\n", stderr);
             exit(EXIT_FAILURE);
         }
@@ -82,13 +39,13 @@ static bool report(const struct worker *workers, size_t count, uint64_t seeds)
     bool has_seen_all = true;
 
     printf("%" PRIu64 " seeds kept every invariant, through:\n", seeds);
-    for (size_t tally = 0; tally < TALLY_COUNT; tally++) {
+    for (size_t tally = 0; tally < simulation.tally_count; tally++) {
         uint64_t total = 0;
 
         for (size_t i = 0; i < count; i++)
             total += workers[i].tallies[tally];
-        printf("%12" PRIu64 " %s\n", total, tally_names[tally]);
-        has_seen_all &= total > 0 || tally == WRONGED_ROWS;
+        printf("%12" PRIu64 " %s\n", total, simulation.tally_names[tally]);
+        has_seen_all &= total > 0 || tally >= simulation.needed_tallies;
     }
     if (has_seen_all || seeds < SEEDS_THAT_SEE_ALL)
         return true;
@@ -130,7 +87,7 @@ static bool run_seeds(uint64_t seeds)
 int main(int argc, char **argv)
 {
     bool replays = argc == 3 && strcmp(argv[1], "--replay") == 0;
-    uint64_t tallies[TALLY_COUNT] = {0};
+    uint64_t tallies[MOST_TALLIES] = {0};
     char *end = NULL;
     uint64_t number = argc == 3 && ry_is_digit(*argv[2]) ? strtoull(argv[2], &end, 10) : 0;
 
@@ -146,6 +103,6 @@ int main(int argc, char **argv)
         return run_seeds(number) ? EXIT_SUCCESS : EXIT_FAILURE;
     setvbuf(stdout, NULL, _IOLBF, 0); /* So that a crash loses none of the trace. */
     printf("Seed %" PRIu64 " kept every invariant. Digest: %016" PRIx64 "\n", number,
-           simulate_both(number, true, tallies));
+           simulation.run(number, true, tallies));
     return EXIT_SUCCESS;
 }

@@ -193,6 +193,16 @@ def test_a_step_that_outlives_a_rollback_to_a_pruned_one_stays_counted(start):
     assert job["reward_curve"]["samples"] == [2] * 6
 
 
+def test_a_trainer_that_dies_before_a_read_is_not_taken_to_ask_ahead(start):
+    trainer = start(steps=0)
+    trainer.train(2)
+    trainer.job.request("POST", "/steps", {"steps": 3})
+    trainer.update(0)
+    trainer.job.step(0)
+    assert trainer.job.await_end()["settings"]["steps"] == 1
+    assert [versions for _, versions in trainer.train(3)] == [[0], [1], [2]]
+
+
 def test_a_trainer_may_read_several_steps_under_one_version(start):
     trainer = start(steps=9, max_staleness=0)
     assert [describe(trainer.job.step(step))[1] for step in range(3)] == [[0]] * 3

@@ -1,6 +1,7 @@
 #include "rollout-manager/rollouts/trainer.h"
 
-void ry_trainer_reads(struct ry_job_trainer *trainer, uint64_t steps, int64_t version)
+void ry_trainer_reads(struct ry_job_trainer *trainer, uint64_t steps, uint64_t asked,
+                      int64_t version)
 {
     if (steps <= trainer->read_steps && !trainer->has_gone_back)
         return;
@@ -8,6 +9,7 @@ void ry_trainer_reads(struct ry_job_trainer *trainer, uint64_t steps, int64_t ve
     if (trainer->read_steps && (uint64_t)version > trainer->read_version)
         trainer->stride = (uint64_t)version - trainer->read_version;
     trainer->read_steps = steps;
+    trainer->lead = asked - ry_min(asked, steps);
     trainer->read_version = (uint64_t)version;
 }
 

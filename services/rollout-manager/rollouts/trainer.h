@@ -17,7 +17,7 @@ struct ry_job_trainer {
     uint64_t weights_stamp;   /* The pool's history is known up to here. */
     uint64_t names_job;       /* When it states a version. */
     uint64_t withdrawn_steps; /* The end of the steps that it had asked for before a rollback. */
-    uint64_t lead;            /* How many of those it had not begun to read. */
+    uint64_t lead;            /* How many more it had asked for, when it began its last read. */
     uint64_t has_gone_back;   /* And has read no step since. */
 
     uint64_t streamed_groups; /* The end of the steps that it is reading now; 0 for none. */
@@ -27,8 +27,10 @@ struct ry_job_trainer {
  * known, so it is taken to have all that they could give. */
 void ry_trainer_recover(struct ry_job_trainer *trainer, uint64_t finished);
 
-/* It has asked to read the step before `steps`, while the engines have `version`. */
-void ry_trainer_reads(struct ry_job_trainer *trainer, uint64_t steps, int64_t version);
+/* It has asked to read the step before `steps`, while the engines have `version` and the job is
+ * `asked` for so many steps. */
+void ry_trainer_reads(struct ry_job_trainer *trainer, uint64_t steps, uint64_t asked,
+                      int64_t version);
 
 /* The first step that would be staler than `max_staleness` by the time it is read, if it were begun
  * under `version`. A step that the trainer waits for is always before it. */

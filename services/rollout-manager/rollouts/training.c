@@ -45,7 +45,8 @@ static void take_in_reads(struct ry_rollout *rollout)
     pthread_mutex_unlock(&rollout->job.table->lock);
     trainer.read_groups = ry_max(trainer.read_groups, reads.groups);
     if (reads.steps)
-        ry_trainer_reads(&trainer, reads.steps, history_of(rollout).version);
+        ry_trainer_reads(&trainer, reads.steps, rollout->settings.steps,
+                         history_of(rollout).version);
     ry_journal_set_trainer(rollout->journal, &trainer);
 }
 
@@ -88,8 +89,6 @@ static enum ry_code roll_back(struct ry_rollout *rollout, struct ry_job_trainer 
     uint64_t cut = ry_next_sequence(counts_of(rollout));
     bool withdraws = is_paced && cut / settings->groups < settings->steps;
 
-    if (withdraws && !trainer.has_gone_back)
-        trainer.lead = settings->steps - ry_min(settings->steps, trainer.read_steps);
     trainer.has_gone_back = true;
     if (withdraws) {
         trainer.withdrawn_steps = ry_max(trainer.withdrawn_steps, settings->steps);

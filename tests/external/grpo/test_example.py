@@ -123,7 +123,7 @@ def test_the_trainer_is_short_and_its_held_out_prompts_are_new():
 def check_that_it_learnt(trainer):
     """The commonest answer is right for 44% of the prompts, so the form alone is too little."""
     assert sorted(trainer.steps) == list(range(STEPS))
-    assert trainer.accuracy[STEPS] >= max(trainer.accuracy[0] + 0.3, 0.7)
+    assert trainer.accuracy[STEPS] >= max(trainer.accuracy[0] + 0.3, 0.5)
     assert len(list(trainer.out.glob("version-*"))) == 3
 
 

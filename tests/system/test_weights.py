@@ -240,6 +240,17 @@ def test_an_earlier_directory_is_not_taken_for_sglangs_model(engines, cluster):
     assert labels(job, 1) == {2}
 
 
+@BOTH
+def test_a_resume_does_not_cover_an_engine_that_has_yet_to_start(engines, cluster, kind):
+    manager, port = cluster.start("serve"), free_ports()
+    manager.request("POST", "/v1/engines", {"url": f"http://127.0.0.1:{port}"})
+    order(manager, "resume", weight_version=2)
+    engines.start(kind=kind, port=port)
+    await_states(manager, "missing")
+    order(manager, "resume", weight_version=2)
+    await_states(manager, "ready")
+
+
 def test_an_update_that_another_overtakes_is_refused(engines, cluster):
     engine = engines.start()
     manager = cluster.start("serve")

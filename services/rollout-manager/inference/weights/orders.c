@@ -112,6 +112,7 @@ static void change(struct ry_target *target, const struct ry_engine_order *order
              order->scope.job ? order->scope.job : "");
     target->stated_at = order->stamp;
     target->covered_at = *target->url && (target->facts.is_present || is_named) ? order->stamp : 0;
+    target->was_present = target->facts.is_present;
     target->is_open = !survey->present;
 }
 

@@ -6,9 +6,10 @@
 bool ry_facts_are_equal(const struct ry_engine_facts *a, const struct ry_engine_facts *b)
 {
     return strcmp(a->model, b->model) == 0 && a->holds == b->holds && a->base == b->base &&
-           a->answered == b->answered && a->is_lost == b->is_lost && a->is_empty == b->is_empty &&
-           a->is_asleep == b->is_asleep && a->may_be_paused == b->may_be_paused &&
-           strcmp(a->mark, b->mark) == 0 && strcmp(a->adapter, b->adapter) == 0;
+           a->answered == b->answered && a->missed == b->missed && a->is_lost == b->is_lost &&
+           a->is_empty == b->is_empty && a->is_asleep == b->is_asleep &&
+           a->may_be_paused == b->may_be_paused && strcmp(a->mark, b->mark) == 0 &&
+           strcmp(a->adapter, b->adapter) == 0;
 }
 
 void ry_targets_doubt_facts(struct ry_targets *targets)

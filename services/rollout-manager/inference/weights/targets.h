@@ -42,6 +42,7 @@ struct ry_engine_facts {
                           the    newest under which a sample was begun. */
     uint64_t base;     /* The `path_stamp` of its last load; 0 for none. */
     uint64_t answered; /* The `covered_at` that has been acted on. */
+    uint64_t missed;   /* The one that found it away, before it had ever answered. */
     bool is_lost;      /* It may no longer have them. */
     bool is_empty;     /* It has none that are fit for use. */
     bool is_asleep;
@@ -64,7 +65,8 @@ struct ry_target {
     uint64_t stated_at;  /* Of the latest call that stated a version. */
     uint64_t covered_at; /* Of the latest call that vouched for this very engine. */
     bool is_asleep;
-    bool is_open; /* A default's: the latest statement found no engine. */
+    bool was_present; /* In the pool, at the latest statement. */
+    bool is_open;     /* A default's: the latest statement found no engine. */
     struct ry_weights weights;
     char directory_hashes[RY_DIRECTORY_HASHES_SIZE]; /* Of the latest paths, newest first. */
 

@@ -264,8 +264,9 @@ void ry_updater_doubt(struct ry_engine *engine, bool is_certain)
         facts->is_lost = updater->has_news = updater->is_doubted = true;
 }
 
-/* A call does not wait for an engine that has never said what it is. Its word holds for one that is
- * still starting, but not for one that has been seen before and is away. */
+/* A call does not wait for an engine that has never said what it is. Its word does not hold for one
+ * that is away, unless that is starting for the first time, and either has joined since the call or
+ * has no routes for weights. */
 static void pass_over(struct ry_engine *engine)
 {
     struct ry_updater *updater = &engine->updater;
@@ -277,10 +278,11 @@ static void pass_over(struct ry_engine *engine)
     updater->settled = updater->followed;
     updater->sync.has_failed = updater->sync.was_unreachable = true;
     updater->sync.problem = engine->problem;
-    if (*facts->model) {
+    if (*facts->model)
         facts->answered = engine->own->covered_at;
-        updater->has_news = true;
-    }
+    else if (engine->own->was_present)
+        facts->missed = engine->own->covered_at;
+    updater->has_news = true;
 }
 
 static bool wants_confirmation(const struct ry_engine *engine)
@@ -328,6 +330,10 @@ void ry_updater_work(struct ry_engine *engine, double now)
         pass_over(engine);
         return;
     }
+    struct ry_engine_facts *facts = &engine->own->facts;
+
+    if (ry_weight_routes_of(facts))
+        facts->answered = ry_max(facts->answered, facts->missed);
     bool is_reading = ry_sync_step(sync) == RY_STEP_READ;
     double limit = is_reading ? LONGEST_READ : LONGEST_STEP;
 

@@ -142,6 +142,22 @@ def test_a_job_with_more_to_come_waits_and_may_be_sent_in_other_pieces(start):
     check_exactly_once(job.samples(), sums(6), 1)
 
 
+def test_appended_rows_have_the_columns_of_the_submission(start):
+    rows = [{"q": f"What is {n}+1?", "a": n + 1, "prompt": "5+5", "answer": 10} for n in range(2)]
+    job = start(rows[:1], columns={"prompt": "q", "ground_truth": "a"})
+    job.request("POST", "/prompts", {"prompts": rows[1:]})
+    assert [row["ground_truth"] for row in job.samples()] == [1, 2]
+
+
+def test_a_job_with_steps_may_be_given_more_epochs(start):
+    job = start(sums(4), id="run", groups=2, steps=2)
+    job.await_end()
+    for epochs, status in [(2, 200), (1, 409)]:
+        reply = job.manager.request("POST", "/v1/rollouts", job.body | {"epochs": epochs})
+        assert reply.status == status
+    assert steps_of(job, 2, 4) == [["p0", "p1"], ["p2", "p3"]]
+
+
 def test_a_running_job_counts_appended_prompts_at_once(engines, cluster):
     job = Job(cluster.start("serve"), sums(2), [engines.start(stalls_after=0)])
     assert job.request("POST", "/prompts", {"prompts": sums(3, first=2)}).json["prompts"] == 5

@@ -110,6 +110,79 @@ def test_a_cancelled_run_stays_as_it_is_until_it_is_resumed(start):
     assert describe(trainer.job.step(2)) == (steps[2][0], [1])
 
 
+def load(trainer, version, directory, job="run"):
+    body = {"job": job, "weight_version": version, "path": f"/weights/{directory}"}
+    assert trainer.job.manager.request("POST", "/v1/engines/weights", body).status == 200
+
+
+def test_a_job_makes_nothing_with_the_weights_of_another(start):
+    trainer = start(prompts=sums(9, "[length=90]"), steps=0)
+    load(trainer, 0, 0)
+    trainer.engine.set(stalls_after=16)
+    trainer.job.request("POST", "/steps", {"steps": 1})
+    eventually(lambda: trainer.engine.seen()["held"] == 4)
+    Job(trainer.job.manager, sums(9), [trainer.engine], id="other", groups=1, steps=0)
+    load(trainer, 0, 100, job="other")
+    trainer.engine.set(stalls_after=None)
+    eventually(lambda: "weights of the job other" in (trainer.job.status()["held_back"] or ""))
+    load(trainer, 0, 0)
+    assert describe(trainer.job.step(0)) == (["p0", "p1"], [0])
+
+
+@pytest.mark.parametrize("steps_made", [1, 3])
+def test_a_version_from_another_directory_is_other_weights(start, steps_made):
+    trainer = start(steps=0)
+    for step in range(steps_made):
+        load(trainer, step, step or 100)
+        trainer.job.step(step)
+    load(trainer, 0, 0)
+    assert describe(trainer.job.step(0)) == (["p0", "p1"], [0])
+    made = trainer.requests()
+    load(trainer, 0, 0)
+    trainer.job.step(0)
+    assert trainer.requests() == made == 4 * steps_made + 4
+
+
+def test_what_a_job_made_before_it_was_given_weights_is_void(start):
+    trainer = start(steps=0)
+    trainer.engine.set(version=100)
+    trainer.job.step(0)
+    load(trainer, 0, 0)
+    assert describe(trainer.job.step(0)) == (["p0", "p1"], [0])
+
+
+def test_loaded_weights_are_not_called_older_without_a_pause(start):
+    trainer = start(steps=0)
+    load(trainer, 3, 3)
+    reply = trainer.job.manager.request("POST", "/v1/engines/resume", {"weight_version": 0})
+    assert (reply.status, "hold version 3 from /weights/3" in reply.message) == (422, True)
+    trainer.update(0)
+    assert describe(trainer.job.step(0))[1] == [0]
+
+
+@pytest.mark.parametrize("names_job", [True, False])
+def test_a_cancelled_run_that_is_asked_to_go_on_gives_nothing_abandoned(start, names_job):
+    trainer = start(names_job=names_job)
+    trainer.train(4)
+    trainer.job.request("POST", "/cancel")
+    trainer.update(2)
+    assert trainer.train(2, 3) == [(["p4", "p5"], [2])]
+    assert "resume it first" in trainer.job.request("POST", "/steps", {"steps": 4}).message
+    trainer.job.request("POST", "/resume")
+    assert trainer.train(3, 4) == [(["p6", "p7"], [3])]
+
+
+def test_an_engine_that_refuses_for_a_while_costs_no_prompt(start):
+    trainer = start(prompts=sums(900), steps=0)
+    trainer.train(1)
+    trainer.engine.set(fault="400")
+    trainer.job.request("POST", "/steps", {"steps": 2})
+    assert "answered 400" in trainer.job.await_end("failed")["problem"]
+    trainer.engine.set(fault=None)
+    trainer.job.request("POST", "/resume")
+    assert trainer.train(1, 3) == [(["p2", "p3"], [1]), (["p4", "p5"], [2])]
+
+
 def test_a_rollback_ends_the_stream_of_a_void_step(start):
     trainer = start(prompts=sums(5) + sums(3, "[length=90]", 5))
     trainer.train(2)

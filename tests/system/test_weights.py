@@ -96,7 +96,7 @@ def test_a_restart_in_mid_update_is_noticed(engines, cluster, kind, step):
     engine = engines.start(kind=kind, restarts_after=step)
     manager = cluster.start("serve")
     job = begin(manager, [engine])
-    assert "does not report the version" in load(manager, 1, 422)
+    assert "does not report the version" in load(manager, 1, 503)
     assert labels(job, 1) == {1}
 
 

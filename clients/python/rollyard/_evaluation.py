@@ -1,7 +1,7 @@
 """A run's evaluation sets. Each is an ordinary job, made while the weights stand still."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,6 +56,8 @@ class EvaluationJob:
 
     def __init__(self, job: str, evaluation: Evaluation, inherited: Mapping[str, Any]) -> None:
         settings = {key: value for key, value in inherited.items() if key not in NOT_INHERITED}
+        if "scorer" in evaluation.settings:
+            settings.pop("options", None)
         settings = job_settings({"logprobs": False} | settings | evaluation.settings)
         rows, self._settings = rows_of(evaluation.prompts, settings)
         self._rows = prompt_rows(rows)
@@ -65,10 +67,12 @@ class EvaluationJob:
     def is_due(self, version: int) -> bool:
         return self._every is not None and version % self._every == 0
 
-    def run(self, client: Client, version: int) -> EvaluationResult:
+    def run(self, client: Client, version: int, engines: Sequence[Json] = ()) -> EvaluationResult:
+        """`engines` describe the job's own, for a manager that has lost their key."""
         # Whatever is there may be from weights that a rollback has abandoned.
         client.delete(self._job)
-        client.submit(self._rows, id=self._job, **self._settings)
+        settings = self._settings | ({"engines": engines} if engines else {})
+        client.submit(self._rows, id=self._job, **settings)
         with contextlib.closing(client.groups(self._job)) as groups:
             for group in groups:
                 if others := versions_in(group) - {version}:

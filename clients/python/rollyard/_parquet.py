@@ -129,12 +129,14 @@ def _lines(file: Any, reads_responses: bool, earlier: Sequence[str], first: int)
     ]
     if not names:
         raise ValueError("all of its columns are binary")
+    binary = [f.name for f in file.schema_arrow if f.name in names and _is_binary(f.type)]
     encode = json.JSONEncoder(default=_plain).encode
     number = 0
     for batch in file.iter_batches(BATCH_ROWS, columns=names, use_threads=False):
         keys = batch.schema.names
         for values in zip(*map(_values, batch.columns), strict=True):
             row = dict(zip(keys, values, strict=True))
+            row |= {key: "binary data" for key in binary if row[key]}
             rows = _samples(row, first + number, earlier) if reads_responses else [row]
             yield "".join(encode(each) + "\n" for each in rows).encode()
             number += 1

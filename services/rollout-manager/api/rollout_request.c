@@ -1,6 +1,7 @@
 #include "rollout-manager/api/rollout_request.h"
 
 #include "common/json/json_scan.h"
+#include "rollout-manager/rollouts/prompt.h"
 
 enum { LARGEST_SETTING = 1024 * 1024, MOST_MEMBERS = 128, LEAST_PROMPT_BYTES = 16 };
 
@@ -44,17 +45,6 @@ static bool read_member(struct ry_rollout_request *request, struct ry_json_curso
                    RY_STR_ARG(ry_str_clip(name, 40)));
 }
 
-static bool read_columns(json_t *columns, struct ry_column_names *names, struct ry_error *error)
-{
-    const char **of = names->of;
-
-    return !columns ||
-           json_unpack(columns, "{s?s s?s s?s s?s s?s !}", "prompt", &of[RY_FIELD_PROMPT],
-                       "ground_truth", &of[RY_FIELD_GOLD], "id", &of[RY_FIELD_ID], "scorer",
-                       &of[RY_FIELD_SCORER], "options", &of[RY_FIELD_OPTIONS]) == 0 ||
-           ry_fail(error, "`columns` may name the prompt, ground_truth, id, scorer and options");
-}
-
 static bool read_settings(struct ry_rollout_request *request, struct ry_error *error)
 {
     json_t *settings = json_copy(request->members);
@@ -66,14 +56,13 @@ static bool read_settings(struct ry_rollout_request *request, struct ry_error *e
     request->has_more = json_is_true(more);
     json_object_del(settings, "has_more");
     json_object_del(settings, "id");
-    json_object_del(settings, "columns");
     bool is_read =
         (!id || request->id || json_is_null(id) || ry_fail(error, "`id` must be a text")) &&
         (!more || json_is_boolean(more) || ry_fail(error, "`has_more` must be true or false")) &&
         (!request->engines || json_is_array(request->engines) ||
          ry_fail(error, "`engines` must be a list of URLs")) &&
-        read_columns(json_object_get(request->members, "columns"), &request->prompts.names,
-                     error) &&
+        ry_prompt_columns_read(json_object_get(request->members, "columns"),
+                               &request->prompts.names, error) &&
         ry_rollout_settings_read(settings, &request->settings, error);
 
     json_decref(settings);
@@ -118,7 +107,7 @@ bool ry_append_request_read(struct ry_rollout_request *request, int64_t *offset,
     if (json_object_size(request->members) > (size_t)(columns != NULL) + (given != NULL))
         return ry_fail(error, "the body may have only `prompts`, `columns` and `offset`");
     return (!given || *offset >= 0 || ry_fail(error, "`offset` must be a whole number from 0")) &&
-           read_columns(columns, &request->prompts.names, error);
+           ry_prompt_columns_read(columns, &request->prompts.names, error);
 }
 
 void ry_rollout_request_free(struct ry_rollout_request *request)

@@ -27,8 +27,6 @@ enum {
     LARGEST_TOKENS_REPLY = 256 * 1024 * 1024,
     REPLY_BYTES = 16 * 1024 * 1024,
     REPLY_BYTES_A_TOKEN = 4096,
-    /* An engine that refuses so many before it has taken one is refusing the client. */
-    REJECTIONS_TO_FAIL = 32,
 };
 
 static const double LONGEST_BACK_OFF = 2;
@@ -228,8 +226,9 @@ static bool finish_if_stale(struct ry_inference_client *client,
 }
 
 static void fail_request(struct ry_inference_client *client, struct ry_inference_request *request,
-                         const char *reason)
+                         enum ry_call_outcome outcome, const char *reason)
 {
+    request->is_refused = outcome != RY_OVERFLOWED;
     request->problem = strdup(reason);
     finish(client, request, RY_REQUEST_FAILED);
 }
@@ -244,15 +243,15 @@ static void give_up(struct ry_inference_client *client, struct ry_shared_prompt 
     ry_fail(&reason, "%s%s: %s", outcome == RY_OVERFLOWED ? "the context overflows at " : "",
             engine->spec.url, problem->message);
     client->rejections += outcome == RY_REJECTED;
-    if (client->call_seconds == 0 &&
-        client->rejections >= REJECTIONS_TO_FAIL + client->config.requests_a_prompt)
+    if (client->call_seconds == 0 && client->config.refusals_to_fail &&
+        client->rejections >= client->config.refusals_to_fail)
         fail_client(client, reason.message);
     if (request) {
-        fail_request(client, request, reason.message);
+        fail_request(client, request, outcome, reason.message);
         return;
     }
     RY_EACH (struct ry_inference_request, waiting, &prompt->waiting, queue)
-        fail_request(client, waiting, reason.message);
+        fail_request(client, waiting, outcome, reason.message);
 }
 
 /* NULL, and the client has failed, when out of memory. */
@@ -921,6 +920,9 @@ void ry_client_follow_targets(struct ry_client_load *load)
         client->lowest_version = lowest;
     client->has_news |=
         lowest != INT64_MAX || earlier != choice->version || was_paused != choice->is_paused;
+    for (size_t i = 0; i < client->pool->count; i++)
+        if (ry_engine_choice_is_foreign(choice, client->pool->engines[i]))
+            ry_client_take_back(load, client->pool->engines[i]);
     RY_EACH (struct ry_inference_request, request, &client->requests, link)
         if (!(lowest != INT64_MAX && finish_if_stale(client, request, lowest)) &&
             !finish_if_stale(client, request, choice->version) && request->call)

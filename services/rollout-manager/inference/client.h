@@ -19,6 +19,7 @@ struct ry_engine_call;
 /* What may change while a client is open. */
 struct ry_client_policy {
     json_t *engines; /* Their URLs, or NULL for all. The client keeps a reference. */
+    const char *job; /* Borrowed. If set, it uses no engine whose weights are for another job. */
     size_t retries;
     double timeout;  /* For a silent request; 0 to judge by the engines' speed. */
     double patience; /* For an engine that will take the requests. */
@@ -31,9 +32,9 @@ struct ry_client_config {
     const struct ry_sampling *sampling;
     size_t max_tokens;
     uint64_t seed;
-    bool keeps_partial;   /* An interrupted sample is continued from its tokens. */
-    double max_staleness; /* As for ry_is_stale. */
-    size_t requests_a_prompt;
+    bool keeps_partial;      /* An interrupted sample is continued from its tokens. */
+    double max_staleness;    /* As for ry_is_stale. */
+    size_t refusals_to_fail; /* If so many come before any sample does. 0 for no limit. */
 
     /* [{"url", "model"}] of the engines that made earlier samples of the same work. It is copied.
      */
@@ -84,6 +85,7 @@ struct ry_inference_request {
         RY_REQUEST_STALE,  /* The weights have changed too much. The sample is empty again. */
     } outcome;
     char *problem;       /* The owner's to free. NULL if memory ran out. */
+    bool is_refused;     /* It has failed, and not because its prompt is too long. */
     bool has_prompt_ids; /* They will not change again, and may be read. */
 
     /* The pool's. */

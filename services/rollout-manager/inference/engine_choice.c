@@ -135,6 +135,14 @@ int64_t ry_engine_choice_follow_targets(struct ry_engine_choice *choice)
     return history.lowest;
 }
 
+bool ry_engine_choice_is_foreign(const struct ry_engine_choice *choice,
+                                 const struct ry_engine *engine)
+{
+    const char *own = choice->config->policy.job, *stated = engine->target->weights.job;
+
+    return own && *stated && strcmp(own, stated) != 0;
+}
+
 static bool is_behind(const struct ry_engine_choice *choice, const struct ry_engine *engine)
 {
     int64_t version = engine->target->weights.version;
@@ -253,7 +261,8 @@ void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, d
         choice->has_exact |= engine->dialect->is_token_exact;
         choice->are_busy |= breaker->in_flight > 0;
         if (engine->is_paused || !ry_updater_is_ready(engine) || is_behind(choice, engine) ||
-            would_change_model(choice, engine) || !check_keys(choice, engine))
+            would_change_model(choice, engine) || ry_engine_choice_is_foreign(choice, engine) ||
+            !check_keys(choice, engine))
             continue;
         choice->usable[i] = breaker;
         choice->exact[i] = engine->dialect->is_token_exact ? breaker : NULL;
@@ -292,6 +301,9 @@ static void explain_one(const struct ry_engine_choice *choice, const struct ry_e
     else if (has_other_model(choice, engine) || would_change_model(choice, engine))
         ry_fail(reason, "%s serves \"%s\", but the job began with \"%s\"", url, engine->model,
                 source_text(choice, 0, "model"));
+    else if (ry_engine_choice_is_foreign(choice, engine))
+        ry_fail(reason, "%s has the weights of the job %s; give it this job's again", url,
+                engine->target->weights.job);
     else if (engine->updater.sync.state == RY_WEIGHTS_MISSING)
         ry_fail(reason, "%s lacks its weights: %s", url, engine->updater.sync.problem.message);
     else if (is_behind(choice, engine))

@@ -51,6 +51,10 @@ int64_t ry_engine_choice_follow_targets(struct ry_engine_choice *choice);
 
 void ry_engine_choice_refresh(struct ry_engine_choice *choice, bool has_begun, double now);
 
+/* Whether the engine's weights were stated for another job than the client's. */
+bool ry_engine_choice_is_foreign(const struct ry_engine_choice *choice,
+                                 const struct ry_engine *engine);
+
 /* Says why no engine takes the client's requests. Returns how long that is worth waiting for. */
 double ry_engine_choice_explain(const struct ry_engine_choice *choice, struct ry_error *reason);
 

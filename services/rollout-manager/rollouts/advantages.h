@@ -13,6 +13,7 @@ enum ry_error_kind {
     RY_REWARDED_ERROR = 1, /* A reward function failed, under on_error=lowest. */
     RY_FAILED_CALL = 2,    /* A reward function failed, perhaps because of the response. */
     RY_SCORER_OUTAGE = 3,
+    RY_ENGINE_REFUSAL = 4,
     RY_ERROR_KINDS,
 };
 

@@ -14,8 +14,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-/* A step that loses this share of its samples to the scorer stops the job, if they are also so
- * many, and those of two groups. Otherwise an outage would use up the prompts. */
+/* A step that loses this share of its samples to the scorer or the engines stops the job, if they
+ * are also so many, and those of two groups. Otherwise an outage would use up the prompts. */
 enum { UNSCORED_SHARE = 4, FEWEST_UNSCORED = 32 };
 
 struct sample {
@@ -31,7 +31,7 @@ struct ry_core_group {
     void *owner;
     size_t done;
     bool has_begun;
-    bool is_rescored;              /* It came with a sample that lacked only its score. */
+    bool is_second_try;            /* It came with a sample that lacked only its score. */
     struct ry_sample_facts *facts; /* One for each sample. */
     struct sample samples[];
 };
@@ -145,7 +145,6 @@ static void finish(struct ry_core *core, struct sample *sample, const struct ry_
     bool has_score = !isnan(score);
 
     facts->status = result->status;
-    facts->error_kind = error_kind_of(result);
     facts->score = has_score ? score : 0;
     facts->reward = has_score ? score + ry_overlong_penalty(core->settings, facts->tokens) : 0;
     emit_for(core, sample, RY_STORE);
@@ -218,7 +217,7 @@ static uint64_t step_of(const struct ry_core *core)
     return core->settings->groups ? core->kept / core->settings->groups : 0;
 }
 
-static bool is_scorer_down(const struct ry_core *core)
+static bool is_in_outage(const struct ry_core *core)
 {
     const struct ry_rollout_settings *settings = core->settings;
 
@@ -234,7 +233,7 @@ static size_t groups_allowed(const struct ry_core *core)
 
     if (!settings->groups)
         return SIZE_MAX;
-    if (step_of(core) >= ry_min(settings->steps, core->horizon) || is_scorer_down(core))
+    if (step_of(core) >= ry_min(settings->steps, core->horizon) || is_in_outage(core))
         return 0;
     return settings->over_sample - core->kept % settings->groups;
 }
@@ -243,8 +242,8 @@ enum ry_core_state ry_core_state(const struct ry_core *core)
 {
     if (core->lacks_memory)
         return RY_CORE_OUT_OF_MEMORY;
-    if (is_scorer_down(core))
-        return RY_CORE_SCORER_DOWN;
+    if (is_in_outage(core))
+        return RY_CORE_OUTAGE;
     if (!groups_allowed(core))
         return step_of(core) < core->settings->steps ? RY_CORE_HELD : RY_CORE_FINISHED;
     if (core->group_count || !core->has_all_prompts)
@@ -272,7 +271,6 @@ bool ry_core_next(struct ry_core *core, struct ry_core_action *action)
 static void restore(struct ry_core *core, struct sample *sample, enum ry_stored_kind stored)
 {
     sample->group->has_begun |= stored != RY_NOT_STORED;
-    sample->group->is_rescored |= stored == RY_STORED_GENERATED;
     sample->state = stored == RY_STORED_GENERATED ? SCORING : GENERATING;
     if (stored == RY_STORED_SCORED)
         mark_done(core, sample);
@@ -282,7 +280,7 @@ static void restore(struct ry_core *core, struct sample *sample, enum ry_stored_
         begin(core, sample, sample->state);
 }
 
-struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner,
+struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner, bool is_second_try,
                                     const enum ry_stored_kind *stored,
                                     const struct ry_sample_facts *facts)
 {
@@ -295,6 +293,7 @@ struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner,
     if (!group)
         return NULL;
     group->owner = owner;
+    group->is_second_try = is_second_try;
     group->facts = memcpy(group->samples + n, facts, n * sizeof *facts);
     ry_link_init(&group->complete_link);
     ry_list_append(&core->groups, &group->link);
@@ -370,8 +369,10 @@ void ry_core_scored(struct ry_core *core, uint64_t ticket, const struct ry_resul
 {
     struct sample *sample = find(core, ticket, SCORING);
 
-    if (sample)
-        finish(core, sample, result);
+    if (!sample)
+        return;
+    facts_of(sample)->error_kind = error_kind_of(result);
+    finish(core, sample, result);
 }
 
 static enum ry_solution solution_of(const struct ry_core *core, const struct ry_core_group *group,
@@ -385,17 +386,17 @@ static enum ry_solution solution_of(const struct ry_core *core, const struct ry_
     return RY_SOLVED;
 }
 
-/* A reward function may fail on a response that it cannot parse, so its failures count only where
- * the whole group has no reward. A second try does not count, so that a resume gets past prompts
- * on which the scorer always fails. */
+/* A reward function or an engine may fail on one response, so their failures count only where the
+ * whole group has no reward. A second try does not count, so that a resume gets past prompts that
+ * always fail. */
 static size_t unscored_in(const struct ry_core *core, const struct ry_core_group *group,
                           enum ry_fate fate)
 {
     size_t count = 0;
 
-    for (size_t i = 0; !group->is_rescored && i < core->settings->n; i++)
+    for (size_t i = 0; !group->is_second_try && i < core->settings->n; i++)
         count += group->facts[i].error_kind == RY_SCORER_OUTAGE ||
-                 (group->facts[i].error_kind == RY_FAILED_CALL && fate == RY_FATE_FAILED);
+                 (group->facts[i].error_kind != RY_PLAIN_ERROR && fate == RY_FATE_FAILED);
     return count;
 }
 

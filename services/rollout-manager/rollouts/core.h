@@ -38,8 +38,8 @@ enum ry_core_state {
     RY_CORE_GOING,
     RY_CORE_HELD, /* The next step is past the horizon. */
     RY_CORE_FINISHED,
-    RY_CORE_SHORT,       /* The prompts ran out before the steps were filled. */
-    RY_CORE_SCORER_DOWN, /* Too many of a step's samples got no score. */
+    RY_CORE_SHORT,  /* The prompts ran out before the steps were filled. */
+    RY_CORE_OUTAGE, /* The scorer or the engines have failed on too many of a step's samples. */
     RY_CORE_OUT_OF_MEMORY,
 };
 
@@ -57,8 +57,9 @@ bool ry_core_wants_group(const struct ry_core *core);
 /* False when there is none. */
 bool ry_core_next(struct ry_core *core, struct ry_core_action *action);
 
-/* Takes up a group that has no fate. Both lists have `n` items. NULL when out of memory. */
-struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner,
+/* Takes up a group that has no fate, and `is_second_try` if an earlier run began it. Both lists
+ * have `n` items. NULL when out of memory. */
+struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner, bool is_second_try,
                                     const enum ry_stored_kind *stored,
                                     const struct ry_sample_facts *facts);
 void ry_core_set_prompts_ended(struct ry_core *core, bool have_ended);
@@ -71,7 +72,8 @@ void ry_core_begun(struct ry_core_group *group);
 
 void ry_core_set_version(struct ry_core *core, int64_t version);
 
-/* `facts` has what generating tells: the length, the versions and the engine. */
+/* `facts` has what generating tells: the length, the versions and the engine; and after a failure
+ * its kind. */
 void ry_core_generated(struct ry_core *core, uint64_t ticket, const struct ry_sample_facts *facts);
 void ry_core_failed(struct ry_core *core, uint64_t ticket, const struct ry_sample_facts *facts);
 void ry_core_stale(struct ry_core *core, uint64_t ticket);

@@ -223,6 +223,17 @@ void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size
     ry_arena_reset(arena);
 }
 
+bool ry_prompt_columns_read(json_t *columns, struct ry_column_names *names, struct ry_error *error)
+{
+    const char **of = names->of;
+
+    return !columns ||
+           json_unpack(columns, "{s?s s?s s?s s?s s?s !}", "prompt", &of[RY_FIELD_PROMPT],
+                       "ground_truth", &of[RY_FIELD_GOLD], "id", &of[RY_FIELD_ID], "scorer",
+                       &of[RY_FIELD_SCORER], "options", &of[RY_FIELD_OPTIONS]) == 0 ||
+           ry_fail(error, "`columns` may name the prompt, ground_truth, id, scorer and options");
+}
+
 bool ry_prompt_lacks_memory(const struct ry_prompt *prompt)
 {
     return prompt->id.failed || prompt->content.failed || prompt->grading.failed ||

@@ -22,6 +22,9 @@ struct ry_prompt {
 void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size_t index,
                     struct ry_arena *arena);
 
+/* From a request's `columns`, which may be NULL, and from which the names borrow. */
+bool ry_prompt_columns_read(json_t *columns, struct ry_column_names *names, struct ry_error *error);
+
 bool ry_prompt_lacks_memory(const struct ry_prompt *prompt);
 
 /* Chains what identifies the prompt. Not its line, so a file saved another way is the same. */

@@ -376,7 +376,7 @@ static enum ry_code resume(struct ry_job *job, bool retries_errors, struct ry_er
     uint64_t before = ry_next_sequence(counts);
 
     if (groups && has_failed)
-        ry_redo_scoring(rollout->journal, before / groups);
+        ry_redo_outage(rollout->journal, before / groups);
     if (is_damaged)
         ry_redo_damaged(rollout->journal);
     /* A trainer may have learnt from the steps, and will not read them again. */

@@ -57,7 +57,8 @@ enum ry_code ry_rollouts_extend(struct ry_job_table *table, const char *id, size
                                 struct ry_error *error);
 
 /* With an `offset`, the number of the job's prompts before these, those that it has must be the
- * same (or else it is RY_ALREADY_EXISTS), so a repeat is harmless. It renumbers the batch. */
+ * same (or else it is RY_ALREADY_EXISTS), so a repeat is harmless. It renumbers the batch, and
+ * gives it the job's columns unless it names any. */
 enum ry_code ry_rollouts_append(struct ry_job_table *table, const char *id,
                                 struct ry_batch *prompts, const uint64_t *offset,
                                 struct ry_error *error);

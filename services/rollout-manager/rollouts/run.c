@@ -17,6 +17,8 @@ enum {
     SAMPLES_AHEAD = 64,
     GROUPS_AHEAD = 2,
     GROUPS_A_TURN = 256,
+    /* An engine that refuses so many, and a group more, before it takes one is refusing the job. */
+    REFUSALS_TO_FAIL = 32,
     LONGEST_CAUSE = 240,
     TRIAL_TICKET = 0,
 };
@@ -76,6 +78,7 @@ struct ry_run {
 
     struct ry_link groups;
     struct ry_group_cursor cursor;
+    uint64_t first_drawn;          /* Earlier groups are those of earlier runs. */
     struct ry_stored_group stored; /* These two are scratch. */
     struct ry_buffer text;
 
@@ -247,6 +250,7 @@ static void fail_sample(struct ry_run *run, struct slot *slot, const char *reaso
 
     if (!*sample->generation.finish_reason)
         strcpy(sample->generation.finish_reason, "error");
+    facts.error_kind = slot->request.is_refused ? RY_ENGINE_REFUSAL : RY_PLAIN_ERROR;
     ry_core_failed(run->core, slot->ticket, &facts);
     perform(run, &result);
 }
@@ -369,7 +373,8 @@ static void start_group(struct ry_run *run, struct group *group)
         if (run->stored.kinds[i] == RY_STORED_PARTIAL)
             restore(run, &group->slots[i], i);
     }
-    group->in_core = ry_core_admit(run->core, group, run->stored.kinds, run->stored.facts);
+    group->in_core = ry_core_admit(run->core, group, group->number < run->first_drawn,
+                                   run->stored.kinds, run->stored.facts);
     perform(run, NULL);
     for (size_t i = 0; group->prompt.problem.size && i < n; i++)
         if (group->slots[i].ticket)
@@ -443,11 +448,12 @@ static void settle(struct ry_run *run)
 static struct ry_client_policy policy_of(const struct ry_run *run)
 {
     const struct ry_rollout_settings *settings = run->settings;
-    struct ry_client_policy policy = {.engines = settings->engines,
-                                      .retries = settings->retries,
-                                      .timeout = settings->timeout,
-                                      .patience = settings->patience > 0 ? settings->patience
-                                                                         : SERVICE_PATIENCE};
+    struct ry_client_policy policy = {
+        .engines = settings->engines,
+        .job = ry_journal_counts(run->config.journal)->trainer.names_job ? run->config.name : NULL,
+        .retries = settings->retries,
+        .timeout = settings->timeout,
+        .patience = settings->patience > 0 ? settings->patience : SERVICE_PATIENCE};
 
     policy.patience_if_never_reached = policy.patience;
     if (run->config.resources->is_command && settings->patience == 0) {
@@ -495,23 +501,27 @@ struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_sta
 
     if (!run)
         return NULL;
-    *run = (struct ry_run){
-        .config = *config, .settings = settings, .told_version = -1, .cursor = {RY_OPEN_GROUPS}};
+    *run = (struct ry_run){.config = *config,
+                           .settings = settings,
+                           .told_version = -1,
+                           .first_drawn = counts->drawn,
+                           .cursor = {RY_OPEN_GROUPS}};
     ry_link_init(&run->groups);
-    struct ry_client_config client = {.model = settings->model,
-                                      .sampling = &settings->sampling,
-                                      .max_tokens = settings->max_tokens,
-                                      .seed = settings->seed,
-                                      /* A sample may be cut inside a stop text. */
-                                      .keeps_partial =
-                                          settings->keeps_partial && !settings->sampling.stop,
-                                      .max_staleness = settings->max_staleness,
-                                      .requests_a_prompt = settings->n,
-                                      .earlier_engines = ry_journal_engines(config->journal),
-                                      .may_change_model = settings->groups > 0,
-                                      .policy = policy_of(run),
-                                      .wake = config->wake,
-                                      .owner = config->owner};
+    struct ry_client_config client = {
+        .model = settings->model,
+        .sampling = &settings->sampling,
+        .max_tokens = settings->max_tokens,
+        .seed = settings->seed,
+        /* A sample may be cut inside a stop text. */
+        .keeps_partial = settings->keeps_partial && !settings->sampling.stop,
+        .max_staleness = settings->max_staleness,
+        /* With steps it is the core that stops the job. */
+        .refusals_to_fail = settings->groups ? 0 : REFUSALS_TO_FAIL + settings->n,
+        .earlier_engines = ry_journal_engines(config->journal),
+        .may_change_model = settings->groups > 0,
+        .policy = policy_of(run),
+        .wake = config->wake,
+        .owner = config->owner};
 
     /* The core learns the weights' version before it has a group. */
     if (((run->core = ry_core_new(settings, ry_next_sequence(counts), 0)) ||
@@ -553,11 +563,11 @@ void ry_run_adjust(struct ry_run *run)
 }
 
 /* Once the run has committed. It appends nothing if there is no such error. */
-static void append_last_error(struct ry_run *run, bool is_scorers, const char *lead,
+static void append_last_error(struct ry_run *run, bool is_outage, const char *lead,
                               struct ry_buffer *out)
 {
     struct ry_journal *journal = run->config.journal;
-    json_t *error = ry_journal_reason_at(journal, ry_journal_last_error(journal, is_scorers));
+    json_t *error = ry_journal_reason_at(journal, ry_journal_last_error(journal, is_outage));
 
     if (error) {
         ry_buffer_append(out, ry_str_of(lead));
@@ -587,7 +597,7 @@ static void explain_shortfall(struct ry_run *run, struct ry_error *problem)
     ry_buffer_free(&cause);
 }
 
-static void fail_for_scorer(struct ry_run *run)
+static void fail_for_outage(struct ry_run *run)
 {
     struct ry_buffer cause = {0};
     struct ry_error problem;
@@ -595,8 +605,9 @@ static void fail_for_scorer(struct ry_run *run)
     commit(run);
     append_last_error(run, true, " The last failure: ", &cause);
     ry_fail(&problem,
-            "the scorer keeps failing in step %" PRIu64 ". The prompts and samples are kept, and "
-            "resuming the job scores them.%.*s",
+            "too many samples are failing in step %" PRIu64
+            ". Their prompts and responses are kept, "
+            "and resuming the job tries them again.%.*s",
             ry_next_sequence(ry_journal_counts(run->config.journal)) / run->settings->groups,
             RY_STR_ARG(ry_buffer_text(&cause)));
     fail_run(run, problem.message);
@@ -645,8 +656,8 @@ void ry_run_advance(struct ry_run *run, struct ry_run_status *status)
         run->has_lost_writes = true;
         fail_run(run, "out of memory");
     }
-    if (state == RY_CORE_SCORER_DOWN)
-        fail_for_scorer(run);
+    if (state == RY_CORE_OUTAGE)
+        fail_for_outage(run);
     bool is_held = state == RY_CORE_HELD;
     bool has_ended = (state != RY_CORE_GOING && !is_held) || run->has_failed;
 

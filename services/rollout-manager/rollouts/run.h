@@ -54,7 +54,7 @@ struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_sta
 /* Others who write to its journal commit through it. If that fails, so has the run. */
 bool ry_run_commit(struct ry_run *run, struct ry_error *error);
 
-/* After the settings that may change have changed, or prompts were added. */
+/* After the settings that may change have changed, prompts were added, or the job was named. */
 void ry_run_adjust(struct ry_run *run);
 
 /* Takes in samples and scores, settles groups, takes up prompts, and commits when that is due.

@@ -1,5 +1,6 @@
 #include "rollout-manager/rollouts/settings.h"
 
+#include "common/rows/columns.h"
 #include "rollout-manager/inference/pool.h"
 
 #include <stdlib.h>
@@ -51,7 +52,7 @@ static const struct ry_job_setting rows[] = {
      .help = "DAPO's penalty grows over so many last tokens"},
     {"overlong_penalty", RY_SETTING_NUMBER, AT(overlong_penalty), 0, 1e6, "1",
      .help = "to this, at the longest response"},
-    {"epochs", RY_SETTING_COUNT, AT(epochs), 1, MOST_EPOCHS, "1",
+    {"epochs", RY_SETTING_COUNT, AT(epochs), 1, MOST_EPOCHS, "1", true,
      .help = "use the prompts so many times"},
     {"shuffle", RY_SETTING_SWITCH, AT(shuffles), .fallback = "false",
      .help = "in another order each epoch, which follows from the seed"},
@@ -74,6 +75,7 @@ static const struct ry_job_setting rows[] = {
      .help = "drop groups whose scores are all equal"},
     {"max_staleness", RY_SETTING_WHOLE, AT(max_staleness), 0, 1e9,
      .help = "redo samples begun more weight versions ago"},
+    {"columns", RY_SETTING_OBJECT, AT(columns), .most = RY_FIELD_COUNT, .may_change = true},
     {"engines", RY_SETTING_LIST, AT(engines), .most = RY_MOST_ENGINES, .may_change = true},
     {"retries", RY_SETTING_COUNT, AT(retries), 0, 1000, "8", true,
      "failures before a sample is an error"},
@@ -247,6 +249,9 @@ static void take_over(json_t *json, const json_t *old, const char *key)
 bool ry_rollout_settings_agree(const struct ry_rollout_settings *old,
                                const struct ry_rollout_settings *new, struct ry_error *error)
 {
+    /* Without steps, earlier prompts have had their epochs before later ones get any. */
+    if (new->epochs < old->epochs || (new->epochs > old->epochs && !old->groups))
+        return ry_fail(error, "`epochs` was %zu, and is now %zu", old->epochs, new->epochs);
     json_t *json = json_copy(new->json);
 
     take_over(json, old->json, "first_step");
@@ -264,7 +269,7 @@ bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
     struct ry_error ignored;
     bool is_whole = true;
 
-    settings->engines = NULL;
+    settings->engines = settings->columns = NULL;
     settings->timeout = settings->patience = 0;
     settings->keep_steps = 0;
     for (size_t i = 0; i < RY_COUNT(rows); i++) {

@@ -49,6 +49,7 @@ struct ry_rollout_settings {
     bool keeps_partial;   /* `json` has it only if it was given. */
     double max_staleness; /* Negative for no bound. */
 
+    json_t *columns; /* Of its submission, and so of appended rows. */
     json_t *engines;
     size_t retries;
     double timeout;  /* 0 to judge by the engines' speed. */

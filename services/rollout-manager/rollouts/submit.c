@@ -149,6 +149,7 @@ static enum ry_code carry_on(struct ry_rollout *rollout, const struct ry_rollout
                  (code = ry_training_follow(rollout, true, error))))
         return code;
     size_t steps = rollout->settings.steps;
+    bool has_more_epochs = settings->epochs > rollout->settings.epochs;
 
     pthread_mutex_lock(&rollout->job.table->lock);
     bool is_adjusted = ry_rollout_settings_adjust(&rollout->settings, settings);
@@ -161,6 +162,8 @@ static enum ry_code carry_on(struct ry_rollout *rollout, const struct ry_rollout
     bool lacks_file =
         !rollout->header.skips_merge && !ry_directory_has(rollout->job.directory, RY_SAMPLES_FILE);
 
+    if (has_more_epochs && rollout->header.ran_out)
+        return ry_rollout_start(rollout, error);
     if (rollout->header.state == RY_JOB_RUNNING
             ? has_more || !rollout->is_merging
             : rollout->header.state == RY_JOB_DONE && (has_more || lacks_file))
@@ -204,6 +207,12 @@ static enum ry_code append(struct ry_rollout *rollout, struct ry_batch *prompts,
     struct ry_intake added = {&rollout->settings, .written = rollout->journal,
                               .scorers = rollout->row_scorers};
 
+    bool has_columns = false;
+
+    for (size_t i = 0; i < RY_COUNT(prompts->names.of); i++)
+        has_columns |= prompts->names.of[i] != NULL;
+    if (!has_columns && !ry_prompt_columns_read(rollout->settings.columns, &prompts->names, error))
+        return RY_INTERNAL;
     prompts->first_index = offset ? *offset : count;
     if (prompts->first_index > count)
         return ry_refuse(error, RY_ALREADY_EXISTS,

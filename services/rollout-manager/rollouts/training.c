@@ -4,11 +4,15 @@
 
 #include <unistd.h>
 
-/* A cancelled job's training is over, so its steps stay as they are. */
+static bool may_have_trainer(const struct ry_rollout *rollout)
+{
+    return rollout->settings.groups && !ry_rollouts_of(rollout)->resources.is_command;
+}
+
+/* A cancelled job's training is over, so reading it changes nothing. */
 static bool has_trainer(const struct ry_rollout *rollout)
 {
-    return rollout->settings.groups && !ry_rollouts_of(rollout)->resources.is_command &&
-           rollout->header.state != RY_JOB_CANCELLED;
+    return may_have_trainer(rollout) && rollout->header.state != RY_JOB_CANCELLED;
 }
 
 static const struct ry_job_counts *counts_of(const struct ry_rollout *rollout)
@@ -56,7 +60,7 @@ static enum ry_code conclude_redo(struct ry_rollout *rollout, struct ry_job_trai
                                   uint64_t changed, int64_t version, struct ry_error *error)
 {
     struct ry_job_header *header = &rollout->header;
-    bool goes_on = header->state != RY_JOB_FAILED || header->ran_out;
+    bool goes_on = has_trainer(rollout) && (header->state != RY_JOB_FAILED || header->ran_out);
 
     ry_trainer_unread(&trainer, &rollout->settings, ry_next_sequence(counts_of(rollout)), version);
     ry_journal_set_trainer(rollout->journal, &trainer);
@@ -132,22 +136,46 @@ static bool has_successor(const struct ry_rollout *rollout)
     return is_found;
 }
 
+/* Weights from another directory may be other weights, whatever their version. So may those that a
+ * job has used before its trainer first named it. */
+static bool replaces_version(struct ry_rollout *rollout, const struct ry_weight_history *history)
+{
+    if (!history->directories || strcmp(history->job, rollout->job.id) != 0)
+        return false;
+    uint64_t earlier =
+        ry_journal_note_version(rollout->journal, history->version, history->directories);
+
+    return earlier ? earlier != history->directories
+                   : !counts_of(rollout)->trainer.names_job &&
+                         (rollout->run || counts_of(rollout)->tokens);
+}
+
 enum ry_code ry_training_follow(struct ry_rollout *rollout, bool goes_on, struct ry_error *error)
 {
-    if (!has_trainer(rollout))
+    if (!may_have_trainer(rollout))
         return RY_OK;
     take_in_reads(rollout);
     struct ry_job_trainer trainer = counts_of(rollout)->trainer;
     struct ry_weight_history history = history_of(rollout);
+    bool was_named = trainer.names_job;
     int64_t version = ry_trainer_follow(&trainer, &history, rollout->job.id,
                                         (int64_t)counts_of(rollout)->newest_version, goes_on);
 
+    if (replaces_version(rollout, &history)) {
+        enum ry_code code = roll_back(rollout, trainer, history.version - 1, error);
+
+        if (!code)
+            ry_journal_note_version(rollout->journal, history.version, history.directories);
+        return code;
+    }
     /* To look at a run that is over must not undo it. */
     if (version != INT64_MAX && !goes_on && !*history.job && has_successor(rollout))
         return RY_OK;
     if (version != INT64_MAX)
         return roll_back(rollout, trainer, version, error);
     ry_journal_set_trainer(rollout->journal, &trainer);
+    if (rollout->run && trainer.names_job && !was_named)
+        ry_run_adjust(rollout->run);
     return RY_OK;
 }
 
@@ -248,8 +276,9 @@ enum ry_code ry_rollouts_follow_weights(struct ry_job_table *table, const char *
 
     if (code)
         return code;
-    if (has_trainer(rollout) && !(code = ry_rollout_open(rollout, error)) &&
-        !(code = ry_training_follow(rollout, true, error)))
-        ry_rollout_wake(rollout);
+    if (may_have_trainer(rollout) && !(code = ry_rollout_open(rollout, error)) &&
+        !(code = ry_training_follow(rollout, true, error)) &&
+        ry_journal_needs_commit(rollout->journal) && !ry_rollout_commit(rollout, error))
+        code = RY_INTERNAL;
     return ry_job_leave(job, code);
 }

@@ -13,7 +13,9 @@ enum { OTHER_FLAGS = 20 };
 
 bool ry_is_rollout_option(struct ry_str key)
 {
-    return ry_setting_table_has(&ry_rollout_setting_table, key) || ry_is_engine_option(key);
+    /* Columns have flags of their own. */
+    return (ry_setting_table_has(&ry_rollout_setting_table, key) && !ry_str_is(key, "columns")) ||
+           ry_is_engine_option(key);
 }
 
 void ry_rollout_print_help(void)

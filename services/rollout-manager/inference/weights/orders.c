@@ -2,6 +2,7 @@
 
 #include "rollout-manager/inference/weights/sync.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 static uint64_t next_stamp(struct ry_targets *targets, uint64_t now)
@@ -53,6 +54,7 @@ struct survey {
     const struct ry_target *other;  /* One with another model. */
     const struct ry_target *unable; /* One without routes for weights. */
     const struct ry_target *asleep;
+    const struct ry_target *loaded; /* One that is at work with a directory that it was given. */
 };
 
 /* A `resume` that states the version again keeps the directory, unless another job says it or no
@@ -132,6 +134,9 @@ static struct survey take_survey(const struct ry_targets *targets, const bool *i
                          target->facts.answered >= target->covered_at;
         if (target->facts.dialect && !ry_weight_routes_of(&target->facts))
             survey.unable = target;
+        if (*resolved->weights.path && target->facts.holds == resolved->weights.stamp &&
+            !resolved->paused_at)
+            survey.loaded = resolved;
         if (resolved->is_asleep)
             survey.asleep = target;
         if (*target->facts.model && !survey.known)
@@ -164,6 +169,13 @@ static bool is_possible(const struct ry_engine_order *order, const struct survey
             "the engines serve \"%s\" and \"%s\"; name a `job` or the `engines` that the "
             "weights are for",
             survey->known->facts.model, survey->other->facts.model);
+    /* Nobody has changed its weights, as that would have taken a pause. */
+    if (order->kind == RY_RESUME && order->version >= 0 && survey->loaded &&
+        order->version < survey->loaded->weights.version)
+        return ry_fail(error,
+                       "the engines hold version %" PRId64 " from %.200s; load the earlier weights "
+                       "with `weights`, or yourself between pause and resume",
+                       survey->loaded->weights.version, survey->loaded->weights.path);
     return order->kind != RY_RESUME || order->version < 0 || !survey->asleep ||
            ry_fail(error, "%s is asleep; wake it before you give it weights", survey->asleep->url);
 }

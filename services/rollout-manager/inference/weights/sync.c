@@ -279,9 +279,12 @@ static void complete_step(struct ry_sync *sync, struct ry_engine_facts *facts,
         *facts->adapter = '\0';
     facts->may_be_paused &= step != RY_STEP_CONTINUE;
     facts->is_asleep &= step != RY_STEP_WAKE;
+    /* One that has restarted is as one that was away, and so worth another call. */
     if (step == RY_STEP_VERIFY && strcmp(result->version, facts->mark) != 0)
         fail_pass(sync, facts,
-                  &(struct ry_sync_result){RY_STEP_FAILED,
+                  &(struct ry_sync_result){strcmp(result->version, "default") == 0
+                                               ? RY_STEP_UNREACHABLE
+                                               : RY_STEP_FAILED,
                                            .problem = "it does not report the version that was "
                                                       "set: it has restarted, or is a proxy for "
                                                       "several engines"});

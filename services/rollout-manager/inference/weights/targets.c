@@ -254,6 +254,15 @@ struct ry_scope_state ry_targets_state(const struct ry_targets *targets,
                     : state;
 }
 
+static uint64_t hash_directories(const struct ry_weights *weights)
+{
+    uint64_t base = ry_hash_text(RY_HASH_SEED, ry_str_of(weights->path));
+
+    return *weights->path || *weights->adapter
+               ? ry_hash_text(ry_hash_mix(base, 0), ry_str_of(weights->adapter)) | 1
+               : 0;
+}
+
 static void add_to_history(struct ry_weight_history *history, const struct ry_target *target,
                            uint64_t since, uint64_t *stated_at)
 {
@@ -263,6 +272,7 @@ static void add_to_history(struct ry_weight_history *history, const struct ry_ta
     if (target->stated_at > *stated_at) {
         *stated_at = target->stated_at;
         memcpy(history->job, target->weights.job, sizeof history->job);
+        history->directories = hash_directories(&target->weights);
     }
     for (size_t i = 0; i < target->rollback_count; i++)
         if (target->rollbacks[i].stamp > since && target->rollbacks[i].version < history->lowest)

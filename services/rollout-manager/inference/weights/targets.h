@@ -108,6 +108,7 @@ struct ry_weight_history {
     int64_t lowest;  /* The lowest that any has gone back to after `since`; INT64_MAX for none. */
     uint64_t stamp;  /* Pass it as `since` next time. */
     char job[RY_LONGEST_NAME + 1]; /* That the latest statement of a version named; or empty. */
+    uint64_t directories;          /* A hash of those that it named; 0 for none. */
 };
 
 /* As far as they are saved. */

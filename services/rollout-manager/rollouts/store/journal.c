@@ -204,6 +204,17 @@ void ry_journal_set_trainer(struct ry_journal *journal, const struct ry_job_trai
     journal->counts.trainer = *trainer;
 }
 
+uint64_t ry_journal_note_version(struct ry_journal *journal, int64_t version, uint64_t directories)
+{
+    int64_t earlier = ry_database_number(ry_database_run(
+        &journal->database, "SELECT directories FROM versions WHERE version = ?", "i", version));
+
+    if ((uint64_t)earlier != directories)
+        ry_database_run(ry_journal_writer(journal), "REPLACE INTO versions VALUES (?, ?)", "ii",
+                        version, (int64_t)directories);
+    return (uint64_t)earlier;
+}
+
 int64_t ry_journal_engine_number(struct ry_journal *journal, const char *url, const char *model)
 {
     const json_t *engine;

@@ -83,6 +83,9 @@ bool ry_journal_clear_if_unused(struct ry_journal *journal);
 
 void ry_journal_set_trainer(struct ry_journal *journal, const struct ry_job_trainer *trainer);
 
+/* Notes the hash of the directories that `version` was loaded from. Returns the earlier, or 0. */
+uint64_t ry_journal_note_version(struct ry_journal *journal, int64_t version, uint64_t directories);
+
 /* draws.c. A new job begins before its first prompt. With `mix`, a prompt's source must be in it.
  */
 void ry_journal_begin(struct ry_journal *journal, const struct ry_rollout_settings *settings);

@@ -241,7 +241,7 @@ json_t *ry_journal_reason_at(struct ry_journal *journal, struct ry_place place)
     return reason;
 }
 
-struct ry_place ry_journal_last_error(struct ry_journal *journal, bool is_scorers)
+struct ry_place ry_journal_last_error(struct ry_journal *journal, bool is_outage)
 {
     struct ry_error ignored;
     sqlite3_stmt *row = ry_database_run(
@@ -250,7 +250,7 @@ struct ry_place ry_journal_last_error(struct ry_journal *journal, bool is_scorer
         " WHERE (status > ?1 OR (status = ?2 AND fate = ?3 AND NOT ?4))"
         " AND (fate = ?3 OR ?4) ORDER BY group_number DESC LIMIT 1",
         "iiii", ry_error_status(RY_REWARDED_ERROR), (int64_t)RY_ERROR, (int64_t)RY_FATE_FAILED,
-        (int64_t)is_scorers);
+        (int64_t)is_outage);
     struct ry_place place = row ? ry_column_place(row, 0) : (struct ry_place){0};
 
     sqlite3_reset(row);

@@ -63,8 +63,8 @@ bool ry_journal_met_damage(const struct ry_journal *journal);
 /* A new reference to the {"id", "reason"} of the sample there; NULL for a size of 0. */
 json_t *ry_journal_reason_at(struct ry_journal *journal, struct ry_place place);
 
-/* Where the last error of a group that was dropped for its errors is; or if it `is_scorers`, the
- * last failed call or outage. Its size is 0 for none. */
-struct ry_place ry_journal_last_error(struct ry_journal *journal, bool is_scorers);
+/* Where the last error of a group that was dropped for its errors is; or if it `is_outage`, the
+ * last failure of a scorer or an engine. Its size is 0 for none. */
+struct ry_place ry_journal_last_error(struct ry_journal *journal, bool is_outage);
 
 #endif

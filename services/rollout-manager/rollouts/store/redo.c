@@ -85,13 +85,13 @@ void ry_redo_errors(struct ry_journal *journal, enum ry_errors_to_redo errors)
     ry_redo_lost(journal);
 }
 
-void ry_redo_scoring(struct ry_journal *journal, uint64_t step)
+void ry_redo_outage(struct ry_journal *journal, uint64_t step)
 {
     ry_database_run(ry_redo_begin(journal),
-                    "INSERT INTO lost SELECT group_number, sample, 1 FROM samples"
+                    "INSERT INTO lost SELECT group_number, sample, status != ? FROM samples"
                     " JOIN groups ON number = group_number"
-                    " WHERE status IN (?, ?) AND sequence IS NULL AND (step IS NULL OR step >= ?)",
-                    "iii", ry_error_status(RY_FAILED_CALL), ry_error_status(RY_SCORER_OUTAGE),
+                    " WHERE status > ? AND sequence IS NULL AND (step IS NULL OR step >= ?)",
+                    "iii", ry_error_status(RY_ENGINE_REFUSAL), ry_error_status(RY_REWARDED_ERROR),
                     (int64_t)step);
     ry_redo_lost(journal);
 }
@@ -132,7 +132,9 @@ void ry_redo_abandoned(struct ry_journal *journal, const struct ry_rollout_setti
 
     if (pruned)
         ry_redo_pruned(journal, (uint64_t)ry_database_number(pruned));
-    counts->newest_version = ry_min(counts->newest_version, (uint64_t)version);
+    ry_database_run(database, "DELETE FROM versions WHERE version > ?", "i", version);
+    if (version < (int64_t)counts->newest_version)
+        counts->newest_version = version < 0 ? 0 : (uint64_t)version;
 }
 
 #define STALE_SAMPLES                                                                              \

@@ -14,11 +14,11 @@ enum ry_errors_to_redo { RY_UNDELIVERED_ERRORS, RY_ALL_ERRORS };
 /* One that is due to an outage keeps its response, and is only scored again. */
 void ry_redo_errors(struct ry_journal *journal, enum ry_errors_to_redo errors);
 
-/* The groups that were dropped from `step` on because the scorer failed. They keep their responses.
+/* What a scorer or an engine has failed on from `step` on, but for kept groups. Responses are kept.
  */
-void ry_redo_scoring(struct ry_journal *journal, uint64_t step);
+void ry_redo_outage(struct ry_journal *journal, uint64_t step);
 
-/* Every group with a token newer than `version`. */
+/* Every group with a token newer than `version`, which may be -1. */
 void ry_redo_abandoned(struct ry_journal *journal, const struct ry_rollout_settings *settings,
                        int64_t version);
 

@@ -9,7 +9,8 @@
     "  THEN json_extract('{' || grading || '}', '$.data_source') END)"
 
 /* `sources` has each struct ry_prompt_source, and `ranks` their prompts, in a job with `mix`.
- * `solved` has a prompt's latest run of all-correct groups. `steps` has those that were pruned. */
+ * `solved` has a prompt's latest run of all-correct groups. `versions` has what each was loaded
+ * from. `steps` has those that were pruned. */
 #define SINCE_VERSION_2                                                                            \
     "CREATE TABLE totals (one INTEGER PRIMARY KEY, json TEXT);"                                    \
     "CREATE TABLE prompt_tokens (prompt INTEGER PRIMARY KEY, ids TEXT);"                           \
@@ -21,6 +22,7 @@
     "  WITHOUT ROWID;"                                                                             \
     "CREATE TABLE solved (prompt INT, group_number INT, PRIMARY KEY (prompt, group_number))"       \
     "  WITHOUT ROWID;"                                                                             \
+    "CREATE TABLE versions (version INTEGER PRIMARY KEY, directories INT);"                        \
     "CREATE TABLE steps (step INTEGER PRIMARY KEY, newest_version INT, groups TEXT, sums TEXT,"    \
     "  summary TEXT);"                                                                             \
     "CREATE INDEX groups_by_step ON groups (step, number);"                                        \

@@ -14,7 +14,6 @@ SETTINGS: dict[str, Any] = {
     "n": 4,
     "epochs": 100,
     "shuffle": True,
-    "timeout": "10m",  # On a busy CPU, an engine can be silent for long enough to seem frozen.
 }
 
 

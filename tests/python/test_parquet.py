@@ -106,8 +106,11 @@ def test_audit_lists_a_gold_once(save, run):
     assert [finding["id"] for finding in read_json_lines(said.out)] == [1]
 
 
-def test_rollout_takes_each_prompt_once(save, run, engines, tmp_path):
-    path = save([verl_row(n) | ({"images": []} if n else {}) for n in range(3)])
+@pytest.mark.parametrize(
+    ("media", "none"), [({}, []), ({"images": b"PNG"}, None)], ids=["structs", "bytes"]
+)
+def test_rollout_takes_each_prompt_once(save, run, engines, tmp_path, media, none):
+    path = save([verl_row(n) | ({"images": none} if n else media) for n in range(3)])
     run("rollout", path, "--engine", engines.start().url, "-o", tmp_path / "out", status=1)
     samples = read_json_lines((tmp_path / "out/samples.jsonl").read_text())
     assert [sample["ground_truth"] for sample in samples] == ["1", "2", "3"]

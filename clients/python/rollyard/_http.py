@@ -149,8 +149,9 @@ class Transport:
         return self.__dict__ | {"_idle": deque()}
 
     def __del__(self) -> None:
-        if hasattr(self, "_idle"):
-            self.close()
+        # At the interpreter's exit the module's globals may be gone, so this uses none.
+        for _, connection in getattr(self, "_idle", ()):
+            connection.close()
 
     def close(self) -> None:
         while connection := self._take_idle():

@@ -66,6 +66,22 @@ def test_a_stored_job_that_has_ended_gives_the_same_answers(cluster, tmp_path, n
         manager.stop()
 
 
+def test_a_stored_run_keeps_its_summaries_and_goes_on_in_its_order(engines, cluster, tmp_path):
+    """It has a mix, a shuffle, a first step, retired prompts and pruned steps."""
+    restore_stored_job(tmp_path / "data/rollouts/old", "pruned-v2")
+    expected = json.loads((STORED / "pruned-v2/answers.json").read_text())
+    manager = cluster.start("serve", "--data", tmp_path / "data")
+    settings = manager.request("GET", "/v1/rollouts/old").json["settings"]
+    del settings["engines"]
+    rows = sums(2, "[right]") + sums(8, "[wrong]", 2)
+    prompts = [row | {"data_source": "ab"[number % 2]} for number, row in enumerate(rows)]
+    job = Job(manager, prompts, [engines.start()], id="old", **settings)
+    summaries = [job.request("GET", f"/summary?step={step}").json for step in range(1, 5)]
+    assert (summaries, job.step(4)) == (expected["summaries"], expected["last"])
+    steps = [sorted(group["prompt_id"] for group in job.step(step)) for step in range(5, 9)]
+    assert steps == expected["next_prompts"]
+
+
 def test_a_migrated_job_is_laid_out_as_a_new_one(engines, cluster, tmp_path):
     restore_stored_job(old := tmp_path / "data/rollouts/old", "steps-v1")
     manager = cluster.start("serve", "--data", tmp_path / "data")

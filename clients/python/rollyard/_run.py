@@ -319,7 +319,9 @@ class Run:
         for name, job in self._evaluation_jobs.items():
             is_made = name in self.evaluations.get(self._number, ())
             if not is_made and (is_all or job.is_due(self._number)):
-                result = job.run(self.client, self._number, self._keys.descriptions() if self._keys else ())
+                result = job.run(
+                    self.client, self._number, self._keys.descriptions() if self._keys else ()
+                )
                 self.evaluations.setdefault(self._number, {})[name] = result
         return dict(self.evaluations.get(self._number, {}))
 

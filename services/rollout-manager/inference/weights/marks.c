@@ -6,7 +6,7 @@
 
 void ry_marks_set(struct ry_marks *marks, const char *text, int64_t version, double now)
 {
-    struct ry_mark *newest = marks->items;
+    struct ry_weight_mark *newest = marks->items;
 
     if (strcmp(newest->text, text) == 0 && newest->version == version)
         return;
@@ -21,7 +21,7 @@ int64_t ry_marks_version(const struct ry_marks *marks, struct ry_json_value text
     int64_t unmarked = -1;
 
     for (size_t i = 0; text.type == RY_JSON_STRING && i < RY_REMEMBERED_MARKS; i++) {
-        const struct ry_mark *mark = &marks->items[i];
+        const struct ry_weight_mark *mark = &marks->items[i];
 
         if (i && mark->replaced_at < started)
             break;

@@ -11,7 +11,7 @@ enum { RY_REMEMBERED_MARKS = 8 };
 
 /* The newest is first. Zero is an engine without a mark. */
 struct ry_marks {
-    struct ry_mark {
+    struct ry_weight_mark {
         char text[RY_LONGEST_MARK + 1]; /* Empty while it had none, which any string matches. */
         int64_t version;
         double replaced_at;

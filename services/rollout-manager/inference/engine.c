@@ -442,8 +442,8 @@ json_t *ry_engine_json(const struct ry_engine *engine)
     bool is_new = engine->breaker.state == RY_BREAKER_TRIPPED && !*engine->problem.message;
 
     return json_pack(
-        "{ss ss ss? so? sI sI sb sI sI sI so? sb sI ss so ss?}", "url", engine->spec.url, "state",
-        is_new ? "new" : states[engine->breaker.state], "kind",
+        "{ss ss ss? so? sI sI sb sI sI sI so? sb sI ss so ss? so}", "url", engine->spec.url,
+        "state", is_new ? "new" : states[engine->breaker.state], "kind",
         engine->is_known ? engine->dialect->name : NULL, "model",
         *engine->model ? json_string(engine->model) : NULL, "in_flight",
         (json_int_t)engine->breaker.in_flight, "max_in_flight", (json_int_t)engine->breaker.limit,
@@ -452,8 +452,8 @@ json_t *ry_engine_json(const struct ry_engine *engine)
         *engine->problem.message ? json_string(engine->problem.message) : NULL, "paused",
         engine->is_paused, "weight_version", (json_int_t)engine->target->weights.version, "weights",
         ry_updater_state(engine), "weights_problem",
-        ry_message_or_null(engine->updater.sync.problem.message), "lora",
-        ry_engine_adapter(engine));
+        ry_message_or_null(engine->updater.sync.problem.message), "lora", ry_engine_adapter(engine),
+        "job", ry_message_or_null(engine->target->weights.job));
 }
 
 void ry_engine_free(struct ry_engine *engine)

@@ -140,13 +140,14 @@ static bool has_successor(const struct ry_rollout *rollout)
  * job has used before its trainer first named it. */
 static bool replaces_version(struct ry_rollout *rollout, const struct ry_weight_history *history)
 {
-    if (!history->directories || strcmp(history->job, rollout->job.id) != 0)
+    if (strcmp(history->job, rollout->job.id) != 0)
         return false;
     uint64_t earlier =
         ry_journal_note_version(rollout->journal, history->version, history->directories);
 
     return earlier ? earlier != history->directories
-                   : !counts_of(rollout)->trainer.names_job &&
+                   : history->directories != RY_NO_DIRECTORIES &&
+                         !counts_of(rollout)->trainer.names_job &&
                          (rollout->run || counts_of(rollout)->tokens);
 }
 

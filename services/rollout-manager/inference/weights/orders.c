@@ -57,6 +57,18 @@ struct survey {
     const struct ry_target *loaded; /* One that is at work with a directory that it was given. */
 };
 
+static bool is_of_other_job(const struct ry_engine_order *order, const struct ry_weights *weights)
+{
+    return order->scope.job && *weights->job && strcmp(order->scope.job, weights->job) != 0;
+}
+
+/* An adapter is not for a model that another run has left behind. */
+static bool keeps_base(const struct ry_engine_order *order, const struct ry_weights *earlier)
+{
+    return !is_of_other_job(order, earlier) &&
+           (*earlier->adapter || order->version >= earlier->version);
+}
+
 /* A `resume` that states the version again keeps the directory, unless another job says it or no
  * engine could load that. */
 static bool repeats(const struct ry_engine_order *order, const struct ry_weights *weights,
@@ -66,8 +78,9 @@ static bool repeats(const struct ry_engine_order *order, const struct ry_weights
         return false;
     if (order->kind == RY_RESUME)
         return (!survey->present || survey->failed < survey->present) &&
-               (!order->scope.job || !*weights->job || strcmp(order->scope.job, weights->job) == 0);
+               !is_of_other_job(order, weights);
     return order->is_adapter == (*weights->adapter != '\0') &&
+           (!order->is_adapter || keeps_base(order, weights)) &&
            strcmp(order->path, directory_of(weights)) == 0;
 }
 
@@ -81,10 +94,16 @@ static struct ry_weights weights_of(const struct ry_engine_order *order,
         return weights;
     weights.is_reused =
         order->version != earlier->version && strcmp(order->path, directory_of(earlier)) == 0;
-    snprintf(weights.path, sizeof weights.path, "%s",
-             order->is_adapter ? earlier->path : order->path);
-    weights.path_stamp = order->is_adapter ? earlier->path_stamp : order->stamp;
-    snprintf(weights.adapter, sizeof weights.adapter, "%s", order->is_adapter ? order->path : "");
+    if (!order->is_adapter) {
+        snprintf(weights.path, sizeof weights.path, "%s", order->path);
+        weights.path_stamp = order->stamp;
+        return weights;
+    }
+    snprintf(weights.adapter, sizeof weights.adapter, "%s", order->path);
+    if (keeps_base(order, earlier)) {
+        memcpy(weights.path, earlier->path, sizeof weights.path);
+        weights.path_stamp = earlier->path_stamp;
+    }
     return weights;
 }
 
@@ -92,6 +111,8 @@ static void change(struct ry_target *target, const struct ry_engine_order *order
                    const struct survey *survey)
 {
     bool is_named = order->scope.engines && (!order->scope.job || !survey->present);
+    /* Only at version 0 and without a pause can they be those that the engine started with. */
+    bool has_sent = order->kind == RY_RESUME && (order->version > 0 || target->paused_at);
 
     target->changed_at = order->stamp;
     if (order->kind == RY_PAUSE && !target->paused_at)
@@ -108,6 +129,8 @@ static void change(struct ry_target *target, const struct ry_engine_order *order
         target->weights =
             weights_of(order, &target->weights,
                        survey->known && !survey->other ? survey->known->facts.model : "");
+    if (has_sent && !target->weights.path_stamp && !*target->weights.adapter)
+        target->weights.path_stamp = order->stamp;
     if (order->kind == RY_LOAD && !order->is_adapter)
         ry_target_note_directory(target, order->path);
     snprintf(target->weights.job, sizeof target->weights.job, "%s",

@@ -3,7 +3,10 @@
  * An engine forgets its version string when it restarts. So the string is set to a new mark before
  * the weights are loaded, and read back after the last step: if it is still there, one process has
  * seen every step. The mark is then a fact, and the engine has the weights while it reports it. A
- * mark is never used twice, so one that a killed manager has left behind proves nothing. */
+ * mark is never used twice, so one that a killed manager has left behind proves nothing.
+ *
+ * Engines outlive managers. So a mark's end tells the next manager whether the engine still has the
+ * base that it started with. */
 
 #include "rollout-manager/inference/weights/sync.h"
 
@@ -12,6 +15,10 @@
 
 #define STEP(name) (1U << RY_STEP_##name)
 #define OUR_MARK "-rollyard-"
+#define ON_OWN_BASE "-own"
+
+/* In place of a `path_stamp`. */
+static const uint64_t UNKNOWN_BASE = 1;
 
 /* An engine refuses these while it still winds requests down. */
 enum { TRIES_WHILE_BUSY = 10, TRIES_TO_READ = 3 };
@@ -36,6 +43,11 @@ const char *ry_sync_path(const struct ry_sync *sync)
     return ry_sync_step(sync) == RY_STEP_LOAD ? sync->path : sync->target.weights.adapter;
 }
 
+static bool is_sent(const struct ry_weights *weights)
+{
+    return weights->path_stamp && !*weights->path;
+}
+
 static bool holds_weights(const struct ry_weights *weights, const struct ry_engine_facts *facts)
 {
     return !facts->is_empty &&
@@ -48,6 +60,9 @@ static void end_pass(struct ry_sync *sync, struct ry_engine_facts *facts)
 
     if (sync->is_planned_to_hold && !sync->has_failed) {
         facts->holds = weights->stamp;
+        /* Without a mark, nothing would tell when it has its own again. */
+        if (is_sent(weights) && *facts->mark)
+            facts->base = weights->path_stamp;
         facts->is_lost = facts->is_empty = false;
     }
     if (sync->is_covered)
@@ -72,8 +87,9 @@ static void prepare_step(struct ry_sync *sync, struct ry_engine_facts *facts)
     sync->tries = 0;
     facts->may_be_paused |= step == RY_STEP_PAUSE;
     if (step == RY_STEP_MARK)
-        snprintf(facts->mark, sizeof facts->mark, "%" PRId64 OUR_MARK "%" PRIx64, weights->version,
-                 sync->nonce);
+        snprintf(facts->mark, sizeof facts->mark, "%" PRId64 OUR_MARK "%" PRIx64 "%s",
+                 weights->version, sync->nonce,
+                 weights->path_stamp || facts->base ? "" : ON_OWN_BASE);
     if (step == RY_STEP_LOAD_ADAPTER)
         snprintf(facts->adapter, sizeof facts->adapter, "rollyard-%" PRId64 "-%" PRIx64,
                  weights->version, weights->stamp);
@@ -92,16 +108,45 @@ static void prepare_step(struct ry_sync *sync, struct ry_engine_facts *facts)
 static void take_reading(const struct ry_sync *sync, struct ry_engine_facts *facts,
                          const struct ry_sync_result *reading)
 {
+    bool has_restarted = strcmp(reading->version, "default") == 0;
+
+    if (has_restarted)
+        facts->base = 0;
     if (!*facts->mark || strcmp(reading->version, facts->mark) == 0)
         return;
     facts->is_lost = true;
     *facts->mark = '\0';
-    if (strcmp(reading->version, "default") != 0)
-        return;
-    /* It has restarted, perhaps as another model. */
-    facts->base = 0;
-    if (*reading->model && !ry_target_has_had_directory(&sync->target, reading->model))
+    /* Perhaps as another model. */
+    if (has_restarted && *reading->model &&
+        !ry_target_has_had_directory(&sync->target, reading->model))
         snprintf(facts->model, sizeof facts->model, "%s", reading->model);
+}
+
+static bool is_left_by_other_manager(const struct ry_engine_facts *facts,
+                                     const struct ry_sync_result *reading)
+{
+    return !facts->holds && !*facts->mark && strstr(reading->version, OUR_MARK);
+}
+
+static bool tells_of_other_base(const char *version)
+{
+    return strstr(version, OUR_MARK) && !ry_str_ends_with(ry_str_of(version), ON_OWN_BASE);
+}
+
+static uint64_t hash_name(const char *name)
+{
+    return ry_hash_text(RY_HASH_SEED, ry_str_of(name)) >> 1;
+}
+
+/* The other manager may have left it asleep or paused, and SGLang named after a checkpoint. */
+static void take_over(struct ry_engine_facts *facts, const struct ry_sync_result *reading)
+{
+    if (tells_of_other_base(reading->version))
+        facts->base = UNKNOWN_BASE;
+    facts->is_asleep = facts->may_be_paused = true;
+    facts->is_empty |= ry_weight_routes_of(facts)->sleep_drops_weights;
+    if (*reading->path && strcmp(reading->path, facts->model) == 0)
+        facts->inherited_name = hash_name(facts->model);
 }
 
 /* Trainers that set the string themselves, as slime does, set it to a number and may check it. */
@@ -122,18 +167,19 @@ static const char *own_path(const struct ry_engine_facts *facts,
 static bool can_catch_up(const struct ry_weights *weights, const struct ry_engine_facts *facts,
                          const struct ry_sync_result *reading, struct ry_error *reason)
 {
-    const char *cause = facts->is_empty                  ? "has dropped its weights"
+    const char *cause = facts->base == UNKNOWN_BASE ? "has the weights of another manager's run"
+                        : facts->is_empty           ? "has dropped its weights"
                         : facts->holds == weights->stamp ? "may have restarted"
                                                          : "was not there";
 
     if (!*weights->path && !*weights->adapter) {
         bool has_own = facts->is_empty ? *own_path(facts, reading) != '\0'
-                                       : !facts->base && !strstr(reading->version, OUR_MARK);
+                                       : !facts->base && !tells_of_other_base(reading->version);
 
-        return (!weights->version && has_own) ||
+        return (!weights->version && !is_sent(weights) && has_own) ||
                ry_fail(reason,
                        "it %s, and only the trainer has version %" PRId64
-                       ": load that, and then resume with its weight_version",
+                       ": load that in a pause, and then resume with its weight_version",
                        cause, weights->version);
     }
     if (weights->is_reused)
@@ -143,8 +189,25 @@ static bool can_catch_up(const struct ry_weights *weights, const struct ry_engin
                        cause, weights->version);
     return !*weights->model || strcmp(weights->model, facts->model) == 0 ||
            strcmp(weights->path, facts->model) == 0 ||
+           hash_name(weights->model) == facts->inherited_name ||
            ry_fail(reason, "it serves \"%s\", and the weights were for \"%s\"", facts->model,
                    weights->model);
+}
+
+/* For an adapter whose base has no directory. Fails with the reason. */
+static bool has_adapters_base(const struct ry_weights *weights, const struct ry_engine_facts *facts,
+                              const struct ry_sync_result *reading, struct ry_error *reason)
+{
+    /* An engine that cannot be read has no route by which its base could have changed. */
+    if (reading->outcome != RY_STEP_DONE)
+        return true;
+    if (is_sent(weights))
+        return (facts->base == weights->path_stamp && *facts->mark && !facts->is_empty) ||
+               ry_fail(reason, "it has lost the model that the adapter is for, which only the "
+                               "trainer has; load that model with `path`, and then the adapter");
+    return !facts->base ||
+           ry_fail(reason, "it has the weights of an earlier run; restart it, or load the model "
+                           "that the adapter is for with `path`, and then the adapter");
 }
 
 /* The steps after which the engine holds the weights. It sets the problem if there are none. */
@@ -152,18 +215,24 @@ static unsigned plan_weights(struct ry_sync *sync, struct ry_engine_facts *facts
                              const struct ry_sync_result *reading)
 {
     const struct ry_weights *weights = &sync->target.weights;
-    bool is_vouched = sync->is_covered && !*weights->path && !*weights->adapter;
+    /* A trainer that has sent nothing cannot know what another manager has left. */
+    bool is_covered = sync->is_covered && (weights->path_stamp || *weights->adapter ||
+                                           !is_left_by_other_manager(facts, reading));
+    bool is_vouched = is_covered && !*weights->path && !*weights->adapter;
     bool has_base = facts->base == weights->path_stamp && !facts->is_lost && !facts->is_empty;
     unsigned steps = *facts->adapter ? STEP(UNLOAD_ADAPTER) : 0;
 
     if (!is_vouched && holds_weights(weights, facts))
         return 0;
-    if (!sync->is_covered && !can_catch_up(weights, facts, reading, &sync->problem))
+    if (!is_covered && !can_catch_up(weights, facts, reading, &sync->problem))
         return 0;
     if (!ry_weight_routes_of(facts) && (*weights->path || *weights->adapter)) {
         ry_fail(&sync->problem, "it is of a kind that cannot load weights");
         return 0;
     }
+    if (*weights->adapter && !*weights->path &&
+        !has_adapters_base(weights, facts, reading, &sync->problem))
+        return 0;
     *sync->path = '\0';
     if (*weights->path && !has_base)
         memcpy(sync->path, weights->path, sizeof sync->path);
@@ -179,7 +248,7 @@ static unsigned plan_weights(struct ry_sync *sync, struct ry_engine_facts *facts
     steps |= *weights->adapter ? STEP(LOAD_ADAPTER) : 0;
     steps |= STEP(FLUSH);
     /* A new mark would hide a restart since the read, and the loss of what is under the adapter. */
-    if (*weights->path && has_base && *facts->mark)
+    if ((*weights->path ? has_base : *weights->adapter && is_sent(weights)) && *facts->mark)
         return steps | STEP(VERIFY);
     *facts->mark = '\0';
     if (!*sync->path && !*weights->adapter && is_trainers_mark(reading->version))
@@ -193,6 +262,8 @@ static void plan(struct ry_sync *sync, struct ry_engine_facts *facts,
                  const struct ry_sync_result *reading)
 {
     take_reading(sync, facts, reading);
+    if (is_left_by_other_manager(facts, reading) && !facts->base)
+        take_over(facts, reading);
     sync->steps = plan_weights(sync, facts, reading);
     if (ry_weight_routes_of(facts))
         sync->steps |=

@@ -6,10 +6,10 @@
 bool ry_facts_are_equal(const struct ry_engine_facts *a, const struct ry_engine_facts *b)
 {
     return strcmp(a->model, b->model) == 0 && a->holds == b->holds && a->base == b->base &&
-           a->answered == b->answered && a->missed == b->missed && a->is_lost == b->is_lost &&
-           a->is_empty == b->is_empty && a->is_asleep == b->is_asleep &&
-           a->may_be_paused == b->may_be_paused && strcmp(a->mark, b->mark) == 0 &&
-           strcmp(a->adapter, b->adapter) == 0;
+           a->inherited_name == b->inherited_name && a->answered == b->answered &&
+           a->missed == b->missed && a->is_lost == b->is_lost && a->is_empty == b->is_empty &&
+           a->is_asleep == b->is_asleep && a->may_be_paused == b->may_be_paused &&
+           strcmp(a->mark, b->mark) == 0 && strcmp(a->adapter, b->adapter) == 0;
 }
 
 void ry_targets_doubt_facts(struct ry_targets *targets)
@@ -260,7 +260,7 @@ static uint64_t hash_directories(const struct ry_weights *weights)
 
     return *weights->path || *weights->adapter
                ? ry_hash_text(ry_hash_mix(base, 0), ry_str_of(weights->adapter)) | 1
-               : 0;
+               : RY_NO_DIRECTORIES;
 }
 
 static void add_to_history(struct ry_weight_history *history, const struct ry_target *target,

@@ -23,7 +23,8 @@ enum {
     RY_MOST_TARGETS = 4096,
 };
 
-/* Without a path or an adapter, the trainer has put them into the engines. */
+/* A base, perhaps under an adapter. The base is from `path`; or with only a `path_stamp`, the
+ * trainer has sent it; or else it is what each engine started with. */
 struct ry_weights {
     int64_t version;
     uint64_t stamp; /* Of the call that first stated them. With 0, no engine is checked. */
@@ -38,13 +39,14 @@ struct ry_weights {
 /* What the pool has learnt of an engine. The pool's thread writes it in place. */
 struct ry_engine_facts {
     char model[RY_LONGEST_MODEL + 1]; /* Empty if it has not said. */
-    uint64_t holds;    /* The stamp of the weights that it had last. For the default of every model,
-                          the    newest under which a sample was begun. */
-    uint64_t base;     /* The `path_stamp` of its last load; 0 for none. */
-    uint64_t answered; /* The `covered_at` that has been acted on. */
-    uint64_t missed;   /* The one that found it away, before it had ever answered. */
-    bool is_lost;      /* It may no longer have them. */
-    bool is_empty;     /* It has none that are fit for use. */
+    uint64_t holds; /* The stamp of the weights that it had last. For the default of every model,
+                       the    newest under which a sample was begun. */
+    uint64_t base;  /* The `path_stamp` of its base; 0 for the one that it started with. */
+    uint64_t inherited_name; /* A hash of one that may be due to another manager's load. */
+    uint64_t answered;       /* The `covered_at` that has been acted on. */
+    uint64_t missed;         /* The one that found it away, before it had ever answered. */
+    bool is_lost;            /* It may no longer have them. */
+    bool is_empty;           /* It has none that are fit for use. */
     bool is_asleep;
     bool may_be_paused;                /* By the manager, in the engine itself. */
     char mark[RY_LONGEST_MARK + 1];    /* Its version string; empty if that tells nothing. */
@@ -102,13 +104,15 @@ struct ry_engine_order {
     uint64_t stamp; /* Set when it is applied. */
 };
 
+enum { RY_NO_DIRECTORIES = 2 };
+
 struct ry_weight_history {
     bool is_stated;  /* Some call has stated a version for these engines. */
     int64_t version; /* The newest among them, as a client's view has it. */
     int64_t lowest;  /* The lowest that any has gone back to after `since`; INT64_MAX for none. */
     uint64_t stamp;  /* Pass it as `since` next time. */
     char job[RY_LONGEST_NAME + 1]; /* That the latest statement of a version named; or empty. */
-    uint64_t directories;          /* A hash of those that it named; 0 for none. */
+    uint64_t directories; /* A hash of those that it named, which is odd; or RY_NO_DIRECTORIES. */
 };
 
 /* As far as they are saved. */

@@ -18,6 +18,7 @@ static const struct member {
     MEMBER("model", TEXT, facts.model),
     MEMBER("holds", NUMBER, facts.holds),
     MEMBER("base", NUMBER, facts.base),
+    MEMBER("inherited_name", NUMBER, facts.inherited_name),
     MEMBER("answered", NUMBER, facts.answered),
     MEMBER("missed", NUMBER, facts.missed),
     MEMBER("lost", SWITCH, facts.is_lost),

@@ -1623,6 +1623,7 @@ components:
         stale_samples: {type: integer, description: Only in a job's summary.}
         engines: {type: array, items: {type: object, required: [url, model, samples, tokens]}}
         first_error: {type: [object, "null"], required: [id, reason]}
+        first_dropped_error: {type: object, required: [id, reason], description: Only in the summary of a step that replaced a group of errors.}
     EngineKind: {enum: [vllm, sglang, llama.cpp, chat, completions, null], description: Null until it is detected.}
     SelfPlayRequest:
       type: object
@@ -1747,3 +1748,4 @@ components:
         weights: {enum: [ready, checking, loading, missing, asleep], description: It gets requests only while they are ready.}
         weights_problem: {type: [string, "null"]}
         lora: {type: [string, "null"], description: The name under which it has its adapter.}
+        job: {type: [string, "null"], description: The job for which its weights were stated.}

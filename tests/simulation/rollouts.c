@@ -246,7 +246,7 @@ static void admit(struct job *job)
         facts[i] = stored->samples[i].facts;
         job->tallies[RESTORED_SAMPLES]++;
     }
-    live->in_core = ry_core_admit(job->core, live, false, stored->kinds, facts);
+    live->in_core = ry_core_admit(job->core, live, 0, false, stored->kinds, facts);
     hold_to(live->in_core, "there is memory");
 }
 

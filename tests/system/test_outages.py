@@ -175,6 +175,21 @@ def test_a_job_gives_the_lowest_reward_only_for_a_failed_call(
     assert (job.samples(), job.status()["mean_reward"]) == (rows, mean)
 
 
+def test_a_step_is_not_filled_without_a_source_whose_scorer_is_down(backend, engines, cluster):
+    backend.fault = lambda response: "drops"
+    prompts = [row | {"data_source": "math"} for row in sums(90)]
+    prompts += [row | {"data_source": "code", "scorer": "f"} for row in sums(10, first=90)]
+    manager = cluster.start("serve", backend.flag)
+    job = Job(manager, prompts, [engines.start()], n=8, groups=50, mix={"math": 9, "code": 1})
+    assert "the function f failed" in job.await_end("failed")["problem"]
+    backend.fault = lambda response: None
+    job.request("POST", "/resume")
+    assert len(job.step(0)) == 50
+    # The other source has nearly filled that step, so they come in the next.
+    assert {"p90", "p91", "p92", "p93"} <= {each["prompt_id"] for each in job.step(0) + job.step(1)}
+    assert job.status()["groups"]["failed"] == 0
+
+
 def test_samples_with_the_lowest_reward_for_a_failure_can_be_retried(
     backend, failing_prompts, engines, rollout
 ):

@@ -115,6 +115,19 @@ def test_prompts_that_are_always_solved_retire(start):
     assert steps_of(job, 6) == [solved, unsolved, solved, unsolved, unsolved, unsolved]
 
 
+def test_a_sources_last_prompt_does_not_take_the_turns_of_those_that_retired(start):
+    solved, unsolved = sums(11, "[right]"), sums(9, "[wrong]", 11)
+    prompts = [row | {"data_source": "math"} for row in solved + unsolved[:1]]
+    prompts += [row | {"data_source": "code"} for row in unsolved[1:]]
+    mix = {"math": 3, "code": 1}
+    job = start(prompts, groups=4, steps=18, epochs=3, mix=mix, retire_after=1)
+    assert job.await_end("failed")["ran_out"]
+    uses = collections.Counter(row["prompt_id"] for row in job.lines("/samples"))
+    # With none retired, 72 turns would be 6 for each; those of the last epochs come on top.
+    assert 3 <= uses["p11"] <= 9
+    assert uses["p12"] == 3
+
+
 def test_a_job_whose_prompts_have_all_retired_runs_out(start):
     job = start(sums(2, "[right]"), groups=2, steps=9, epochs=1000000, retire_after=1)
     assert job.await_end("failed")["ran_out"]

@@ -18,6 +18,10 @@
  * are also so many, and those of two groups. Otherwise an outage would use up the prompts. */
 enum { UNSCORED_SHARE = 4, FEWEST_UNSCORED = 32 };
 
+/* So does a step that has lost so many samples and groups of one data source to the scorer, and has
+ * no reward from that source. Sources that share a tally count as one. */
+enum { FEWEST_GROUPS_OF_SOURCE = 4, SOURCE_TALLIES = 1024 };
+
 struct sample {
     struct ry_core_group *group;
     enum state { GENERATING, SCORING, DONE } state;
@@ -30,6 +34,7 @@ struct ry_core_group {
     struct ry_link complete_link;
     void *owner;
     size_t done;
+    size_t tally;
     bool has_begun;
     bool is_second_try;            /* It came with a sample that lacked only its score. */
     struct ry_sample_facts *facts; /* One for each sample. */
@@ -42,6 +47,11 @@ struct ry_core {
     uint64_t kept;
     uint64_t horizon;
     size_t unscored; /* Samples of the step that is being filled. */
+    struct tally {
+        uint32_t failed_groups;
+        bool has_reward;
+    } tallies[SOURCE_TALLIES]; /* For that step too. */
+    bool has_lost_source;
     uint64_t last_ticket;
     bool has_all_prompts;
     bool lacks_memory;
@@ -221,9 +231,10 @@ static bool is_in_outage(const struct ry_core *core)
 {
     const struct ry_rollout_settings *settings = core->settings;
 
-    return settings->groups &&
-           core->unscored >= ry_max(settings->groups * settings->n / UNSCORED_SHARE,
-                                    ry_max(FEWEST_UNSCORED, 2 * settings->n));
+    return core->has_lost_source ||
+           (settings->groups &&
+            core->unscored >= ry_max(settings->groups * settings->n / UNSCORED_SHARE,
+                                     ry_max(FEWEST_UNSCORED, 2 * settings->n)));
 }
 
 /* How many may be in progress. */
@@ -280,8 +291,8 @@ static void restore(struct ry_core *core, struct sample *sample, enum ry_stored_
         begin(core, sample, sample->state);
 }
 
-struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner, bool is_second_try,
-                                    const enum ry_stored_kind *stored,
+struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner, uint64_t source,
+                                    bool is_second_try, const enum ry_stored_kind *stored,
                                     const struct ry_sample_facts *facts)
 {
     size_t n = core->settings->n;
@@ -293,6 +304,7 @@ struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner, bool is_s
     if (!group)
         return NULL;
     group->owner = owner;
+    group->tally = source % SOURCE_TALLIES;
     group->is_second_try = is_second_try;
     group->facts = memcpy(group->samples + n, facts, n * sizeof *facts);
     ry_link_init(&group->complete_link);
@@ -400,6 +412,25 @@ static size_t unscored_in(const struct ry_core *core, const struct ry_core_group
     return count;
 }
 
+static void tally_group(struct ry_core *core, const struct ry_core_group *group, enum ry_fate fate)
+{
+    struct tally *tally = &core->tallies[group->tally];
+
+    tally->has_reward |= fate != RY_FATE_FAILED;
+    tally->failed_groups +=
+        unscored_in(core, group, fate) && group->facts->error_kind != RY_ENGINE_REFUSAL;
+}
+
+/* Only a step's end tells, as failures may be quicker than rewards. */
+static bool lacks_source(const struct ry_core *core)
+{
+    for (const struct tally *at = core->tallies; at < core->tallies + SOURCE_TALLIES; at++)
+        if (!at->has_reward && at->failed_groups >= FEWEST_GROUPS_OF_SOURCE &&
+            at->failed_groups * core->settings->n >= FEWEST_UNSCORED)
+            return true;
+    return false;
+}
+
 static void close_group(struct ry_core *core, struct ry_core_group *group, enum ry_fate fate,
                         uint64_t step, bool fills_step)
 {
@@ -422,19 +453,24 @@ static void drop_surplus(struct ry_core *core, uint64_t step)
 void ry_core_settle(struct ry_core *core)
 {
     const struct ry_rollout_settings *settings = core->settings;
-    struct ry_link *link;
 
-    while (groups_allowed(core) && (link = ry_list_take(&core->complete))) {
-        struct ry_core_group *group = RY_OWNER(link, struct ry_core_group, complete_link);
+    while (groups_allowed(core) && !ry_link_is_alone(&core->complete)) {
+        struct ry_core_group *group =
+            RY_OWNER(core->complete.next, struct ry_core_group, complete_link);
         enum ry_fate fate = ry_group_fate(settings, group->facts);
         uint64_t step = step_of(core);
 
         for (size_t i = 0; i < settings->n; i++)
             assert(group->samples[i].state == DONE && !is_stale(core, &group->samples[i]));
-        core->kept += fate == RY_FATE_KEPT;
         bool fills_step =
-            fate == RY_FATE_KEPT && settings->groups && !(core->kept % settings->groups);
+            fate == RY_FATE_KEPT && settings->groups && !((core->kept + 1) % settings->groups);
 
+        tally_group(core, group, fate);
+        if (fills_step && (core->has_lost_source = lacks_source(core)))
+            return;
+        if (fills_step)
+            memset(core->tallies, 0, sizeof core->tallies);
+        core->kept += fate == RY_FATE_KEPT;
         core->unscored = fills_step ? 0 : core->unscored + unscored_in(core, group, fate);
         close_group(core, group, fate, step, fills_step);
         if (fills_step && !settings->keeps_partial)

@@ -57,10 +57,10 @@ bool ry_core_wants_group(const struct ry_core *core);
 /* False when there is none. */
 bool ry_core_next(struct ry_core *core, struct ry_core_action *action);
 
-/* Takes up a group that has no fate, and `is_second_try` if an earlier run began it. Both lists
- * have `n` items. NULL when out of memory. */
-struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner, bool is_second_try,
-                                    const enum ry_stored_kind *stored,
+/* Takes up a group that has no fate, and `is_second_try` if an earlier run began it. `source` is a
+ * hash of its data_source. Both lists have `n` items. NULL when out of memory. */
+struct ry_core_group *ry_core_admit(struct ry_core *core, void *owner, uint64_t source,
+                                    bool is_second_try, const enum ry_stored_kind *stored,
                                     const struct ry_sample_facts *facts);
 void ry_core_set_prompts_ended(struct ry_core *core, bool have_ended);
 

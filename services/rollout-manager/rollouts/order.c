@@ -127,7 +127,7 @@ bool ry_order_draw(struct ry_prompt_order order, struct ry_prompt_draw *draw)
 
 void ry_order_pass_over(struct ry_prompt_order order, const struct ry_prompt_draw *draw)
 {
-    order.sources[draw->source].draws--;
+    order.sources[draw->source].draws -= draw->epoch < order.settings->epochs;
     order.sources[draw->source].passed_over = draw->passed_over + 1;
 }
 

@@ -39,8 +39,8 @@ uint64_t ry_source_add_prompt(struct ry_prompt_source *source);
 /* False once every source has had its epochs. Until then, one that has had them starts again. */
 bool ry_order_draw(struct ry_prompt_order order, struct ry_prompt_draw *draw);
 
-/* The prompt just drawn is not used, so its source keeps its turn. A source that has only such
- * prompts is left out. */
+/* The prompt just drawn is not used. Its source keeps its turn, but only during its epochs, or its
+ * last few prompts would fill its whole share. A source that has only such prompts is left out. */
 void ry_order_pass_over(struct ry_prompt_order order, const struct ry_prompt_draw *draw);
 
 /* As so many draws from the start, in time that does not grow with them. */

@@ -14,7 +14,7 @@ struct ry_prompt {
     struct ry_buffer
         grading; /* The inside of an object: any tools, the gold, and what else a scorer reads. */
     struct ry_buffer problem;   /* If it is not empty, the prompt's samples are errors. */
-    struct ry_buffer source;    /* Its data_source, as plain text. Only ry_prompt_read sets it. */
+    struct ry_buffer source;    /* Its data_source, as plain text. */
     struct ry_buffer token_ids; /* The inside of a list; empty until an engine has given them. */
 };
 

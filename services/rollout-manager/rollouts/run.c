@@ -373,8 +373,9 @@ static void start_group(struct ry_run *run, struct group *group)
         if (run->stored.kinds[i] == RY_STORED_PARTIAL)
             restore(run, &group->slots[i], i);
     }
-    group->in_core = ry_core_admit(run->core, group, group->number < run->first_drawn,
-                                   run->stored.kinds, run->stored.facts);
+    group->in_core = ry_core_admit(
+        run->core, group, ry_hash_text(RY_HASH_SEED, ry_buffer_text(&group->prompt.source)),
+        group->number < run->first_drawn, run->stored.kinds, run->stored.facts);
     perform(run, NULL);
     for (size_t i = 0; group->prompt.problem.size && i < n; i++)
         if (group->slots[i].ticket)

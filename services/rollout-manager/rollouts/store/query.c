@@ -100,11 +100,11 @@ static sqlite3_stmt *find_group(struct ry_database *database, const struct ry_gr
 
 static bool read_prompt(struct ry_database *database, int64_t number, struct ry_prompt *prompt)
 {
-    struct ry_buffer *parts[] = {&prompt->id, &prompt->content, &prompt->grading, &prompt->problem,
-                                 &prompt->token_ids};
+    struct ry_buffer *parts[] = {&prompt->id,      &prompt->content,   &prompt->grading,
+                                 &prompt->problem, &prompt->token_ids, &prompt->source};
     sqlite3_stmt *row =
         ry_database_run(database,
-                        "SELECT id, content, grading, problem, ids FROM prompts LEFT"
+                        "SELECT id, content, grading, problem, ids, data_source FROM prompts LEFT"
                         " JOIN prompt_tokens ON prompt = number WHERE number = ?",
                         "i", number);
 

@@ -259,6 +259,20 @@ json_t *ry_rollout_summary(struct ry_journal *journal, const struct ry_rollout_s
                     json_pack("{sI}", "stale_samples", (json_int_t)counts->stale_samples), error);
 }
 
+/* A sample of the step's first group that was replaced for its errors. */
+static struct ry_place first_dropped(struct ry_database *database, uint64_t step)
+{
+    sqlite3_stmt *row = ry_database_run(database,
+                                        "SELECT shard, start, size, checksum FROM groups CROSS "
+                                        "JOIN samples ON number = group_number"
+                                        " WHERE step = ? AND fate = ? ORDER BY number LIMIT 1",
+                                        "ii", (int64_t)step, (int64_t)RY_FATE_FAILED);
+    struct ry_place place = row ? ry_column_place(row, 0) : (struct ry_place){0};
+
+    sqlite3_reset(row);
+    return place;
+}
+
 json_t *ry_step_summary_to_keep(struct ry_journal *journal,
                                 const struct ry_rollout_settings *settings, uint64_t step,
                                 struct ry_error *error)
@@ -269,8 +283,12 @@ json_t *ry_step_summary_to_keep(struct ry_journal *journal,
     bool is_read = add_groups(&totals, journal, &step, error);
 
     ry_count_fates(database, step, fates);
+    json_t *dropped_error =
+        fates[RY_FATE_FAILED] ? ry_journal_reason_at(journal, first_dropped(database, step)) : NULL;
+
     return conclude(&totals, journal, is_read ? totals_json(&totals, journal, fates) : NULL,
-                    json_pack("{sI s{sI sI so}}", "step", (json_int_t)step, "weights", "rewards",
+                    json_pack("{sI so* s{sI sI so}}", "step", (json_int_t)step,
+                              "first_dropped_error", dropped_error, "weights", "rewards",
                               (json_int_t)totals.rewards, "measured", (json_int_t)totals.measured,
                               "pass_at", pass_json(&totals, true)),
                     error);

@@ -192,7 +192,8 @@ def test_it_outlasts_a_restart_of_manager_and_engine(cluster, engines, saved, tm
     flags = [f"--http=127.0.0.1:{free_ports()}", f"--data={tmp_path / 'data'}"]
     manager, engine = cluster.start("serve", *flags), engines.start(key=key)
     keywords = {"url": manager.url, "engines": engine.url, "api_key": key}
-    run = Run(sums(9), id="run", groups=2, steps=4, **keywords)
+    evaluations = {"test": Evaluation(sums(2), every=1)}
+    run = Run(sums(9), id="run", groups=2, steps=4, evaluations=evaluations, **keywords)
     with run, ThreadPoolExecutor(1) as thread:
         for step in run:
             assert versions_of(step) == {step.number}
@@ -205,6 +206,38 @@ def test_it_outlasts_a_restart_of_manager_and_engine(cluster, engines, saved, tm
                 engine = engines.start(port=engine.port, key=key)
     assert restarted.result().url == manager.url
     assert step.number == 3
+    assert list(run.evaluations) == [0, 1, 2, 3, 4]
+
+
+def test_it_refuses_an_engine_that_another_managers_run_has_trained(engine, saved, tmp_path):
+    keywords = {"id": "run", "engines": engine.url, "groups": 2, "n": 2, "steps": 2}
+    with Run(sums(9), directory=tmp_path / "first", **keywords) as run:
+        train(run, saved)
+    with Run(sums(9), directory=tmp_path / "second", **keywords) as run:
+        with pytest.raises(RollyardError, match="another manager's run"):
+            next(iter(run))
+        run.update_weights(path=saved(0), lora=saved(0))
+        assert [versions_of(step) for step in train(run, saved, "lora")] == [{0}, {1}]
+
+
+def test_another_runs_weights_of_the_same_version_are_not_evaluated(start, saved):
+    run = start(evaluations={"test": Evaluation(sums(2))})
+    run.update_weights(path=saved(0))
+    start(id="other").update_weights(path=saved(7))
+    with pytest.raises(RollyardError, match="weights of the job other"):
+        next(iter(run))
+    assert not run.evaluations
+
+
+def test_groups_that_were_replaced_for_errors_are_logged(start, saved, caplog):
+    train(start([{"id": "p9", "prompt": "It has no gold."}, *sums(2)], steps=1), saved)
+    assert "step 0 replaced 1 groups that had only errors, such as: {'id': 'p9/0'" in caplog.text
+
+
+def test_prompts_that_errors_have_used_up_are_no_end_of_training(start, saved):
+    without_gold = [{"id": f"p{n}", "prompt": "It has no gold."} for n in range(2, 6)]
+    with pytest.raises(ServiceError, match="4 as errors"):
+        train(start(sums(2) + without_gold), saved)
 
 
 def test_an_update_waits_for_an_engine_that_is_away(start, engine, engines, saved, caplog):

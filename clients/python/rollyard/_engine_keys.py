@@ -21,10 +21,6 @@ class KeyKeeper:
         self._stopped = threading.Event()
         threading.Thread(target=self._keep, name="rollyard-engine-keys", daemon=True).start()
 
-    def descriptions(self) -> list[dict[str, Any]]:
-        given = {key: value for key, value in self._description.items() if value is not None}
-        return [{"url": url} | given for url in sorted(self._engines)]
-
     def restore(self) -> None:
         with contextlib.suppress(ServiceError):  # The run's own calls report an outage.
             known = {each["url"] for each in self._client.engines()["engines"] if each["has_key"]}

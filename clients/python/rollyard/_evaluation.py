@@ -1,7 +1,7 @@
 """A run's evaluation sets. Each is an ordinary job, made while the weights stand still."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,12 +67,10 @@ class EvaluationJob:
     def is_due(self, version: int) -> bool:
         return self._every is not None and version % self._every == 0
 
-    def run(self, client: Client, version: int, engines: Sequence[Json] = ()) -> EvaluationResult:
-        """`engines` describe the job's own, for a manager that has lost their key."""
+    def run(self, client: Client, version: int) -> EvaluationResult:
         # Whatever is there may be from weights that a rollback has abandoned.
         client.delete(self._job)
-        settings = self._settings | ({"engines": engines} if engines else {})
-        client.submit(self._rows, id=self._job, **settings)
+        client.submit(self._rows, id=self._job, **self._settings)
         with contextlib.closing(client.groups(self._job)) as groups:
             for group in groups:
                 if others := versions_in(group) - {version}:

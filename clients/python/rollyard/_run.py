@@ -83,6 +83,8 @@ class Run:
         if url and directory is not None:
             raise ValueError("give a manager's url or a directory for a private one, not both")
         settings = job_settings(settings | {"engines": engines, "groups": groups})
+        if "n" not in settings:
+            logger.warning("run %s: n is 1 by default, so every advantage will be 0", id)
         api_key = api_key or variable("ENGINE_KEY")
         self.id = id
         self.evaluations: dict[int, Results] = {}
@@ -137,12 +139,15 @@ class Run:
     def update_weights(self, *, path: StrPath | None = None, lora: StrPath | None = None) -> None:
         """Has the engines load a model or an adapter, from a directory that they can read.
 
-        In step K that is version K + 1. Before the loop it is version `first_step`.
+        In step K that is version K + 1. Before the loop it is version `first_step`, and `path` may
+        be given with `lora`, as the model that the run's adapters are for.
         """
-        if (path is None) == (lora is None):
-            raise ValueError("give either path or lora")
+        if (path is None and lora is None) or (path and lora and self._number > self._first):
+            raise ValueError("give either path or lora; only the update before the loop takes both")
         self._prepare_update()
-        self._call_engines(self.client.update_weights, self._number, path=path, lora=lora)
+        for key, directory in (("path", path), ("lora", lora)):
+            if directory is not None:
+                self._call_engines(self.client.update_weights, self._number, **{key: directory})
         self._is_synced, self._is_asleep = True, False
 
     @contextlib.contextmanager
@@ -155,6 +160,7 @@ class Run:
         self._call_engines(self.client.pause_engines)
         yield
         self._state_version()
+        self._is_synced = True
 
     def sleep(self) -> None:
         """Has the engines give their GPUs' memory to the trainer."""
@@ -169,8 +175,12 @@ class Run:
     def __iter__(self) -> Iterator[Step]:
         if not self._has_begun:
             self._check_engines_hold_first_step()
-            self._prepare_update()
+            if self._is_stopped():
+                self.client.resume(self.id)
             self._state_version()
+            # A new manager first looks at the engines when it is told a version.
+            self._check_engines_hold_first_step()
+            self._has_begun = self._is_synced = True
         while True:
             self._check_synced()
             has_step = self._ask()
@@ -225,7 +235,6 @@ class Run:
 
     def _state_version(self) -> None:
         self._call_engines(self.client.resume_engines, self._number)
-        self._is_synced = True
 
     def _engine_states(self) -> list[Json]:
         """Of the job's engines. A model that some of them list leaves out the others."""
@@ -263,7 +272,15 @@ class Run:
             )
         if self._is_asleep:
             raise RollyardError("the engines are asleep; call run.wake() before the next step")
+        self._check_engines_are_own()
+
+    def _check_engines_are_own(self) -> None:
         for engine in self._engine_states():
+            if engine["job"] not in (None, self.id):
+                raise RollyardError(
+                    f"{engine['url']} has the weights of the job {engine['job']}; runs that train "
+                    "at the same time need engines of their own"
+                )
             if engine["weight_version"] != self._number:
                 raise RollyardError(
                     f"{engine['url']} has version {engine['weight_version']} and not this run's "
@@ -301,6 +318,9 @@ class Run:
                 "reached; does another trainer use the engines?"
             )
         summary = self.client.summary(self.id, step=self._number)
+        if failed := summary["dropped_groups"]["failed"]:
+            message = "run %s: step %d replaced %d groups that had only errors, such as: %s"
+            logger.warning(message, self.id, self._number, failed, summary.get("first_dropped_error"))
         return Step(self._number, groups, summary, evaluations)
 
     def _end_if_out_of_prompts(self, error: ServiceError) -> None:
@@ -309,19 +329,32 @@ class Run:
         if status["state"] in ("failed", "cancelled") and not status["ran_out"]:
             problem = status["problem"] or "the job was cancelled"
             raise ServiceError(f"job {self.id}: {problem}", status=422) from None
-        if self._number == 0:
+        if self._number == 0 or (status["ran_out"] and self._has_lost_whole_step()):
             raise error
         is_expected = self._end is None and not status["groups"]["failed"]
         log = logger.info if is_expected else logger.warning
         log("run %s ends after %d steps: %s", self.id, self._number, status["problem"] or error)
 
+    def _has_lost_whole_step(self) -> bool:
+        """Then it is failures that have used the prompts up, and the training is not over."""
+        summary = self.client.summary(self.id, step=self._number)
+        return bool(summary["dropped_groups"]["failed"] >= self._settings["groups"])
+
+    def _run_evaluation(self, job: EvaluationJob) -> EvaluationResult:
+        try:
+            return job.run(self.client, self._number)
+        except ServiceError as error:
+            if error.status != 422 or not self._keys:
+                raise
+        self._keys.restore()  # The manager may have just restarted.
+        return job.run(self.client, self._number)
+
     def _evaluate(self, is_all: bool) -> Results:
         for name, job in self._evaluation_jobs.items():
             is_made = name in self.evaluations.get(self._number, ())
             if not is_made and (is_all or job.is_due(self._number)):
-                result = job.run(
-                    self.client, self._number, self._keys.descriptions() if self._keys else ()
-                )
+                result = self._run_evaluation(job)
+                self._check_engines_are_own()
                 self.evaluations.setdefault(self._number, {})[name] = result
         return dict(self.evaluations.get(self._number, {}))
 

@@ -214,7 +214,7 @@ def test_it_refuses_an_engine_that_another_managers_run_has_trained(engine, save
     with Run(sums(9), directory=tmp_path / "first", **keywords) as run:
         train(run, saved)
     with Run(sums(9), directory=tmp_path / "second", **keywords) as run:
-        with pytest.raises(RollyardError, match="another manager's run"):
+        with pytest.raises(RollyardError, match="by another manager"):
             next(iter(run))
         run.update_weights(path=saved(0), lora=saved(0))
         assert [versions_of(step) for step in train(run, saved, "lora")] == [{0}, {1}]

@@ -1,5 +1,6 @@
 """Engines outlive runs and managers. What an earlier one left must not pass for a new one's."""
 
+from tests.support.cluster import Endpoint
 from tests.support.rollouts import Job, sums
 from tests.system.test_engine_scopes import order
 from tests.system.test_weights import BOTH, ask_for, await_states, begin, labels, load
@@ -31,13 +32,46 @@ def test_an_engine_that_was_left_asleep_is_woken(engines, cluster, kind):
 
 
 @BOTH
+def test_wake_reaches_it_before_any_version_is_stated(engines, cluster, kind):
+    engine = engines.start(kind=kind)
+    manager = leave_behind(cluster, engine, is_asleep=True)
+    waiting_job(manager, engine)
+    order(manager, "pause", job="run")
+    order(manager, "wake", job="run")
+    assert not engine.seen()["is_asleep"]
+
+
+@BOTH
+def test_a_manager_that_comes_back_sees_what_another_has_done(engines, cluster, tmp_path, kind):
+    engine, data = engines.start(kind=kind), f"--data={tmp_path / 'first'}"
+    manager = cluster.start("serve", data)
+    job = begin(manager, [engine])
+    load(manager, 1, key="lora")
+    manager.stop()
+    leave_behind(cluster, engine, is_asleep=True)
+    job.manager = manager = cluster.start("serve", data)
+    assert "an earlier run" in load(manager, 2, 422, key="lora")
+    load(manager, 2)
+    assert labels(job, 1) == {2}
+
+
+def test_a_trainers_own_version_string_does_not_pass_for_version_0(engines, cluster):
+    engine, manager = engines.start(), cluster.start("serve")
+    mark = {"new_version": "2"}
+    assert Endpoint(engine.url).request("POST", "/update_weight_version", mark).status == 200
+    waiting_job(manager, engine)
+    [failed] = order(manager, "resume", job="run", weight_version=0)["failed"]
+    assert "by another manager or trainer" in failed["problem"]
+
+
+@BOTH
 def test_trained_weights_do_not_pass_for_version_0(engines, cluster, kind):
     engine = engines.start(kind=kind)
     manager = leave_behind(cluster, engine)
     job = waiting_job(manager, engine)
     for _ in range(2):
         [failed] = order(manager, "resume", job="run", weight_version=0)["failed"]
-        assert "another manager's run" in failed["problem"]
+        assert "by another manager" in failed["problem"]
     assert "an earlier run" in load(manager, 0, 422, key="lora")
     order(manager, "pause", job="run")
     engine.set(version=1)
@@ -82,6 +116,7 @@ def test_an_adapter_is_not_put_on_a_newer_model(engines, cluster):
     engine, manager = engines.start(), cluster.start("serve")
     job = begin(manager, [engine])
     load(manager, 2)
+    load(manager, 3, key="lora")
     assert "an earlier run" in load(manager, 1, 422, key="lora")
     engine.set(restart=True)
     assert labels(job, 1) == {1}

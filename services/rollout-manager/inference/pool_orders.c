@@ -127,6 +127,9 @@ void ry_engine_pool_commit(struct ry_engine_pool *pool, struct ry_targets *targe
         own->facts = engine->own->facts; /* They may be newer than the copy. */
         engine->own = own;
         retarget(pool, engine);
+        /* Nothing has looked at it yet, and another manager may have put it to sleep. */
+        engine->updater.sync.must_read |= order && order->kind == RY_WAKE &&
+                                          own->changed_at == order->stamp && !own->weights.stamp;
         if (interrupts(engine, order))
             take_back(pool, engine);
     }

@@ -62,11 +62,10 @@ static bool is_of_other_job(const struct ry_engine_order *order, const struct ry
     return order->scope.job && *weights->job && strcmp(order->scope.job, weights->job) != 0;
 }
 
-/* An adapter is not for a model that another run has left behind. */
+/* An adapter is not for a model that another run has left behind, or that is newer. */
 static bool keeps_base(const struct ry_engine_order *order, const struct ry_weights *earlier)
 {
-    return !is_of_other_job(order, earlier) &&
-           (*earlier->adapter || order->version >= earlier->version);
+    return !is_of_other_job(order, earlier) && order->version >= earlier->base_version;
 }
 
 /* A `resume` that states the version again keeps the directory, unless another job says it or no
@@ -97,12 +96,14 @@ static struct ry_weights weights_of(const struct ry_engine_order *order,
     if (!order->is_adapter) {
         snprintf(weights.path, sizeof weights.path, "%s", order->path);
         weights.path_stamp = order->stamp;
+        weights.base_version = order->version;
         return weights;
     }
     snprintf(weights.adapter, sizeof weights.adapter, "%s", order->path);
     if (keeps_base(order, earlier)) {
         memcpy(weights.path, earlier->path, sizeof weights.path);
         weights.path_stamp = earlier->path_stamp;
+        weights.base_version = earlier->base_version;
     }
     return weights;
 }
@@ -129,8 +130,10 @@ static void change(struct ry_target *target, const struct ry_engine_order *order
         target->weights =
             weights_of(order, &target->weights,
                        survey->known && !survey->other ? survey->known->facts.model : "");
-    if (has_sent && !target->weights.path_stamp && !*target->weights.adapter)
+    if (has_sent && !target->weights.path_stamp && !*target->weights.adapter) {
         target->weights.path_stamp = order->stamp;
+        target->weights.base_version = order->version;
+    }
     if (order->kind == RY_LOAD && !order->is_adapter)
         ry_target_note_directory(target, order->path);
     snprintf(target->weights.job, sizeof target->weights.job, "%s",

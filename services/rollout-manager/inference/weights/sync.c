@@ -122,15 +122,17 @@ static void take_reading(const struct ry_sync *sync, struct ry_engine_facts *fac
         snprintf(facts->model, sizeof facts->model, "%s", reading->model);
 }
 
-static bool is_left_by_other_manager(const struct ry_engine_facts *facts,
-                                     const struct ry_sync_result *reading)
+/* Trainers that set the string themselves, as slime does, set it to a number and may check it. */
+static bool is_trainers_mark(const char *version)
 {
-    return !facts->holds && !*facts->mark && strstr(reading->version, OUR_MARK);
+    return *version && *version != '0' && strlen(version) <= RY_LONGEST_MARK &&
+           ry_str_is_digits(ry_str_of(version));
 }
 
-static bool tells_of_other_base(const char *version)
+/* After take_reading: whether someone else has marked it. */
+static bool has_foreign_mark(const struct ry_engine_facts *facts, const char *version)
 {
-    return strstr(version, OUR_MARK) && !ry_str_ends_with(ry_str_of(version), ON_OWN_BASE);
+    return !*facts->mark && (strstr(version, OUR_MARK) || is_trainers_mark(version));
 }
 
 static uint64_t hash_name(const char *name)
@@ -138,22 +140,18 @@ static uint64_t hash_name(const char *name)
     return ry_hash_text(RY_HASH_SEED, ry_str_of(name)) >> 1;
 }
 
-/* The other manager may have left it asleep or paused, and SGLang named after a checkpoint. */
-static void take_over(struct ry_engine_facts *facts, const struct ry_sync_result *reading)
+/* Another manager may have left it asleep or paused, and SGLang named after a checkpoint. */
+static void take_over(struct ry_sync *sync, struct ry_engine_facts *facts,
+                      const struct ry_sync_result *reading)
 {
-    if (tells_of_other_base(reading->version))
-        facts->base = UNKNOWN_BASE;
+    facts->base = ry_str_ends_with(ry_str_of(reading->version), ON_OWN_BASE) ? 0 : UNKNOWN_BASE;
+    if (is_trainers_mark(reading->version) || sync->foreign_mark == hash_name(reading->version))
+        return;
+    sync->foreign_mark = hash_name(reading->version);
     facts->is_asleep = facts->may_be_paused = true;
     facts->is_empty |= ry_weight_routes_of(facts)->sleep_drops_weights;
     if (*reading->path && strcmp(reading->path, facts->model) == 0)
         facts->inherited_name = hash_name(facts->model);
-}
-
-/* Trainers that set the string themselves, as slime does, set it to a number and may check it. */
-static bool is_trainers_mark(const char *version)
-{
-    return *version && *version != '0' && strlen(version) <= RY_LONGEST_MARK &&
-           ry_str_is_digits(ry_str_of(version));
 }
 
 /* The directory of the weights that it started with, if it can tell. */
@@ -167,14 +165,14 @@ static const char *own_path(const struct ry_engine_facts *facts,
 static bool can_catch_up(const struct ry_weights *weights, const struct ry_engine_facts *facts,
                          const struct ry_sync_result *reading, struct ry_error *reason)
 {
-    const char *cause = facts->base == UNKNOWN_BASE ? "has the weights of another manager's run"
-                        : facts->is_empty           ? "has dropped its weights"
+    const char *cause = facts->base == UNKNOWN_BASE
+                            ? "has been given weights by another manager or trainer"
+                        : facts->is_empty                ? "has dropped its weights"
                         : facts->holds == weights->stamp ? "may have restarted"
                                                          : "was not there";
 
     if (!*weights->path && !*weights->adapter) {
-        bool has_own = facts->is_empty ? *own_path(facts, reading) != '\0'
-                                       : !facts->base && !tells_of_other_base(reading->version);
+        bool has_own = facts->is_empty ? *own_path(facts, reading) != '\0' : !facts->base;
 
         return (!weights->version && !is_sent(weights) && has_own) ||
                ry_fail(reason,
@@ -215,9 +213,9 @@ static unsigned plan_weights(struct ry_sync *sync, struct ry_engine_facts *facts
                              const struct ry_sync_result *reading)
 {
     const struct ry_weights *weights = &sync->target.weights;
-    /* A trainer that has sent nothing cannot know what another manager has left. */
+    /* A trainer that has sent nothing cannot know what someone else has left. */
     bool is_covered = sync->is_covered && (weights->path_stamp || *weights->adapter ||
-                                           !is_left_by_other_manager(facts, reading));
+                                           !has_foreign_mark(facts, reading->version));
     bool is_vouched = is_covered && !*weights->path && !*weights->adapter;
     bool has_base = facts->base == weights->path_stamp && !facts->is_lost && !facts->is_empty;
     unsigned steps = *facts->adapter ? STEP(UNLOAD_ADAPTER) : 0;
@@ -262,8 +260,8 @@ static void plan(struct ry_sync *sync, struct ry_engine_facts *facts,
                  const struct ry_sync_result *reading)
 {
     take_reading(sync, facts, reading);
-    if (is_left_by_other_manager(facts, reading) && !facts->base)
-        take_over(facts, reading);
+    if (has_foreign_mark(facts, reading->version))
+        take_over(sync, facts, reading);
     sync->steps = plan_weights(sync, facts, reading);
     if (ry_weight_routes_of(facts))
         sync->steps |=
@@ -295,11 +293,13 @@ void ry_sync_begin(struct ry_sync *sync, struct ry_target *own, const struct ry_
     if (target->is_asleep) {
         sync->state = RY_WEIGHTS_LOADING;
         sync->steps = has_routes ? STEP(SLEEP) : 0;
-    } else if (has_routes && (target->weights.stamp || facts->is_asleep || facts->is_empty)) {
+    } else if (has_routes &&
+               (target->weights.stamp || facts->is_asleep || facts->is_empty || sync->must_read)) {
         sync->steps = STEP(READ);
     } else {
         plan(sync, facts, &NO_READING);
     }
+    sync->must_read = false;
     prepare_step(sync, facts);
 }
 

@@ -18,6 +18,8 @@ struct ry_sync {
     bool has_failed;      /* A step of the last pass did. */
     bool was_unreachable; /* That is why. */
     unsigned failed_passes;
+    uint64_t foreign_mark; /* A hash of the last that another manager had set. */
+    bool must_read;        /* The owner sets it, for a pass to read though no version is stated. */
 
     /* The pass in progress. It keeps to the target that it began with. */
     unsigned steps; /* Those that are left, as bits. */

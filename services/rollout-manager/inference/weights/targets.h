@@ -29,7 +29,8 @@ struct ry_weights {
     int64_t version;
     uint64_t stamp; /* Of the call that first stated them. With 0, no engine is checked. */
     char path[RY_LONGEST_WEIGHTS_PATH + 1];
-    uint64_t path_stamp;                       /* Older than `stamp` under an adapter. */
+    uint64_t path_stamp; /* Older than `stamp` under an adapter. */
+    int64_t base_version;
     char adapter[RY_LONGEST_WEIGHTS_PATH + 1]; /* A directory too. */
     bool is_reused; /* The version before came from the same directory, so the next may be there. */
     char model[RY_LONGEST_MODEL + 1]; /* That the call's engines served; empty if unknown. */

@@ -38,6 +38,7 @@ static const struct member {
     MEMBER("weights_stamp", NUMBER, weights.stamp),
     MEMBER("path", TEXT, weights.path),
     MEMBER("path_stamp", NUMBER, weights.path_stamp),
+    MEMBER("base_version", NUMBER, weights.base_version),
     MEMBER("directory_hashes", TEXT, directory_hashes),
     MEMBER("lora", TEXT, weights.adapter),
     MEMBER("reused", SWITCH, weights.is_reused),

@@ -300,6 +300,8 @@ static bool is_pass_due(const struct ry_engine *engine, double now)
 
     if (target->is_asleep)
         return updater->sync.state != RY_WEIGHTS_ASLEEP && (is_asked || now >= updater->due_at);
+    if (updater->sync.must_read)
+        return true;
     /* During a pause the trainer may be moving weights. */
     if (target->paused_at && !facts->is_asleep && engine->own->covered_at <= facts->answered)
         return false;

@@ -60,9 +60,10 @@ def manager(cluster):
 
 @pytest.fixture
 def client(manager, engine):
-    """Afterwards the engine has its first weights again."""
+    """Before and afterwards, the engine is given its first weights."""
     with rollyard.Client(manager.url) as connected:
         connected.add_engine(engine.url, api_key=ADMIN_KEY)
+        connected.update_weights(0, path=MODEL)
         yield connected
         connected.update_weights(0, path=MODEL)
 
@@ -175,3 +176,19 @@ def test_the_router_is_refused_weights(manager, router):
     )
     assert reply.status >= 400
     assert "workers" in reply.message
+
+
+def test_the_next_manager_takes_over_after_adapters_and_a_sleep(cluster, engine, versions):
+    engine.kill()
+    engine.start()
+    for number in (1, 2):
+        manager = cluster.start("serve")
+        with rollyard.Client(manager.url) as client:
+            client.add_engine(engine.url, api_key=ADMIN_KEY)
+            assert not client.resume_engines(0)["failed"]
+            check_labels(start(manager), versions, [0])
+            client.update_weights(number, lora=versions[number].lora)
+            check_labels(start(manager), versions, [number])
+            if number == 1:
+                client.sleep_engines()
+        manager.kill()

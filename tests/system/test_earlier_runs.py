@@ -50,7 +50,8 @@ def test_a_manager_that_comes_back_sees_what_another_has_done(engines, cluster, 
     manager.stop()
     leave_behind(cluster, engine, is_asleep=True)
     job.manager = manager = cluster.start("serve", data)
-    assert "an earlier run" in load(manager, 2, 422, key="lora")
+    for version in (1, 2):
+        assert "an earlier run" in load(manager, version, 422, key="lora")
     load(manager, 2)
     assert labels(job, 1) == {2}
 

@@ -187,9 +187,9 @@ static bool has_failed(const struct ry_engine *engine, const struct ry_engine_or
 
     if (order->kind == RY_PAUSE || (order->kind == RY_RESUME && order->version < 0))
         return false;
-    if (order->kind == RY_LOAD)
-        return engine->own->facts.holds != engine->target->weights.stamp || sync->has_failed;
-    return sync->has_failed || (order->kind == RY_RESUME && sync->state == RY_WEIGHTS_MISSING);
+    if (order->kind == RY_LOAD && engine->own->facts.holds != engine->target->weights.stamp)
+        return true;
+    return sync->has_failed || (order->version >= 0 && sync->state == RY_WEIGHTS_MISSING);
 }
 
 static enum ry_code conclude(struct ry_engine *const *engines, size_t count,

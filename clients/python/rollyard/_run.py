@@ -320,7 +320,8 @@ class Run:
         summary = self.client.summary(self.id, step=self._number)
         if failed := summary["dropped_groups"]["failed"]:
             message = "run %s: step %d replaced %d groups that had only errors, such as: %s"
-            logger.warning(message, self.id, self._number, failed, summary.get("first_dropped_error"))
+            cause = summary.get("first_dropped_error")
+            logger.warning(message, self.id, self._number, failed, cause)
         return Step(self._number, groups, summary, evaluations)
 
     def _end_if_out_of_prompts(self, error: ServiceError) -> None:

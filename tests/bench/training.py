@@ -42,13 +42,15 @@ def train(lengths: list[int], steps: int, bound: int, seconds: float) -> tuple[f
 
 def measure_overlap(lengths: list[int], steps: int) -> None:
     generation = train(lengths, 5, 0, 0)[1]
-    print(f"Generating a step takes {generation:.2f} s, and so does training on it.\n")
-    print("| `max_staleness` | A step | Waiting | Speed-up | Thrown away |\n|---|---|---|---|---|")
-    runs = [train(lengths, steps, bound, generation) for bound in (0, 1)]
-    for bound, (step, waited, waste) in enumerate(runs):
-        print(
-            f"| {bound} | {step:.2f} s | {waited:.2f} s | {runs[0][0] / step:.2f}× | {waste:.2%} |"
-        )
+    print(f"Generating a step takes {generation:.2f} s.\n")
+    print("| Training | `max_staleness` | A step | Waiting | Speed-up | Thrown away |")
+    print("|---|---|---|---|---|---|")
+    # With the shorter training, updates interrupt samples that are being generated.
+    for seconds in (generation, generation / 4):
+        runs = [train(lengths, steps, bound, seconds) for bound in (0, 1)]
+        for bound, (step, waited, waste) in enumerate(runs):
+            times = f"{seconds:.2f} s | {bound} | {step:.2f} s | {waited:.2f} s"
+            print(f"| {times} | {runs[0][0] / step:.2f}× | {waste:.2%} |", flush=True)
     print()
 
 

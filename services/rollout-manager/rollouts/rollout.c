@@ -34,7 +34,7 @@ static void show(struct ry_rollout *rollout, const struct ry_run_status *status,
 
     if (rollout->journal && !ry_journal_needs_commit(rollout->journal))
         shown->counts = *ry_journal_counts(rollout->journal);
-    if (!rollout->run || !shown->started) {
+    if (!rollout->run || shown->started == 0) {
         shown->started = rollout->run ? ry_now() : 0;
         shown->progress_at_start = ry_rollout_progress(rollout);
     }

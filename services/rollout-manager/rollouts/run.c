@@ -506,7 +506,7 @@ struct ry_run *ry_run_open(const struct ry_run_config *config, struct ry_run_sta
                            .settings = settings,
                            .told_version = -1,
                            .first_drawn = counts->drawn,
-                           .cursor = {RY_OPEN_GROUPS}};
+                           .cursor = {.order = RY_OPEN_GROUPS}};
     ry_link_init(&run->groups);
     struct ry_client_config client = {
         .model = settings->model,

@@ -90,7 +90,7 @@ static const char *write_ending(struct ry_buffer *out, const struct ry_engine_re
 static const struct ry_weight_routes weight_routes = {
     .steps =
         {
-            [RY_STEP_READ] = {"/model_info"},
+            [RY_STEP_READ] = {"/model_info", NULL},
             [RY_STEP_SLEEP] = {"/release_memory_occupation", "{}"},
             [RY_STEP_WAKE_WEIGHTS] = {"/resume_memory_occupation", "{\"tags\": [\"weights\"]}"},
             [RY_STEP_PAUSE] = {"/pause_generation", "{\"mode\": \"abort\"}"},
@@ -104,7 +104,7 @@ static const struct ry_weight_routes weight_routes = {
                                       "{\"lora_name\": $name, \"lora_path\": $path}"},
             [RY_STEP_FLUSH] = {"/flush_cache", "{}"},
             [RY_STEP_CONTINUE] = {"/continue_generation", "{}"},
-            [RY_STEP_VERIFY] = {"/model_info"},
+            [RY_STEP_VERIFY] = {"/model_info", NULL},
         },
     .weights_hint = "start SGLang with --admin-api-key, and add the engine with that key",
     .adapter_hint =

@@ -40,7 +40,7 @@ static const char *write_ending(struct ry_buffer *out, const struct ry_engine_re
 static const struct ry_weight_routes weight_routes = {
     .steps =
         {
-            [RY_STEP_READ] = {"/weight_info"},
+            [RY_STEP_READ] = {"/weight_info", NULL},
             [RY_STEP_SLEEP] = {"/sleep?level=1", "{}"},
             [RY_STEP_WAKE_WEIGHTS] = {"/wake_up?tags=weights", "{}"},
             [RY_STEP_PAUSE] = {"/pause?mode=abort", "{}"},
@@ -54,7 +54,7 @@ static const struct ry_weight_routes weight_routes = {
                                       "{\"lora_name\": $name, \"lora_path\": $path}"},
             [RY_STEP_FLUSH] = {"/reset_prefix_cache", "{}"},
             [RY_STEP_CONTINUE] = {"/resume", "{}"},
-            [RY_STEP_VERIFY] = {"/weight_info"},
+            [RY_STEP_VERIFY] = {"/weight_info", NULL},
         },
     .weights_hint = "start vLLM with VLLM_SERVER_DEV_MODE=1",
     .adapter_hint = "start vLLM with --enable-lora and VLLM_ALLOW_RUNTIME_LORA_UPDATING=1",

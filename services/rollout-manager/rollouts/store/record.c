@@ -143,7 +143,8 @@ static bool read_segments(struct ry_json_value list, struct ry_sample *sample)
 {
     RY_JSON_FOR_EACH (items, list.text) {
         struct ry_segment segment = {
-            .role = index_among(ry_json_member(items.value, "role"), ROLES, RY_SEGMENT_ROLES),
+            .role = (enum ry_segment_role)index_among(ry_json_member(items.value, "role"), ROLES,
+                                                      RY_SEGMENT_ROLES),
             .first_token = (size_t)number_of(ry_json_member(items.value, "first_token")),
             .version = number_of(ry_json_member(items.value, "weight_version")),
             .is_trainable = ry_str_is(ry_json_member(items.value, "trainable").text, "true")};

@@ -119,7 +119,8 @@ def test_an_adapter_is_not_put_on_a_newer_model(engines, cluster):
     load(manager, 2)
     load(manager, 3, key="lora")
     assert "an earlier run" in load(manager, 1, 422, key="lora")
-    engine.set(restart=True)
+    load(manager, 1, path="/w/0")
+    load(manager, 1, key="lora")
     assert labels(job, 1) == {1}
 
 

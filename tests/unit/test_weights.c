@@ -156,7 +156,11 @@ static void give_order(struct world *world, enum ry_order_kind kind)
                                     .path = path, .is_adapter = !random_below(&world->seed, 3)};
 
     snprintf(path, sizeof path, "%zu", version + 10 * random_below(&world->seed, 2));
-    assert_int_equal(ry_targets_apply(world->targets, &order, 1, &(struct ry_error){0}), RY_OK);
+    bool has_newer_base =
+        kind == RY_LOAD && order.is_adapter && order.version < world->own->weights.base_version;
+
+    assert_int_equal(ry_targets_apply(world->targets, &order, 1, &(struct ry_error){0}),
+                     has_newer_base ? RY_FAILED_PRECONDITION : RY_OK);
     world->saved = world->own->facts;
 }
 

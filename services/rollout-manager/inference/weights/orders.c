@@ -55,6 +55,7 @@ struct survey {
     const struct ry_target *unable; /* One without routes for weights. */
     const struct ry_target *asleep;
     const struct ry_target *loaded; /* One that is at work with a directory that it was given. */
+    const struct ry_target *unfit;  /* One with a base that the order's adapter is not for. */
 };
 
 static bool is_of_other_job(const struct ry_engine_order *order, const struct ry_weights *weights)
@@ -144,7 +145,8 @@ static void change(struct ry_target *target, const struct ry_engine_order *order
     target->is_open = !survey->present;
 }
 
-static struct survey take_survey(const struct ry_targets *targets, const bool *is_selected)
+static struct survey take_survey(const struct ry_targets *targets,
+                                 const struct ry_engine_order *order, const bool *is_selected)
 {
     struct survey survey = {0};
 
@@ -163,6 +165,9 @@ static struct survey take_survey(const struct ry_targets *targets, const bool *i
         if (*resolved->weights.path && target->facts.holds == resolved->weights.stamp &&
             !resolved->paused_at)
             survey.loaded = resolved;
+        if (order->kind == RY_LOAD && order->is_adapter && resolved->weights.path_stamp &&
+            !keeps_base(order, &resolved->weights))
+            survey.unfit = target;
         if (resolved->is_asleep)
             survey.asleep = target;
         if (*target->facts.model && !survey.known)
@@ -195,6 +200,12 @@ static bool is_possible(const struct ry_engine_order *order, const struct survey
             "the engines serve \"%s\" and \"%s\"; name a `job` or the `engines` that the "
             "weights are for",
             survey->known->facts.model, survey->other->facts.model);
+    if (survey->unfit)
+        return ry_fail(
+            error,
+            "%s has the model of an earlier run, or of a newer version; load the model that "
+            "the adapter is for with `path`, and then the adapter",
+            survey->unfit->url);
     /* Nobody has changed its weights, as that would have taken a pause. */
     if (order->kind == RY_RESUME && order->version >= 0 && survey->loaded &&
         order->version < survey->loaded->weights.version)
@@ -244,7 +255,7 @@ enum ry_code ry_targets_apply(struct ry_targets *targets, struct ry_engine_order
         return ry_refuse(error, RY_UNAVAILABLE,
                          "no engine lists the job's model \"%s\", and one has yet to answer",
                          order->scope.model);
-    struct survey survey = take_survey(targets, is_selected);
+    struct survey survey = take_survey(targets, order, is_selected);
 
     if (!is_possible(order, &survey, error))
         return RY_FAILED_PRECONDITION;

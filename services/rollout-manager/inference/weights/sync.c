@@ -17,8 +17,8 @@
 #define OUR_MARK "-rollyard-"
 #define ON_OWN_BASE "-own"
 
-/* In place of a `path_stamp`. */
-static const uint64_t UNKNOWN_BASE = 1;
+/* In place of a `path_stamp`, and later than any. */
+static const uint64_t UNKNOWN_BASE = INT64_MAX;
 
 /* An engine refuses these while it still winds requests down. */
 enum { TRIES_WHILE_BUSY = 10, TRIES_TO_READ = 3 };

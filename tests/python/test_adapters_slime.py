@@ -20,6 +20,7 @@ from rollyard.slime import reward
 from tests.external.trainers.recipes import VARIABLES, added_flags, recipes
 from tests.fakes.model import logprob_at, text_of
 from tests.fakes.router import serving_router
+from tests.support.cluster import Endpoint
 
 
 class Tally(list):
@@ -193,6 +194,7 @@ def test_a_rollout_fills_the_samples(router, engines, cluster, monkeypatch, is_r
     if is_remote:
         monkeypatch.setenv("ROLLYARD_URL", cluster.start("serve").url)
     engine = engines.start(kind="sglang", version=4)
+    Endpoint(engine.url).request("POST", "/update_weight_version", {"new_version": "4"})
     router.workers = [{"url": f"{engine.url}@{rank}"} for rank in range(2)]
     output = roll_out(router, ["[right][length=8]", "[length=30]"], group_rm=is_remote)
 

@@ -43,7 +43,7 @@ static void enter(void)
 
 void spawn(enum process process, void *(*run)(void *), void *argument)
 {
-    struct thread *thread = threads;
+    struct thread *volatile thread = threads; /* To the compiler, getcontext returns twice. */
 
     while (thread < threads + thread_count && thread->is_alive)
         thread++;

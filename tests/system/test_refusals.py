@@ -164,6 +164,7 @@ def test_a_full_queue_says_when_to_retry_and_recovers(cluster):
 
     assert "rows that fit" in manager.request("POST", "/v1/score", {"items": [1] * 5000}).message
     assert manager.stream(numbered_rows(50_000)).status == 413
+    eventually(lambda: manager.metric("queue_bytes") == 0)  # Its reply comes before it is freed.
     long_rows = (json.dumps(large["items"][0]).encode() + b"\n") * 20
     assert manager.stream(long_rows).body == local_results(long_rows)
 

@@ -8,7 +8,7 @@
 
 #include <jansson.h>
 
-enum { RY_MOST_JOB_SETTINGS = 48, RY_LONGEST_SHOWN = 60 };
+enum { RY_MOST_JOB_SETTINGS = 64, RY_LONGEST_SHOWN = 60 };
 
 enum ry_setting_type {
     RY_SETTING_COUNT,  /* size_t */

@@ -7,7 +7,7 @@ static const double EPSILON = 1e-6;
 
 double ry_overlong_penalty(const struct ry_rollout_settings *settings, size_t tokens)
 {
-    size_t free_tokens = settings->max_tokens - settings->overlong_buffer;
+    size_t free_tokens = ry_longest_sample(settings) - settings->overlong_buffer;
 
     if (!settings->overlong_buffer || tokens <= free_tokens)
         return 0;

@@ -3,6 +3,7 @@
 #ifndef RY_MANAGER_ROLLOUTS_ROLLOUTS_H
 #define RY_MANAGER_ROLLOUTS_ROLLOUTS_H
 
+#include "rollout-manager/episodes/call.h"
 #include "rollout-manager/jobs/job_table.h"
 #include "rollout-manager/rollouts/run.h"
 
@@ -66,6 +67,10 @@ enum ry_code ry_rollouts_append(struct ry_job_table *table, const char *id,
 /* After a version has been stated for that job: it voids the groups of newer weights. */
 enum ry_code ry_rollouts_follow_weights(struct ry_job_table *table, const char *id,
                                         struct ry_error *error);
+
+/* Hands a call to its job, which answers it sooner or later. It never waits. False, with nothing
+ * done, while the job is still being read. */
+bool ry_rollouts_post(struct ry_job_table *table, struct ry_episode_call *call);
 
 /* A read-only connection to a job. The caller sets up the watch with its `drop`, may set the next
  * four members, and zeroes the rest. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 enum { MOST_GROUPS = 65536, MOST_EPOCHS = 1000000, MOST_OPTIONS = 64, DAY = 86400 };
+enum { MOST_TOOLS = 64, MOST_TURNS = 10000 };
 
 #define AT(member) offsetof(struct ry_rollout_settings, member)
 
@@ -75,6 +76,23 @@ static const struct ry_job_setting rows[] = {
      .help = "drop groups whose scores are all equal"},
     {"max_staleness", RY_SETTING_WHOLE, AT(max_staleness), 0, 1e9,
      .help = "redo samples begun more weight versions ago"},
+    {"agent", RY_SETTING_SWITCH, AT(has_agent), .help = NULL},
+    {"tools", RY_SETTING_LIST, AT(tools), .most = MOST_TOOLS,
+     .help = "for the built-in loop: python, or a tool server's name"},
+    {"max_turns", RY_SETTING_COUNT, AT(max_turns), 1, MOST_TURNS,
+     .help = "the most replies in an episode (100)"},
+    {"max_episode_tokens", RY_SETTING_COUNT, AT(max_episode_tokens), 1, 16.0 * RY_MOST_TOKENS,
+     .help = "the most tokens in all of an episode's replies"},
+    {"keep_thinking", RY_SETTING_SWITCH, AT(keeps_thinking),
+     .help = "show the model its earlier thinking, which a template may drop"},
+    {"tool_format", RY_SETTING_TEXT, AT(tool_format),
+     .help = "how the model writes tool calls (as its chat template does)"},
+    {"agent_timeout", RY_SETTING_TIME, AT(agent_timeout), 0.01, DAY, .may_change = true,
+     .help = "for an agent that is silent between its requests (10m)"},
+    {"tool_timeout", RY_SETTING_TIME, AT(tool_timeout), 0.01, DAY,
+     .help = "for one call in the built-in loop (30s)"},
+    {"tool_output", RY_SETTING_COUNT, AT(tool_output), 64, 16 * 1024 * 1024,
+     .help = "the most bytes of one result in the built-in loop (8192)"},
     {"columns", RY_SETTING_OBJECT, AT(columns), .most = RY_FIELD_COUNT, .may_change = true},
     {"engines", RY_SETTING_LIST, AT(engines), .most = RY_MOST_ENGINES, .may_change = true},
     {"retries", RY_SETTING_COUNT, AT(retries), 0, 1000, "8", true,
@@ -186,11 +204,47 @@ static bool check_steps(struct ry_rollout_settings *settings, struct ry_error *e
     return true;
 }
 
+/* These are not in the table, so that a job without an agent does not show them. */
+static void fill_episode_defaults(struct ry_rollout_settings *settings)
+{
+    settings->max_turns = settings->max_turns ? settings->max_turns : 100;
+    settings->agent_timeout = settings->agent_timeout > 0 ? settings->agent_timeout : 600;
+    settings->tool_timeout = settings->tool_timeout > 0 ? settings->tool_timeout : 30;
+    settings->tool_output = settings->tool_output ? settings->tool_output : 8192;
+}
+
+static bool check_episodes(struct ry_rollout_settings *settings, struct ry_error *error)
+{
+    static const char *const agent_keys[] = {"max_turns", "max_episode_tokens", "keep_thinking",
+                                             "tool_format", "agent_timeout"};
+    static const char *const loop_keys[] = {"tool_timeout", "tool_output"};
+
+    if (settings->has_agent && settings->tools)
+        return ry_fail(error, "`tools` are for the built-in loop, and an `agent` brings its own");
+    settings->has_agent |= settings->tools != NULL;
+    for (size_t i = 0; !settings->has_agent && i < RY_COUNT(agent_keys); i++)
+        if (json_object_get(settings->json, agent_keys[i]))
+            return ry_fail(error, "`%s` needs `agent` or `tools`", agent_keys[i]);
+    for (size_t i = 0; !settings->tools && i < RY_COUNT(loop_keys); i++)
+        if (json_object_get(settings->json, loop_keys[i]))
+            return ry_fail(error, "`%s` needs `tools`", loop_keys[i]);
+    if (!settings->has_agent)
+        return true;
+    fill_episode_defaults(settings);
+    if (settings->is_raw)
+        return ry_fail(error, "an episode needs a chat template, which `raw` leaves out");
+    if (json_object_get(settings->sampling.extra, "tools"))
+        return ry_fail(error, "`extra` cannot set tools in an episode, which has its agent's");
+    return !settings->overlong_buffer || settings->max_episode_tokens ||
+           ry_fail(error, "in an episode, `overlong_buffer` needs `max_episode_tokens`");
+}
+
 static bool check_together(struct ry_rollout_settings *settings, struct ry_error *error)
 {
-    if (settings->overlong_buffer > settings->max_tokens)
-        return ry_fail(error, "`overlong_buffer` must be at most `max_tokens`, %zu",
-                       settings->max_tokens);
+    if (settings->overlong_buffer > ry_longest_sample(settings))
+        return ry_fail(error, "`overlong_buffer` must be at most `%s`, %zu",
+                       settings->has_agent ? "max_episode_tokens" : "max_tokens",
+                       ry_longest_sample(settings));
     if (settings->drops_equal && settings->n == 1)
         return ry_fail(error, "`drop_equal` would drop every group of one sample; raise `n`");
     if (settings->is_raw && settings->system)
@@ -224,7 +278,8 @@ bool ry_rollout_settings_read(json_t *given, struct ry_rollout_settings *setting
     if (ry_setting_table_read(&ry_rollout_setting_table, given, settings->json, settings, error) &&
         check_keys(given, &settings->sampling, error) && read_estimator(settings, error) &&
         check_mix(settings->mix, error) && check_steps(settings, error) &&
-        check_together(settings, error) && name_engines(settings->engines, error))
+        check_episodes(settings, error) && check_together(settings, error) &&
+        name_engines(settings->engines, error))
         return true;
     ry_rollout_settings_free(settings);
     return false;
@@ -270,7 +325,7 @@ bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
     bool is_whole = true;
 
     settings->engines = settings->columns = NULL;
-    settings->timeout = settings->patience = 0;
+    settings->timeout = settings->patience = settings->agent_timeout = 0;
     settings->keep_steps = 0;
     for (size_t i = 0; i < RY_COUNT(rows); i++) {
         const struct ry_job_setting *setting = &rows[i];
@@ -280,6 +335,8 @@ bool ry_rollout_settings_adjust(struct ry_rollout_settings *settings,
         json_object_del(settings->json, setting->key);
         is_whole &= ry_job_setting_read(setting, new->json, settings->json, settings, &ignored);
     }
+    if (settings->has_agent)
+        fill_episode_defaults(settings);
     return is_whole;
 }
 

@@ -49,12 +49,29 @@ struct ry_rollout_settings {
     bool keeps_partial;   /* `json` has it only if it was given. */
     double max_staleness; /* Negative for no bound. */
 
+    /* A job with `tools` has an agent too: the built-in loop. Without one, the rest is zero. */
+    bool has_agent;
+    json_t *tools;
+    size_t max_turns;
+    size_t max_episode_tokens; /* 0 for as many as the context has room for. */
+    bool keeps_thinking;
+    const char *tool_format;
+    double agent_timeout;
+    double tool_timeout;
+    size_t tool_output;
+
     json_t *columns; /* Of its submission, and so of appended rows. */
     json_t *engines;
     size_t retries;
     double timeout;  /* 0 to judge by the engines' speed. */
     double patience; /* 0 for the default. */
 };
+
+/* In sampled tokens. 0 for no limit. */
+static inline size_t ry_longest_sample(const struct ry_rollout_settings *settings)
+{
+    return settings->has_agent ? settings->max_episode_tokens : settings->max_tokens;
+}
 
 extern const struct ry_setting_table ry_rollout_setting_table;
 

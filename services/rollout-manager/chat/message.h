@@ -1,0 +1,50 @@
+/* message.h: one message of a conversation, in the one form that both of the gateway's APIs are
+ * read into. A message borrows all of its texts, which are decoded. */
+#ifndef RY_MANAGER_CHAT_MESSAGE_H
+#define RY_MANAGER_CHAT_MESSAGE_H
+
+#include "common/base/arena.h"
+#include "common/base/buffer.h"
+
+enum ry_chat_role { RY_ROLE_SYSTEM, RY_ROLE_USER, RY_ROLE_ASSISTANT, RY_ROLE_TOOL };
+
+struct ry_tool_call {
+    struct ry_str id;
+    struct ry_str name;
+    struct ry_str arguments; /* A JSON object. */
+};
+
+struct ry_chat_message {
+    enum ry_chat_role role;
+    struct ry_str text;
+
+    /* The assistant's. */
+    struct ry_str reasoning;
+    const struct ry_tool_call *calls;
+    size_t call_count;
+
+    /* A tool's: the call that it answers. */
+    struct ry_str call_id;
+    struct ry_str call_name;
+
+    /* In a request: of this message and all before it, by ry_chat_message_hash. */
+    uint64_t hash;
+};
+
+/* Chains what survives an agent's echo: the role, the text, and the calls' names and the values of
+ * their arguments. Not ids or reasoning, nor the space around the assistant's text. Hashes are
+ * stored, so this must not change. */
+uint64_t ry_chat_message_hash(uint64_t previous, const struct ry_chat_message *message);
+
+/* Without the space around it. 0 only for none. It is stored too. */
+uint64_t ry_chat_reasoning_hash(const struct ry_chat_message *message);
+
+/* Appends it in OpenAI's form, with "reasoning_content", as engines and SFT trainers take it. Only
+ * what JSON requires is escaped, so a token's text can be searched for in the result. */
+void ry_chat_message_write(struct ry_buffer *out, const struct ry_chat_message *message);
+
+/* Reads that back. It borrows from `json` and `arena`. False if it is no such message. */
+bool ry_chat_message_read(struct ry_str json, struct ry_arena *arena,
+                          struct ry_chat_message *message);
+
+#endif

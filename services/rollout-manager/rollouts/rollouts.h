@@ -6,6 +6,7 @@
 #include "rollout-manager/episodes/call.h"
 #include "rollout-manager/jobs/job_table.h"
 #include "rollout-manager/rollouts/run.h"
+#include "rollout-manager/tools/interpreter_source.h"
 
 #define RY_SAMPLES_FILE "samples.jsonl"
 
@@ -13,6 +14,7 @@
 struct ry_rollouts_config {
     struct ry_engine_pool *pool;
     struct ry_scoring_source scoring;
+    struct ry_interpreter_source interpreters; /* Zero if there is no `python` tool. */
     const struct ry_log *log;
     struct ry_governor *governor; /* May be NULL. */
     bool is_command; /* Someone is watching, so jobs give up sooner on engines, and tell it

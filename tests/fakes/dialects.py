@@ -86,16 +86,23 @@ class Part:
 
     @property
     def texts(self) -> list[str]:
+        if self.made.texts:
+            return self.made.texts[self.first : self.end]
         return [cached_text(token) for token in self.tokens]
 
     @property
-    def logprobs(self) -> list[float]:
+    def versions(self) -> list[float]:
         ends = [start for start, _, _ in self.changes[1:]] + [self.end]
         return [
-            logprob_at(self.made.earlier + at, weights)
+            weights
             for (start, weights, _), end in zip(self.changes, ends, strict=True)
-            for at in range(max(start, self.first), min(end, self.end))
+            for _ in range(max(start, self.first), min(end, self.end))
         ]
+
+    @property
+    def logprobs(self) -> list[float]:
+        places = enumerate(self.versions, self.made.earlier + self.first)
+        return [logprob_at(at, weights) for at, weights in places]
 
     @property
     def spans(self) -> list[Json]:
@@ -170,7 +177,8 @@ def llama_reply(part: Part, body: Json) -> Json:
             for token, value in pairs
         ]
     if part.finish:
-        reply["stop_type"] = {"stop": "eos", "length": "limit"}.get(part.finish, part.finish)
+        stop = "word" if part.made.met_stop_text else "eos"
+        reply["stop_type"] = {"stop": stop, "length": "limit"}.get(part.finish, part.finish)
     return reply | {"tokens_predicted": part.end}
 
 

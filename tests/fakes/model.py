@@ -65,6 +65,8 @@ class Continuation:
     earlier: int
     tokens: list[int]
     is_cut: bool
+    texts: list[str] | None = None  # The tokens', where they are not this model's.
+    met_stop_text: bool = False
 
 
 def generate(ids: Sequence[int], seed: int, most: int, lengths: Sequence[int]) -> Continuation:

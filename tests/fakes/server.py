@@ -18,9 +18,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tests.fakes import dialects
+from tests.fakes import chat_model, dialects
 from tests.fakes.dialects import Json, Part
 from tests.fakes.model import decode, encode_chat, generate
+from tests.fakes.template import TemplateError
 from tests.fakes.weights import GARBAGE as NO_WEIGHTS
 from tests.fakes.weights import OWN_DIRECTORY, STEPS, Weights, number_in
 
@@ -70,8 +71,10 @@ class Settings:
 
 
 class Engine:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, chat: chat_model.ChatModel | None = None, number: int = 0
+    ) -> None:
+        self.settings, self.chat, self.number = settings, chat, number
         self.draw = random.Random(1)
         self.queue: deque[Request] = deque()
         self.running: set[Request] = set()
@@ -177,6 +180,9 @@ class Engine:
                 if request.body["rid"].startswith(body["rid"]):
                     request.end("cancelled")
             return {}
+        if self.chat and route in chat_model.ROUTES:
+            self.counts["tokenized"] += route == "/tokenize"
+            return self.chat.answer(settings.kind, route, body)
         if route == "/apply-template":
             return {"prompt": json.dumps(body["messages"])}
         if route == "/detokenize":
@@ -199,7 +205,11 @@ class Request:
         self.ask = ask = dialects.read_ask(route, body)
         self.most = ask.most or max(1, engine.settings.context - len(ask.ids))
         seed = 0 if engine.settings.ignores_temperature else ask.seed
-        self.made = generate(ask.ids, seed, self.most, engine.settings.lengths)
+        if engine.chat:
+            self.made = engine.chat.generate(engine.settings.kind, ask, self.most, body)
+        else:
+            self.made = generate(ask.ids, seed, self.most, engine.settings.lengths)
+        self.entry: chat_model.Sampling | None = None
         self.fault = engine.take_fault(self.made.prompt)
         self.adapter = engine.weights.adapters.get(
             body.get("lora_path") or body.get("model", ""), 0
@@ -239,6 +249,8 @@ class Request:
             prefix = (self.made.prompt, self.body.get("cache_salt"), self.adapter)
             self.taint = self.engine.weights.taint(prefix)
         self.note_weights()
+        if chat := self.engine.chat:
+            self.entry = chat.open_entry(self.engine.number, self.ask.ids, self.made.earlier > 0)
         if self.ask.interval:
             self.connection.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
         if self.fault != "hang":
@@ -275,7 +287,7 @@ class Request:
         if self.fault == "short_logprobs":
             reply["choices"][0]["logprobs"]["token_logprobs"].pop()
         text = json.dumps(reply, separators=(",", ":"), ensure_ascii=False).encode()
-        if not settings.keeps_bodies and not self.ask.interval:
+        if not settings.keeps_bodies and not self.ask.interval and not self.engine.chat:
             self.engine.replies[key] = text
         return text
 
@@ -292,6 +304,11 @@ class Request:
         if is_last and self.fault == "cut":
             self.connection.transport.abort()
             return
+        if self.entry:
+            part = Part(self.made, self.sent, end, None, self.changes)
+            self.entry.versions += part.versions
+            self.entry.logprobs.extend(part.logprobs)
+            self.entry.sampled += part.tokens
         self.engine.counts["tokens"] += end - self.sent
         self.sent = end
         if not self.ask.interval:
@@ -360,7 +377,11 @@ class Connection(asyncio.Protocol):
         headers = {name.lower(): value for name, value in (line.split(": ", 1) for line in lines)}
         if len(body) >= int(headers.get("content-length", 0)):
             self.received = b""
-            self.serve(first.split()[1], headers.get("authorization", ""), json.loads(body or "{}"))
+            credential = headers.get("authorization", "")
+            try:
+                self.serve(first.split()[1], credential, json.loads(body or "{}"))
+            except TemplateError as error:
+                self.refuse(400, str(error))
 
     def take_step(self, step: str, query: str, credential: str, body: Json) -> None:
         engine, settings = self.engine, self.engine.settings

@@ -161,6 +161,20 @@ static const char *advice_for(CURLcode result)
     return result == CURLE_SSL_CONNECT_ERROR ? "; does it serve HTTPS?" : "";
 }
 
+static bool check_answer(const struct ry_http_client *client, CURLcode result,
+                         const struct ry_http_answer *answer, struct ry_error *error)
+{
+    if (result == CURLE_ABORTED_BY_CALLBACK)
+        return ry_fail(error, "%.*s has stopped answering, even at /ready",
+                       RY_STR_ARG(client->url));
+    if (result)
+        return ry_fail(error, "cannot reach %.*s: %s%s", RY_STR_ARG(client->url),
+                       *client->session->problem ? client->session->problem
+                                                 : curl_easy_strerror(result),
+                       advice_for(result));
+    return answer->status == 200 || explain_refusal(client, answer, error);
+}
+
 bool ry_http_client_call(struct ry_http_client *client, const struct ry_http_request *request,
                          struct ry_http_answer *answer, struct ry_error *error)
 {
@@ -175,15 +189,32 @@ bool ry_http_client_call(struct ry_http_client *client, const struct ry_http_req
 
     if (result == CURLE_WRITE_ERROR && request->sink)
         return false;
-    if (result == CURLE_ABORTED_BY_CALLBACK)
-        return ry_fail(error, "%.*s has stopped answering, even at /ready",
-                       RY_STR_ARG(client->url));
-    if (result)
-        return ry_fail(error, "cannot reach %.*s: %s%s", RY_STR_ARG(client->url),
-                       *client->session->problem ? client->session->problem
-                                                 : curl_easy_strerror(result),
-                       advice_for(result));
-    return answer->status == 200 || explain_refusal(client, answer, error);
+    return check_answer(client, result, answer, error);
+}
+
+CURL *ry_http_client_begin(struct ry_http_client *client, const struct ry_http_request *request)
+{
+    assert(request->timeout > 0 && !request->sink);
+    return ry_http_exchange_begin(client->session, client->root.data, request, NULL)
+               ? NULL
+               : client->session->curl;
+}
+
+bool ry_http_client_end(struct ry_http_client *client, CURLcode result,
+                        struct ry_http_answer *answer, struct ry_error *error)
+{
+    ry_http_exchange_end(client->session, result, answer);
+    return check_answer(client, result, answer, error);
+}
+
+void ry_http_client_write_url(const struct ry_http_client *client, struct ry_buffer *out)
+{
+    size_t scheme_end = ry_str_find(client->url, 0, "://");
+    struct ry_str rest = ry_str_from(client->url, scheme_end == RY_NOT_FOUND ? 0 : scheme_end + 3);
+    size_t user_end = ry_str_find_last(ry_str_slice(rest, 0, ry_str_find(rest, 0, "/")), "@");
+
+    ry_buffer_format(out, "%.*s://%.*s", (int)strcspn(client->root.data, ":"), client->root.data,
+                     RY_STR_ARG(ry_str_from(rest, user_end == RY_NOT_FOUND ? 0 : user_end + 1)));
 }
 
 void ry_http_client_free(struct ry_http_client *client)

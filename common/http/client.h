@@ -21,6 +21,15 @@ struct ry_http_client *ry_http_client_new(const char *url, const char *token,
 bool ry_http_client_call(struct ry_http_client *client, const struct ry_http_request *request,
                          struct ry_http_answer *answer, struct ry_error *error);
 
+/* The two halves of a call with a timeout and no sink, for an event loop. The first returns the
+ * client's handle, to be run in a multi handle, or NULL; it borrows `request` until the second. */
+CURL *ry_http_client_begin(struct ry_http_client *client, const struct ry_http_request *request);
+bool ry_http_client_end(struct ry_http_client *client, CURLcode result,
+                        struct ry_http_answer *answer, struct ry_error *error);
+
+/* Appends the service's URL for another program: with its scheme, and without any password. */
+void ry_http_client_write_url(const struct ry_http_client *client, struct ry_buffer *out);
+
 /* Accepts NULL. */
 void ry_http_client_free(struct ry_http_client *client);
 

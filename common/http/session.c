@@ -69,20 +69,24 @@ static CURLcode prepare(CURL *curl, const char *root, const struct ry_http_reque
     return fault ? fault : curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
 }
 
-CURLcode ry_http_exchange(struct ry_http_session *session, const char *root,
-                          const struct ry_http_request *request, struct ry_http_answer *answer,
-                          struct ry_error *sink_error)
+CURLcode ry_http_exchange_begin(struct ry_http_session *session, const char *root,
+                                const struct ry_http_request *request, struct ry_error *sink_error)
 {
-    long status = 0;
-    curl_off_t retry_after = 0;
-    CURLcode fault = prepare(session->curl, root, request);
-
     ry_buffer_clear(&session->body);
     session->problem[0] = '\0';
     session->request = request;
     session->sink_error = sink_error;
     session->heard_at = ry_now();
-    if (!fault && !(fault = curl_easy_perform(session->curl))) {
+    return prepare(session->curl, root, request);
+}
+
+void ry_http_exchange_end(struct ry_http_session *session, CURLcode result,
+                          struct ry_http_answer *answer)
+{
+    long status = 0;
+    curl_off_t retry_after = 0;
+
+    if (!result) {
         curl_easy_getinfo(session->curl, CURLINFO_RESPONSE_CODE, &status);
         curl_easy_getinfo(session->curl, CURLINFO_RETRY_AFTER, &retry_after);
     }
@@ -90,9 +94,20 @@ CURLcode ry_http_exchange(struct ry_http_session *session, const char *root,
     *answer = (struct ry_http_answer){
         .status = (unsigned)status,
         .retry_after = (unsigned)ry_min((size_t)retry_after, UINT_MAX),
-        .body = fault ? RY_STR("") : ry_buffer_text(&session->body),
+        .body = result ? RY_STR("") : ry_buffer_text(&session->body),
     };
-    return fault;
+}
+
+CURLcode ry_http_exchange(struct ry_http_session *session, const char *root,
+                          const struct ry_http_request *request, struct ry_http_answer *answer,
+                          struct ry_error *sink_error)
+{
+    CURLcode result = ry_http_exchange_begin(session, root, request, sink_error);
+
+    if (!result)
+        result = curl_easy_perform(session->curl);
+    ry_http_exchange_end(session, result, answer);
+    return result;
 }
 
 void ry_http_session_free(struct ry_http_session *session)

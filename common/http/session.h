@@ -49,6 +49,12 @@ CURLcode ry_http_exchange(struct ry_http_session *session, const char *root,
                           const struct ry_http_request *request, struct ry_http_answer *answer,
                           struct ry_error *sink_error);
 
+/* Its two halves, for a caller that runs `curl` in between. `request` is borrowed until the end. */
+CURLcode ry_http_exchange_begin(struct ry_http_session *session, const char *root,
+                                const struct ry_http_request *request, struct ry_error *sink_error);
+void ry_http_exchange_end(struct ry_http_session *session, CURLcode result,
+                          struct ry_http_answer *answer);
+
 /* Accepts NULL. */
 void ry_http_session_free(struct ry_http_session *session);
 

@@ -3,7 +3,6 @@
 #include "common/base/clock.h"
 #include "reward-verifier/workers/process_usage.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -51,15 +50,6 @@ static char **make_environment(struct ry_error *error)
     return variables;
 }
 
-/* When one end of a pipe closes, the kernel signals the owner of the other. Only this process holds
- * the ends. Unlike PR_SET_PDEATHSIG, this reaches grandchildren, and outlasts the calling thread.
- */
-static bool tie_to_group(int end, pid_t group)
-{
-    return fcntl(end, F_SETOWN, -group) == 0 && fcntl(end, F_SETSIG, SIGKILL) == 0 &&
-           fcntl(end, F_SETFL, O_ASYNC) == 0;
-}
-
 bool ry_reward_process_start(struct ry_reward_process *process, const char *python,
                              struct ry_error *error)
 {
@@ -72,10 +62,8 @@ bool ry_reward_process_start(struct ry_reward_process *process, const char *pyth
         return false;
     pid_t pid = process->child.pid;
 
-    process->lifeline[0] = process->lifeline[1] = -1;
-    errno = clock_getcpuclockid(pid, &process->cpu_clock);
-    if (!errno && pipe2(process->lifeline, O_CLOEXEC) == 0 &&
-        tie_to_group(process->lifeline[0], pid) && tie_to_group(process->lifeline[1], pid))
+    if (ry_lifeline_tie(&process->lifeline, pid) &&
+        !(errno = clock_getcpuclockid(pid, &process->cpu_clock)))
         return true;
     ry_fail_errno(error, "cannot watch %s", python);
     ry_reward_process_stop(process, 0);
@@ -156,8 +144,6 @@ int ry_reward_process_stop(struct ry_reward_process *process, double grace)
 {
     int status = ry_child_stop(&process->child, grace);
 
-    for (size_t i = 0; i < RY_COUNT(process->lifeline); i++)
-        if (process->lifeline[i] >= 0)
-            close(process->lifeline[i]);
+    ry_lifeline_cut(&process->lifeline);
     return status;
 }

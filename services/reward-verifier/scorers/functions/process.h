@@ -2,6 +2,7 @@
 #ifndef RY_VERIFIER_FUNCTIONS_PROCESS_H
 #define RY_VERIFIER_FUNCTIONS_PROCESS_H
 
+#include "common/os/lifeline.h"
 #include "reward-verifier/scorers/functions/protocol.h"
 #include "reward-verifier/workers/child.h"
 
@@ -9,7 +10,7 @@
 
 struct ry_reward_process {
     struct ry_child child;
-    int lifeline[2];
+    struct ry_lifeline lifeline;
     clockid_t cpu_clock;
 };
 

@@ -92,6 +92,56 @@ def test_every_array_is_as_documented(layout):
         assert batch.sample_mask.tolist() == [sample["reward"] is not None for _, sample in pairs]
 
 
+def sequence(ids, mask, versions):
+    """`versions` has the weights of each run of trained tokens, by its start."""
+    return {
+        "token_ids": ids,
+        "loss_mask": mask,
+        "logprobs": [-0.5 * bit for bit in mask],
+        "version_starts": list(versions),
+        "weight_versions": list(versions.values()),
+    }
+
+
+def episode(reward, *sequences):
+    status = "error" if reward is None else "correct"
+    sample = {"status": status, "reward": reward, "advantage": reward and reward / 2, "turns": 2}
+    return sample | {"token_ids": [99], "logprobs": [-1]} | {"sequences": list(sequences)}
+
+
+def test_an_episode_has_a_row_for_each_sequence():
+    trunk = sequence([1, 2, 3, 4, 5], [0, 1, 1, 0, 1], {1: 3, 4: 4})
+    branch = sequence([1, 2, 3, 6], [0, 0, 0, 1], {3: 4})
+    groups = [
+        {"samples": [episode(1.0, trunk, branch), episode(None), episode(None, branch)]},
+        {"prompt_token_ids": [8], "samples": [episode(-1.0, branch)]},
+    ]
+    batch = to_batch(groups, pad_id=PAD)
+    assert batch.input_ids.tolist() == [
+        [1, 2, 3, 4, 5],
+        [1, 2, 3, 6, PAD],
+        [PAD] * 5,
+        [1, 2, 3, 6, PAD],
+        [1, 2, 3, 6, PAD],
+    ]
+    nothing, last = [0] * 5, [0, 0, 0, 1, 0]
+    assert batch.loss_mask.tolist() == [[0, 1, 1, 0, 1], last, nothing, nothing, last]
+    assert (batch.old_logprobs == -0.5 * batch.loss_mask).all()
+    assert batch.weight_versions[:2].tolist() == [[-1, 3, 3, -1, 4], [-1, -1, -1, 4, -1]]
+    assert batch.advantages.tolist() == [0.5, 0.5, 0, 0, -0.5]
+    assert batch.sample_index.tolist() == [0, 0, 1, 2, 3]
+    assert batch.group_index.tolist() == [0, 0, 0, 0, 1]
+    assert batch.row_weights.tolist() == [0.75, 0.25, 0, 0, 1]
+
+    for sample, message in [
+        (episode(1.0), "an episode without sequences"),
+        (episode(1.0, trunk | {"loss_mask": [0, 1]}), "a loss mask of another length"),
+        (episode(1.0, trunk | {"logprobs": None}), "leave the job's `logprobs` on"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            to_batch([{"samples": [sample]}])
+
+
 def test_it_takes_a_managers_groups_and_refuses_those_it_cannot_train_on(cluster, engines):
     client = Client(cluster.start("serve").url)
 

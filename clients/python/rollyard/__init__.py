@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rollyard import games
     from rollyard._batch import Batch, to_batch
-    from rollyard._errors import PlanError, RollyardError, ScoringError, ServiceError
+    from rollyard._episode import Episode
+    from rollyard._errors import PlanError, RollyardError, ScoringError, ServiceError, ToolOutage
     from rollyard._evaluation import Evaluation, EvaluationResult
+    from rollyard._openenv import OpenEnv
     from rollyard._planning import plan
     from rollyard._result import Result
     from rollyard._run import Run, Step
@@ -21,8 +23,10 @@ __all__ = [
     "AsyncClient",
     "Batch",
     "Client",
+    "Episode",
     "Evaluation",
     "EvaluationResult",
+    "OpenEnv",
     "PlanError",
     "Result",
     "RollyardError",
@@ -30,6 +34,7 @@ __all__ = [
     "ScoringError",
     "ServiceError",
     "Step",
+    "ToolOutage",
     "arena",
     "games",
     "plan",
@@ -43,8 +48,10 @@ __all__ = [
 # Each is imported on first use, so that the command does not wait for asyncio or the library.
 _MODULES = {
     "_batch": ("Batch", "to_batch"),
-    "_errors": ("PlanError", "RollyardError", "ScoringError", "ServiceError"),
+    "_episode": ("Episode",),
+    "_errors": ("PlanError", "RollyardError", "ScoringError", "ServiceError", "ToolOutage"),
     "_evaluation": ("Evaluation", "EvaluationResult"),
+    "_openenv": ("OpenEnv",),
     "_planning": ("plan",),
     "_result": ("Result",),
     "_run": ("Run", "Step"),

@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rollyard._client import Client, Json
 from rollyard._http import Abort, current_abort
+from rollyard._launcher import agents_loop
 
 Parameters = ParamSpec("Parameters")
 T = TypeVar("T")
@@ -27,6 +28,7 @@ def _threads_of(process: int) -> ThreadPoolExecutor:
 async def _run(threads: ThreadPoolExecutor, abort: Abort, work: Callable[[], T]) -> T:
     context = contextvars.copy_context()
     context.run(current_abort.set, abort)
+    context.run(agents_loop.set, asyncio.get_running_loop())
     try:
         return await asyncio.wrap_future(threads.submit(context.run, work))
     except asyncio.CancelledError:
@@ -88,6 +90,11 @@ class AsyncClient:
     score = _awaitable(Client.score)
     submit = _awaitable(Client.submit)
     append = _awaitable(Client.append)
+    rollout = _awaitable(Client.rollout, may_last=True)
+    run_agents = _awaitable(Client.run_agents, may_last=True)
+    lease = _awaitable(Client.lease, may_last=True)
+    renew = _awaitable(Client.renew)
+    finish = _awaitable(Client.finish, may_last=True)
     jobs = _awaitable(Client.jobs)
     status = _awaitable(Client.status)
     wait = _awaitable(Client.wait, may_last=True)

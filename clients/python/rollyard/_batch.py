@@ -1,5 +1,6 @@
 """rollyard.to_batch: groups of samples as the arrays that a policy-gradient loss needs."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -12,7 +13,8 @@ NO_VERSION = -1
 class Batch:
     """A row for each sample: its prompt's tokens, and then its response's.
 
-    An array of tokens has the shape (samples, longest row), or (all tokens,) if it is packed. Each
+    An episode has a row for each of its sequences, and each has the episode's advantage.
+    An array of tokens has the shape (rows, longest row), or (all tokens,) if it is packed. Each
     of its entries is about the token at the same place of `input_ids`. Nothing is shifted.
     """
 
@@ -21,31 +23,43 @@ class Batch:
     """From 0 in each row, and 0 in the padding."""
     attention_mask: Any
     loss_mask: Any
-    """The response's tokens that have a logprob, in the samples that have a reward."""
+    """The sampled tokens that have a logprob, in the samples that have a reward."""
     old_logprobs: Any
     """The engine's, and 0 outside `loss_mask`."""
     weight_versions: Any
-    """Of the weights that made each token of a response, and -1 elsewhere."""
+    """Of the weights that made each sampled token, and -1 elsewhere."""
     advantages: Any
-    """One for each sample, as are the next three. It is 0 without a reward."""
+    """One for each row, as are the next five. It is 0 without a reward."""
     rewards: Any
     sample_mask: Any
     """Whether the sample has a reward."""
     group_index: Any
     """The place of its group among those given."""
+    sample_index: Any
+    """The place of its sample among those given. The rows of an episode share it."""
+    row_weights: Any
+    """Its share of its sample's trained tokens. A sample's add up to 1, or to 0 if it has none."""
     cu_seqlens: Any
     """The rows' lengths summed up, from 0. Packed, row i is [cu_seqlens[i]:cu_seqlens[i + 1]]."""
 
 
 class _Row(NamedTuple):
+    """The mask, the logprobs and the versions' starts of `tokens` count from the prompt's end."""
+
     group_index: int
-    prompt: Sequence[int]
-    response: Sequence[int]
+    sample_index: int
     sample: Mapping[str, Any]
+    prompt: Sequence[int]
+    tokens: Mapping[str, Any]
+    """A single-turn sample, or one sequence of an episode, which has no `prompt` apart."""
 
     @property
     def has_reward(self) -> bool:
-        return self.sample["reward"] is not None and self.sample["advantage"] is not None
+        return _has_reward(self.sample)
+
+    @property
+    def response(self) -> Sequence[int]:
+        return self.tokens.get("token_ids") or ()
 
     @property
     def length(self) -> int:
@@ -53,36 +67,53 @@ class _Row(NamedTuple):
         return max(1, len(self.prompt) + len(self.response))
 
 
-def _row(group_index: int, group: Mapping[str, Any], sample: Mapping[str, Any]) -> _Row:
-    row = _Row(
-        group_index, group.get("prompt_token_ids") or (), sample.get("token_ids") or (), sample
-    )
-    name = f"groups[{group_index}], sample {sample.get('sample')}"
-    if sample["status"] == "error" and not row.has_reward:
-        return row
-    if not row.prompt or sample.get("token_ids") is None:
+def _has_reward(sample: Mapping[str, Any]) -> bool:
+    return sample["reward"] is not None and sample["advantage"] is not None
+
+
+def _parts(
+    name: str, group: Mapping[str, Any], sample: Mapping[str, Any]
+) -> tuple[Sequence[int], Sequence[Mapping[str, Any]]]:
+    """The prompt that is not in the parts, and a part for each of the sample's rows."""
+    is_episode = "sequences" in sample or "turns" in sample
+    prompt = () if is_episode else group.get("prompt_token_ids") or ()
+    # An episode's own token_ids are those of all its turns, with nothing between them.
+    parts = sample.get("sequences") or () if is_episode else [sample]
+    if sample["status"] == "error" and not _has_reward(sample):
+        return prompt, parts or [{}]
+    if not parts:
+        raise ValueError(f"{name} is an episode without sequences")
+    if not is_episode and (not prompt or sample.get("token_ids") is None):
         raise ValueError(
             f"{name} has no token ids, as {sample.get('engine')} is not token-exact; "
             "use an engine of the kind vllm, sglang or llama.cpp"
         )
-    if len(sample.get("logprobs") or ()) != len(row.response):
-        raise ValueError(f"{name} lacks a logprob for each token; leave the job's `logprobs` on")
-    return row
+    for part in parts:
+        if len(part.get("logprobs") or ()) != len(part["token_ids"]):
+            raise ValueError(
+                f"{name} lacks a logprob for each token; leave the job's `logprobs` on"
+            )
+        if is_episode and len(part["loss_mask"]) != len(part["token_ids"]):
+            raise ValueError(f"{name} has a loss mask of another length than its tokens")
+    return prompt, parts
 
 
 def _rows(groups: Iterable[Mapping[str, Any]]) -> list[_Row]:
-    rows = []
+    rows: list[_Row] = []
+    numbers = itertools.count()
     for index, group in enumerate(groups):
         if not isinstance(group, Mapping) or "samples" not in group:
             raise TypeError(f"groups[{index}] is not a group, such as Run and Client.groups give")
-        rows += [_row(index, group, sample) for sample in group["samples"]]
+        for sample, number in zip(group["samples"], numbers, strict=False):
+            prompt, parts = _parts(f"groups[{index}], sample {sample.get('sample')}", group, sample)
+            rows += [_Row(index, number, sample, prompt, part) for part in parts]
     if not rows:
         raise ValueError("there are no samples")
     return rows
 
 
-def _fill(np: Any, row: _Row, start: int, arrays: Mapping[str, Any]) -> None:
-    """Writes the row into flat arrays."""
+def _fill(np: Any, row: _Row, start: int, arrays: Mapping[str, Any]) -> int:
+    """Writes the row into flat arrays, and gives the number of its tokens that are trained."""
     middle = start + len(row.prompt)
     end = middle + len(row.response)
     arrays["input_ids"][start:middle] = np.fromiter(row.prompt, np.int64, len(row.prompt))
@@ -90,14 +121,19 @@ def _fill(np: Any, row: _Row, start: int, arrays: Mapping[str, Any]) -> None:
     arrays["position_ids"][start:end] = np.arange(end - start)
     arrays["attention_mask"][start : start + row.length] = True
     if not row.response:
-        return
-    spans = zip(row.sample["version_starts"], row.sample["weight_versions"], strict=True)
+        return 0
+    versions = arrays["weight_versions"][middle:end]
+    spans = zip(row.tokens["version_starts"], row.tokens["weight_versions"], strict=True)
     for first, version in spans:
-        arrays["weight_versions"][middle + first : end] = version
-    if row.has_reward:
-        logprobs = np.fromiter(row.sample["logprobs"], np.float32, end - middle)  # None is NaN.
-        arrays["loss_mask"][middle:end] = is_known = np.isfinite(logprobs)
-        np.copyto(arrays["old_logprobs"][middle:end], logprobs, where=is_known)
+        versions[first:] = version
+    is_sampled = np.array(row.tokens.get("loss_mask", True), bool)
+    np.copyto(versions, NO_VERSION, where=~is_sampled)
+    if not row.has_reward:
+        return 0
+    logprobs = np.fromiter(row.tokens["logprobs"], np.float32, end - middle)  # None is NaN.
+    arrays["loss_mask"][middle:end] = is_trained = np.isfinite(logprobs) & is_sampled
+    np.copyto(arrays["old_logprobs"][middle:end], logprobs, where=is_trained)
+    return int(is_trained.sum())
 
 
 def _imported(name: str) -> Any:
@@ -143,13 +179,16 @@ def to_batch(
         "weight_versions": np.full(shape, NO_VERSION, np.int32),
     }
     flat = {name: array.reshape(-1) for name, array in arrays.items()}
-    for row, start in zip(rows, starts.tolist(), strict=True):
-        _fill(np, row, start, flat)
+    places = zip(rows, starts.tolist(), strict=True)
+    trained = np.array([_fill(np, row, start, flat) for row, start in places])
 
     for name, key in ("advantages", "advantage"), ("rewards", "reward"):
         values = [row.sample[key] if row.has_reward else 0 for row in rows]
         arrays[name] = np.array(values, np.float32)
     arrays["sample_mask"] = np.array([row.has_reward for row in rows])
     arrays["group_index"] = np.array([row.group_index for row in rows], np.int64)
+    arrays["sample_index"] = samples = np.array([row.sample_index for row in rows], np.int64)
+    in_sample = np.bincount(samples, trained)[samples]
+    arrays["row_weights"] = (trained / np.maximum(in_sample, 1)).astype(np.float32)
     arrays["cu_seqlens"] = offsets.astype(np.int32)
     return Batch(**{name: convert(array) for name, array in arrays.items()})

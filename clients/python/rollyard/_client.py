@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from rollyard._agents import LAUNCH_KEYWORDS, split_launch
+from rollyard._async_http import Endpoint
 from rollyard._environment import variable
+from rollyard._episode import Episode, finish_path, outcome_of
 from rollyard._errors import ServiceError
 from rollyard._http import Retries, Setback, Transport
 from rollyard._jobs import Rows, StrPath, job_settings
+from rollyard._launcher import Launch, Launcher
 from rollyard._result import Result
 from rollyard._rows import Options, option_strings, rows_json, to_json
 from rollyard._submission import Piece, pieces
@@ -213,6 +217,12 @@ class Client:
         The prompts are read once, and sent in pieces. A repeat sends what an interruption left out.
         """
         job = id or uuid.uuid4().hex
+        launch, settings = split_launch(settings)
+        if launch:
+            raise ValueError(
+                "submit returns at once, so it runs nothing in this process; submit with "
+                "agent=True and then call run_agents, or use rollout"
+            )
         settings = job_settings(settings)
         try:
             self._submit(prompts, job, settings)
@@ -277,6 +287,60 @@ class Client:
     def _append(self, job: str, piece: Piece, columns: Mapping[str, str] | None) -> Json:
         members = {"offset": piece.offset} | ({"columns": columns} if columns else {})
         return self._transport.call("POST", _job_path(job, "/prompts"), piece.body(members))
+
+    def rollout(
+        self,
+        /,
+        prompts: Rows,
+        *,
+        engines: Engines = None,
+        api_key: str | None = None,
+        **settings: Any,
+    ) -> list[Json]:
+        """As rollyard.rollout, on this manager. By default it uses the whole pool."""
+        from rollyard._rollout import on_manager, read_job
+
+        return on_manager(self, read_job(prompts, settings | {"engines": engines}), api_key)
+
+    def run_agents(self, /, job: str, **keywords: Any) -> Json:
+        """Runs episodes of a job that has agent=True until it is done, and gives its status.
+
+        It takes `agent`, `tools` or `environment`, and their limits, as rollout does. Several
+        processes may serve one job.
+        """
+        launch, rest = split_launch(keywords)
+        if not launch or rest != {"agent": True}:
+            raise ValueError(
+                "run_agents needs an agent, functions as tools, or an environment, and takes only "
+                + ", ".join(LAUNCH_KEYWORDS)
+            )
+        with launching(self, job, launch):
+            return self.wait(job)
+
+    def lease(self, job: str, *, wait: float = 0, ttl: float | None = None) -> Episode | None:
+        """An episode for you to run and finish, or None if none is due within `wait` seconds.
+
+        With `ttl` it is lost, at the cost of one attempt, unless it is renewed that often.
+        """
+        path = _job_path(job, "/episodes" + _query(wait=wait or None, ttl=ttl))
+        lease = self._transport.post_for_optional(path)
+        return Episode.of_lease(lease) if lease else None
+
+    def renew(self, job: str, episodes: Iterable[Episode | str]) -> list[str]:
+        """Gives the ids of those that are over, whose agents should be stopped."""
+        ids = [each.id if isinstance(each, Episode) else each for each in episodes]
+        return list(self._post(_job_path(job, "/renew"), episodes=ids)["ended"])
+
+    def finish(self, episode: Episode | str, result: Any = None) -> bool:
+        """`result` is what an agent returns. False if the episode was over already."""
+        path = finish_path(episode.id if isinstance(episode, Episode) else episode)
+        try:
+            self._post(path, **outcome_of(result))
+        except ServiceError as error:
+            if error.status != 410:
+                raise
+            return False
+        return True
 
     def jobs(self) -> list[Json]:
         """The status of every job, oldest first."""
@@ -446,6 +510,24 @@ class Client:
     def wake_engines(self, *, job: str | None = None, engines: Engines = None) -> Json:
         """Has them take it back."""
         return self._post("/v1/engines/wake", **_scope(job, engines))
+
+
+def start_launcher(client: Client, job: str, launch: Launch) -> Launcher:
+    return Launcher(Endpoint(client.url, client._transport.token), _job_path(job), launch)
+
+
+@contextlib.contextmanager
+def launching(client: Client, job: str, launch: Launch | None) -> Iterator[None]:
+    """Runs the job's episodes, if there is anything to launch, while the block waits for them."""
+    if not launch:
+        yield
+        return
+    with start_launcher(client, job, launch) as launcher, launcher.watching():
+        yield
+
+
+def impatient_copy(client: Client) -> Client:
+    return Client(client.url, token=client._transport.token, timeout=30, patience=2)
 
 
 def describe_engines(client: Client, settings: Json, api_key: str | None) -> Json:

@@ -17,5 +17,9 @@ class ServiceError(RollyardError):
         self.status = status
 
 
+class ToolOutage(RollyardError):
+    """For a tool to raise when it cannot work, through no fault of the model."""
+
+
 class PlanError(RollyardError):
     """The request for a plan is wrong, or nothing fits."""

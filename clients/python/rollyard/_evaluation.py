@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rollyard._client import Client, Json, versions_in
+from rollyard._agents import EPISODE_SETTINGS, KINDS, LAUNCH_KEYWORDS, has_episodes, split_launch
+from rollyard._client import Client, Json, launching, versions_in
 from rollyard._errors import RollyardError
 from rollyard._http import logger
 from rollyard._jobs import Prompts, job_settings, prompt_rows, rows_of
@@ -21,6 +22,7 @@ class Evaluation:
     """Held-out prompts, sampled before a run's first step, after its last, and every so many.
 
     The settings are a job's. It has the run's by default, but for `n` and those of training.
+    An `agent`, `tools` or an `environment` replaces the run's, and agent=False means single turns.
     """
 
     def __init__(self, prompts: Prompts, *, every: int | None = None, **settings: Any) -> None:
@@ -58,7 +60,11 @@ class EvaluationJob:
         settings = {key: value for key, value in inherited.items() if key not in NOT_INHERITED}
         if "scorer" in evaluation.settings:
             settings.pop("options", None)
-        settings = job_settings({"logprobs": False} | settings | evaluation.settings)
+        if any(key in evaluation.settings for key in KINDS):
+            own = LAUNCH_KEYWORDS + (() if has_episodes(evaluation.settings) else EPISODE_SETTINGS)
+            settings = {key: value for key, value in settings.items() if key not in own}
+        self._launch, settings = split_launch({"logprobs": False} | settings | evaluation.settings)
+        settings = job_settings(settings)
         rows, self._settings = rows_of(evaluation.prompts, settings)
         self._rows = prompt_rows(rows)
         self._job = job
@@ -71,7 +77,10 @@ class EvaluationJob:
         # Whatever is there may be from weights that a rollback has abandoned.
         client.delete(self._job)
         client.submit(self._rows, id=self._job, **self._settings)
-        with contextlib.closing(client.groups(self._job)) as groups:
+        with (
+            launching(client, self._job, self._launch),
+            contextlib.closing(client.groups(self._job)) as groups,
+        ):
             for group in groups:
                 if others := versions_in(group) - {version}:
                     raise RollyardError(

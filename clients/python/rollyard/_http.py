@@ -134,8 +134,8 @@ class Transport:
         if not timeout > 0 or not patience >= 0:
             raise ValueError("timeout must be above 0, and patience at least 0")
         token = token or urllib.parse.unquote(parts.password or "")
-        self._token = (token or _token_of_environment()).strip()
-        if not (self._token.isascii() and self._token.isprintable()):
+        self.token = (token or _token_of_environment()).strip()
+        if not (self.token.isascii() and self.token.isprintable()):
             raise ValueError("the token must be printable ASCII")
         self._is_secure = parts.scheme == "https"
         self._address = parts.hostname, parts.port or (443 if self._is_secure else 80)
@@ -187,8 +187,8 @@ class Transport:
         self, connection: http.client.HTTPConnection, method: str, path: str, body: bytes | None
     ) -> http.client.HTTPResponse:
         headers = {"Content-Type": "application/json"} if body else {}
-        if self._token:
-            headers["Authorization"] = f"Bearer {self._token}"
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
         # A service that refuses a large body may answer and hang up before it is all sent.
         with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
             connection.request(method, self._prefix + path, body, headers)
@@ -240,7 +240,7 @@ class Transport:
     def _pieces(self, method: str, path: str, body: bytes | None) -> Generator[bytes, None, None]:
         try:
             with self._exchange(method, path, body) as response:
-                if response.status != 200:
+                if response.status not in (200, 204):
                     raise self._refusal(response)
                 # Unlike readline, read1 notices a chunked reply that was cut off.
                 while piece := response.read1(PIECE_SIZE):
@@ -262,6 +262,11 @@ class Transport:
 
     def call_once(self, method: str, path: str, body: bytes | None = None) -> dict[str, Any]:
         return self._parse(b"".join(self._pieces(method, path, body)))
+
+    def post_for_optional(self, path: str) -> dict[str, Any] | None:
+        """None for a reply without content."""
+        text = self.retry(lambda: b"".join(self._pieces("POST", path, b"{}")))
+        return self._parse(text) if text else None
 
     def call(self, method: str, path: str, body: bytes | None = None) -> dict[str, Any]:
         """The request must be safe to repeat."""

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import secrets
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from rollyard._child import Child
@@ -18,10 +20,24 @@ LONGEST_BUSY = 30.0
 
 
 class PrivateManager(contextlib.ExitStack):
-    """It keeps its state in `directory`, listens on loopback, and never outlives this process."""
+    """It keeps its state in `directory`, listens on loopback, and never outlives this process.
 
-    def __init__(self, directory: Path) -> None:
+    Agents learn its address, so one that serves them has a `token` that is in no variable of this
+    process. With that they could read the golds, and give themselves rewards.
+    """
+
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        has_agents: bool = False,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
         super().__init__()
+        self.token = secrets.token_hex(32) if has_agents else None
+        self._variables = dict(variables or {})
+        if self.token:
+            self._variables |= {"ROLLYARD_TOKEN": self.token, "ROLLYARD_TOKEN_FILE": ""}
         directory.mkdir(parents=True, exist_ok=True)
         deadline = time.monotonic() + LONGEST_BUSY
         while True:
@@ -38,7 +54,8 @@ class PrivateManager(contextlib.ExitStack):
         with contextlib.ExitStack() as starting, (directory / LOG_FILE).open("ab") as log:
             child = starting.enter_context(Child())
             start = log.tell()
-            process = child.start(["serve", f"--data={directory}", "--log-level=info", *flags], log)
+            arguments = ["serve", f"--data={directory}", "--log-level=info", *flags]
+            process = child.start(arguments, log, self._variables)
             while True:
                 has_ended = process.poll() is not None
                 lines = _lines_from(directory / LOG_FILE, start)

@@ -1,18 +1,22 @@
 """rollyard.rollout: prompts in, scored samples out, with or without a manager."""
 
+import contextvars
 import json
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from rollyard._agents import has_episodes, split_launch
 from rollyard._child import Child
-from rollyard._client import Client, Json, describe_engines
+from rollyard._client import Client, Json, describe_engines, impatient_copy, launching
 from rollyard._environment import variable
 from rollyard._errors import RollyardError
 from rollyard._http import logger
 from rollyard._jobs import Rows, job_settings, prompt_rows
+from rollyard._launcher import Launch
+from rollyard._private_manager import PrivateManager
 from rollyard._rows import to_json
 
 FLAG_NAMES = {"engines": "engine", "options": "option", "ground_truth": "gold"}
@@ -21,6 +25,21 @@ KEYWORDS = {flag: key for key, flag in FLAG_NAMES.items()} | {
 }
 LISTS = ("engines", "stop")
 MAPPINGS = ("sampling", "extra", "options", "columns", "mix")
+
+# The command's flags that are not a job's settings. A private manager takes them as variables.
+MANAGER_KEYWORDS = (
+    *("allow_code", "code_workers", "code_max_time", "code_max_memory", "python", "rewards"),
+    *("reward_workers", "reward_timeout", "judge_url", "judge_model", "judge_key"),
+    *("judge_template", "judge_concurrency", "judge_timeout"),
+)
+EMBEDDED_PATIENCE = "1m"  # For an engine, as the command's own.
+PRIVATE_PATIENCE = 10.0  # A private manager that has died does not come back.
+
+
+class Job(NamedTuple):
+    rows: Rows
+    settings: Json
+    launch: Launch | None
 
 
 def rollout(
@@ -35,13 +54,28 @@ def rollout(
 
     With `url` or ROLLYARD_URL the job runs on that manager, where `engines=[]` is the whole pool.
     Otherwise, or with `url=""`, it runs in a child process. Nothing of it is left either way.
-    `api_key` is that of the engines.
+    `api_key` is that of the engines. With `agent`, `tools` or `environment`, each sample is an
+    episode of several turns.
     A sample that could not be made has the status "error"; a job that stops raises RollyardError.
     """
+    job = read_job(prompts, settings | {"engines": engines})
+    url = variable("URL") if url is None else url
+    if url:
+        with Client(url) as client:
+            return on_manager(client, job, api_key)
+    if "engines" not in job.settings:
+        raise ValueError("without a manager, engines must name an inference server")
+    if has_episodes(job.settings):
+        return _on_private_manager(job, api_key or variable("ENGINE_KEY"))
+    return _embedded(job.rows, job.settings, api_key)
+
+
+def read_job(prompts: Rows, given: Json) -> Job:
     rows = prompt_rows(prompts)
-    settings = job_settings(settings | {"engines": engines})
+    launch, settings = split_launch(given)
+    settings = job_settings(settings)
     for key, value in settings.items():
-        if key not in LISTS and (
+        if key not in (*LISTS, "tools") and (
             isinstance(value, list) or isinstance(value, dict) != (key in MAPPINGS)
         ):
             raise ValueError(f"{key} must be {'a mapping' if key in MAPPINGS else 'one value'}")
@@ -49,22 +83,40 @@ def rollout(
         raise ValueError("rollout gives every step's samples, so it takes no keep_steps")
     if "id" in settings:
         raise ValueError("this job is not kept, so it takes no id; see Client.submit")
-    url = variable("URL") if url is None else url
-    return _on_manager(url, rows, settings, api_key) if url else _embedded(rows, settings, api_key)
+    if "agent" in settings and not launch:
+        raise ValueError("nobody else can find this job, so agent must be a function")
+    return Job(rows, settings, launch)
 
 
-def _on_manager(url: str, rows: Rows, settings: Json, api_key: str | None) -> list[Json]:
-    job = uuid.uuid4().hex
-    with Client(url) as client:
-        settings = describe_engines(client, settings, api_key)
-        try:
-            client.submit(rows, id=job, **settings)
+def on_manager(client: Client, job: Job, api_key: str | None) -> list[Json]:
+    name = uuid.uuid4().hex
+    settings = describe_engines(client, job.settings, api_key)
+    try:
+        client.submit(job.rows, id=name, **settings)
+        with launching(client, name, job.launch):
             if "groups" in settings and "max_staleness" in settings:
-                _read_steps(client, job)
-            client.wait(job)
-            return client.samples(job)
-        finally:
-            _discard(url, job)
+                _read_steps(client, name)
+            client.wait(name)
+        return client.samples(name)
+    finally:
+        # In an empty context, as this must also be sent for a call that was cancelled.
+        contextvars.Context().run(_discard, client, name)
+
+
+def _on_private_manager(job: Job, api_key: str | None) -> list[Json]:
+    """Agents need a gateway to call."""
+    settings = {"patience": EMBEDDED_PATIENCE} | job.settings
+    variables = {
+        f"ROLLYARD_{key.upper()}": _flag_text(settings.pop(key))
+        for key in job.settings
+        if key in MANAGER_KEYWORDS
+    }
+    with (
+        tempfile.TemporaryDirectory(prefix="rollyard-") as directory,
+        PrivateManager(Path(directory), has_agents=True, variables=variables) as manager,
+        Client(manager.url, token=manager.token, patience=PRIVATE_PATIENCE) as client,
+    ):
+        return on_manager(client, job._replace(settings=settings), api_key)
 
 
 def _read_steps(client: Client, job: str) -> None:
@@ -75,10 +127,10 @@ def _read_steps(client: Client, job: str) -> None:
             pass
 
 
-def _discard(url: str, job: str) -> None:
+def _discard(patient: Client, job: str) -> None:
     """A failure here must not hide the samples, or the error that came first."""
     try:
-        with Client(url, timeout=30, patience=2) as client:
+        with impatient_copy(patient) as client:
             client.delete(job)
     except RollyardError as error:
         logger.warning("job %s may be left on the manager: %s", job, error)
@@ -96,12 +148,14 @@ def _flags(settings: Mapping[str, Any]) -> Iterator[str]:
         elif key in LISTS:
             yield from (f"{flag}={item}" for item in value)
         else:
-            yield f"{flag}={value if isinstance(value, str) else to_json(value)}"
+            yield f"{flag}={_flag_text(value)}"
+
+
+def _flag_text(value: Any) -> str:
+    return value if isinstance(value, str) else to_json(value)
 
 
 def _embedded(rows: Rows, settings: Json, api_key: str | None) -> list[Json]:
-    if "engines" not in settings:
-        raise ValueError("without a manager, engines must name an inference server")
     with tempfile.TemporaryDirectory(prefix="rollyard-") as directory:
         prompts, job = Path(directory, "prompts"), Path(directory, "job")
         prompts.write_bytes("".join(to_json(row) + "\n" for row in rows).encode())

@@ -41,6 +41,9 @@ to_json = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
 # Trainers put anything beside a row, such as images and dates, and no scorer reads those.
 _side_json = json.JSONEncoder(default=_plain_or_text, separators=(",", ":"), skipkeys=True).encode
 
+# For a model to read.
+to_readable_json = json.JSONEncoder(default=_plain_or_text, ensure_ascii=False).encode
+
 
 def row_json(
     response: Any,

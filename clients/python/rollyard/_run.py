@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rollyard._agents import LAUNCH_KEYWORDS, has_episodes, split_launch
 from rollyard._client import (
     ENGINE_SETTINGS,
     LONGEST_LOAD,
@@ -20,6 +21,7 @@ from rollyard._client import (
     Client,
     Json,
     describe_engines,
+    start_launcher,
     versions_in,
 )
 from rollyard._engine_keys import KeyKeeper
@@ -28,6 +30,7 @@ from rollyard._errors import RollyardError, ServiceError
 from rollyard._evaluation import Evaluation, EvaluationJob, EvaluationResult
 from rollyard._http import logger
 from rollyard._jobs import Prompts, StrPath, job_settings, rows_of
+from rollyard._launcher import Launcher
 from rollyard._private_manager import PrivateManager
 
 Results = dict[str, EvaluationResult]
@@ -56,7 +59,8 @@ class Run:
     The job `id` is on the manager at `url` or ROLLYARD_URL, or on a private one that keeps its
     state in `directory`. The same arguments find the same job, and `first_step` may be any step
     that it has reached. Without `steps` the loop lasts until the epochs are used up. A manager may
-    be away for `manager_patience` seconds. The other keywords are a job's settings.
+    be away for `manager_patience` seconds. The other keywords are a job's settings, and `agent`,
+    `tools` or `environment` as for rollout. Those run in the background until the run is closed.
     """
 
     def __init__(
@@ -82,6 +86,8 @@ class Run:
             raise ValueError(f"steps counts from step 0, so it must be at least {first_step}")
         if url and directory is not None:
             raise ValueError("give a manager's url or a directory for a private one, not both")
+        for_agents = {key: settings[key] for key in LAUNCH_KEYWORDS if key in settings}
+        launch, settings = split_launch(settings)
         settings = job_settings(settings | {"engines": engines, "groups": groups})
         if "n" not in settings:
             logger.warning("run %s: n is 1 by default, so every advantage will be 0", id)
@@ -95,10 +101,13 @@ class Run:
         self._ahead: int = settings.get("max_staleness", 0)
         self._is_synced = self._is_asleep = self._has_begun = False
         self._keys: KeyKeeper | None = None
+        self._launcher: Launcher | None = None
 
         with contextlib.ExitStack() as resources:
             if directory is not None:
-                url = resources.enter_context(PrivateManager(Path(directory))).url
+                jobs = [settings, *(each.settings for each in (evaluations or {}).values())]
+                manager = PrivateManager(Path(directory), has_agents=any(map(has_episodes, jobs)))
+                url, token = resources.enter_context(manager).url, manager.token or token
             # Neither a wrong URL nor a private manager that has died is worth a long wait.
             short_patience = min(manager_patience, 60)
             patience = manager_patience if directory is None else short_patience
@@ -109,8 +118,9 @@ class Run:
             )
             description = {key: settings.get(key) for key in ENGINE_SETTINGS}
             settings = describe_engines(self.client, settings, api_key)
+            inherited = {key: settings[key] for key in settings if key != "agent"} | for_agents
             self._evaluation_jobs = {
-                name: EvaluationJob(f"{id}.eval.{name}", evaluation, settings)
+                name: EvaluationJob(f"{id}.eval.{name}", evaluation, inherited)
                 for name, evaluation in (evaluations or {}).items()
             }
             rows, settings = rows_of(prompts, settings)
@@ -121,6 +131,8 @@ class Run:
                 urls = self._settings.get("engines", [])
                 self._keys = KeyKeeper(quiet, urls, api_key=api_key, **description)
                 resources.callback(self._keys.close)
+            if launch:
+                self._launcher = resources.enter_context(start_launcher(self.client, id, launch))
             self._resources = resources.pop_all()
 
     def __repr__(self) -> str:
@@ -133,7 +145,7 @@ class Run:
         self.close()
 
     def close(self) -> None:
-        """Stops the private manager, if there is one. The job is kept."""
+        """Stops the agents and the private manager, if there are any. The job is kept."""
         self._resources.close()
 
     def update_weights(self, *, path: StrPath | None = None, lora: StrPath | None = None) -> None:
@@ -304,7 +316,8 @@ class Run:
 
     def _read(self, evaluations: Results) -> Step | None:
         try:
-            groups = list(self.client.groups(self.id, step=self._number))
+            with self._launcher.watching() if self._launcher else contextlib.nullcontext():
+                groups = list(self.client.groups(self.id, step=self._number))
         except ServiceError as error:
             # The stream learns that the job fails a moment before its status does.
             if error.status != 422 or not self._is_stopped(wait=LONGEST_POLL):

@@ -23,4 +23,7 @@ void ry_chat_keep_alive_write(struct ry_buffer *out, enum ry_chat_api api);
 void ry_chat_refusal_write(struct ry_buffer *out, enum ry_chat_api api, unsigned status,
                            const char *code, const char *message, bool as_event);
 
+/* Appends the list of that one model, with the members that either API's clients read. */
+void ry_chat_models_write(struct ry_buffer *out, const char *model);
+
 #endif

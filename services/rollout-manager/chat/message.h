@@ -8,6 +8,14 @@
 
 enum ry_chat_role { RY_ROLE_SYSTEM, RY_ROLE_USER, RY_ROLE_ASSISTANT, RY_ROLE_TOOL };
 
+extern const char *const ry_chat_role_names[];
+
+enum { RY_LONGEST_TOOL_NAME = 128, RY_MOST_MESSAGE_CALLS = 128 };
+
+/* Letters, digits and any of _.:/- so that no name can hold a special token. */
+bool ry_is_tool_name_character(char c);
+bool ry_is_tool_name(struct ry_str name);
+
 struct ry_tool_call {
     struct ry_str id;
     struct ry_str name;
@@ -31,8 +39,17 @@ struct ry_chat_message {
     uint64_t hash;
 };
 
+/* Unlike zero, its texts have data. */
+#define RY_EMPTY_CHAT_MESSAGE(its_role)                                                            \
+    ((struct ry_chat_message){.role = (its_role),                                                  \
+                              .text = RY_STR(""),                                                  \
+                              .reasoning = RY_STR(""),                                             \
+                              .call_id = RY_STR(""),                                               \
+                              .call_name = RY_STR("")})
+
 /* Chains what survives an agent's echo: the role, the text, and the calls' names and the values of
- * their arguments. Not ids or reasoning, nor the space around the assistant's text. Hashes are
+ * their arguments. Not ids or reasoning, be it between marks at the start of the assistant's text,
+ * nor the space around that text. Hashes are
  * stored, so this must not change. */
 uint64_t ry_chat_message_hash(uint64_t previous, const struct ry_chat_message *message);
 
@@ -43,7 +60,11 @@ uint64_t ry_chat_reasoning_hash(const struct ry_chat_message *message);
  * what JSON requires is escaped, so a token's text can be searched for in the result. */
 void ry_chat_message_write(struct ry_buffer *out, const struct ry_chat_message *message);
 
-/* Reads that back. It borrows from `json` and `arena`. False if it is no such message. */
+/* Appends a call's members in OpenAI's form, to an object that the caller has opened. */
+void ry_tool_call_put(struct ry_buffer *out, const struct ry_tool_call *call);
+
+/* Reads a written message back. It borrows from `json` and `arena`. False if it is no such message.
+ */
 bool ry_chat_message_read(struct ry_str json, struct ry_arena *arena,
                           struct ry_chat_message *message);
 

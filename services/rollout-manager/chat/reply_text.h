@@ -23,7 +23,7 @@ extern const char *const ry_call_tokens[];
 
 struct ry_reply_reading {
     const struct ry_call_format *format; /* NULL if nothing is a call. */
-    bool splits_thinking;                /* Otherwise thinking stays in the text. */
+    bool splits_thinking;                /* Otherwise it stays in the text, but for Harmony's. */
     struct ry_str prompt_ending;         /* Decoded. It may have opened the thinking. */
     bool is_cut;                         /* By a limit, so nothing in it is a call. */
     uint64_t id_seed;                    /* From which the calls' ids come. */

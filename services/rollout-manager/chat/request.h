@@ -8,6 +8,15 @@
 
 enum ry_chat_api { RY_OPENAI_CHAT, RY_ANTHROPIC_MESSAGES };
 
+enum {
+    RY_MOST_CHAT_MESSAGES = 16384,
+    RY_MOST_CHAT_TOOLS = 1024,
+    RY_MOST_CHAT_STOPS = 16,
+    RY_LONGEST_CHAT_STOP = 256,
+    RY_LONGEST_CHAT_MODEL = 1024,
+    RY_LONGEST_TEMPLATE_OPTIONS = 4096,
+};
+
 /* Zero is empty. It owns its arena, and borrows from that and from the body that was read. */
 struct ry_chat_request {
     struct ry_arena arena;

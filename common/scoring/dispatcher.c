@@ -34,6 +34,7 @@ struct pull {
 struct worker {
     uint32_t id;
     double seen_at;
+    bool allows_code;
 };
 
 struct ry_dispatcher {
@@ -54,6 +55,10 @@ struct ry_dispatcher {
     ry_question_taker *take_question;
     void *question_context;
     bool is_closed;
+
+    pthread_mutex_t session_lock; /* Apart, so that no row waits for a session. */
+    const struct ry_session_handlers *session_handlers;
+    void *session_context;
 };
 
 /* The key is random, as verifiers keep parts from other managers and from earlier runs. */
@@ -166,7 +171,8 @@ static void dismiss_pulls(struct ry_dispatcher *dispatcher, uint32_t worker, dou
                 dismiss(dispatcher, pull);
 }
 
-static void see_worker(struct ry_dispatcher *dispatcher, uint32_t id, const char *name, double now)
+static void see_worker(struct ry_dispatcher *dispatcher, uint32_t id,
+                       const Ry__PullRequest *request, double now)
 {
     size_t index = 0;
 
@@ -177,9 +183,9 @@ static void see_worker(struct ry_dispatcher *dispatcher, uint32_t id, const char
     if (index == dispatcher->worker_count) {
         dispatcher->worker_count++;
         RY_LOG(dispatcher->log, RY_DEBUG, "a verifier asks for work",
-               ry_log_text("verifier", name));
+               ry_log_text("verifier", request->verifier));
     }
-    dispatcher->workers[index] = (struct worker){id, now};
+    dispatcher->workers[index] = (struct worker){id, now, request->allows_code};
 }
 
 static void forget_workers(struct ry_dispatcher *dispatcher, uint32_t id, double oldest)
@@ -223,7 +229,7 @@ static void handle_pull(Ry__Dispatcher_Service *service, const Ry__PullRequest *
             .call = call, .worker = ry_rpc_peer(call), .lane = request->lane, .asked_at = now};
         ry_list_append(&dispatcher->pulls[pull->lane], &pull->link);
         dispatcher->pull_count++;
-        see_worker(dispatcher, pull->worker, request->verifier, now);
+        see_worker(dispatcher, pull->worker, request, now);
         if (request->wants_work)
             serve_pull(dispatcher, pull, now);
         else
@@ -286,6 +292,34 @@ static void handle_get_overview(Ry__Dispatcher_Service *service, const Ry__Empty
     handle_try(service, NULL, reply, call);
 }
 
+static void handle_pull_runs(Ry__Dispatcher_Service *service, const Ry__SessionOffer *offer,
+                             Ry__SessionWork_Closure reply, void *call)
+{
+    struct ry_dispatcher *dispatcher = RY_OWNER(service, struct ry_dispatcher, service);
+
+    (void)reply;
+    pthread_mutex_lock(&dispatcher->session_lock);
+    if (dispatcher->session_handlers)
+        dispatcher->session_handlers->pull(dispatcher->session_context, offer, call);
+    else
+        ry_rpc_refuse(call, RY_UNAVAILABLE, "no manager answers here now");
+    pthread_mutex_unlock(&dispatcher->session_lock);
+}
+
+static void handle_report_runs(Ry__Dispatcher_Service *service, const Ry__SessionReport *report,
+                               Ry__Empty_Closure reply, void *call)
+{
+    struct ry_dispatcher *dispatcher = RY_OWNER(service, struct ry_dispatcher, service);
+
+    (void)reply;
+    pthread_mutex_lock(&dispatcher->session_lock);
+    if (dispatcher->session_handlers)
+        dispatcher->session_handlers->report(dispatcher->session_context, report, call);
+    else
+        ry_rpc_refuse(call, RY_UNAVAILABLE, "no manager answers here now");
+    pthread_mutex_unlock(&dispatcher->session_lock);
+}
+
 static void handle_disconnect(ProtobufCService *service, uint32_t worker)
 {
     struct ry_dispatcher *dispatcher = RY_OWNER(service, struct ry_dispatcher, service);
@@ -296,6 +330,10 @@ static void handle_disconnect(ProtobufCService *service, uint32_t worker)
     ry_queue_lose_worker(&dispatcher->queue, worker, ry_now());
     serve_pulls(dispatcher, false);
     pthread_mutex_unlock(&dispatcher->lock);
+    pthread_mutex_lock(&dispatcher->session_lock);
+    if (dispatcher->session_handlers)
+        dispatcher->session_handlers->disconnect(dispatcher->session_context, worker);
+    pthread_mutex_unlock(&dispatcher->session_lock);
 }
 
 static void log_loss(void *opaque, const struct ry_chunk *chunk)
@@ -336,6 +374,7 @@ struct ry_dispatcher *ry_dispatcher_start(struct ry_rpc_server_config rpc, doubl
     dispatcher->service = (Ry__Dispatcher_Service)RY__DISPATCHER__INIT(handle_);
     dispatcher->log = rpc.log;
     pthread_mutex_init(&dispatcher->lock, NULL);
+    pthread_mutex_init(&dispatcher->session_lock, NULL);
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
         ry_link_init(&dispatcher->pulls[lane]);
     ry_queue_init(&dispatcher->queue, lease_seconds, ry_random());
@@ -365,6 +404,15 @@ void ry_dispatcher_pass_questions(struct ry_dispatcher *dispatcher, ry_question_
     dispatcher->take_question = take;
     dispatcher->question_context = context;
     pthread_mutex_unlock(&dispatcher->lock);
+}
+
+void ry_dispatcher_pass_sessions(struct ry_dispatcher *dispatcher,
+                                 const struct ry_session_handlers *handlers, void *context)
+{
+    pthread_mutex_lock(&dispatcher->session_lock);
+    dispatcher->session_handlers = handlers;
+    dispatcher->session_context = context;
+    pthread_mutex_unlock(&dispatcher->session_lock);
 }
 
 bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_submission *submission,
@@ -422,6 +470,8 @@ struct ry_dispatcher_load ry_dispatcher_load(struct ry_dispatcher *dispatcher)
 
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
         load.waiting_by_lane[lane] = dispatcher->queue.lanes[lane].waiting_rows;
+    for (size_t i = 0; i < dispatcher->worker_count; i++)
+        load.code_verifiers += dispatcher->workers[i].allows_code;
     pthread_mutex_unlock(&dispatcher->lock);
     return load;
 }

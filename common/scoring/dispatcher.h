@@ -29,11 +29,19 @@ struct ry_dispatcher_load {
     size_t waiting_rows;
     size_t waiting_by_lane[RY_LANE_COUNT];
     struct ry_result_totals results;
+    size_t code_verifiers; /* Those with --allow-code. */
 };
 
 /* Takes a call of Try, or of GetOverview if `trial` is NULL, to answer then or later. It must not
  * wait, or call the dispatcher. */
 typedef void ry_question_taker(void *context, const Ry__Document *trial, struct ry_rpc_call *call);
+
+/* Takes the calls about sessions of the python tool. It must not wait, or call the dispatcher. */
+struct ry_session_handlers {
+    void (*pull)(void *context, const Ry__SessionOffer *offer, struct ry_rpc_call *call);
+    void (*report)(void *context, const Ry__SessionReport *report, struct ry_rpc_call *call);
+    void (*disconnect)(void *context, uint32_t peer);
+};
 
 /* `rpc` need not have the service, the size limit or the threads. NULL on failure. */
 struct ry_dispatcher *ry_dispatcher_start(struct ry_rpc_server_config rpc, double lease_seconds,
@@ -44,6 +52,10 @@ unsigned ry_dispatcher_port(const struct ry_dispatcher *dispatcher);
 /* While `take` is NULL, as it is at first, those calls are refused. */
 void ry_dispatcher_pass_questions(struct ry_dispatcher *dispatcher, ry_question_taker *take,
                                   void *context);
+
+/* Likewise. It borrows `handlers`. */
+void ry_dispatcher_pass_sessions(struct ry_dispatcher *dispatcher,
+                                 const struct ry_session_handlers *handlers, void *context);
 
 /* As ry_queue_add. */
 bool ry_dispatcher_add(struct ry_dispatcher *dispatcher, struct ry_submission *submission,

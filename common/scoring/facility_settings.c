@@ -2,13 +2,22 @@
 
 #include "common/base/values.h"
 
+static bool read_count(const char *text, unsigned most, unsigned *value, struct ry_error *error)
+{
+    *value = 0;
+    return ry_str_equal_nocase(ry_str_of(text), RY_STR("auto")) ||
+           ry_read_whole(text, 1, most, value) ||
+           ry_fail(error, "must be auto or a whole number from 1 to %u, not \"%s\"", most, text);
+}
+
 static bool read_workers(const char *text, void *value, struct ry_error *error)
 {
-    *(unsigned *)value = 0;
-    return ry_str_equal_nocase(ry_str_of(text), RY_STR("auto")) ||
-           ry_read_whole(text, 1, RY_MOST_LANE_WORKERS, value) ||
-           ry_fail(error, "must be auto or a whole number from 1 to %d, not \"%s\"",
-                   RY_MOST_LANE_WORKERS, text);
+    return read_count(text, RY_MOST_LANE_WORKERS, value, error);
+}
+
+static bool read_sessions(const char *text, void *value, struct ry_error *error)
+{
+    return read_count(text, RY_MOST_SESSIONS, value, error);
 }
 
 #define AT(member) offsetof(struct ry_facility_settings, member)
@@ -22,6 +31,10 @@ const struct ry_setting ry_facility_setting_table[RY_FACILITY_SETTING_COUNT + 1]
      "the largest time_limit that a request may set"},
     {"--code-max-memory", "SIZE", ry_setting_size, AT(code_max_memory), "4GiB",
      "the largest memory_limit that a request may set"},
+    {"--max-sessions", "N", read_sessions, AT(max_sessions), "auto",
+     "open sessions of the python tool; auto suits memory"},
+    {"--session-memory", "SIZE", ry_setting_size, AT(session_memory), "1GiB",
+     "memory limit of one session of the python tool"},
     {"--python", "PROGRAM", ry_setting_text, AT(python), "python3",
      "the Python for programs and reward functions"},
     {"--rewards", "NAME=FILE:FUNC,...", ry_setting_text, AT(rewards), NULL,

@@ -5,7 +5,7 @@
 
 #include "common/config/setting.h"
 
-enum { RY_FACILITY_SETTING_COUNT = 14, RY_MOST_LANE_WORKERS = 512 };
+enum { RY_FACILITY_SETTING_COUNT = 16, RY_MOST_LANE_WORKERS = 512, RY_MOST_SESSIONS = 16384 };
 
 /* Text is borrowed, and NULL where it was not given. Workers are 0 for one to a CPU. */
 struct ry_facility_settings {
@@ -15,6 +15,8 @@ struct ry_facility_settings {
     unsigned code_workers;
     double code_max_time;
     double code_max_memory;
+    unsigned max_sessions; /* 0 for as many as suit the memory. */
+    double session_memory;
     const char *private_paths[4]; /* The service's own, which programs must not be able to read. */
 
     const char *rewards;

@@ -15,9 +15,9 @@ static const char *const own_keys[RY_KIND_COUNT] = {
     [RY_PLACEMENT] = " inventory ",
     [RY_MANAGER] = SCORING_KEYS "engines engine-key network-space ",
     [RY_VERIFIER] =
-        SCORING_KEYS "allow-code code-workers code-max-time code-max-memory python rewards "
-                     "reward-workers reward-timeout judge-url judge-model judge-key judge-template "
-                     "judge-concurrency judge-timeout ",
+        SCORING_KEYS "allow-code code-workers code-max-time code-max-memory max-sessions "
+                     "session-memory python rewards reward-workers reward-timeout judge-url "
+                     "judge-model judge-key judge-template judge-concurrency judge-timeout ",
 };
 
 struct ry_settings_entry {

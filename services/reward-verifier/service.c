@@ -5,6 +5,8 @@
 #include "common/scoring/facility_settings.h"
 #include "common/scoring/score_routes.h"
 #include "common/telemetry/metrics.h"
+#include "reward-verifier/sandbox/sandbox.h"
+#include "reward-verifier/sandbox/sessions/pool.h"
 #include "reward-verifier/scorers/judge/judge_facility.h"
 #include "reward-verifier/serving/pullers.h"
 
@@ -131,6 +133,20 @@ static void write_pool_metrics(struct ry_facilities *facilities, struct ry_buffe
                          ry_facilities_report(facilities, lane).failure_rate);
 }
 
+static void write_session_metrics(struct ry_facilities *facilities, struct ry_buffer *out)
+{
+    struct ry_session_pool *pool = ry_sandbox_sessions(ry_facility_state(facilities, RY_LANE_CODE));
+    struct ry_session_load load = pool ? ry_session_pool_load(pool) : (struct ry_session_load){0};
+
+    ry_metric(out, "python_sessions", "Sessions of the python tool that are open here.",
+              (double)load.open);
+    ry_metric(out, "python_session_limit", "How many may be open.", (double)load.most_open);
+    ry_metric(out, "python_session_bytes", "Their resident memory.",
+              pool ? ry_session_pool_memory(pool) : 0);
+    ry_metric(out, "python_runs_total", "Calls of the python tool that ran here.",
+              (double)load.runs);
+}
+
 static void write_metrics(void *state, struct ry_buffer *out)
 {
     struct verifier_service *verifier = state;
@@ -138,6 +154,7 @@ static void write_metrics(void *state, struct ry_buffer *out)
 
     ry_score_routes_write_metrics(&verifier->score_routes, out);
     write_pool_metrics(verifier->context.facilities, out);
+    write_session_metrics(verifier->context.facilities, out);
     ry_metric(out, "pool_threads", "Threads that may score at once.", load.size);
     ry_metric(out, "managers", "Managers that this verifier is connected to.", load.managers);
     ry_metric_heading(out, "scored_rows_total", "Rows scored here, second copies included.");

@@ -82,6 +82,7 @@ static void write_metrics(void *state, struct ry_buffer *out)
 
     ry_score_routes_write_metrics(&manager->score_routes, out);
     ry_dispatcher_write_metrics(manager->score_routes.dispatcher, out);
+    ry_session_leases_write_metrics(manager->manager.session_leases, out);
     ry_engine_pool_write_metrics(manager->manager.pool, out);
     for (size_t i = 0; i < manager->manager.kind_count; i++)
         manager->manager.kinds[i].api->write_metrics(manager->manager.kinds[i].table, out);

@@ -328,6 +328,7 @@ def main() -> None:
         "rollout": rollout_seeds(),
         "selfplay": selfplay_seeds(),
         "tar": tar_seeds(),
+        "transcript": [b"\x78\x07\x01" + "é😀 x\n".encode() * 40],
         "plan": plan_seeds(),
         "judge": judge_seeds(),
         "functions": function_seeds(),

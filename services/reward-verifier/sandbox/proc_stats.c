@@ -10,6 +10,9 @@
 
 enum { PATH_SIZE = 64 };
 
+/* A slow disk is seldom the program's fault, but the wait must end. */
+static const double DISK_WAIT_WEIGHT = 0.1;
+
 /* Under FUSE, as in a rootless container, a deleted file still claims a link. */
 static bool is_shown_as_deleted(DIR *files, const struct dirent *entry)
 {
@@ -92,4 +95,9 @@ struct ry_process_sample ry_sample_process(pid_t pid, const char *scratch,
         add_mapped_files(pid, living, scratch, unlinked);
     }
     return sample;
+}
+
+double ry_blocked_weight(struct ry_process_sample sample)
+{
+    return sample.is_runnable ? 0 : sample.awaits_disk ? DISK_WAIT_WEIGHT : 1;
 }

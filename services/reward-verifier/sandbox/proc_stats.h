@@ -6,6 +6,11 @@
 
 #include <sys/types.h>
 
+enum { RY_MOST_PROGRAM_THREADS = 256 };
+
+/* Seconds. Most runs end before the first sample. */
+#define RY_SAMPLE_PERIOD 0.02
+
 struct ry_process_sample {
     size_t threads;
     bool is_runnable; /* A thread is on a CPU, or waits for one. */
@@ -18,5 +23,8 @@ double ry_process_cpu_seconds(pid_t pid);
 /* Adds to `unlinked` the files that it removed from its scratch folder but still holds. */
 struct ry_process_sample ry_sample_process(pid_t pid, const char *scratch,
                                            struct ry_disk_use *unlinked);
+
+/* How much of the period before a sample counts as blocked, from 0 to 1. */
+double ry_blocked_weight(struct ry_process_sample sample);
 
 #endif

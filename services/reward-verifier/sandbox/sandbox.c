@@ -1,11 +1,9 @@
 #include "reward-verifier/sandbox/sandbox.h"
 
-#include "reward-verifier/sandbox/landlock.h"
 #include "reward-verifier/sandbox/sandbox_run.h"
 #include "reward-verifier/sandbox/scratch.h"
-#include "reward-verifier/sandbox/syscall_filter.h"
+#include "reward-verifier/sandbox/sessions/pool.h"
 
-#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -15,12 +13,9 @@ struct slot {
 };
 
 struct ry_sandbox {
-    const struct ry_facility_settings *settings;
-    struct ry_buffer syscall_filter;
-    int landlock_version;
-    _Atomic uint64_t cpu_microseconds;
+    struct ry_confinement confinement;
+    struct ry_session_pool *sessions;
     _Atomic uint64_t failures;
-    _Atomic double gives_way_until;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -33,9 +28,11 @@ struct ry_sandbox {
 
 static bool has_room(const struct ry_sandbox *sandbox, double memory)
 {
-    return !sandbox->running || (sandbox->running < RY_COUNT(sandbox->slots) &&
-                                 (sandbox->memory_allowed == 0 ||
-                                  sandbox->memory_taken + memory <= sandbox->memory_allowed));
+    double taken = sandbox->memory_taken + ry_session_pool_memory(sandbox->sessions);
+
+    return !sandbox->running ||
+           (sandbox->running < RY_COUNT(sandbox->slots) &&
+            (sandbox->memory_allowed == 0 || taken + memory <= sandbox->memory_allowed));
 }
 
 /* The lowest that is free, so that interpreters start only as they are needed. */
@@ -69,53 +66,14 @@ static void release_slot(struct ry_sandbox *sandbox, struct slot *slot, double m
     pthread_mutex_unlock(&sandbox->lock);
 }
 
-/* A path that does not exist yet is judged by the nearest folder that does. */
-static bool check_unreadable(const char *readable, const char *path, struct ry_error *error)
-{
-    char given[PATH_MAX], real[PATH_MAX];
-
-    snprintf(given, sizeof given, "%s%s", *path == '/' ? "/" : "./", path);
-    while (!realpath(given, real)) {
-        char *slash = strrchr(given, '/');
-
-        if (!slash)
-            return true;
-        *slash = '\0';
-    }
-    for (const char *tree = readable; *tree; tree += strlen(tree) + 1)
-        if (ry_str_has_at(ry_str_of(real), 0, tree) &&
-            (real[strlen(tree)] == '/' || !real[strlen(tree)]))
-            return ry_fail(error, "programs could read %s, as Python needs %s; use another place",
-                           real, tree);
-    return true;
-}
-
-static bool start_interpreter(const struct ry_sandbox *sandbox, struct ry_interpreter *interpreter,
-                              struct ry_error *error)
-{
-    const struct ry_facility_settings *settings = sandbox->settings;
-
-    if (!ry_interpreter_start(interpreter, settings->python,
-                              ry_buffer_text(&sandbox->syscall_filter), error))
-        return false;
-    bool ok = check_unreadable(interpreter->readable, ".", error) &&
-              check_unreadable(interpreter->readable, interpreter->scratch, error);
-
-    for (size_t i = 0; ok && i < RY_COUNT(settings->private_paths); i++)
-        ok = !settings->private_paths[i] ||
-             check_unreadable(interpreter->readable, settings->private_paths[i], error);
-    if (!ok)
-        ry_interpreter_stop(interpreter);
-    return ok;
-}
-
 /* An interpreter that cannot start is trouble for every row, until one does. */
 static bool have_interpreter(struct ry_sandbox *sandbox, struct ry_interpreter *interpreter,
                              struct ry_error *error)
 {
     if (interpreter->child.pid)
         return true;
-    bool ok = start_interpreter(sandbox, interpreter, error);
+    bool ok = ry_confinement_start_interpreter(&sandbox->confinement, ry_sandbox_harness,
+                                               interpreter, error);
 
     pthread_mutex_lock(&sandbox->lock);
     sandbox->trouble = ok ? (struct ry_error){0} : *error;
@@ -130,13 +88,12 @@ static bool attempt(struct ry_sandbox *sandbox, struct ry_sandbox_run run, struc
         return false;
     double before = run.interpreter->cpu_seconds;
 
-    run.landlock_version = sandbox->landlock_version;
-    run.cpu_microseconds = &sandbox->cpu_microseconds;
-    run.gives_way_until = &sandbox->gives_way_until;
+    run.confinement = &sandbox->confinement;
     bool ok = ry_sandbox_run_job(&run, arena, outcome, error);
 
     if (run.interpreter->cpu_seconds > before)
-        sandbox->cpu_microseconds += (uint64_t)((run.interpreter->cpu_seconds - before) * 1e6);
+        sandbox->confinement.cpu_microseconds +=
+            (uint64_t)((run.interpreter->cpu_seconds - before) * 1e6);
     return ok;
 }
 
@@ -158,7 +115,8 @@ bool ry_sandbox_run(struct ry_sandbox *sandbox, const struct ry_sandbox_job *job
                     struct ry_arena *arena, struct ry_sandbox_outcome *outcome,
                     struct ry_error *error)
 {
-    if (!check_limits(sandbox->settings, job, error) || !ry_scratch_check_paths(job, error))
+    if (!check_limits(sandbox->confinement.settings, job, error) ||
+        !ry_scratch_check_paths(job, error))
         return false;
     double memory = job->memory_bytes * (job->examiner.size ? 2 : 1);
     struct slot *slot = take_slot(sandbox, memory);
@@ -175,6 +133,11 @@ bool ry_sandbox_run(struct ry_sandbox *sandbox, const struct ry_sandbox_job *job
         sandbox->failures++;
     release_slot(sandbox, slot, memory);
     return ok;
+}
+
+struct ry_session_pool *ry_sandbox_sessions(struct ry_sandbox *sandbox)
+{
+    return sandbox ? sandbox->sessions : NULL;
 }
 
 static bool test_self(struct ry_sandbox *sandbox, struct ry_error *error)
@@ -196,9 +159,10 @@ static void stop(void *state)
 {
     struct ry_sandbox *sandbox = state;
 
+    ry_session_pool_free(sandbox->sessions);
     for (size_t i = 0; i < RY_COUNT(sandbox->slots); i++)
         ry_interpreter_stop(&sandbox->slots[i].interpreter);
-    ry_buffer_free(&sandbox->syscall_filter);
+    ry_buffer_free(&sandbox->confinement.syscall_filter);
     pthread_cond_destroy(&sandbox->changed);
     pthread_mutex_destroy(&sandbox->lock);
     free(sandbox);
@@ -211,11 +175,11 @@ static void *start(const struct ry_facility_settings *settings, struct ry_error 
 
     if (!sandbox)
         return NULL;
-    sandbox->settings = settings;
+    sandbox->confinement.settings = settings;
     pthread_mutex_init(&sandbox->lock, NULL);
     pthread_cond_init(&sandbox->changed, NULL);
-    sandbox->landlock_version = ry_landlock_version(&cause);
-    if (sandbox->landlock_version && ry_syscall_filter_build(&sandbox->syscall_filter, &cause) &&
+    if (ry_confinement_prepare(&sandbox->confinement, &cause) &&
+        (sandbox->sessions = ry_session_pool_new(&sandbox->confinement, &cause)) &&
         test_self(sandbox, &cause))
         return sandbox;
     ry_fail(error, "--allow-code cannot start its sandbox: %s", cause.message);
@@ -231,24 +195,27 @@ static bool is_wanted(const struct ry_facility_settings *settings)
 static unsigned resize(void *state, struct ry_allowance allowance)
 {
     struct ry_sandbox *sandbox = state;
+    unsigned stated = sandbox->confinement.settings->code_workers;
+    unsigned workers = stated ? stated : allowance.cpus;
 
+    ry_session_pool_resize(sandbox->sessions, workers, allowance.memory_bytes);
     pthread_mutex_lock(&sandbox->lock);
     sandbox->memory_allowed = allowance.memory_bytes;
     pthread_cond_broadcast(&sandbox->changed);
     pthread_mutex_unlock(&sandbox->lock);
-    return sandbox->settings->code_workers ? sandbox->settings->code_workers : allowance.cpus;
+    return workers;
 }
 
 static void give_way(void *state, double until)
 {
-    ((struct ry_sandbox *)state)->gives_way_until = until;
+    ((struct ry_sandbox *)state)->confinement.gives_way_until = until;
 }
 
 static void report(void *state, struct ry_facility_report *totals)
 {
     struct ry_sandbox *sandbox = state;
 
-    totals->child_cpu_seconds = (double)sandbox->cpu_microseconds / 1e6;
+    totals->child_cpu_seconds = (double)sandbox->confinement.cpu_microseconds / 1e6;
     totals->failures = sandbox->failures;
     pthread_mutex_lock(&sandbox->lock);
     totals->trouble = sandbox->trouble;

@@ -61,6 +61,9 @@ bool ry_sandbox_run(struct ry_sandbox *sandbox, const struct ry_sandbox_job *job
                     struct ry_arena *arena, struct ry_sandbox_outcome *outcome,
                     struct ry_error *error);
 
+/* The pool of sessions/pool.h, which the sandbox owns. NULL for NULL. */
+struct ry_session_pool *ry_sandbox_sessions(struct ry_sandbox *sandbox);
+
 /* Its state is a struct ry_sandbox. It does not start where the kernel cannot confine a program. */
 extern const struct ry_facility_type ry_sandbox_facility;
 

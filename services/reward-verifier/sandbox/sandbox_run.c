@@ -72,8 +72,8 @@ static bool open_given(const struct ry_sandbox_run *run, struct given_files *giv
          (!open_sealed(&given->examiner, job->examiner) ||
           socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, given->links) != 0)))
         return ry_fail_errno(error, "cannot open a program's files");
-    given->ruleset = ry_landlock_ruleset(run->landlock_version, run->interpreter->readable,
-                                         watch->scratch, error);
+    given->ruleset = ry_landlock_ruleset(run->confinement->landlock_version,
+                                         run->interpreter->readable, watch->scratch, error);
     return given->ruleset >= 0;
 }
 
@@ -160,7 +160,7 @@ static bool supervise(const struct ry_sandbox_run *run, struct ry_run_monitor *w
     struct ry_fork_ending endings[RY_MOST_FORKS];
     const struct ry_buffer *trouble = &watch->streams[RY_RUN_TROUBLE];
 
-    ry_give_way(run->interpreter->child.pid, *run->gives_way_until);
+    ry_give_way(run->interpreter->child.pid, run->confinement->gives_way_until);
     if (!start_processes(run, watch, error))
         return false;
     ry_run_monitor_until_end(watch);
@@ -188,8 +188,8 @@ bool ry_sandbox_run_job(const struct ry_sandbox_run *run, struct ry_arena *arena
         .job = run->job,
         .scratch = scratch,
         .most_disk = most_disk(scratch, run->job),
-        .cpu_microseconds = run->cpu_microseconds,
-        .gives_way_until = run->gives_way_until,
+        .cpu_microseconds = &run->confinement->cpu_microseconds,
+        .gives_way_until = &run->confinement->gives_way_until,
         .pidfds = {-1, -1},
         .pipes = {-1, -1, -1, -1},
     };

@@ -2,16 +2,14 @@
 #ifndef RY_VERIFIER_SANDBOX_SANDBOX_RUN_H
 #define RY_VERIFIER_SANDBOX_SANDBOX_RUN_H
 
-#include "reward-verifier/sandbox/python/interpreter.h"
+#include "reward-verifier/sandbox/confinement.h"
 #include "reward-verifier/sandbox/sandbox.h"
 
 struct ry_sandbox_run {
     struct ry_interpreter *interpreter;
     const struct ry_sandbox_job *job; /* Its paths have been checked. */
     bool is_self_test;                /* In place of the harness. */
-    int landlock_version;
-    _Atomic uint64_t *cpu_microseconds; /* A total, to which the run's processes add. */
-    const _Atomic double *gives_way_until;
+    struct ry_confinement *confinement;
 };
 
 /* It stops the interpreter if that is not fit for another run. */

@@ -82,12 +82,15 @@ static const struct rule {
     {SYS_clone, 0, ~(uint32_t)THREAD_OPTIONS, THREAD, ALLOW},
 
     /* SIGKILL means a kill from outside, which is not the program's failure. So a program can
-     * neither send it, nor have the kernel send it at a CPU limit of its own. */
+     * neither send it, nor have the kernel send it at a CPU limit of its own. With SIGCONT, a
+     * thread could undo the stop of a session that is idle. */
     {SYS_kill, 0, ALL, RY_FILTER_OWN_PID, UNLESS | FAIL(EPERM)},
     {SYS_kill, 1, ALL, SIGKILL, END_WITH_SIGSYS},
+    {SYS_kill, 1, ALL, SIGCONT, FAIL(EPERM)},
     {SYS_kill, 0, 0, 0, ALLOW},
     {SYS_tgkill, 0, ALL, RY_FILTER_OWN_PID, UNLESS | FAIL(EPERM)},
     {SYS_tgkill, 2, ALL, SIGKILL, END_WITH_SIGSYS},
+    {SYS_tgkill, 2, ALL, SIGCONT, FAIL(EPERM)},
     {SYS_tgkill, 0, 0, 0, ALLOW},
     {SYS_prlimit64, 1, ALL, RLIMIT_CPU, FAIL(EPERM)},
     {SYS_prlimit64, 0, ALL, 0, ALLOW},

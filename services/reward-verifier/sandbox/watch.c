@@ -8,16 +8,10 @@
 #include <sched.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 256, PIPE_BYTES = 1 << 16 };
-
-/* Seconds. Most runs end before the first sample. */
-static const double SAMPLE_PERIOD = 0.02;
+enum { PIPE_BYTES = 1 << 16 };
 
 /* A run may be blocked for as long as it may compute, and this much longer. */
 static const double BLOCKED_GRACE = 1;
-
-/* A slow disk is seldom the program's fault, but the wait must end. */
-static const double DISK_WAIT_WEIGHT = 0.1;
 
 /* On top of the program's limit. It must have one, as a program can keep its examiner busy. */
 static const double EXAMINER_SECONDS = 30;
@@ -120,15 +114,15 @@ static void sample(struct ry_run_monitor *watch)
     for (size_t i = 0; i < watch->process_count; i++) {
         struct ry_process_sample now = ry_sample_process(watch->pids[i], watch->scratch, &unlinked);
 
-        if (now.threads > MOST_THREADS)
+        if (now.threads > RY_MOST_PROGRAM_THREADS)
             meet(watch, RY_SANDBOX_OUT_OF_MEMORY);
         ry_give_way(watch->pids[i], *watch->gives_way_until);
-        weight = fmin(weight, now.is_runnable ? 0 : now.awaits_disk ? DISK_WAIT_WEIGHT : 1);
+        weight = fmin(weight, ry_blocked_weight(now));
     }
     /* Two that take turns can each be seen asleep, one after the other. */
     if (watch->process_count > 1 && ry_process_cpu_seconds(watch->pids[1]) > seconds[1])
         weight = 0;
-    watch->blocked_seconds += weight * fmax(0, SAMPLE_PERIOD - check_cpu(watch, seconds));
+    watch->blocked_seconds += weight * fmax(0, RY_SAMPLE_PERIOD - check_cpu(watch, seconds));
     if (watch->blocked_seconds > watch->job->cpu_seconds + BLOCKED_GRACE)
         meet(watch, RY_SANDBOX_OUT_OF_WALL_TIME);
     check_disk(watch, unlinked);
@@ -136,7 +130,7 @@ static void sample(struct ry_run_monitor *watch)
 
 void ry_run_monitor_until_end(struct ry_run_monitor *watch)
 {
-    double next_sample = ry_now() + SAMPLE_PERIOD;
+    double next_sample = ry_now() + RY_SAMPLE_PERIOD;
 
     while (!watch->limit && (watch->pidfds[0] >= 0 || watch->pidfds[1] >= 0)) {
         struct pollfd files[RY_RUN_TROUBLE + RY_MOST_FORKS], *exits = files + RY_RUN_TROUBLE;
@@ -158,7 +152,7 @@ void ry_run_monitor_until_end(struct ry_run_monitor *watch)
                 read_stream(watch, i);
         if (ry_now() >= next_sample) {
             sample(watch);
-            next_sample = ry_now() + SAMPLE_PERIOD;
+            next_sample = ry_now() + RY_SAMPLE_PERIOD;
         }
     }
 }

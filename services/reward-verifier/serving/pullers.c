@@ -3,6 +3,8 @@
 #include "common/base/clock.h"
 #include "common/base/thread.h"
 #include "common/rpc/client.h"
+#include "reward-verifier/sandbox/sandbox.h"
+#include "reward-verifier/serving/session_puller.h"
 #include "reward-verifier/serving/shared_cache.h"
 
 #include <math.h>
@@ -49,6 +51,7 @@ struct source {
     struct ry_pullers *pool;
     struct source *next;
     struct ry_rpc_client *client;
+    struct ry_session_puller *sessions; /* NULL unless it is a manager, and code may run here. */
     struct ry_ticker renewer;
     pthread_mutex_t activity_lock;
     struct ry_link activities;
@@ -336,6 +339,7 @@ static void pull_while_allowed(struct puller *puller, struct ry_arena *incoming,
     request.verifier = ry_message_text(source->pool->service->settings.id);
     request.lane = puller->lane;
     request.wants_work = true;
+    request.allows_code = source->pool->context->facilities->settings.allows_code;
     do {
         struct ry_error error;
         enum ry_code code;
@@ -375,6 +379,40 @@ static void *pull(void *opaque)
     source->running--;
     pthread_mutex_unlock(&source->pool->lock);
     return NULL;
+}
+
+static struct ry_session_pool *session_pool(const struct ry_pullers *pool)
+{
+    return ry_sandbox_sessions(ry_facility_state(pool->context->facilities, RY_LANE_CODE));
+}
+
+/* Sessions rest for any debt, so under a CPU limit they give way to rows. */
+static void pace_session(void *opaque)
+{
+    struct ry_pullers *pool = opaque;
+    struct ry_governor *governor = &pool->service->governor;
+
+    ry_governor_charge_children(governor, ry_facilities_child_seconds(pool->context->facilities));
+    while (ry_governor_children_nap(governor))
+        continue;
+}
+
+static void tend_sessions(struct source *source)
+{
+    struct ry_service *service = source->pool->service;
+    struct ry_session_puller_config config = {
+        .client = source->client,
+        .pool = session_pool(source->pool),
+        .verifier = service->settings.id,
+        .longest_timeout = source->pool->context->facilities->settings.code_max_time,
+        .log = &service->log,
+    };
+    struct ry_error ignored;
+
+    if (source->sessions && source->is_retired)
+        ry_session_puller_drain(source->sessions, 0);
+    else if (config.pool && !source->sessions && !source->is_retired)
+        source->sessions = ry_session_puller_start(&config, &ignored);
 }
 
 /* A thread that cannot be started now is tried again at the next heartbeat. */
@@ -421,6 +459,7 @@ static void free_source(struct source *source)
     for (enum ry_lane lane = 0; lane < RY_LANE_COUNT; lane++)
         for (unsigned i = 0; i < source->started[lane]; i++)
             pthread_join(source->pullers[lane][i].thread, NULL);
+    ry_session_puller_stop(source->sessions);
     ry_ticker_stop(&source->renewer);
     ry_rpc_client_free(source->client);
     free(source);
@@ -438,10 +477,13 @@ struct ry_pullers *ry_pullers_new(struct ry_service *service, const char *own_ur
     pthread_cond_init(&pool->slot_freed, NULL);
     pthread_cond_init(&pool->changed, NULL);
     ry_shared_cache_init(&pool->cache);
-    if ((pool->own = new_source(pool, own_url, error)))
-        return pool;
-    free(pool);
-    return NULL;
+    if (!(pool->own = new_source(pool, own_url, error))) {
+        free(pool);
+        return NULL;
+    }
+    if (session_pool(pool))
+        ry_session_pool_set_pace(session_pool(pool), pace_session, pool);
+    return pool;
 }
 
 static void list_manager(struct ry_pullers *pool, const char *url, double now)
@@ -511,7 +553,8 @@ void ry_pullers_assign(struct ry_pullers *pool, unsigned size, uint64_t memory_b
         ry_rpc_client_follow_address(source->client, NULL);
         check_reach(source, now);
         staff(source);
-        if (source->is_retired && !source->running) {
+        tend_sessions(source);
+        if (source->is_retired && !source->running && ry_session_puller_is_over(source->sessions)) {
             *at = source->next;
             free_source(source);
         } else {
@@ -537,15 +580,18 @@ struct ry_pullers_load ry_pullers_load(struct ry_pullers *pool)
     return load;
 }
 
-static void retire_and_free(struct ry_pullers *pool, struct source **list)
+static void retire_and_free(struct ry_pullers *pool, struct source **list, double patience)
 {
     pthread_mutex_lock(&pool->lock);
     struct source *first = *list;
 
     *list = NULL;
     pool->is_draining = true;
-    for (struct source *source = first; source; source = source->next)
+    for (struct source *source = first; source; source = source->next) {
         source->is_retired = true;
+        if (source->sessions)
+            ry_session_puller_drain(source->sessions, ry_now() + patience);
+    }
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->lock);
     for (struct source *source; (source = first);) {
@@ -556,15 +602,17 @@ static void retire_and_free(struct ry_pullers *pool, struct source **list)
 
 void ry_pullers_drain(struct ry_pullers *pool)
 {
-    retire_and_free(pool, &pool->managers);
+    retire_and_free(pool, &pool->managers, pool->service->settings.drain_timeout);
 }
 
 void ry_pullers_free(struct ry_pullers *pool)
 {
     if (!pool)
         return;
-    retire_and_free(pool, &pool->managers);
-    retire_and_free(pool, &pool->own);
+    retire_and_free(pool, &pool->managers, 0);
+    retire_and_free(pool, &pool->own, 0);
+    if (session_pool(pool))
+        ry_session_pool_await_closes(session_pool(pool));
     ry_shared_cache_trim(&pool->cache, 0, INFINITY);
     free(pool);
 }

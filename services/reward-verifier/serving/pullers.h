@@ -29,7 +29,8 @@ void ry_pullers_assign(struct ry_pullers *pool, unsigned size, uint64_t memory_b
 
 struct ry_pullers_load ry_pullers_load(struct ry_pullers *pool);
 
-/* Stops pulling from managers. Returns when they have the results for all that it took. */
+/* Stops pulling from managers. Returns when they have the results for all that it took, and
+ * their sessions are closed or --drain-timeout has passed. */
 void ry_pullers_drain(struct ry_pullers *pool);
 
 /* Accepts NULL. */

@@ -4,6 +4,7 @@
 
 #include "common/os/files.h"
 #include "common/scoring/score_routes.h"
+#include "rollout-manager/api/cluster_interpreters.h"
 #include "rollout-manager/api/network_space.h"
 #include "rollout-manager/inference/pool.h"
 #include "rollout-manager/jobs/job_table.h"
@@ -35,6 +36,7 @@ struct ry_manager {
     struct ry_service *service;
     struct ry_score_routes *score_routes;
     struct ry_engine_pool *pool;
+    struct ry_session_leases *session_leases;
     struct ry_served_jobs kinds[RY_MOST_JOB_KINDS];
     size_t kind_count;
     struct ry_network_space network_space;

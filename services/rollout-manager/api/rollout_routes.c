@@ -116,6 +116,8 @@ static struct ry_job_table *start(struct ry_served_jobs *jobs, struct ry_error *
     struct ry_manager *manager = jobs->manager;
     struct ry_rollouts_config config = {.pool = manager->pool,
                                         .scoring = ry_cluster_scoring(manager->score_routes),
+                                        .interpreters =
+                                            ry_cluster_interpreters(manager->session_leases),
                                         .log = &manager->service->log,
                                         .governor = &manager->service->governor};
 

@@ -1,5 +1,6 @@
 /* The job in this process, with its journal in the user's directory. */
 #include "clients/cli/cluster/rollout/job.h"
+#include "clients/cli/cluster/rollout/local_interpreters.h"
 #include "clients/cli/cluster/rollout/local_scoring.h"
 #include "common/base/clock.h"
 #include "rollout-manager/rollouts/rollouts.h"
@@ -75,11 +76,12 @@ static enum ry_code open_backend(const struct ry_job_command *job, void **state,
     if (!(backend->verifier = ry_rollout_open_verifier(command, &backend->options, error)) ||
         !(backend->pool = ry_engine_pool_start(&backend->log, NULL, error)))
         return RY_INTERNAL;
-    struct ry_rollouts_config config = {.pool = backend->pool,
-                                        .scoring =
-                                            ry_local_scoring(command->facility_flags.facilities),
-                                        .log = &backend->log,
-                                        .is_command = true};
+    struct ry_rollouts_config config = {
+        .pool = backend->pool,
+        .scoring = ry_local_scoring(command->facility_flags.facilities),
+        .interpreters = ry_local_interpreters(command->facility_flags.facilities),
+        .log = &backend->log,
+        .is_command = true};
     struct ry_rollout_submission submission = {.id = ID,
                                                .directory = command->job.directory,
                                                .settings = &command->settings,

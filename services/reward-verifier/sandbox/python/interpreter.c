@@ -1,12 +1,16 @@
 #include "reward-verifier/sandbox/python/interpreter.h"
 
 #include "common/base/clock.h"
-#include "common/os/files.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { END_FORKS = RY_FORK_SELF_TEST + 1, LARGEST_GREETING = 1 << 16 };
+enum { LARGEST_GREETING = 1 << 16 };
+
+/* Requests in the place of a role. The last two have their subject as `folder`. */
+enum { END_FORKS = RY_FORK_SELF_TEST + 1, END_FORK, REMOVE_FOLDER };
 
 /* Seconds. It runs at a low priority, perhaps on a busy machine. */
 static const double PATIENCE = 120;
@@ -19,9 +23,10 @@ static const char SERVER[] = {
 #include "services/reward-verifier/sandbox/python/sandbox_server.py.inc"
     0};
 
-static bool send_harness(struct ry_child *child, double deadline)
+static bool send_harness(struct ry_child *child, const struct ry_python_module *harness,
+                         double deadline)
 {
-    for (const struct ry_python_module *module = ry_sandbox_harness; module->name; module++)
+    for (const struct ry_python_module *module = harness; module->name; module++)
         if (ry_child_send(child, ry_str_of(module->name), deadline) ||
             ry_child_send(child, ry_str_of(module->source), deadline))
             return false;
@@ -30,13 +35,14 @@ static bool send_harness(struct ry_child *child, double deadline)
 
 /* The greeting is paths, each ended by NUL; or "!" and what went wrong. */
 static bool greet(struct ry_interpreter *interpreter, const char *python,
-                  struct ry_str syscall_filter, struct ry_error *error)
+                  const struct ry_python_module *harness, struct ry_str syscall_filter,
+                  struct ry_error *error)
 {
     struct ry_buffer *paths = &interpreter->paths;
     double deadline = ry_now() + PATIENCE;
 
     if (ry_child_send(&interpreter->child, syscall_filter, deadline) ||
-        !send_harness(&interpreter->child, deadline) ||
+        !send_harness(&interpreter->child, harness, deadline) ||
         ry_child_receive(&interpreter->child, paths, LARGEST_GREETING, deadline) || !paths->size)
         return ry_fail(error, "%s did not start: it must be Python 3.9 or later, with ctypes",
                        python);
@@ -49,7 +55,8 @@ static bool greet(struct ry_interpreter *interpreter, const char *python,
 }
 
 bool ry_interpreter_start(struct ry_interpreter *interpreter, const char *python,
-                          struct ry_str syscall_filter, struct ry_error *error)
+                          const struct ry_python_module *harness, struct ry_str syscall_filter,
+                          struct ry_error *error)
 {
     const char *arguments[] = {python, "-I", "-S", "-c", LAUNCH, SERVER, NULL};
 
@@ -59,7 +66,7 @@ bool ry_interpreter_start(struct ry_interpreter *interpreter, const char *python
 
         return ry_fail(error, "%s; install Python, or name it with --python", cause.message);
     }
-    if (greet(interpreter, python, syscall_filter, error))
+    if (greet(interpreter, python, harness, syscall_filter, error))
         return true;
     ry_interpreter_stop(interpreter);
     return false;
@@ -94,6 +101,7 @@ static bool ask(struct ry_interpreter *interpreter, struct ry_fork_request reque
 
     if (ok)
         memcpy(answer, reply.data, size);
+    interpreter->is_gone |= !ok;
     ry_buffer_free(&reply);
     return ok || ry_fail(error, "the sandbox's interpreter stopped answering");
 }
@@ -124,6 +132,39 @@ bool ry_interpreter_end_forks(struct ry_interpreter *interpreter, struct ry_fork
     interpreter->cpu_seconds = all[0].cpu_seconds;
     memcpy(endings, all + 1, count * sizeof *all);
     return true;
+}
+
+bool ry_interpreter_end_fork(struct ry_interpreter *interpreter, pid_t pid,
+                             struct ry_fork_ending *ending, struct ry_error *error)
+{
+    struct ry_fork_request request = {.role = END_FORK, .folder = (uint64_t)pid};
+    struct ry_fork_ending both[2] = {0};
+
+    if (!ask(interpreter, request, NULL, both, sizeof both, error))
+        return false;
+    interpreter->cpu_seconds = both[0].cpu_seconds;
+    *ending = both[1];
+    return true;
+}
+
+struct ry_path ry_interpreter_folder(const struct ry_interpreter *interpreter, uint64_t folder)
+{
+    struct ry_path path;
+
+    snprintf(path.text, sizeof path.text, "%s-%" PRIx64 "/scratch", interpreter->scratch, folder);
+    return path;
+}
+
+bool ry_interpreter_remove_folder(struct ry_interpreter *interpreter, uint64_t folder,
+                                  struct ry_error *error)
+{
+    struct ry_fork_request request = {.role = REMOVE_FOLDER, .folder = folder};
+    int64_t failure = 0;
+
+    if (!ask(interpreter, request, NULL, &failure, sizeof failure, error))
+        return false;
+    errno = (int)failure;
+    return !failure || ry_fail_errno(error, "cannot remove a scratch folder");
 }
 
 void ry_interpreter_stop(struct ry_interpreter *interpreter)

@@ -37,9 +37,9 @@ SYSTEM_PATHS = (
 
 # As in interpreter.h.
 SOCKET = 3
-PROGRAM, LINKED_PROGRAM, EXAMINER, SELF_TEST, END = range(5)
+PROGRAM, LINKED_PROGRAM, EXAMINER, SELF_TEST, END_FORKS, END_FORK, REMOVE_FOLDER = range(7)
 REPORT, LINK, ARGUMENT, RULESET, TROUBLE, FILE_COUNT = range(3, 9)
-REQUEST = struct.Struct("=4Q")
+REQUEST = struct.Struct("=5Q")
 FILES = struct.Struct(f"={FILE_COUNT}i")
 NUMBER = struct.Struct("=q")
 ENDING = struct.Struct("=qd")
@@ -214,10 +214,18 @@ class Server:
         with open("/proc/self/statm") as sizes:
             self.own_bytes = int(sizes.read().split()[0]) * resource.getpagesize()
 
-    def confine(self, cpu_seconds: int, memory_bytes: int, file_bytes: int) -> None:
+    def above(self, folder: int) -> str:
+        """As in ry_interpreter_folder."""
+        return f"{self.scratch}-{folder:x}"
+
+    def confine(self, cpu_seconds: int, memory_bytes: int, file_bytes: int, folder: int) -> None:
         check(libc.prctl(PR_SET_PDEATHSIG, 9, 0, 0, 0), "cannot follow the parent")
         if os.getppid() != self.pid:
             os._exit(1)
+        if folder:
+            self.scratch = os.environ["HOME"] = os.environ["TMPDIR"] = (
+                self.above(folder) + "/scratch"
+            )
         os.chdir(self.scratch)
         lower_limit(resource.RLIMIT_CPU, cpu_seconds)
         lower_limit(resource.RLIMIT_AS, self.own_bytes + memory_bytes)
@@ -260,16 +268,27 @@ class Server:
             finally:
                 os._exit(code & 0xFF)
 
-    def end_forks(self) -> bytes:
+    def end_forks(self, pids: list[int]) -> bytes:
         """Its own CPU time, and then each fork's wait status and CPU time."""
-        for pid in self.forks:
+        for pid in pids:
             os.kill(pid, 9)
         reply = b""
-        for pid in self.forks:
+        for pid in pids:
+            self.forks.remove(pid)
             _, status, usage = os.wait4(pid, 0)
             reply += ENDING.pack(status, usage[0] + usage[1])
-        self.forks.clear()
         return ENDING.pack(0, time.process_time()) + reply
+
+    def end_all_forks(self) -> bytes:
+        return self.end_forks(self.forks.copy())
+
+    def remove(self, folder: int) -> int:
+        """The error's number, or 0."""
+        try:
+            remove_folder(self.above(folder))
+        except OSError as error:
+            return error.errno or 1
+        return 0
 
     def fork(self) -> int:
         """Minus the error's number, if it fails. With one thread there is nothing for os.fork's
@@ -282,6 +301,16 @@ class Server:
         except OSError as error:
             return -(error.errno or 1)
 
+    def start(self, role: int, limits: list[int], files: tuple[int, ...]) -> int:
+        pid = self.fork()
+        if pid == 0:
+            self.run(role, limits, files)
+        if pid > 0:
+            self.forks.append(pid)
+        for file in files:
+            os.close(file)
+        return pid
+
     def serve(self) -> None:
         room = _socket.CMSG_SPACE(FILES.size)
         while True:
@@ -289,18 +318,14 @@ class Server:
             if not request:
                 return
             role, *limits = REQUEST.unpack(request)
-            if role == END:
-                send(self.end_forks())
-                continue
-            files = FILES.unpack(attached[0][2])
-            pid = self.fork()
-            if pid == 0:
-                self.run(role, limits, files)
-            if pid > 0:
-                self.forks.append(pid)
-            for file in files:
-                os.close(file)
-            send(NUMBER.pack(pid))
+            if role == END_FORKS:
+                send(self.end_all_forks())
+            elif role == END_FORK:
+                send(self.end_forks(limits[-1:]))
+            elif role == REMOVE_FOLDER:
+                send(NUMBER.pack(self.remove(limits[-1])))
+            else:
+                send(NUMBER.pack(self.start(role, limits, FILES.unpack(attached[0][2]))))
 
 
 def describe(error: BaseException) -> bytes:
@@ -336,7 +361,7 @@ def main() -> None:
             scratch = os.environ["HOME"] = os.environ["TMPDIR"] = f"{folder}/scratch"
             os.environ.pop("LD_LIBRARY_PATH", None)
             server = Server(scratch, code, harness)
-            cleanup.callback(server.end_forks)
+            cleanup.callback(server.end_all_forks)
             open_streams()
         except Exception as error:
             send(b"!" + describe(error))

@@ -172,7 +172,7 @@ bool ry_bare_argument_add(struct ry_bare_arguments *arguments, struct ry_str key
             types = arguments->properties[i].types;
     types &= ~(1U << RY_JSON_STRING);
     ry_json_name(&arguments->json, key);
-    if (types && ry_json_read_whole(json, &parsed) && (types & 1U << parsed.type) &&
+    if (types && ry_json_read_strictly(json, &parsed) && (types & 1U << parsed.type) &&
         (parsed.type != RY_JSON_NULL || ry_str_is(json, "null")))
         ry_buffer_append(&arguments->json, parsed.text);
     else

@@ -50,7 +50,7 @@ static bool read_arguments(struct ry_field_reader *reader, const struct ry_field
 
         if (!ry_field_text(reader, field, &text))
             return false;
-        if (!ry_json_read_whole(ry_str_trim(text).size ? text : RY_STR("{}"), &value) ||
+        if (!ry_json_read_strictly(ry_str_trim(text).size ? text : RY_STR("{}"), &value) ||
             value.type != RY_JSON_OBJECT)
             return ry_field_refuse(reader, field, "must hold a JSON object");
     }

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-bool ry_json_read_whole(struct ry_str text, struct ry_json_value *value)
+bool ry_json_read_strictly(struct ry_str text, struct ry_json_value *value)
 {
     struct ry_json_cursor cursor = ry_json_cursor(text);
 

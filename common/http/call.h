@@ -77,6 +77,9 @@ void ry_http_wake(struct ry_http_call *call);
 /* Ends the connection, even if the client is not reading. Safe from any thread until `end`. */
 void ry_http_drop(struct ry_http_call *call);
 
+/* Whether the client has closed its end. Safe from any thread until `end`. */
+bool ry_http_has_client_left(const struct ry_http_call *call);
+
 /* NULL if it is absent. */
 const char *ry_http_header(const struct ry_http_call *call, const char *name);
 

@@ -28,12 +28,17 @@ static enum MHD_Result send_whole(struct ry_http_connection *connection)
                                                                     MHD_RESPMEM_PERSISTENT));
 }
 
+bool ry_http_has_client_left(const struct ry_http_call *call)
+{
+    struct pollfd socket = {ry_http_connection_of(call)->fd, POLLRDHUP, 0};
+
+    return poll(&socket, 1, 0) > 0;
+}
+
 /* libmicrohttpd does not watch a socket while its call waits. */
 static bool has_client_left(const struct ry_http_connection *connection)
 {
-    struct pollfd socket = {connection->fd, POLLRDHUP, 0};
-
-    return ry_now() - connection->started > 1 && poll(&socket, 1, 0) > 0;
+    return ry_now() - connection->started > 1 && ry_http_has_client_left(&connection->call);
 }
 
 static ssize_t read_stream(void *opaque, uint64_t position, char *out, size_t room)

@@ -72,8 +72,10 @@ const char *ry_field_name(enum ry_field field)
 
 bool ry_field_is_needed(enum ry_field field, enum ry_needs needs)
 {
-    return field == RY_FIELD_GOLD || (field == RY_FIELD_RESPONSE && needs == RY_NEEDS_RESPONSES) ||
-           (field == RY_FIELD_PROMPT && needs == RY_NEEDS_PROMPTS);
+    if (field == RY_FIELD_PROMPT)
+        return needs == RY_NEEDS_PROMPTS || needs == RY_NEEDS_ONLY_PROMPTS;
+    return field == RY_FIELD_GOLD ? needs != RY_NEEDS_ONLY_PROMPTS
+                                  : field == RY_FIELD_RESPONSE && needs == RY_NEEDS_RESPONSES;
 }
 
 static bool same_name(struct ry_str a, struct ry_str b)
@@ -95,7 +97,8 @@ static const struct ry_lexicon_row *find_known(struct ry_str name, enum ry_needs
 
     if (needs == RY_NEEDS_RESPONSES || (known && known->kind != RY_FIELD_RESPONSE))
         return known;
-    return needs == RY_NEEDS_PROMPTS ? ry_lexicon_find_name(&prompt_lexicon, name) : NULL;
+    return ry_field_is_needed(RY_FIELD_PROMPT, needs) ? ry_lexicon_find_name(&prompt_lexicon, name)
+                                                      : NULL;
 }
 
 bool ry_columns_look_inside(const struct ry_column_names *names, struct ry_str name)

@@ -22,8 +22,8 @@ enum ry_field {
     RY_FIELD_COUNT,
 };
 
-/* What a row must have beside its gold. */
-enum ry_needs { RY_NEEDS_RESPONSES, RY_NEEDS_PROMPTS, RY_NEEDS_ONLY_GOLDS };
+/* What a row must have beside its gold. The last needs no gold, as an agent may give the reward. */
+enum ry_needs { RY_NEEDS_RESPONSES, RY_NEEDS_PROMPTS, RY_NEEDS_ONLY_GOLDS, RY_NEEDS_ONLY_PROMPTS };
 
 /* As the name of the options' column, it says that the file's `options` are something else. */
 #define RY_NO_COLUMN "none"

@@ -2,6 +2,7 @@
 
 #include "common/cluster/placement_routes.h"
 #include "common/scoring/score_routes.h"
+#include "rollout-manager/api/gateway.h"
 #include "rollout-manager/api/overview.h"
 #include "rollout-manager/settings.h"
 
@@ -10,6 +11,7 @@
 struct manager {
     struct ry_score_routes score_routes;
     struct ry_manager manager;
+    struct ry_gateway gateway;
     struct ry_overview *overview;
     struct ry_placement_routes *placement;
 };
@@ -25,6 +27,15 @@ static void stop(void *state)
     free(manager);
 }
 
+static bool open_gateway(struct manager *manager, struct ry_error *error)
+{
+    struct ry_service *service = manager->manager.service;
+
+    manager->gateway.rollouts = ry_rollouts_table(&manager->manager);
+    manager->gateway.is_https = service->tls && ry_uses_tls_on(&service->settings, RY_TLS_ON_REST);
+    return ry_gateway_open(&manager->gateway, service->http, service->settings.data, error);
+}
+
 static void *start(struct ry_service *service, struct ry_error *error)
 {
     struct manager *manager = ry_allocate(sizeof *manager, error);
@@ -35,7 +46,7 @@ static void *start(struct ry_service *service, struct ry_error *error)
     manager->score_routes.settings = &ry_manager_settings_of(service)->scoring;
     manager->manager.score_routes = &manager->score_routes;
     if (!ry_score_routes_open(&manager->score_routes, service->rpc_url.text, error) ||
-        !ry_manager_open(&manager->manager, error) ||
+        !ry_manager_open(&manager->manager, error) || !open_gateway(manager, error) ||
         !(manager->overview = ry_overview_start(&manager->manager, error)) ||
         !(manager->placement = ry_placement_routes_new(service, error))) {
         stop(manager);

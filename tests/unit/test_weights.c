@@ -84,8 +84,8 @@ struct engine {
     long weights;
     long adapter;
     char path[RY_LONGEST_WEIGHTS_PATH + 1];
-    char mark[RY_LONGEST_MARK + 1];
-    char adapter_name[RY_LONGEST_MARK + 1];
+    char mark[RY_LONGEST_WEIGHT_MARK + 1];
+    char adapter_name[RY_LONGEST_WEIGHT_MARK + 1];
     bool is_paused;
     bool is_asleep;
     bool has_stale_cache;

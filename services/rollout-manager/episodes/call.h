@@ -11,6 +11,9 @@
 
 #include <pthread.h>
 
+/* What agents are told to ask for, in a job that names no model. Any name does. */
+#define RY_POLICY_MODEL "policy"
+
 enum ry_episode_call_kind {
     RY_LEASE,  /* The answer is the lease's members, as JSON. */
     RY_TURN,   /* The answer is the reply, as ry_chat_message_write has it. */
@@ -62,6 +65,9 @@ struct ry_episode_call {
         size_t reply_tokens;
     } turn;
 
+    /* Optional, before the post. Whether the owner's client has gone. It must not wait. */
+    bool (*has_left)(void *owner);
+
     /* The job's. */
     struct ry_link link;
 
@@ -97,13 +103,20 @@ void ry_episode_call_release(struct ry_episode_call *call);
 void ry_episode_call_retain(struct ry_episode_call *call);
 bool ry_episode_call_is_abandoned(struct ry_episode_call *call);
 
-/* False if the caller has left. Otherwise it can no longer withdraw. */
+/* Neither abandoned nor left by its client, which takes a system call to tell. */
+bool ry_episode_call_is_awaited(struct ry_episode_call *call);
+
+/* The same; and if it is, the caller can no longer withdraw. */
 bool ry_episode_call_claim(struct ry_episode_call *call);
 
 /* Takes it out of its list, and gives it back with the `outcome` that it has. */
 void ry_episode_call_answer(struct ry_episode_call *call);
 
-/* The same, after setting the outcome and the problem. */
+/* Answers a renewal. `renew` says whether that episode of the call's job goes on. */
+void ry_episode_call_renew(struct ry_episode_call *call,
+                           bool (*renew)(void *owner, uint64_t number), void *owner);
+
+/* ry_episode_call_answer, after setting the outcome and the problem. */
 void ry_episode_call_refuse(struct ry_episode_call *call, enum ry_episode_outcome outcome,
                             const char *problem);
 

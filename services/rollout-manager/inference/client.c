@@ -7,6 +7,9 @@
  * again, or first rests for a back-off. A call that ends early leaves the sample with the tokens
  * from which it can be continued, if the client keeps partial samples.
  *
+ * An episode's turn whose engine is full is `awaiting_home` for a while, as another would have to
+ * read the whole history again.
+ *
  * Whenever the weights change under a call, its sample begins a new segment. Where the engine has a
  * mark, its replies must bear that, and its own spans replace those segments.
  *
@@ -31,6 +34,7 @@ enum {
 
 static const double LONGEST_BACK_OFF = 2;
 static const double LONGEST_RETRY_AFTER = 600;
+static const double LONGEST_WAIT_FOR_HOME = 10;
 
 /* A silent request may take this long, and so many times what its tokens would at the mean speed.
  */
@@ -55,6 +59,7 @@ struct ry_inference_client {
     struct ry_link prompts;
     struct ry_link untokenised;
     struct ry_link ready;
+    struct ry_link awaiting_home;
     struct ry_link requests; /* All from the flush until the poll. */
     struct ry_link resting;
     struct ry_link finished;
@@ -116,10 +121,15 @@ static void account(struct ry_inference_client *client, struct ry_inference_requ
     request->bytes = bytes;
 }
 
+static bool is_tokenised(const struct ry_shared_prompt *prompt)
+{
+    return prompt->token_ids->size && (prompt->ending.size || prompt->lacks_ending ||
+                                       prompt->use == RY_FOR_TURN || prompt->use == RY_FOR_IDS);
+}
+
 static void enqueue(struct ry_inference_client *client, struct ry_shared_prompt *prompt)
 {
-    bool is_tokenised = prompt->token_ids->size && (prompt->ending.size || prompt->lacks_ending);
-    bool needs_tokens = client->choice.has_exact && !is_tokenised && !prompt->has_media;
+    bool needs_tokens = client->choice.has_exact && !is_tokenised(prompt) && !prompt->has_media;
 
     ry_link_remove(&prompt->queue);
     if (!ry_link_is_alone(&prompt->waiting) && !prompt->call)
@@ -203,6 +213,17 @@ static void finish(struct ry_inference_client *client, struct ry_inference_reque
     client->has_news = true;
 }
 
+static void release_prompt(struct ry_shared_prompt *prompt)
+{
+    if (prompt->link.next) {
+        assert(ry_link_is_alone(&prompt->waiting) && ry_link_is_alone(&prompt->queue));
+        if (prompt->call)
+            end_call(prompt->call);
+        ry_link_remove(&prompt->link);
+    }
+    ry_buffer_free(&prompt->templated);
+}
+
 /* From the pool's lists and accounts to its owner. */
 static void hand_back(struct ry_inference_client *client, struct ry_inference_request *request)
 {
@@ -211,6 +232,8 @@ static void hand_back(struct ry_inference_client *client, struct ry_inference_re
     client->load.bytes -= request->bytes;
     request->bytes = 0;
     request->has_prompt_ids = request->prompt->token_ids->size > 0;
+    if (request->prompt->use != RY_FOR_SAMPLES)
+        release_prompt(request->prompt);
 }
 
 static bool finish_if_stale(struct ry_inference_client *client,
@@ -229,6 +252,7 @@ static void fail_request(struct ry_inference_client *client, struct ry_inference
                          enum ry_call_outcome outcome, const char *reason)
 {
     request->is_refused = outcome != RY_OVERFLOWED;
+    request->is_rejected = outcome == RY_REJECTED;
     request->problem = strdup(reason);
     finish(client, request, RY_REQUEST_FAILED);
 }
@@ -291,6 +315,8 @@ static struct ry_engine_request request_for(struct ry_inference_client *client,
                       ? prompt->messages
                       : prompt->content,
         .tools = prompt->tools,
+        .templating = prompt->templating,
+        .is_fragment = prompt->use != RY_FOR_SAMPLES && !prompt->messages.size,
         .prompt_ids = ry_buffer_text(prompt->token_ids)};
 }
 
@@ -307,6 +333,9 @@ static void conclude_tokenising(struct ry_engine_call *call, enum ry_call_outcom
 
     end_call(call);
     enqueue(client, prompt);
+    if (prompt->use != RY_FOR_SAMPLES && is_tokenised(prompt))
+        RY_EACH (struct ry_inference_request, request, &prompt->waiting, queue)
+            finish(client, request, RY_REQUEST_GENERATED);
     if (outcome == RY_GENERATED)
         return;
     ry_engine_record(engine, dialect, outcome, problem, retry_after, prompt->failures > 0);
@@ -438,11 +467,8 @@ static void begin_segment(struct ry_engine_call *call)
 {
     struct ry_sample *sample = &call->request->sample;
 
-    ry_sample_add_segment(sample,
-                          (struct ry_segment){.role = RY_SEGMENT_ASSISTANT,
-                                              .first_token = sample->generation.token_ids.count,
-                                              .version = call->engine->target->weights.version,
-                                              .is_trainable = true});
+    ry_sample_add_segment(sample, (struct ry_segment){sample->generation.token_ids.count,
+                                                      call->engine->target->weights.version});
 }
 
 /* The engine's spans replace the segments that this call has begun. */
@@ -633,6 +659,9 @@ static bool check_prompt(const struct ry_shared_prompt *prompt, const struct ry_
 {
     bool has_template = dialect->is_token_exact || dialect->without_messages;
 
+    if (prompt->use != RY_FOR_SAMPLES && !dialect->is_token_exact)
+        return ry_fail(error, "episodes need an engine that takes token ids: vLLM, SGLang or "
+                              "llama.cpp");
     if (!has_template && ry_str_has_at(prompt->content, 0, "[{"))
         return ry_fail(error, "it has no chat route for a prompt of messages");
     if (prompt->tools.size && (!has_template || !prompt->messages.size))
@@ -651,6 +680,7 @@ static size_t token_budget(size_t max_tokens, struct ry_inference_request *reque
     size_t earlier = request->sample.generation.token_ids.count;
     size_t context = engine->learnt_context ? engine->learnt_context : engine->context;
 
+    max_tokens = request->turn.max_tokens ? request->turn.max_tokens : max_tokens;
     max_tokens = request->room ? ry_min(max_tokens, request->room) : max_tokens;
     size_t budget = max_tokens - ry_min(earlier, max_tokens - 1);
 
@@ -669,15 +699,18 @@ static void send_generation(struct ry_engine_call *call, const struct ry_dialect
     struct ry_inference_request *request = call->request;
     struct ry_generation *generation = &request->sample.generation;
     struct ry_engine_request body = request_for(call->client, call->prompt, call->engine, dialect);
+    uint64_t seed =
+        request->turn.number ? ry_hash_mix(config->seed, request->turn.number) : config->seed;
 
+    body.stop = request->turn.stop;
     body.earlier_ids = ry_buffer_text(&generation->token_ids.json);
     body.max_tokens = token_budget(config->max_tokens, request, call->engine);
-    body.seed =
-        config->sampling->omits_seed
-            ? -1
-            : (int64_t)ry_sample_seed(config->seed, request->ordinal, generation->token_ids.count);
+    body.seed = config->sampling->omits_seed
+                    ? -1
+                    : (int64_t)ry_sample_seed(seed, request->ordinal, generation->token_ids.count);
     body.id = call->id = ++call->engine->last_request_id;
-    body.is_streamed = dialect->is_token_exact && config->keeps_partial && !request->avoids_stream;
+    body.is_streamed = dialect->is_token_exact && config->keeps_partial &&
+                       !request->avoids_stream && !body.stop.size;
     if (!json_object_get(config->sampling->extra, "cache_salt"))
         body.salt = call->engine->target->weights.stamp;
     body.adapter = ry_engine_adapter(call->engine);
@@ -800,6 +833,43 @@ static void leave_frozen_engines(struct ry_inference_client *client)
             ry_client_take_back(&client->load, client->pool->engines[i]);
 }
 
+/* Its index, if a turn should go there, now or once it has room. Otherwise RY_NOT_FOUND. */
+static size_t home_of(const struct ry_inference_client *client,
+                      const struct ry_shared_prompt *prompt, double now)
+{
+    const struct ry_engine *home = prompt->use == RY_FOR_TURN ? prompt->home : NULL;
+    const struct ry_inference_request *request =
+        RY_OWNER(prompt->waiting.next, struct ry_inference_request, queue);
+
+    if (!home || request->avoid || home->breaker.state == RY_BREAKER_TRIPPED ||
+        (now >= prompt->awaits_home_until && !ry_breaker_has_room(&home->breaker, now)))
+        return RY_NOT_FOUND;
+    for (size_t i = 0; i < client->pool->count; i++)
+        if (client->choice.exact[i] == &home->breaker)
+            return i;
+    return RY_NOT_FOUND;
+}
+
+static bool awaits_home(const struct ry_inference_client *client,
+                        const struct ry_shared_prompt *prompt, double now)
+{
+    return home_of(client, prompt, now) != RY_NOT_FOUND &&
+           !ry_breaker_has_room(&prompt->home->breaker, now);
+}
+
+/* They go before the others, as they have waited longer. */
+static void end_waits_for_home(struct ry_inference_client *client, double now)
+{
+    struct ry_link *first_ready = client->ready.next;
+
+    RY_EACH (struct ry_shared_prompt, prompt, &client->awaiting_home, queue) {
+        if (awaits_home(client, prompt, now))
+            continue;
+        ry_link_remove(&prompt->queue);
+        ry_list_append(first_ready, &prompt->queue);
+    }
+}
+
 void ry_client_begin_turn(struct ry_client_load *load, bool is_tick, double now)
 {
     struct ry_inference_client *client = client_of(load);
@@ -813,6 +883,7 @@ void ry_client_begin_turn(struct ry_client_load *load, bool is_tick, double now)
     refresh_choice(client, now);
     if (is_tick)
         leave_frozen_engines(client);
+    end_waits_for_home(client, now);
     RY_EACH (struct ry_shared_prompt, prompt, &client->untokenised, queue) {
         struct ry_engine *engine = choose_tokeniser(client, prompt->failed_at, now);
 
@@ -834,16 +905,28 @@ bool ry_client_has_ready_request(struct ry_client_load *load)
 bool ry_client_dispatch_one(struct ry_client_load *load, double now)
 {
     struct ry_inference_client *client = client_of(load);
+
+    RY_EACH (struct ry_shared_prompt, first, &client->ready, queue) {
+        if (!awaits_home(client, first, now))
+            break;
+        ry_link_remove(&first->queue);
+        ry_list_append(&client->awaiting_home, &first->queue);
+    }
+    if (ry_link_is_alone(&client->ready))
+        return false;
     struct ry_shared_prompt *prompt = RY_OWNER(client->ready.next, struct ry_shared_prompt, queue);
     struct ry_inference_request *request =
         RY_OWNER(prompt->waiting.next, struct ry_inference_request, queue);
 
     assert(request->state == RY_REQUEST_WAITING && request->prompt == prompt);
-    bool is_continued = request->sample.generation.token_ids.count && client->choice.has_exact;
-    size_t index = ry_route(is_continued ? client->choice.exact : client->choice.usable,
-                            client->pool->count, prompt->home ? &prompt->home->breaker : NULL,
-                            request->avoid ? &request->avoid->breaker : NULL, now);
+    bool needs_exact = (request->sample.generation.token_ids.count || prompt->use == RY_FOR_TURN) &&
+                       client->choice.has_exact;
+    size_t index = home_of(client, prompt, now);
 
+    if (index == RY_NOT_FOUND)
+        index = ry_route(needs_exact ? client->choice.exact : client->choice.usable,
+                         client->pool->count, prompt->home ? &prompt->home->breaker : NULL,
+                         request->avoid ? &request->avoid->breaker : NULL, now);
     if (index == RY_NOT_FOUND)
         return false;
     client->choice.free_slots--;
@@ -939,10 +1022,10 @@ struct ry_inference_client *ry_client_open(struct ry_engine_pool *pool,
 
     if (!client)
         return NULL;
-    struct ry_link *lists[] = {&client->outbox,   &client->inbox,       &client->load.link,
-                               &client->prompts,  &client->untokenised, &client->ready,
-                               &client->requests, &client->resting,     &client->finished,
-                               &client->calls};
+    struct ry_link *lists[] = {&client->outbox,   &client->inbox,        &client->load.link,
+                               &client->prompts,  &client->untokenised,  &client->ready,
+                               &client->requests, &client->resting,      &client->finished,
+                               &client->calls,    &client->awaiting_home};
 
     for (size_t i = 0; i < RY_COUNT(lists); i++)
         ry_link_init(lists[i]);
@@ -985,10 +1068,22 @@ void ry_client_set_policy(struct ry_inference_client *client, struct ry_client_p
 void ry_client_submit(struct ry_inference_client *client, struct ry_inference_request *request)
 {
     free(request->problem);
-    *request = (struct ry_inference_request){
-        .prompt = request->prompt, .ordinal = request->ordinal, .sample = request->sample};
+    *request = (struct ry_inference_request){.prompt = request->prompt,
+                                             .ordinal = request->ordinal,
+                                             .sample = request->sample,
+                                             .turn = request->turn};
     ry_link_init(&request->link);
     ry_list_append(&client->outbox, &request->queue);
+}
+
+static void find_home(const struct ry_engine_pool *pool, struct ry_shared_prompt *prompt)
+{
+    size_t index = prompt->home_url ? ry_engine_pool_find(pool, prompt->home_url) : RY_NOT_FOUND;
+
+    if (index == RY_NOT_FOUND)
+        return;
+    prompt->home = pool->engines[index];
+    prompt->awaits_home_until = ry_now() + LONGEST_WAIT_FOR_HOME;
 }
 
 void ry_client_flush(struct ry_inference_client *client, struct ry_client_report report)
@@ -1010,7 +1105,9 @@ void ry_client_flush(struct ry_inference_client *client, struct ry_client_report
             ry_list_append(&client->prompts, &prompt->link);
             ry_link_init(&prompt->queue);
             ry_link_init(&prompt->waiting);
+            find_home(pool, prompt);
         }
+        may_start_more |= prompt->use == RY_FOR_IDS;
         ry_list_append(&client->requests, &request->link);
         account(client, request);
         wait_again(client, request);
@@ -1087,14 +1184,8 @@ void ry_client_cancel(struct ry_inference_client *client, struct ry_inference_re
 void ry_client_release_prompt(struct ry_inference_client *client, struct ry_shared_prompt *prompt)
 {
     ry_fair_lock(&client->pool->lock);
-    if (prompt->link.next) {
-        assert(ry_link_is_alone(&prompt->waiting) && ry_link_is_alone(&prompt->queue));
-        if (prompt->call)
-            end_call(prompt->call);
-        ry_link_remove(&prompt->link);
-    }
+    release_prompt(prompt);
     ry_fair_unlock(&client->pool->lock);
-    ry_buffer_free(&prompt->templated);
     ry_buffer_free(&prompt->ending);
 }
 

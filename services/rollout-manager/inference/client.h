@@ -47,11 +47,21 @@ struct ry_client_config {
 };
 
 /* What requests share: it is tokenised once, and stays on one engine for the prefix cache. The
- * owner zeroes it, and sets the first five members. The texts are borrowed JSON. */
+ * owner zeroes it, and sets the members before `has_begun`. The texts are borrowed JSON. */
 struct ry_shared_prompt {
+    /* All but the first need a token-exact engine, and have one request, with which they are
+     * released. The owner then frees `ending`. */
+    enum ry_prompt_use {
+        RY_FOR_SAMPLES,
+        RY_FOR_TURN, /* Of an episode. It has its `token_ids` and `token_count`. */
+        RY_FOR_IDS,  /* Nothing is generated: the request ends once `token_ids` are there. */
+        RY_FOR_TEXT, /* Likewise with the text of all `token_ids`, in `ending`. */
+    } use;
     struct ry_str content;  /* A text, or a list of messages or of token ids. */
     struct ry_str messages; /* Empty for a prompt that is not a chat. */
     struct ry_str tools;
+    struct ry_str templating; /* As in a struct ry_engine_request. */
+    const char *home_url;     /* The engine that has a turn's history in its cache, or NULL. */
     bool has_media;
     struct ry_buffer *token_ids; /* The inside of a list. The pool fills it, if it is empty. */
 
@@ -71,13 +81,19 @@ struct ry_shared_prompt {
     const struct ry_engine *failed_at;
     unsigned failures;
     double rests_until;
+    double awaits_home_until;
 };
 
-/* The owner sets the first three members, and frees the sample. */
+/* The owner sets the first four members, and frees the sample. */
 struct ry_inference_request {
     struct ry_shared_prompt *prompt;
     uint64_t ordinal;        /* From which its seed comes. */
     struct ry_sample sample; /* Empty, or to be continued. Its names last until the close. */
+    struct ry_turn_sampling {
+        uint64_t number;    /* Gives each turn of an episode another seed. */
+        size_t max_tokens;  /* 0 for the client's. */
+        struct ry_str stop; /* A JSON list; empty for the client's. */
+    } turn;
 
     enum ry_request_outcome {
         RY_REQUEST_GENERATED,
@@ -86,6 +102,7 @@ struct ry_inference_request {
     } outcome;
     char *problem;       /* The owner's to free. NULL if memory ran out. */
     bool is_refused;     /* It has failed, and not because its prompt is too long. */
+    bool is_rejected;    /* It has failed, as the engine will never take it. */
     bool has_prompt_ids; /* They will not change again, and may be read. */
 
     /* The pool's. */

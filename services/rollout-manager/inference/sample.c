@@ -1,7 +1,5 @@
 #include "rollout-manager/inference/sample.h"
 
-#include <assert.h>
-
 static const struct ry_segment *last_segment(const struct ry_sample *sample)
 {
     return sample->segments.size ? ry_segment_at(sample, ry_segment_count(sample) - 1) : NULL;
@@ -11,9 +9,7 @@ void ry_sample_add_segment(struct ry_sample *sample, struct ry_segment segment)
 {
     const struct ry_segment *last = last_segment(sample);
 
-    assert(!segment.is_trainable || segment.role == RY_SEGMENT_ASSISTANT);
-    if (!last || last->role != segment.role || last->version != segment.version ||
-        last->is_trainable != segment.is_trainable)
+    if (!last || last->version != segment.version)
         ry_buffer_append(&sample->segments,
                          (struct ry_str){(const char *)&segment, sizeof segment});
 }
@@ -30,12 +26,10 @@ struct ry_version_range ry_sample_versions(const struct ry_sample *sample)
 {
     struct ry_version_range range = {0};
 
-    for (size_t i = 0, seen = 0; i < ry_segment_count(sample); i++) {
+    for (size_t i = 0; i < ry_segment_count(sample); i++) {
         const struct ry_segment *segment = ry_segment_at(sample, i);
 
-        if (segment->role != RY_SEGMENT_ASSISTANT)
-            continue;
-        if (!seen++ || segment->version < range.oldest)
+        if (!i || segment->version < range.oldest)
             range.oldest = segment->version;
         if (segment->version > range.newest)
             range.newest = segment->version;
@@ -45,12 +39,7 @@ struct ry_version_range ry_sample_versions(const struct ry_sample *sample)
 
 size_t ry_sample_turns(const struct ry_sample *sample)
 {
-    size_t turns = 0;
-
-    for (size_t i = 0; i < ry_segment_count(sample); i++)
-        turns += ry_segment_at(sample, i)->role == RY_SEGMENT_ASSISTANT &&
-                 (!i || ry_segment_at(sample, i - 1)->role != RY_SEGMENT_ASSISTANT);
-    return turns;
+    return sample->turn_tree.size ? sample->turns : ry_segment_count(sample) > 0;
 }
 
 uint32_t ry_sample_seed(uint64_t seed, uint64_t ordinal, size_t earlier_tokens)
@@ -64,7 +53,7 @@ uint32_t ry_sample_seed(uint64_t seed, uint64_t ordinal, size_t earlier_tokens)
 bool ry_sample_lacks_memory(const struct ry_sample *sample)
 {
     return ry_generation_lacks_memory(&sample->generation) || sample->segments.failed ||
-           sample->prompt_ending.failed;
+           sample->prompt_ending.failed || sample->episode.failed || sample->turn_tree.failed;
 }
 
 void ry_sample_free(struct ry_sample *sample)
@@ -72,5 +61,7 @@ void ry_sample_free(struct ry_sample *sample)
     ry_generation_free(&sample->generation);
     ry_buffer_free(&sample->segments);
     ry_buffer_free(&sample->prompt_ending);
+    ry_buffer_free(&sample->episode);
+    ry_buffer_free(&sample->turn_tree);
     *sample = (struct ry_sample){0};
 }

@@ -1,20 +1,15 @@
-/* sample.h: what follows a prompt, as a list of segments. A segment is a run of tokens with one
- * role and one weight version. A single turn under one version is a list of one.
+/* sample.h: the tokens that a model has sampled for a prompt, or in all turns of an episode.
  *
- * The ids and logprobs of all segments lie end to end in `generation`, as a trainer wants them. A
- * segment has those from its first token up to the next segment's. */
+ * Their ids and logprobs lie end to end in `generation`. A segment is a run of them with one weight
+ * version, from its first token up to the next segment's. */
 #ifndef RY_MANAGER_INFERENCE_SAMPLE_H
 #define RY_MANAGER_INFERENCE_SAMPLE_H
 
 #include "rollout-manager/inference/generation.h"
 
-enum ry_segment_role { RY_SEGMENT_ASSISTANT, RY_SEGMENT_USER, RY_SEGMENT_TOOL, RY_SEGMENT_ROLES };
-
 struct ry_segment {
-    enum ry_segment_role role;
     size_t first_token;
-    int64_t version;   /* Of the weights. Only the assistant's counts. */
-    bool is_trainable; /* Its tokens are in the loss mask. */
+    int64_t version;
 };
 
 /* Zero is empty. It owns its buffers. */
@@ -22,6 +17,11 @@ struct ry_sample {
     struct ry_generation generation;
     struct ry_buffer segments;      /* Of struct ry_segment. */
     struct ry_buffer prompt_ending; /* The text of the prompt's last tokens, as a JSON string. */
+
+    /* An episode's; empty for a single turn. */
+    struct ry_buffer episode;   /* The inside of a JSON object: its messages, and how it ended. */
+    struct ry_buffer turn_tree; /* JSON, as store/sequences.h has it. */
+    size_t turns;
 
     /* Borrowed, and NULL until an engine has given it something. */
     const char *logprobs_kind;
@@ -44,7 +44,7 @@ static inline const struct ry_segment *ry_segment_at(const struct ry_sample *sam
     return (const struct ry_segment *)(const void *)sample->segments.data + index;
 }
 
-/* One that differs from the last only in its first token continues that. */
+/* One with the version of the last continues that. */
 void ry_sample_add_segment(struct ry_sample *sample, struct ry_segment segment);
 
 /* Forgets the last segments, as far as they have no token. */

@@ -62,11 +62,11 @@ enum ry_code ry_intake_read(struct ry_intake *intake, const struct ry_batch *bat
     struct ry_batch of_prompts = *batch;
     enum ry_code code = RY_OK;
 
-    of_prompts.names.needs = RY_NEEDS_PROMPTS;
+    of_prompts.names.needs = intake->settings->has_agent ? RY_NEEDS_ONLY_PROMPTS : RY_NEEDS_PROMPTS;
     if (intake->scorers)
         ry_row_scorers_add(intake->scorers, &of_prompts);
     for (size_t i = 0; !code && i < batch->count; i++) {
-        ry_prompt_read(&prompt, batch, i, &arena);
+        ry_prompt_read(&prompt, &of_prompts, i, &arena);
         if (submission && submission->check && !prompt.problem.size)
             submission->check(submission->source, batch, i, &prompt.problem);
         count(intake, &prompt);

@@ -186,14 +186,17 @@ void ry_prompt_read(struct ry_prompt *prompt, const struct ry_batch *batch, size
     struct ry_column_names names = batch->names;
     struct ry_error problem;
 
-    names.needs = RY_NEEDS_PROMPTS;
+    if (names.needs != RY_NEEDS_ONLY_PROMPTS)
+        names.needs = RY_NEEDS_PROMPTS;
     ry_prompt_clear(prompt);
     prompt->number = batch->first_index + index;
     bool is_object = ry_fields_from_json(row.text, &names, arena, fields, &problem);
+    bool lacks_gold = names.needs == RY_NEEDS_ONLY_PROMPTS && !fields[RY_FIELD_GOLD].type;
     bool is_good = !ry_is_utf8(row.text) ? ry_fail(&problem, RY_NOT_UTF8)
                    : record->problem
                        ? ry_fail(&problem, "%s", record->problem)
-                       : is_object && check_gold(fields[RY_FIELD_GOLD], arena, &problem) &&
+                       : is_object &&
+                             (lacks_gold || check_gold(fields[RY_FIELD_GOLD], arena, &problem)) &&
                              read_content(prompt, fields[RY_FIELD_PROMPT], arena, &problem) &&
                              read_tools(&fields[RY_FIELD_TOOLS], arena, &problem) &&
                              check_media_columns(row, &problem);
@@ -283,6 +286,19 @@ void ry_prompt_write_members(struct ry_buffer *out, const struct ry_prompt *prom
     ry_json_put_raw(out, "prompt", ry_buffer_text(&prompt->content));
     ry_json_item(out);
     ry_buffer_append(out, ry_buffer_text(&prompt->grading));
+}
+
+void ry_prompt_write_for_agent(struct ry_buffer *out, const struct ry_prompt *prompt,
+                               struct ry_str members, struct ry_str messages)
+{
+    static const char *const keys[] = {"prompt", "extra_info", "data_source", "tools"};
+
+    ry_json_put_raw(out, "prompt_id", ry_buffer_text(&prompt->id));
+    ry_json_put_raw(out, "messages", messages);
+    for (size_t i = 0; i < RY_COUNT(keys); i++)
+        ry_json_put_raw(
+            out, keys[i],
+            ry_json_member((struct ry_json_value){RY_JSON_OBJECT, members}, keys[i]).text);
 }
 
 struct ry_str ry_prompt_tools(const struct ry_prompt *prompt)

@@ -38,6 +38,10 @@ bool ry_prompt_write_messages(struct ry_buffer *out, const struct ry_prompt *pro
 /* Appends "prompt" and the members of `grading` to an open object. */
 void ry_prompt_write_members(struct ry_buffer *out, const struct ry_prompt *prompt);
 
+/* Appends all but the gold and how it is graded. `members` is an object of those above. */
+void ry_prompt_write_for_agent(struct ry_buffer *out, const struct ry_prompt *prompt,
+                               struct ry_str members, struct ry_str messages);
+
 /* A JSON list that borrows from the prompt; empty for none. */
 struct ry_str ry_prompt_tools(const struct ry_prompt *prompt);
 

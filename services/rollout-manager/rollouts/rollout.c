@@ -10,6 +10,7 @@
 #include "rollout-manager/jobs/job_file.h"
 #include "rollout-manager/rollouts/store/export.h"
 #include "rollout-manager/rollouts/store/redo.h"
+#include "rollout-manager/rollouts/store/turns.h"
 #include "rollout-manager/rollouts/training.h"
 
 #include <stdlib.h>
@@ -41,6 +42,7 @@ static void show(struct ry_rollout *rollout, const struct ry_run_status *status,
     if (is_news || kept != shown->counts.groups[RY_FATE_KEPT])
         ry_job_publish(&rollout->job, rollout->header.state, rollout->header.problem.message);
     shown->run = *status;
+    ry_rollout_sort_calls(rollout);
     pthread_mutex_unlock(&rollout->job.table->lock);
 }
 
@@ -96,6 +98,10 @@ static void stop(struct ry_rollout *rollout, enum ry_job_state state, const char
     struct ry_error error;
 
     end_work(rollout);
+    /* Their agents are told that they are over. */
+    if (rollout->journal && rollout->settings.has_agent &&
+        (state == RY_JOB_FAILED || state == RY_JOB_CANCELLED))
+        ry_journal_forget_unfinished_episodes(rollout->journal);
     /* On a full disk the unfinished samples may not fit, while the state alone does. */
     for (int tries = 0; tries < 2 && !save_header(rollout, state, problem, ran_out, &error);
          tries++)
@@ -289,6 +295,8 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
                                    .journal = rollout->journal,
                                    .row_scorers = rollout->row_scorers,
                                    .wake = ry_rollout_wake,
+                                   .take_calls = ry_rollout_take_calls,
+                                   .return_calls = ry_rollout_return_calls,
                                    .owner = rollout};
     struct ry_run_status status;
 
@@ -304,6 +312,10 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
         return ry_rollout_commit(rollout, error) ? RY_OK : RY_INTERNAL;
     }
     end_work(rollout);
+    /* A command's agents and the built-in loop's have ended with the last process. */
+    if (!rollout->starts && rollout->settings.has_agent &&
+        (rollout->settings.tools || config.resources->is_command))
+        ry_journal_forget_unfinished_episodes(rollout->journal);
     /* It would pass for the result of what is now asked. */
     unlink(ry_path_in(rollout->job.directory, RY_SAMPLES_FILE).text);
     if (!save_header(rollout, RY_JOB_RUNNING, "", false, error) ||
@@ -322,6 +334,7 @@ static enum ry_code load(struct ry_job *job, struct ry_error *error)
     struct ry_rollout *rollout = (struct ry_rollout *)job;
 
     sem_init(&rollout->wake, 0, 0);
+    ry_link_init(&rollout->calls);
     pthread_mutex_init(&rollout->merge_lock, NULL);
     if (!ry_directory_has(job->directory, RY_JOURNAL_FILE) &&
         !ry_directory_has(job->directory, RY_SHARDS_FOLDER))
@@ -395,6 +408,7 @@ static enum ry_code resume(struct ry_job *job, bool retries_errors, struct ry_er
 
 static void free_job(struct ry_job *job)
 {
+    ry_rollout_turn_calls_away((struct ry_rollout *)job);
     ry_rollout_settings_free(&((struct ry_rollout *)job)->settings);
     free(((struct ry_rollout *)job)->row_scorers);
 }

@@ -51,6 +51,10 @@ struct ry_rollout {
         uint64_t groups;
         uint64_t steps;
     } reads;
+
+    /* And the calls of episodes that its run has not taken. */
+    struct ry_link calls;
+    double sorted_at;
 };
 
 static inline struct ry_rollouts *ry_rollouts_of(const struct ry_rollout *rollout)
@@ -96,6 +100,15 @@ struct ry_reader_span ry_rollout_reader_span(struct ry_rollout *rollout);
 
 /* Those that would read this sequence or a later one, before the change is committed. */
 void ry_rollout_outdate_readers(struct ry_rollout *rollout, uint64_t sequence);
+
+/* mailbox.c. These two need the table's lock. The first answers the calls that need not wait in the
+ * job's present state, and the second all of them. */
+void ry_rollout_sort_calls(struct ry_rollout *rollout);
+void ry_rollout_turn_calls_away(struct ry_rollout *rollout);
+
+/* As in a struct ry_run_config. */
+void ry_rollout_take_calls(void *rollout, struct ry_link *calls);
+void ry_rollout_return_calls(void *rollout, struct ry_link *calls);
 
 /* status.c. These need the table's lock. Progress is from 0 to 1. */
 double ry_rollout_progress(const struct ry_rollout *rollout);

@@ -30,6 +30,10 @@ struct ry_run_config {
     struct ry_journal *journal;
     struct ry_row_scorers *row_scorers; /* With NULL, options are not checked for use. */
     void (*wake)(void *owner);          /* For any thread, when an advance is due. */
+
+    /* For a job with an agent. Each moves a list of struct ry_episode_call. */
+    void (*take_calls)(void *owner, struct ry_link *calls);
+    void (*return_calls)(void *owner, struct ry_link *calls);
     void *owner;
 };
 

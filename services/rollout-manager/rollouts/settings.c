@@ -1,6 +1,7 @@
 #include "rollout-manager/rollouts/settings.h"
 
 #include "common/rows/columns.h"
+#include "rollout-manager/chat/reply_text.h"
 #include "rollout-manager/inference/pool.h"
 
 #include <stdlib.h>
@@ -231,6 +232,11 @@ static bool check_episodes(struct ry_rollout_settings *settings, struct ry_error
     if (!settings->has_agent)
         return true;
     fill_episode_defaults(settings);
+    if (settings->tools && json_object_get(settings->json, "agent_timeout"))
+        return ry_fail(error, "`agent_timeout` is for an `agent`; `tools` have `tool_timeout`");
+    if (settings->tool_format && !ry_call_format_named(settings->tool_format))
+        return ry_fail(error, "`tool_format` must be one of %s, not %s", RY_CALL_FORMAT_NAMES,
+                       ry_show_setting(json_object_get(settings->json, "tool_format")).text);
     if (settings->is_raw)
         return ry_fail(error, "an episode needs a chat template, which `raw` leaves out");
     if (json_object_get(settings->sampling.extra, "tools"))

@@ -3,6 +3,7 @@
 #include "common/json/json_read.h"
 #include "common/json/json_write.h"
 #include "common/scoring/chat_marks.h"
+#include "rollout-manager/chat/reply_text.h"
 #include "rollout-manager/inference/dialects/dialect.h"
 
 static const struct ry_reply_member llama_logprob[] = {
@@ -72,6 +73,8 @@ static bool set_parameters(json_t *body, json_t *sampling, bool wants_logprobs)
 
     for (const char *const *token = ry_thinking_tokens; *token; token++)
         is_whole &= json_array_append_new(marks, json_string(*token)) == 0;
+    for (const char *const *token = ry_call_tokens; *token; token++)
+        is_whole &= json_array_append_new(marks, json_string(*token)) == 0;
     is_whole &=
         ry_merge_into(sampling, json_pack("{so sO sI}", "preserved_tokens", marks, "repeat_penalty",
                                           json_object_get(sampling, "repetition_penalty"), "top_k",
@@ -86,6 +89,7 @@ static const char *write_generation(struct ry_buffer *out, const struct ry_engin
     ry_begin_with_ids(out, "prompt", request);
     ry_json_put_integer(out, "n_predict", (int64_t)request->max_tokens);
     ry_put_seed(out, "seed", request);
+    ry_put_stop(out, request);
     ry_end_generation_request(out, request);
     return "/completion";
 }
@@ -98,7 +102,7 @@ static const char *write_tokenize(struct ry_buffer *out, const struct ry_engine_
     if (has_messages) {
         ry_put_messages(out, request);
     } else {
-        ry_json_put_bool(out, "add_special", true);
+        ry_json_put_bool(out, "add_special", !request->is_fragment);
         ry_json_put_raw(out, "content", request->prompt);
     }
     ry_buffer_append_char(out, '}');

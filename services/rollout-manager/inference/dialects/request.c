@@ -170,7 +170,7 @@ void ry_begin_with_ids(struct ry_buffer *out, const char *key,
 void ry_begin_with_last_ids(struct ry_buffer *out, const struct ry_engine_request *request)
 {
     struct ry_str ids = request->prompt_ids;
-    size_t start = ids.size;
+    size_t start = request->is_fragment ? 0 : ids.size;
 
     for (size_t commas = 0; start && (commas += ids.data[start - 1] == ',') < ENDING_TOKENS;)
         start--;
@@ -182,6 +182,12 @@ void ry_put_seed(struct ry_buffer *out, const char *key, const struct ry_engine_
 {
     if (request->seed >= 0)
         ry_json_put_integer(out, key, request->seed);
+}
+
+void ry_put_stop(struct ry_buffer *out, const struct ry_engine_request *request)
+{
+    if (request->stop.size)
+        ry_json_put_raw(out, "stop", request->stop);
 }
 
 void ry_put_salt(struct ry_buffer *out, const struct ry_engine_request *request)
@@ -209,6 +215,8 @@ void ry_put_tools(struct ry_buffer *out, const struct ry_engine_request *request
 void ry_put_messages(struct ry_buffer *out, const struct ry_engine_request *request)
 {
     ry_json_put_raw(out, "messages", request->prompt);
+    /* Of a key that both have, engines take the later, which is the job's. */
+    ry_buffer_append(out, request->templating);
     ry_buffer_append(out, ry_buffer_text(&request->parts->templating));
     ry_put_tools(out, request);
 }
@@ -227,6 +235,8 @@ const char *ry_write_tokenize(struct ry_buffer *out, const struct ry_engine_requ
         ry_put_messages(out, request);
     else
         ry_json_put_raw(out, "prompt", request->prompt);
+    if (request->is_fragment)
+        ry_json_put_bool(out, "add_special_tokens", false);
     ry_put_model(out, request);
     ry_buffer_append_char(out, '}');
     return "/tokenize";

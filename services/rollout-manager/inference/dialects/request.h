@@ -57,9 +57,12 @@ struct ry_engine_request {
     struct ry_str tools;      /* A JSON list; empty for those of `parts`. */
     struct ry_str prompt_ids; /* These two are the insides of JSON arrays. */
     struct ry_str earlier_ids;
-    size_t max_tokens; /* For a chat, 0 is all that the context has left. */
-    int64_t seed;      /* Negative for none. */
-    uint64_t id;       /* By which it can be aborted. */
+    struct ry_str templating; /* An agent's members for the chat template, each after a comma. */
+    struct ry_str stop;       /* An agent's JSON list; empty for those of `parts`. */
+    bool is_fragment;         /* No prompt: it is converted whole, with no token added. */
+    size_t max_tokens;        /* For a chat, 0 is all that the context has left. */
+    int64_t seed;             /* Negative for none. */
+    uint64_t id;              /* By which it can be aborted. */
     bool is_streamed;
 
     /* For a dialect with routes for weights. */
@@ -78,6 +81,7 @@ void ry_begin_with_ids(struct ry_buffer *out, const char *key,
 void ry_begin_with_last_ids(struct ry_buffer *out, const struct ry_engine_request *request);
 
 void ry_put_seed(struct ry_buffer *out, const char *key, const struct ry_engine_request *request);
+void ry_put_stop(struct ry_buffer *out, const struct ry_engine_request *request);
 void ry_put_salt(struct ry_buffer *out, const struct ry_engine_request *request);
 void ry_put_model(struct ry_buffer *out, const struct ry_engine_request *request);
 void ry_put_tools(struct ry_buffer *out, const struct ry_engine_request *request);

@@ -58,6 +58,7 @@ static const char *write_generation(struct ry_buffer *out, const struct ry_engin
     ry_json_open(out, "sampling_params", '{');
     ry_json_put_integer(out, "max_new_tokens", (int64_t)request->max_tokens);
     ry_put_seed(out, "sampling_seed", request);
+    ry_put_stop(out, request);
     if (request->is_streamed)
         ry_json_put_integer(out, "stream_interval", RY_TOKENS_AN_EVENT);
     ry_buffer_append(out, ry_buffer_text(&request->parts->sampling));

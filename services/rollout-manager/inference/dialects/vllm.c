@@ -15,6 +15,7 @@ static const char *write_generation(struct ry_buffer *out, const struct ry_engin
     ry_begin_with_ids(out, "prompt", request);
     ry_json_put_integer(out, "max_tokens", (int64_t)request->max_tokens);
     ry_put_seed(out, "seed", request);
+    ry_put_stop(out, request);
     if (request->is_streamed)
         ry_json_put_integer(out, "stream_interval", RY_TOKENS_AN_EVENT);
     if (request->adapter)

@@ -48,8 +48,7 @@ bool ry_marks_label(const struct ry_marks *marks, struct ry_json_value spans, do
             sample->segments.size = size;
             return false;
         }
-        ry_sample_add_segment(
-            sample, (struct ry_segment){RY_SEGMENT_ASSISTANT, first_token + start, version, true});
+        ry_sample_add_segment(sample, (struct ry_segment){first_token + start, version});
         last = start;
     }
     return count > 0;

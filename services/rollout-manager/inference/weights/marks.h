@@ -12,7 +12,8 @@ enum { RY_REMEMBERED_MARKS = 8 };
 /* The newest is first. Zero is an engine without a mark. */
 struct ry_marks {
     struct ry_weight_mark {
-        char text[RY_LONGEST_MARK + 1]; /* Empty while it had none, which any string matches. */
+        char text[RY_LONGEST_WEIGHT_MARK +
+                  1]; /* Empty while it had none, which any string matches. */
         int64_t version;
         double replaced_at;
     } items[RY_REMEMBERED_MARKS];

@@ -125,7 +125,7 @@ static void take_reading(const struct ry_sync *sync, struct ry_engine_facts *fac
 /* Trainers that set the string themselves, as slime does, set it to a number and may check it. */
 static bool is_trainers_mark(const char *version)
 {
-    return *version && *version != '0' && strlen(version) <= RY_LONGEST_MARK &&
+    return *version && *version != '0' && strlen(version) <= RY_LONGEST_WEIGHT_MARK &&
            ry_str_is_digits(ry_str_of(version));
 }
 

@@ -17,7 +17,7 @@
 enum {
     RY_LONGEST_MODEL = 512,
     RY_LONGEST_WEIGHTS_PATH = 1024,
-    RY_LONGEST_MARK = 63,
+    RY_LONGEST_WEIGHT_MARK = 63,
     RY_MOST_ROLLBACKS = 16,
     RY_DIRECTORY_HASHES_SIZE = 8 * 9 + 1, /* Each is 8 digits and a space. */
     RY_MOST_TARGETS = 4096,
@@ -49,9 +49,9 @@ struct ry_engine_facts {
     bool is_lost;            /* It may no longer have them. */
     bool is_empty;           /* It has none that are fit for use. */
     bool is_asleep;
-    bool may_be_paused;                /* By the manager, in the engine itself. */
-    char mark[RY_LONGEST_MARK + 1];    /* Its version string; empty if that tells nothing. */
-    char adapter[RY_LONGEST_MARK + 1]; /* The name of the one that it was given last. */
+    bool may_be_paused;                       /* By the manager, in the engine itself. */
+    char mark[RY_LONGEST_WEIGHT_MARK + 1];    /* Its version string; empty if that tells nothing. */
+    char adapter[RY_LONGEST_WEIGHT_MARK + 1]; /* The name of the one that it was given last. */
 
     /* These three are not saved. */
     bool is_router;

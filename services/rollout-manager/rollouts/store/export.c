@@ -38,7 +38,7 @@ static void write_prompt(const struct ry_export *export, struct ry_buffer *out)
     if (export->settings->groups)
         ry_json_put_integer(out, "step", (int64_t) export->cursor.step);
     ry_prompt_write_members(out, prompt);
-    if (prompt->token_ids.size) {
+    if (prompt->token_ids.size && !export->settings->has_agent) {
         ry_json_open(out, "prompt_token_ids", '[');
         ry_buffer_append(out, ry_buffer_text(&prompt->token_ids));
         ry_buffer_append_char(out, ']');
@@ -49,9 +49,14 @@ static void write_prompt(const struct ry_export *export, struct ry_buffer *out)
 static bool write_record(struct ry_export *export, size_t index, struct ry_buffer *out,
                          struct ry_error *error)
 {
+    size_t start = out->size;
+
     if (!ry_journal_read_record(export->journal, export->group.places[index], out, error))
         return false;
-    ry_record_reopen(out);
+    if (export->settings->has_agent)
+        ry_record_reopen_episode(out, start);
+    else
+        ry_record_reopen(out);
     ry_json_put_real(out, "advantage", export->advantages[index]);
     return true;
 }
@@ -106,7 +111,8 @@ static bool write_conversations(struct ry_export *export, struct ry_buffer *out,
     struct ry_rollout_settings as_chat = {.system = export->settings->system};
     struct ry_buffer messages = {0};
     struct ry_buffer record = {0};
-    bool has_text = ry_prompt_write_messages(&messages, &export->prompt, &as_chat);
+    bool has_text = export->settings->has_agent ||
+                    ry_prompt_write_messages(&messages, &export->prompt, &as_chat);
     bool is_read = true;
 
     for (size_t i = 0; has_text && is_read && i < export->group.n; i++) {
@@ -114,7 +120,9 @@ static bool write_conversations(struct ry_export *export, struct ry_buffer *out,
             continue;
         record.size = 0;
         is_read = ry_journal_read_record(export->journal, export->group.places[i], &record, error);
-        if (is_read)
+        if (is_read && export->settings->has_agent)
+            ry_record_write_chat(out, ry_buffer_text(&record));
+        else if (is_read)
             write_conversation(out, ry_buffer_text(&messages), ry_prompt_tools(&export->prompt),
                                ry_buffer_text(&record));
     }

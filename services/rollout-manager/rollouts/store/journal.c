@@ -168,6 +168,11 @@ bool ry_journal_commit(struct ry_journal *journal, struct ry_error *error)
     return commit(journal, error) == RY_OK;
 }
 
+const char *ry_journal_failure(const struct ry_journal *journal, const char *otherwise)
+{
+    return journal->database.code ? journal->database.failure.message : otherwise;
+}
+
 void ry_journal_write_header(struct ry_journal *journal, const struct ry_job_header *header,
                              const struct ry_rollout_settings *settings)
 {
@@ -191,7 +196,8 @@ bool ry_journal_clear_if_unused(struct ry_journal *journal)
         return false;
     ry_database_script(ry_journal_writer(journal), "DELETE FROM prompts; DELETE FROM prompt_tokens;"
                                                    "DELETE FROM samples; DELETE FROM groups;"
-                                                   "DELETE FROM sources; DELETE FROM ranks");
+                                                   "DELETE FROM sources; DELETE FROM ranks;"
+                                                   "DELETE FROM episodes");
     journal->counts = (struct ry_job_counts){0};
     return true;
 }

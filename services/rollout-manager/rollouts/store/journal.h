@@ -72,6 +72,9 @@ const struct ry_job_counts *ry_journal_counts(const struct ry_journal *journal);
 bool ry_journal_needs_commit(const struct ry_journal *journal);
 bool ry_journal_commit(struct ry_journal *journal, struct ry_error *error);
 
+/* Why the next commit will fail, if that is known; or else `otherwise`. */
+const char *ry_journal_failure(const struct ry_journal *journal, const char *otherwise);
+
 /* Discards the writes since the last commit, as a commit that fails does. */
 void ry_journal_undo(struct ry_journal *journal);
 

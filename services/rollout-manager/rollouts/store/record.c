@@ -2,11 +2,11 @@
 
 #include "common/json/json_write.h"
 #include "rollout-manager/inference/dialects/reply_parser.h"
+#include "rollout-manager/rollouts/store/sequences.h"
 
 #include <stdlib.h>
 
-static const char *const ROLES[RY_SEGMENT_ROLES] = {
-    [RY_SEGMENT_ASSISTANT] = "assistant", [RY_SEGMENT_USER] = "user", [RY_SEGMENT_TOOL] = "tool"};
+static const char *const EPISODE_KEYS[] = {"attempt", "limit", "messages", "agent_tools"};
 static const char *const LOGPROBS_KINDS[] = {"raw", "processed", "unknown"};
 
 /* A generation keeps the insides of JSON values, so that more can be added to them. */
@@ -50,14 +50,12 @@ static void put_id(struct ry_buffer *out, const struct ry_record_fields *fields)
     ry_buffer_append_char(out, '"');
 }
 
-static void put_assistants(struct ry_buffer *out, const struct ry_sample *sample, bool are_starts)
+static void put_segments(struct ry_buffer *out, const struct ry_sample *sample, bool are_starts)
 {
     ry_json_open(out, are_starts ? "version_starts" : "weight_versions", '[');
     for (size_t i = 0; i < ry_segment_count(sample); i++) {
         const struct ry_segment *segment = ry_segment_at(sample, i);
 
-        if (segment->role != RY_SEGMENT_ASSISTANT)
-            continue;
         ry_json_item(out);
         ry_buffer_append_number(out,
                                 are_starts ? segment->first_token : (uint64_t)segment->version);
@@ -65,29 +63,13 @@ static void put_assistants(struct ry_buffer *out, const struct ry_sample *sample
     ry_buffer_append_char(out, ']');
 }
 
-static void put_segments(struct ry_buffer *out, const struct ry_sample *sample)
+/* The tree comes last, so that an export can cut it off. */
+static void put_episode(struct ry_buffer *out, const struct ry_sample *sample)
 {
-    size_t trainable = 0;
-
-    put_assistants(out, sample, false);
-    put_assistants(out, sample, true);
-    for (size_t i = 0; i < ry_segment_count(sample); i++)
-        trainable += ry_segment_at(sample, i)->is_trainable;
-    if (trainable == ry_segment_count(sample))
-        return;
-    ry_json_open(out, "segments", '[');
-    for (size_t i = 0; i < ry_segment_count(sample); i++) {
-        const struct ry_segment *segment = ry_segment_at(sample, i);
-
-        ry_json_item(out);
-        ry_buffer_append_char(out, '{');
-        ry_json_put_text(out, "role", ROLES[segment->role]);
-        ry_json_put_integer(out, "first_token", (int64_t)segment->first_token);
-        ry_json_put_integer(out, "weight_version", segment->version);
-        ry_json_put_bool(out, "trainable", segment->is_trainable);
-        ry_buffer_append_char(out, '}');
-    }
-    ry_buffer_append_char(out, ']');
+    ry_json_put_integer(out, "turns", (int64_t)sample->turns);
+    ry_json_item(out);
+    ry_buffer_append(out, ry_buffer_text(&sample->episode));
+    ry_json_put_raw(out, "turn_tree", ry_buffer_text(&sample->turn_tree));
 }
 
 void ry_record_write(struct ry_buffer *out, const struct ry_record_fields *fields)
@@ -113,12 +95,15 @@ void ry_record_write(struct ry_buffer *out, const struct ry_record_fields *field
     put_unless_empty(out, "token_ids", "[]", &generation->token_ids.json);
     put_unless_empty(out, "logprobs", "[]", &generation->logprobs.json);
     put_name(out, "logprobs_kind", generation->logprobs.count ? sample->logprobs_kind : NULL);
-    put_segments(out, sample);
+    put_segments(out, sample, false);
+    put_segments(out, sample, true);
     if (fields->seed >= 0)
         ry_json_put_integer(out, "seed", fields->seed);
     put_name(out, "engine", sample->engine);
     put_name(out, "model", sample->model);
     put_unless_empty(out, "engine_fields", "{}", &generation->engine_fields);
+    if (sample->turn_tree.size)
+        put_episode(out, sample);
     ry_buffer_append(out, RY_STR("}\n"));
     out->failed |= ry_sample_lacks_memory(sample);
 }
@@ -139,26 +124,8 @@ static size_t index_among(struct ry_json_value name, const char *const *names, s
     return index;
 }
 
-static bool read_segments(struct ry_json_value list, struct ry_sample *sample)
-{
-    RY_JSON_FOR_EACH (items, list.text) {
-        struct ry_segment segment = {
-            .role = (enum ry_segment_role)index_among(ry_json_member(items.value, "role"), ROLES,
-                                                      RY_SEGMENT_ROLES),
-            .first_token = (size_t)number_of(ry_json_member(items.value, "first_token")),
-            .version = number_of(ry_json_member(items.value, "weight_version")),
-            .is_trainable = ry_str_is(ry_json_member(items.value, "trainable").text, "true")};
-
-        if (segment.role == RY_SEGMENT_ROLES ||
-            (segment.is_trainable && segment.role != RY_SEGMENT_ASSISTANT))
-            return false;
-        ry_sample_add_segment(sample, segment);
-    }
-    return true;
-}
-
-static bool read_single_turn(struct ry_json_value versions, struct ry_json_value starts,
-                             struct ry_sample *sample)
+static bool read_segments(struct ry_json_value versions, struct ry_json_value starts,
+                          struct ry_sample *sample)
 {
     if (versions.type != RY_JSON_ARRAY || starts.type != RY_JSON_ARRAY)
         return false;
@@ -167,11 +134,8 @@ static bool read_single_turn(struct ry_json_value versions, struct ry_json_value
     struct ry_json_items version = ry_json_enter(&at_version), start = ry_json_enter(&at_start);
 
     while (ry_json_next(&at_version, &version) && ry_json_next(&at_start, &start))
-        ry_sample_add_segment(sample,
-                              (struct ry_segment){.role = RY_SEGMENT_ASSISTANT,
-                                                  .first_token = (size_t)number_of(start.value),
-                                                  .version = number_of(version.value),
-                                                  .is_trainable = true});
+        ry_sample_add_segment(
+            sample, (struct ry_segment){(size_t)number_of(start.value), number_of(version.value)});
     return true;
 }
 
@@ -207,12 +171,19 @@ static void read_member(struct ry_str key, struct ry_json_value value, struct ry
         read_list(inside, &generation->logprobs);
     else if (ry_str_is(key, "logprobs_kind") && kind < RY_COUNT(LOGPROBS_KINDS))
         sample->logprobs_kind = LOGPROBS_KINDS[kind];
+    else if (ry_str_is(key, "turns"))
+        sample->turns = ry_json_count(value);
+    else if (ry_str_is(key, "turn_tree"))
+        ry_buffer_append(&sample->turn_tree, value.text);
+    for (size_t i = 0; i < RY_COUNT(EPISODE_KEYS); i++)
+        if (ry_str_is(key, EPISODE_KEYS[i]))
+            ry_json_put_raw(&sample->episode, EPISODE_KEYS[i], value.text);
 }
 
 bool ry_record_read(struct ry_str record, struct ry_sample *sample)
 {
     struct ry_json_cursor cursor = ry_json_cursor(record);
-    struct ry_json_value versions = {0}, starts = {0}, segments = {0};
+    struct ry_json_value versions = {0}, starts = {0};
 
     for (struct ry_json_items members = ry_json_enter(&cursor); ry_json_next(&cursor, &members);) {
         struct ry_str key = ry_json_string_body(members.key);
@@ -221,20 +192,45 @@ bool ry_record_read(struct ry_str record, struct ry_sample *sample)
             versions = members.value;
         else if (ry_str_is(key, "version_starts"))
             starts = members.value;
-        else if (ry_str_is(key, "segments"))
-            segments = members.value;
         else
             read_member(key, members.value, sample);
     }
-    return !cursor.problem &&
-           (segments.type == RY_JSON_ARRAY ? read_segments(segments, sample)
-                                           : read_single_turn(versions, starts, sample)) &&
+    return !cursor.problem && read_segments(versions, starts, sample) &&
            !ry_sample_lacks_memory(sample);
 }
 
 void ry_record_reopen(struct ry_buffer *out)
 {
     out->size -= ry_min(out->size, strlen("}\n"));
+}
+
+void ry_record_reopen_episode(struct ry_buffer *out, size_t start)
+{
+    struct ry_str record = ry_str_from(ry_buffer_text(out), start);
+    size_t tree = ry_str_find_last(record, ", \"turn_tree\": ");
+    struct ry_sample sample = {0};
+
+    if (tree == RY_NOT_FOUND) {
+        ry_record_reopen(out);
+        return;
+    }
+    out->failed |= !ry_record_read(record, &sample);
+    out->size = start + tree;
+    ry_json_key(out, "sequences");
+    out->failed |= !ry_sequences_write(out, &sample);
+    ry_sample_free(&sample);
+}
+
+void ry_record_write_chat(struct ry_buffer *out, struct ry_str record)
+{
+    struct ry_json_value sample = {RY_JSON_OBJECT, record};
+    struct ry_json_value tools = ry_json_member(sample, "agent_tools");
+
+    ry_buffer_append_char(out, '{');
+    ry_json_put_raw(out, "messages", ry_json_member(sample, "messages").text);
+    if (tools.type == RY_JSON_ARRAY)
+        ry_json_put_raw(out, "tools", tools.text);
+    ry_buffer_append(out, RY_STR("}\n"));
 }
 
 void ry_record_write_message(struct ry_buffer *out, struct ry_str record)
@@ -244,7 +240,7 @@ void ry_record_write_message(struct ry_buffer *out, struct ry_str record)
     struct ry_json_value tool_calls = ry_json_member(sample, "tool_calls");
 
     ry_buffer_append_char(out, '{');
-    ry_json_put_text(out, "role", ROLES[RY_SEGMENT_ASSISTANT]);
+    ry_json_put_text(out, "role", "assistant");
     ry_json_put_raw(out, "content", ry_json_member(sample, "response").text);
     if (reasoning.type == RY_JSON_STRING)
         ry_json_put_raw(out, "reasoning_content", reasoning.text);

@@ -1,9 +1,8 @@
 /* record.h: a sample as a line of a shard. Only this module knows that form. With its advantage and
  * its prompt added, the line is the row that users get.
  *
- * "weight_versions" and "version_starts" list the assistant's segments. Where those are all of the
- * segments and all trainable, as in a single turn, nothing more is written. Any other sample also
- * has "segments": [{"role", "first_token", "weight_version", "trainable"}]. */
+ * An episode's record has a "turn_tree" in place of the "sequences" that users get, as those repeat
+ * what their branches share. */
 #ifndef RY_MANAGER_ROLLOUTS_STORE_RECORD_H
 #define RY_MANAGER_ROLLOUTS_STORE_RECORD_H
 
@@ -26,6 +25,12 @@ bool ry_record_read(struct ry_str record, struct ry_sample *sample);
 
 /* `out` ends with a record. Leaves its object open, for more members. */
 void ry_record_reopen(struct ry_buffer *out);
+
+/* The same for one that starts at `start` and may be an episode's, which gets its "sequences". */
+void ry_record_reopen_episode(struct ry_buffer *out, size_t start);
+
+/* Appends an episode's {"messages", "tools"}, as a line. */
+void ry_record_write_chat(struct ry_buffer *out, struct ry_str record);
 
 /* Appends the sample as the assistant's message. */
 void ry_record_write_message(struct ry_buffer *out, struct ry_str record);

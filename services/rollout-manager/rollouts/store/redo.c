@@ -3,6 +3,7 @@
 #include "rollout-manager/rollouts/store/redo.h"
 
 #include "rollout-manager/rollouts/store/tables.h"
+#include "rollout-manager/rollouts/store/turns.h"
 
 struct ry_database *ry_redo_begin(struct ry_journal *journal)
 {
@@ -132,6 +133,8 @@ void ry_redo_abandoned(struct ry_journal *journal, const struct ry_rollout_setti
 
     if (pruned)
         ry_redo_pruned(journal, (uint64_t)ry_database_number(pruned));
+    if (settings->has_agent)
+        ry_journal_forget_episodes_after(journal, version);
     ry_database_run(database, "DELETE FROM versions WHERE version > ?", "i", version);
     if (version < (int64_t)counts->newest_version)
         counts->newest_version = version < 0 ? 0 : (uint64_t)version;

@@ -10,7 +10,8 @@
 
 /* `sources` has each struct ry_prompt_source, and `ranks` their prompts, in a job with `mix`.
  * `solved` has a prompt's latest run of all-correct groups. `versions` has what each was loaded
- * from. `steps` has those that were pruned. */
+ * from. `steps` has those that were pruned. `episodes` and `turns` have those in progress, as
+ * turns.h has them; a turn's long texts come last, so that its numbers are read without them. */
 #define SINCE_VERSION_2                                                                            \
     "CREATE TABLE totals (one INTEGER PRIMARY KEY, json TEXT);"                                    \
     "CREATE TABLE prompt_tokens (prompt INTEGER PRIMARY KEY, ids TEXT);"                           \
@@ -25,6 +26,13 @@
     "CREATE TABLE versions (version INTEGER PRIMARY KEY, directories INT);"                        \
     "CREATE TABLE steps (step INTEGER PRIMARY KEY, newest_version INT, groups TEXT, sums TEXT,"    \
     "  summary TEXT);"                                                                             \
+    "CREATE TABLE episodes (group_number INT, sample INT, number INT, attempt INT, ttl REAL,"      \
+    "  reached_limit INT, ending TEXT, PRIMARY KEY (group_number, sample)) WITHOUT ROWID;"         \
+    "CREATE TABLE turns (row INTEGER PRIMARY KEY, episode INT, parent INT, base INT,"              \
+    "  shared_tokens INT, shared_bytes INT, tokens INT, bytes INT, reply_tokens INT, last_id INT," \
+    "  message_count INT, request_hash INT, reply_hash INT, reasoning_hash INT, is_delivered INT," \
+    "  is_cut INT, had_stop_texts INT, has_thinking INT, oldest_version INT, newest_version INT,"  \
+    "  engine INT, ids TEXT, reply TEXT, record TEXT, messages TEXT, tools TEXT);"                 \
     "CREATE INDEX groups_by_step ON groups (step, number);"                                        \
     "CREATE INDEX groups_by_prompt ON groups (prompt);"                                            \
     "CREATE INDEX samples_by_status ON samples (status);"                                          \

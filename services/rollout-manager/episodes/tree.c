@@ -1,0 +1,57 @@
+#include "rollout-manager/episodes/tree.h"
+
+static bool keeps_reasoning(const struct ry_turn_tree *tree, int32_t index,
+                            const struct ry_chat_request *request)
+{
+    for (; index != RY_NO_TURN; index = ry_turn_at(tree, index)->parent) {
+        const struct ry_turn *turn = ry_turn_at(tree, index);
+        uint64_t echoed = ry_chat_reasoning_hash(&request->messages[turn->message_count]);
+
+        if (echoed && echoed != turn->reasoning_hash)
+            return false;
+    }
+    return true;
+}
+
+int32_t ry_tree_find_parent(const struct ry_turn_tree *tree, const struct ry_chat_request *request)
+{
+    int32_t best = RY_NO_TURN;
+
+    for (int32_t index = ry_turn_count(tree) - 1; index >= 0; index--) {
+        const struct ry_turn *turn = ry_turn_at(tree, index);
+
+        if (turn->delivery != RY_UNDELIVERED && turn->message_count < request->message_count &&
+            request->messages[turn->message_count].hash == turn->reply_hash &&
+            (best == RY_NO_TURN || turn->message_count > ry_turn_at(tree, best)->message_count) &&
+            keeps_reasoning(tree, index, request))
+            best = index;
+    }
+    return best;
+}
+
+int32_t ry_tree_find_repeat(const struct ry_turn_tree *tree, const struct ry_chat_request *request,
+                            bool is_marked)
+{
+    int32_t latest = RY_NO_TURN;
+
+    for (int32_t index = ry_turn_count(tree) - 1; index >= 0; index--) {
+        const struct ry_turn *turn = ry_turn_at(tree, index);
+
+        if (turn->request_hash != ry_request_hash(request))
+            continue;
+        if (turn->delivery != RY_DELIVERED)
+            return index;
+        if (is_marked && latest == RY_NO_TURN)
+            latest = index;
+    }
+    return latest;
+}
+
+int32_t ry_tree_last_delivered(const struct ry_turn_tree *tree)
+{
+    int32_t index = ry_turn_count(tree) - 1;
+
+    while (index >= 0 && ry_turn_at(tree, index)->delivery == RY_UNDELIVERED)
+        index--;
+    return index;
+}

@@ -1618,6 +1618,7 @@ components:
         mean_reward: {type: [number, "null"]}
         pass_at: {type: object, additionalProperties: {type: number}}
         tokens: {type: [object, "null"], required: [total, mean, median, p90, max]}
+        turns: {type: object, required: [total, mean, max], description: The model's replies in an episode. Only in a job with episodes.}
         truncated: {type: integer}
         dropped_groups: {type: object, additionalProperties: {type: integer}}
         stale_samples: {type: integer, description: Only in a job's summary.}

@@ -26,8 +26,10 @@ struct totals {
     uint64_t measured; /* The samples whose length is known. */
     uint64_t tokens;
     uint64_t longest;
-    uint64_t *lengths; /* How many samples have each, up to max_tokens. */
-    bool has_pruned;   /* Steps, which `lengths` lacks. */
+    uint64_t turns;
+    uint64_t most_turns;
+    struct ry_buffer lengths; /* Of uint64_t: how many samples have each, up to the longest. */
+    bool has_pruned;          /* Steps, which `lengths` lacks. */
     double pass_sums[MOST_KS];
     uint64_t pass_groups[MOST_KS];
     struct share *shares; /* By the engine's number. */
@@ -41,14 +43,27 @@ static size_t k_at(const struct totals *totals, size_t index)
     return ry_min((size_t)1 << index, totals->settings->n);
 }
 
+static void count_length(struct ry_buffer *lengths, size_t length)
+{
+    size_t added = ry_max((length + 1) * sizeof(uint64_t), lengths->size) - lengths->size;
+    char *room = ry_buffer_reserve(lengths, added);
+
+    if (!room)
+        return;
+    memset(room, 0, added);
+    lengths->size += added;
+    ((uint64_t *)(void *)lengths->data)[length]++;
+}
+
 static void add_group(struct totals *totals, const struct ry_stored_group *group)
 {
     size_t graded = 0, correct = 0;
+    size_t most = ry_longest_sample(totals->settings);
 
     totals->groups++;
     for (size_t i = 0; i < group->n; i++) {
         const struct ry_sample_facts *facts = &group->facts[i];
-        size_t length = ry_min(facts->tokens, totals->settings->max_tokens);
+        size_t length = most ? ry_min(facts->tokens, most) : facts->tokens;
 
         totals->statuses[facts->status]++;
         totals->truncated += facts->is_truncated;
@@ -57,7 +72,9 @@ static void add_group(struct totals *totals, const struct ry_stored_group *group
         totals->measured += length > 0;
         totals->tokens += length;
         totals->longest = ry_max(totals->longest, length);
-        totals->lengths[length]++;
+        totals->turns += facts->turns;
+        totals->most_turns = ry_max(totals->most_turns, facts->turns);
+        count_length(&totals->lengths, length);
         if ((size_t)facts->engine < totals->share_count) {
             totals->shares[facts->engine].samples++;
             totals->shares[facts->engine].tokens += facts->tokens;
@@ -82,6 +99,7 @@ static void add_pruned_step(struct totals *totals, json_t *summary)
 {
     const json_t *weights = json_object_get(summary, "weights");
     const json_t *tokens = json_object_get(summary, "tokens");
+    const json_t *turns = json_object_get(summary, "turns");
     const json_t *engines = json_object_get(summary, "engines");
     json_t *error = json_object_get(summary, "first_error");
     uint64_t rewards = count_at(weights, "rewards");
@@ -101,6 +119,8 @@ static void add_pruned_step(struct totals *totals, json_t *summary)
     totals->measured += count_at(weights, "measured");
     totals->tokens += count_at(tokens, "total");
     totals->longest = ry_max(totals->longest, count_at(tokens, "max"));
+    totals->turns += count_at(turns, "total");
+    totals->most_turns = ry_max(totals->most_turns, count_at(turns, "max"));
     json_object_foreach (json_object_get(summary, "pass_at"), k, pass) {
         uint64_t groups = count_at(json_object_get(weights, "pass_at"), k);
 
@@ -136,13 +156,14 @@ static json_t *pass_json(const struct totals *totals, bool are_weights)
 
 static json_t *percentile(const struct totals *totals, double share)
 {
+    const uint64_t *lengths = (const void *)totals->lengths.data;
     uint64_t seen = 0;
     size_t length = 0;
 
     if (totals->has_pruned)
         return json_null();
     while ((double)seen < share * (double)totals->measured)
-        seen += totals->lengths[++length];
+        seen += lengths[++length];
     return json_integer((json_int_t)length);
 }
 
@@ -154,6 +175,16 @@ static json_t *lengths_json(const struct totals *totals)
                      (double)totals->tokens / (double)totals->measured, "median",
                      percentile(totals, 0.5), "p90", percentile(totals, 0.9), "max",
                      (json_int_t)totals->longest);
+}
+
+/* NULL for a job without episodes. */
+static json_t *turns_json(const struct totals *totals)
+{
+    if (!totals->settings->has_agent || !totals->measured)
+        return NULL;
+    return json_pack("{sI sf sI}", "total", (json_int_t)totals->turns, "mean",
+                     (double)totals->turns / (double)totals->measured, "max",
+                     (json_int_t)totals->most_turns);
 }
 
 static json_t *shares_json(const struct totals *totals, json_t *engines)
@@ -176,14 +207,15 @@ static json_t *totals_json(const struct totals *totals, struct ry_journal *journ
         json_object_set_new(statuses, ry_status_name(status),
                             json_integer((json_int_t)totals->statuses[status]));
     return json_pack(
-        "{si sI sI so so? so so sI s{sI sI sI} so so?}", "version", 1, "groups",
+        "{si sI sI so so? so so so* sI s{sI sI sI} so so?}", "version", 1, "groups",
         (json_int_t)totals->groups, "samples", (json_int_t)samples, "statuses", statuses,
         "mean_reward",
         totals->rewards ? json_real(totals->reward_sum / (double)totals->rewards) : NULL, "pass_at",
-        pass_json(totals, false), "tokens", lengths_json(totals), "truncated",
-        (json_int_t)totals->truncated, "dropped_groups", "equal", (json_int_t)fates[RY_FATE_EQUAL],
-        "failed", (json_int_t)fates[RY_FATE_FAILED], "surplus", (json_int_t)fates[RY_FATE_SURPLUS],
-        "engines", shares_json(totals, json_deep_copy(ry_journal_engines(journal))), "first_error",
+        pass_json(totals, false), "tokens", lengths_json(totals), "turns", turns_json(totals),
+        "truncated", (json_int_t)totals->truncated, "dropped_groups", "equal",
+        (json_int_t)fates[RY_FATE_EQUAL], "failed", (json_int_t)fates[RY_FATE_FAILED], "surplus",
+        (json_int_t)fates[RY_FATE_SURPLUS], "engines",
+        shares_json(totals, json_deep_copy(ry_journal_engines(journal))), "first_error",
         totals->pruned_error ? json_incref(totals->pruned_error)
                              : ry_journal_reason_at(journal, totals->first_error));
 }
@@ -197,8 +229,7 @@ static bool add_groups(struct totals *totals, struct ry_journal *journal, const 
 
     totals->share_count = json_array_size(ry_journal_engines(journal)) + 1;
     totals->shares = calloc(totals->share_count, sizeof *totals->shares);
-    totals->lengths = calloc(totals->settings->max_tokens + 1, sizeof *totals->lengths);
-    enum ry_code code = is_open && totals->lengths && totals->shares ? RY_OK : RY_INTERNAL;
+    enum ry_code code = is_open && totals->shares ? RY_OK : RY_INTERNAL;
 
     if (step)
         ry_export_choose_step(&export, *step);
@@ -207,14 +238,14 @@ static bool add_groups(struct totals *totals, struct ry_journal *journal, const 
            !(code = ry_journal_next_group(journal, &export.cursor, &export.group, NULL, error)))
         add_group(totals, &export.group);
     ry_export_close(&export);
-    return code == RY_ABSENT;
+    return code == RY_ABSENT && !totals->lengths.failed;
 }
 
 /* Takes over both `summary`, which may be NULL, and `members`. */
 static json_t *conclude(struct totals *totals, struct ry_journal *journal, json_t *summary,
                         json_t *members, struct ry_error *error)
 {
-    free(totals->lengths);
+    ry_buffer_free(&totals->lengths);
     free(totals->shares);
     json_decref(totals->pruned_error);
     if (journal->database.code)

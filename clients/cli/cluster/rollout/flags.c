@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-enum { OTHER_FLAGS = 20 };
+enum { OTHER_FLAGS = 20 + RY_AGENT_FLAG_COUNT };
 
 bool ry_is_rollout_option(struct ry_str key)
 {
@@ -36,7 +36,7 @@ void ry_rollout_print_help(void)
           "  --url URL                 run on a manager; without --engine, on its whole pool\n"
           "  --sft FILE                also write the correct samples as chats\n"
           "  --retry-errors            generate again the samples that ended as "
-          "errors\n" RY_PROMPT_FLAGS_HELP "\n",
+          "errors\n" RY_AGENT_FLAGS_HELP RY_PROMPT_FLAGS_HELP "\n",
           stdout);
     for (size_t i = 0; i < ry_rollout_setting_table.count; i++)
         if (ry_rollout_setting_table.rows[i].help)
@@ -48,7 +48,9 @@ void ry_rollout_print_help(void)
           "sft.jsonl\n"
           "  rollyard rollout train.jsonl --engine gpu1:8000 --engine gpu2:8000 -n 16 -o step \\\n"
           "      --groups 64 --over-sample 96 --drop-equal --max-tokens 8192 --overlong-buffer "
-          "2048\n",
+          "2048\n"
+          "  rollyard rollout tasks.jsonl --engine localhost:8000 -n 8 -o out --agent 'python "
+          "agent.py'\n",
           stdout);
 }
 
@@ -57,9 +59,15 @@ static bool read_settings(const struct ry_setting_flags *given,
                           struct ry_rollout_command *command, struct ry_error *error)
 {
     json_t *settings = ry_setting_flags_json(given, error);
-    bool is_read = settings && ry_rollout_settings_read(settings, &command->settings, error);
+    bool is_read =
+        settings &&
+        (!command->agent.command || json_object_set_new(settings, "agent", json_true()) == 0 ||
+         ry_fail(error, "out of memory")) &&
+        ry_rollout_settings_read(settings, &command->settings, error);
     const json_t *urls = json_object_get(settings, "engines");
 
+    if (is_read && command->settings.has_agent)
+        command->prompts->reader.names.needs = RY_NEEDS_ONLY_PROMPTS;
     command->engines = json_array();
     for (size_t i = 0; is_read && i < json_array_size(urls); i++)
         is_read =
@@ -123,12 +131,13 @@ static bool read_flags(int count, char **arguments, struct ry_setting_flags *giv
 
     ry_prompt_flags_add(flags, command->prompts);
     ry_engine_flags_add(flags, &engine_flags);
+    ry_agent_flags_add(&command->agent, flags); /* First, to hide the setting's own --agent. */
     ry_setting_flags_add(given, flags);
     ry_facility_flags_add(&command->facility_flags, flags);
     if (!ry_read_arguments(count, arguments, flags, &rest, error))
         return false;
     return (command->wants_help = rest.wants_help) ||
-           (check_operands(command, error) &&
+           (ry_agent_flags_read(&command->agent, error) && check_operands(command, error) &&
             ry_facility_flags_read(&command->facility_flags, command->job.url, error) &&
             read_settings(given, &engine_flags, command, error) &&
             check_staleness(command, error) &&

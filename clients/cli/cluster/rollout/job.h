@@ -3,6 +3,7 @@
 #define RY_CLI_CLUSTER_ROLLOUT_JOB_H
 
 #include "clients/cli/cluster/jobs/job_command.h"
+#include "clients/cli/cluster/rollout/agents/flags.h"
 #include "clients/cli/facility_flags.h"
 #include "clients/cli/row_file.h"
 #include "reward-verifier/verifier.h"
@@ -15,6 +16,7 @@ struct ry_rollout_command {
     struct ry_rollout_settings settings; /* Owned. */
     json_t *engines;                     /* Owned: descriptions, with their keys. */
     struct ry_facility_flags facility_flags;
+    struct ry_agent_flags agent;
     bool retries_errors;
     bool wants_help;
 };

@@ -1,4 +1,6 @@
 /* The job in this process, with its journal in the user's directory. */
+#include "clients/cli/cluster/rollout/agents/launcher.h"
+#include "clients/cli/cluster/rollout/agents/local_gateway.h"
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/cluster/rollout/local_interpreters.h"
 #include "clients/cli/cluster/rollout/local_scoring.h"
@@ -25,6 +27,8 @@ struct backend {
     struct ry_batch batch;
     struct ry_verifier *verifier; /* For a look at the prompts. */
     struct ry_arena options;
+    struct ry_local_gateway gateway;
+    struct ry_launcher *launcher; /* NULL without --agent. */
 };
 
 static const struct ry_batch *read_batch(void *opaque, struct ry_error *error)
@@ -56,6 +60,18 @@ static enum ry_code add_engines(struct backend *backend, struct ry_error *error)
                    ? ry_engine_pool_add(backend->pool, &spec, true, error)
                    : RY_INVALID_ARGUMENT;
     return code;
+}
+
+static bool launch_agents(struct backend *backend, struct ry_error *error)
+{
+    struct ry_launcher_config config = {.agent = &backend->command->agent,
+                                        .job = ID,
+                                        .url = backend->gateway.url.text,
+                                        .local_token = backend->gateway.token};
+
+    return !config.agent->command ||
+           (ry_local_gateway_open(&backend->gateway, backend->jobs, &backend->log, error) &&
+            (backend->launcher = ry_launcher_start(&config, error)));
 }
 
 static enum ry_code open_backend(const struct ry_job_command *job, void **state,
@@ -95,7 +111,9 @@ static enum ry_code open_backend(const struct ry_job_command *job, void **state,
     ry_batch_free(&backend->batch);
     if (!code)
         code = ry_job_resume(backend->jobs, ID, command->retries_errors, error);
-    return code ? code : add_engines(backend, error);
+    if (!code)
+        code = add_engines(backend, error);
+    return code || launch_agents(backend, error) ? code : RY_INTERNAL;
 }
 
 static json_t *status(void *state, struct ry_error *error)
@@ -105,10 +123,10 @@ static json_t *status(void *state, struct ry_error *error)
     json_t *json;
 
     if (ry_job_status(backend->jobs, ID, &backend->watch, true, &json, error) || json)
-        return json;
+        return ry_launcher_check(backend->launcher, json, error);
     sem_clockwait(&backend->woken, CLOCK_MONOTONIC, &until);
     ry_job_status(backend->jobs, ID, NULL, false, &json, error);
-    return json;
+    return ry_launcher_check(backend->launcher, json, error);
 }
 
 static bool save_sft(const struct ry_rollout_reader *reader, const char *path,
@@ -143,6 +161,8 @@ static void close_backend(void *state)
 
     if (!backend)
         return;
+    ry_launcher_stop(backend->launcher);
+    ry_local_gateway_close(&backend->gateway);
     if (backend->jobs)
         ry_job_unwatch(backend->jobs, &backend->watch);
     ry_job_table_free(backend->jobs);

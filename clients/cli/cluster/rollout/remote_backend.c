@@ -1,11 +1,19 @@
 /* The job on a manager. The user's directory gets its id, and in the end its samples. */
 #include "clients/cli/cluster/connect.h"
 #include "clients/cli/cluster/jobs/remote_job.h"
+#include "clients/cli/cluster/rollout/agents/launcher.h"
 #include "clients/cli/cluster/rollout/job.h"
 #include "clients/cli/cluster/rollout/upload.h"
 #include "clients/cli/cluster/table.h"
 #include "common/os/files.h"
 #include "rollout-manager/rollouts/rollouts.h"
+
+#include <stdlib.h>
+
+struct backend {
+    struct ry_remote_job *job;
+    struct ry_launcher *launcher; /* NULL without --agent. */
+};
 
 static bool is_at_work(const json_t *pool, const char *url)
 {
@@ -54,15 +62,45 @@ static enum ry_code open_backend(const struct ry_job_command *job, void **state,
                                  struct ry_error *error)
 {
     const struct ry_rollout_command *command = ry_rollout_command_of(job);
-    enum ry_code code =
-        ry_remote_job_open(job, state, error) ? describe_engines(command, error) : RY_INTERNAL;
+    struct backend *backend = *state = ry_allocate(sizeof *backend, error);
+    void *remote = NULL;
 
-    return code ? code : ry_upload_rollout(*state, error);
+    if (!backend)
+        return RY_INTERNAL;
+    enum ry_code code =
+        ry_remote_job_open(job, &remote, error) ? describe_engines(command, error) : RY_INTERNAL;
+
+    backend->job = remote;
+    if (code || (code = ry_upload_rollout(backend->job, error)) || !command->agent.command)
+        return code;
+    backend->launcher = ry_launcher_start(
+        &(struct ry_launcher_config){&command->agent, backend->job->id, .url = job->url}, error);
+    return backend->launcher ? RY_OK : RY_INTERNAL;
+}
+
+static json_t *status(void *state, struct ry_error *error)
+{
+    const struct backend *backend = state;
+
+    return ry_launcher_check(backend->launcher, ry_remote_job_status(backend->job, error), error);
+}
+
+static json_t *interrupt(void *state, struct ry_error *error)
+{
+    const struct backend *backend = state;
+
+    if (!backend->launcher)
+        return ry_remote_job_interrupt(backend->job, error);
+    ry_fail(error,
+            "interrupted; the job waits for agents at the manager. The same command goes on with "
+            "it, and `rollyard rollouts cancel %s --url %s` stops it",
+            backend->job->id, backend->job->command->url);
+    return NULL;
 }
 
 static json_t *collect(void *state, struct ry_error *error)
 {
-    const struct ry_remote_job *job = state;
+    const struct ry_remote_job *job = ((struct backend *)state)->job;
     const char *sft_path = ry_rollout_command_of(job->command)->sft_path;
     struct ry_path samples = ry_path_in(job->command->directory, RY_SAMPLES_FILE);
 
@@ -72,5 +110,16 @@ static json_t *collect(void *state, struct ry_error *error)
     return ry_remote_job_summary(job, error);
 }
 
-const struct ry_job_backend ry_remote_rollout = {
-    open_backend, ry_remote_job_status, ry_remote_job_interrupt, collect, ry_remote_job_close};
+static void close_backend(void *state)
+{
+    struct backend *backend = state;
+
+    if (!backend)
+        return;
+    ry_launcher_stop(backend->launcher);
+    ry_remote_job_close(backend->job);
+    free(backend);
+}
+
+const struct ry_job_backend ry_remote_rollout = {open_backend, status, interrupt, collect,
+                                                 close_backend};

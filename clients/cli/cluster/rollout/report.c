@@ -6,6 +6,11 @@
 
 static const double NOTABLE_SHARE = 0.2;
 
+static bool has_episodes(const json_t *settings)
+{
+    return json_is_true(json_object_get(settings, "agent")) || json_object_get(settings, "tools");
+}
+
 void ry_describe_rollout(struct ry_buffer *out, const json_t *status)
 {
     const json_t *groups = json_object_get(status, "groups");
@@ -14,6 +19,9 @@ void ry_describe_rollout(struct ry_buffer *out, const json_t *status)
     if (groups)
         ry_buffer_format(out, "%.0f/%.0f groups", ry_number_at(groups, "kept"),
                          ry_number_at(groups, "wanted"));
+    /* A group of episodes can take many minutes. */
+    if (has_episodes(json_object_get(status, "settings")))
+        ry_buffer_format(out, "  %.0f episodes", ry_number_at(samples, "done"));
     if (json_is_number(json_object_get(status, "tokens_per_second")))
         ry_buffer_format(out, "  %.0f tokens/s", ry_number_at(status, "tokens_per_second"));
     if (json_is_number(json_object_get(status, "mean_reward")))
@@ -63,7 +71,11 @@ static void print_notes(FILE *out, const json_t *summary)
         fprintf(out, "%.0f samples grew stale, and were made again.\n",
                 ry_number_at(summary, "stale_samples"));
     if (ry_number_at(summary, "truncated") > NOTABLE_SHARE * samples)
-        fputs("Many responses were cut short: see --max-tokens, and the engine's context.\n", out);
+        fputs(json_object_get(summary, "turns")
+                  ? "Many episodes ran into a limit: see --max-turns, --max-tokens, "
+                    "--max-episode-tokens, and the engine's context.\n"
+                  : "Many responses were cut short: see --max-tokens, and the engine's context.\n",
+              out);
     else if (ry_number_at(json_object_get(summary, "statuses"), "no_answer") >
              NOTABLE_SHARE * samples)
         fputs("Many responses mark no answer: ask for \\boxed{} with --system, or try --scorer "
@@ -81,6 +93,7 @@ static void print_notes(FILE *out, const json_t *summary)
 void ry_print_rollout_summary(FILE *out, const json_t *summary)
 {
     const json_t *tokens = json_object_get(summary, "tokens");
+    const json_t *turns = json_object_get(summary, "turns");
     double samples = ry_number_at(summary, "samples");
     const char *k;
     json_t *rate;
@@ -99,6 +112,9 @@ void ry_print_rollout_summary(FILE *out, const json_t *summary)
                 ry_number_at(tokens, "total"), ry_number_at(tokens, "mean"),
                 ry_number_at(tokens, "median"), ry_number_at(tokens, "p90"),
                 ry_number_at(tokens, "max"));
+    if (turns)
+        fprintf(out, "  %-12s%9.0f  mean %.1f, most %.0f\n", "turns", ry_number_at(turns, "total"),
+                ry_number_at(turns, "mean"), ry_number_at(turns, "max"));
     ry_print_share(out, "truncated", ry_number_at(summary, "truncated"), samples);
     print_engines(out, json_object_get(summary, "engines"), samples);
     print_notes(out, summary);

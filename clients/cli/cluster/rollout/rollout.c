@@ -26,8 +26,9 @@ static int report(const struct ry_job_command *job, const json_t *summary, doubl
         return ry_report_failure(&error);
     if (!json_is_object(json_object_get(summary, "first_error")))
         return RY_EXIT_OK;
-    fputs("Where an engine was at fault, add --retry-errors to generate those samples again.\n",
-          stderr);
+    fprintf(stderr,
+            "Where an engine%s was at fault, add --retry-errors to generate those samples again.\n",
+            ry_rollout_command_of(job)->settings.has_agent ? ", an agent or a tool" : "");
     return RY_EXIT_FAILED;
 }
 

@@ -45,6 +45,17 @@ bench-rollouts: all ## Measure rollouts on simulated engines, with the lengths o
 bench-training: all ## Measure training loops on simulated engines: overlap, 2,000 steps, 10 million prompts
 	$(call benchmark,,aiohttp,training --only '$(ONLY)' '$(ROWS)')
 
+bench-gateway: all ## Measure episodes beside rllm-model-gateway and OpenEnv's capture server, on a mock vLLM
+	@scripts/install-packages test
+	+@$(BUILD) build/gateways/installed.stamp
+	build/gateways/bin/python -m tests.bench.gateway --only '$(ONLY)'
+
+build/gateways/installed.stamp: tests/requirements/gateways.txt
+	@echo "Installing Python packages into $(@D):" $$(cat $<)
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
 bench-selfplay: native ## Time self-play on a simulated GPU, against ONNX Runtime alone and OpenSpiel (6 GB)
 	@scripts/install-packages test c++
 	+@$(BUILD) build/selfplay/installed.stamp
@@ -55,4 +66,4 @@ $(BENCH_AIDS): %: %.o $(LIBRARY) | beside
 	$(link)
 
 .PHONY: bench bench-python bench-cluster bench-ceiling bench-tls bench-scale bench-rewards \
-        bench-code bench-plan bench-rollouts bench-training bench-selfplay
+        bench-code bench-plan bench-rollouts bench-training bench-gateway bench-selfplay

@@ -19,7 +19,6 @@
 #define JSON "application/json"
 #define EVENTS "text/event-stream"
 #define SECRET_FILE "episodes.key"
-#define ANTHROPIC "anthropic"
 
 enum { KEY_BYTES = 16, LARGEST_REQUEST = 32 * 1024 * 1024, LONGEST_HOST = 260 };
 
@@ -326,21 +325,20 @@ static bool keep_secret(struct ry_gateway *gateway, const char *directory, struc
     return is_kept;
 }
 
-#define TURN_ROUTE(path, api)                                                                      \
-    {                                                                                              \
-        "POST", "/v1/episodes/*" path, "beta",                                                     \
-            .is_public = true, .is_work = true, .max_body = LARGEST_REQUEST, .name = (api),        \
-            .begin = check_key, .respond = take_turn, .end = end_exchange                          \
-    }
+/* They are public, as they take the episode's key in place of the token. Claude's clients add the
+ * parameter. */
+#define FOR_TURNS                                                                                  \
+    "beta", .is_public = true, .is_work = true, .max_body = LARGEST_REQUEST, .begin = check_key,   \
+            .respond = take_turn, .end = end_exchange
 
 bool ry_gateway_open(struct ry_gateway *gateway, struct ry_http_server *server,
                      const char *directory, struct ry_error *error)
 {
     /* Anthropic's SDK adds /v1 to a base URL, and so do some frameworks for OpenAI's route. */
     static const struct ry_http_route routes[] = {
-        TURN_ROUTE("/chat/completions", NULL),
-        TURN_ROUTE("/v1/chat/completions", NULL),
-        TURN_ROUTE("/v1/messages", ANTHROPIC),
+        {"POST", "/v1/episodes/*/chat/completions", FOR_TURNS},
+        {"POST", "/v1/episodes/*/v1/chat/completions", FOR_TURNS},
+        {"POST", "/v1/episodes/*/v1/messages", FOR_TURNS, .name = "anthropic"},
         {"GET", "/v1/episodes/*/models", .is_public = true, .begin = check_key,
          .respond = list_models},
         {"POST", "/v1/episodes/*/finish", .max_body = LARGEST_REQUEST, .respond = finish,

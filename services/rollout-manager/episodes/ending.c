@@ -177,6 +177,7 @@ void ry_episodes_read_sample(struct ry_episodes *episodes, const struct ry_episo
 {
     static const char *const limits[RY_EPISODE_LIMITS] = {[RY_TURN_LIMIT] = "max_turns",
                                                           [RY_TOKEN_LIMIT] = "max_episode_tokens",
+                                                          [RY_REPLY_LIMIT] = "max_tokens",
                                                           [RY_CONTEXT_LIMIT] = "context"};
     const char *limit = limits[episode->stored.limit];
     int32_t *numbers = calloc((size_t)ry_turn_count(&episode->tree) + 1, sizeof *numbers);

@@ -400,13 +400,12 @@ static void take_call(struct ry_episodes *episodes, struct ry_episode_call *call
     } else if (call->kind == RY_FINISH) {
         take_finish(episodes, episode, call);
     } else {
-        episode->heard_at = ry_now();
         ry_turn_request_take(episodes, episode, call);
     }
 }
 
-/* An agent that waits for a reply is not silent. Nor is the built-in loop, whose tools may queue.
- */
+/* An agent that waits for a reply is not silent, nor is the built-in loop, whose tools may queue.
+ * One that only repeats a refused or answered request is. */
 static void expire(struct ry_episodes *episodes, double now)
 {
     double timeout = episodes->settings->agent_timeout;
@@ -414,15 +413,17 @@ static void expire(struct ry_episodes *episodes, double now)
 
     RY_EACH (struct ry_episode, episode, &episodes->leased, link) {
         double ttl = episode->stored.ttl;
+        bool is_idle = ry_link_is_alone(&episode->requests) && !episodes->settings->tools;
 
-        if (!ry_link_is_alone(&episode->requests) || episodes->settings->tools)
-            episode->heard_at = now;
         if (ttl > 0 && now - episode->renewed_at > ttl)
             ry_fail(&death, "its lease was not renewed for %g s", ttl);
-        else if (now - episode->heard_at > timeout)
+        else if (is_idle && now - episode->heard_at > timeout)
             ry_fail(&death, "its agent was silent for %g s (agent_timeout)", timeout);
         else
             continue;
+        /* A reply that was cut ends no episode, so it does not explain this. */
+        if (episode->stored.limit == RY_REPLY_LIMIT)
+            episode->stored.limit = RY_NO_LIMIT;
         conclude(episodes, episode, RY_STR(""), death.message);
     }
 }

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_SHAPES = 256, ENDING_TOKENS = 24 };
+enum { MOST_SHAPES = 256 };
 
 /* The queries of the second round. The first two are as `endings`. */
 enum { USER_ENDING, RESULT_ENDING, WHOLE_CALL, READINGS };
@@ -70,9 +70,8 @@ static void learn(struct ry_episodes *episodes, struct ry_probed_template *probe
     /* A template that refuses calls may still tell the model how to write them. */
     struct ry_str call =
         renderings[renderings[RY_PROBE_CALL].size ? RY_PROBE_CALL : RY_PROBE_FIRST];
-    struct ry_str read[READINGS] = {[USER_ENDING] =
-                                        ry_ids_last(renderings[RY_PROBE_FIRST], ENDING_TOKENS),
-                                    [RESULT_ENDING] = ry_ids_last(call, ENDING_TOKENS),
+    struct ry_str read[READINGS] = {[USER_ENDING] = ry_buffer_text(&probed->template.headers[0]),
+                                    [RESULT_ENDING] = ry_buffer_text(&probed->template.headers[1]),
                                     [WHOLE_CALL] = probed->shape.has_tools ? call : RY_STR("")};
 
     probed->state = RY_TEMPLATE_READS;
@@ -83,6 +82,8 @@ static void learn(struct ry_episodes *episodes, struct ry_probed_template *probe
         ry_query_submit(episodes, &probed->queries[RY_PROBE_COUNT + i], RY_FOR_TEXT);
         probed->unanswered++;
     }
+    if (!probed->unanswered)
+        read_texts(episodes, probed);
 }
 
 /* A probe that fails is not remembered, as the fault may pass. */

@@ -59,21 +59,25 @@ static bool note(struct ry_special_tokens *tokens, struct ry_str text, struct ry
     return true;
 }
 
-/* The size of what may be a special token at `at`, or 0. In square brackets that takes a capital or
- * a bar, as in [INST], which spares asking about every index in a program. */
+/* The size of what may be a special token at `at`, or 0. Between square brackets that takes a
+ * capital, a bar or a tilde, as in [INST] or ]~b], which spares asking about every index in a
+ * program.
+ */
 static size_t candidate_at(struct ry_str json, size_t at)
 {
-    char closer = json.data[at] == '<' ? '>' : ']';
+    bool is_angled = json.data[at] == '<';
     bool is_likely = false;
 
     for (size_t end = at + 1; end < json.size && end - at < RY_LONGEST_MARK; end++) {
         char c = json.data[end];
 
-        if (c == closer)
+        if (is_angled ? c == '>' : c == '[' || c == ']')
             return is_likely ? end + 1 - at : 0;
-        if (ry_is_one_of(c, " \"\\<["))
+        if (c == '\\' && ry_str_at(json, end + 1) == '"')
+            end++;
+        else if (ry_is_one_of(c, " \"\\<[]"))
             break;
-        is_likely |= closer == '>' ? !ry_is_digit(c) : ry_is_upper(c) || c == '|';
+        is_likely |= is_angled ? !ry_is_digit(c) : ry_is_upper(c) || c == '|' || c == '~';
     }
     return 0;
 }
@@ -95,23 +99,16 @@ static void note_special(struct ry_token_guard *guard, const struct ry_token_tex
     ry_buffer_append(&guard->specials, pointer);
 }
 
-static size_t next_opener(struct ry_str json, size_t from, char opener)
-{
-    const char *found = memchr(json.data + from, opener, json.size - from);
-
-    return found ? (size_t)(found - json.data) : json.size;
-}
-
 void ry_token_guard_write(struct ry_token_guard *guard, const struct ry_special_tokens *tokens,
                           struct ry_str json, bool is_models_own, struct ry_buffer *out)
 {
-    size_t angle = next_opener(json, 0, '<'), square = next_opener(json, 0, '[');
     size_t written = 0;
 
-    for (size_t at; (at = ry_min(angle, square)) < json.size;) {
+    for (size_t at = 0; at < json.size; at++) {
+        if (!ry_is_one_of(json.data[at], "<[]"))
+            continue;
         struct ry_str text = ry_str_slice(json, at, at + candidate_at(json, at));
 
-        *(at == angle ? &angle : &square) = next_opener(json, at + 1, json.data[at]);
         if (!text.size || (is_models_own &&
                            (is_among(text, ry_thinking_tokens) || is_among(text, ry_call_tokens))))
             continue;
@@ -126,6 +123,7 @@ void ry_token_guard_write(struct ry_token_guard *guard, const struct ry_special_
             for (int i = 1; i < REPEATS; i++)
                 ry_buffer_append(out, text);
             note_special(guard, known);
+            at += text.size - 1;
         }
     }
     ry_buffer_append(out, ry_str_from(json, written));
@@ -136,7 +134,7 @@ static const struct ry_str *unknown_at(const struct ry_token_guard *guard, size_
     return (const struct ry_str *)(const void *)guard->unknown.data + index;
 }
 
-/* Many texts are asked about at once, as nearly all are ordinary. A candidate needs no escapes. */
+/* Many texts are asked about at once, as nearly all are ordinary. A candidate is JSON already. */
 bool ry_token_guard_ask(struct ry_token_guard *guard, const struct ry_special_tokens *tokens,
                         struct ry_buffer *out)
 {

@@ -27,7 +27,7 @@ struct ry_episode {
     struct ry_turn_origin origin; /* Of all its turns' versions, and the last one's engine. */
     char *fault;                  /* NULL unless this run has seen one. */
     struct ry_buffer ending;
-    double heard_at;
+    double heard_at; /* When its agent last got news. */
     double renewed_at;
 };
 
@@ -114,7 +114,7 @@ struct ry_probed_template {
     enum { RY_TEMPLATE_RENDERS, RY_TEMPLATE_READS, RY_TEMPLATE_KNOWN } state;
     struct ry_template template;
     const struct ry_call_format *format;
-    struct ry_buffer endings[2]; /* JSON: how a prompt ends after a user's message, and a result. */
+    struct ry_buffer endings[2]; /* The text of its headers, as JSON. */
 
     struct ry_engine_query *queries; /* NULL once it is known. */
     size_t unanswered;

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { LONGEST_HEADER = 24 };
+
 enum probe {
     FIRST = RY_PROBE_FIRST,
     WITHOUT_TOOLS = RY_PROBE_WITHOUT_TOOLS,
@@ -162,8 +164,7 @@ void ry_stub_write(struct ry_buffer *out, const struct ry_chat_message *reply)
     free(calls);
 }
 
-/* But for the prompt's last token, which may merge with the reply's first. */
-static bool grows(struct ry_str prompt, struct ry_str later)
+bool ry_prompt_grows(struct ry_str prompt, struct ry_str later)
 {
     return prompt.size && later.size > prompt.size &&
            ry_ids_shared_start(prompt, later) + ry_ids_last(prompt, 1).size >= prompt.size;
@@ -208,10 +209,11 @@ static void learn_calls(struct ry_template *template, const struct ry_str *of)
         !ends_alike(of[TWO_CALLS], stub, places.start))
         return;
     set_rule(&template->after_calls, stub, places);
-    template->after_calls.only_grows = grows(of[FIRST], of[CALL]) && grows(of[CALL], of[TWO_CALLS]);
+    template->after_calls.only_grows =
+        ry_prompt_grows(of[FIRST], of[CALL]) && ry_prompt_grows(of[CALL], of[TWO_CALLS]);
     template->after_calls.keeps_thinking = !ry_str_equal(of[THOUGHT_CALL], of[CALL]) &&
-                                           grows(of[FIRST], of[THOUGHT_CALL]) &&
-                                           grows(of[THOUGHT_CALL], of[TWO_THOUGHT_CALLS]);
+                                           ry_prompt_grows(of[FIRST], of[THOUGHT_CALL]) &&
+                                           ry_prompt_grows(of[THOUGHT_CALL], of[TWO_THOUGHT_CALLS]);
     template->splices_parallel_calls =
         ends_alike(of[PARALLEL_CALLS], of[PARALLEL_STUB], places.start);
     template->splices_user_after_results =
@@ -229,19 +231,26 @@ static void learn_texts(struct ry_template *template, const struct ry_str *of)
         (has_calls && !ends_alike(of[TEXT_AFTER_CALL], stub, places.start)))
         return;
     set_rule(&template->after_text, stub, places);
-    template->after_text.only_grows = grows(of[FIRST], of[TEXT]) &&
-                                      grows(of[TEXT], of[TWO_TEXTS]) &&
-                                      (!has_calls || grows(of[CALL], of[TEXT_AFTER_CALL]));
+    template->after_text.only_grows =
+        ry_prompt_grows(of[FIRST], of[TEXT]) && ry_prompt_grows(of[TEXT], of[TWO_TEXTS]) &&
+        (!has_calls || ry_prompt_grows(of[CALL], of[TEXT_AFTER_CALL]));
     template->after_text.keeps_thinking =
-        !ry_str_equal(of[THOUGHT_TEXT], of[TEXT]) && grows(of[FIRST], of[THOUGHT_TEXT]) &&
-        grows(of[THOUGHT_TEXT], of[TWO_THOUGHT_TEXTS]) &&
-        (!has_calls || (grows(of[THOUGHT_CALL], of[THOUGHT_TEXT_AFTER_CALL]) &&
+        !ry_str_equal(of[THOUGHT_TEXT], of[TEXT]) && ry_prompt_grows(of[FIRST], of[THOUGHT_TEXT]) &&
+        ry_prompt_grows(of[THOUGHT_TEXT], of[TWO_THOUGHT_TEXTS]) &&
+        (!has_calls || (ry_prompt_grows(of[THOUGHT_CALL], of[THOUGHT_TEXT_AFTER_CALL]) &&
                         !ry_str_equal(of[USER_AFTER_THOUGHT_CALL], of[USER_AFTER_RESULT])));
 }
 
 static bool differs(struct ry_str rendering, struct ry_str other)
 {
     return rendering.size && other.size && !ry_str_equal(rendering, other);
+}
+
+/* What a prompt has after its last message's text. `other` ends with another text. */
+static struct ry_str header_of(struct ry_str prompt, struct ry_str other)
+{
+    return ry_ids_last(ry_str_from(prompt, prompt.size - ry_ids_shared_end(prompt, other)),
+                       LONGEST_HEADER);
 }
 
 bool ry_template_learn(struct ry_template *template, struct ry_template_shape shape,
@@ -256,13 +265,18 @@ bool ry_template_learn(struct ry_template *template, struct ry_template_shape sh
                           (of[TEXT].size && ry_str_equal(of[INLINE_THOUGHT], of[TEXT]))};
     learn_calls(template, of);
     learn_texts(template, of);
-    return !template->after_calls.bridge.failed && !template->after_text.bridge.failed;
+    ry_buffer_append(&template->headers[0], header_of(of[FIRST], of[TEXT]));
+    ry_buffer_append(&template->headers[1], header_of(of[CALL], of[OTHER_RESULT_STUB]));
+    return !template->headers[0].failed && !template->headers[1].failed &&
+           !template->after_calls.bridge.failed && !template->after_text.bridge.failed;
 }
 
 void ry_template_free(struct ry_template *template)
 {
     ry_buffer_free(&template->after_calls.bridge);
     ry_buffer_free(&template->after_text.bridge);
+    ry_buffer_free(&template->headers[0]);
+    ry_buffer_free(&template->headers[1]);
 }
 
 /* Whether the whole rendering would still begin with the earlier prompts and replies. */
@@ -271,10 +285,9 @@ static bool keeps_history(const struct ry_splice_rule *rule, const struct ry_rep
     return end->keeps_thinking || (end->has_thinking ? rule->keeps_thinking : rule->only_grows);
 }
 
-/* NULL unless the messages are of a kind that was probed. */
-static const struct ry_splice_rule *rule_for(const struct ry_template *template,
-                                             const struct ry_chat_message *messages, size_t count,
-                                             const struct ry_reply_end *end)
+/* Whether the messages are of a kind that was probed. */
+static bool is_probed(const struct ry_template *template, const struct ry_chat_message *messages,
+                      size_t count)
 {
     size_t calls = messages->call_count;
     size_t results = 0;
@@ -283,40 +296,35 @@ static const struct ry_splice_rule *rule_for(const struct ry_template *template,
         results++;
     size_t others = count - 1 - results;
 
-    if (results != calls || others > 1 || (others && messages[count - 1].role != RY_ROLE_USER) ||
-        (others && !keeps_history(&template->after_text, end)))
-        return NULL;
-    if (!calls)
-        return &template->after_text;
-    return keeps_history(&template->after_calls, end) &&
-                   (calls == 1 || template->splices_parallel_calls) &&
-                   (!others || template->splices_user_after_results)
-               ? &template->after_calls
-               : NULL;
+    return results == calls && (calls < 2 || template->splices_parallel_calls) &&
+           (!others || (others == 1 && messages[count - 1].role == RY_ROLE_USER &&
+                        (!calls || template->splices_user_after_results)));
 }
 
 bool ry_splice_plan(const struct ry_template *template, const struct ry_chat_message *messages,
                     size_t count, const struct ry_reply_end *end, struct ry_splice *splice)
 {
-    const struct ry_splice_rule *rule = rule_for(template, messages, count, end);
-
-    if (!rule || !rule->bridge.size || !end->last_id.size)
-        return false;
+    const struct ry_splice_rule *rule =
+        messages->call_count ? &template->after_calls : &template->after_text;
     struct ry_str bridge = ry_buffer_text(&rule->bridge);
-    size_t stop = ry_ids_find(bridge, rule->text_size, end->last_id);
+
+    if (!bridge.size || !keeps_history(rule, end))
+        return false;
+    for (size_t i = 1; i < count; i++)
+        if (messages[i].role == RY_ROLE_USER && !keeps_history(&template->after_text, end))
+            return false;
+    size_t stop =
+        end->has_stopped ? ry_ids_find(bridge, rule->text_size, end->last_id) : RY_NOT_FOUND;
     bool is_stop_token = end->has_stopped && !end->may_be_text;
 
     /* A stop text may well be a newline, which is in most bridges too. */
-    if (stop != RY_NOT_FOUND && end->has_stopped &&
-        (is_stop_token || stop == rule->text_size || messages->call_count)) {
-        *splice = (struct ry_splice){ry_str_slice(bridge, 0, stop + end->last_id.size), 0};
-        return true;
-    }
-    /* The template's own end is added to a reply that has none. */
-    size_t closer = ry_ids_skip(ry_str_from(bridge, rule->text_size), 1);
-
-    *splice = (struct ry_splice){ry_str_slice(bridge, 0, rule->text_size + closer), closer};
-    return !is_stop_token && !messages->call_count;
+    splice->lacks_stop_token =
+        stop == RY_NOT_FOUND || !(is_stop_token || stop == rule->text_size || messages->call_count);
+    if (splice->lacks_stop_token)
+        stop = rule->text_size;
+    splice->anchor = ry_str_slice(bridge, 0, stop + ry_ids_skip(ry_str_from(bridge, stop), 1));
+    splice->is_probed = is_probed(template, messages, count);
+    return !splice->lacks_stop_token || (!is_stop_token && !messages->call_count);
 }
 
 struct ry_str ry_splice_cut(struct ry_splice splice, struct ry_str rendering)
@@ -324,5 +332,6 @@ struct ry_str ry_splice_cut(struct ry_splice splice, struct ry_str rendering)
     size_t at = ry_ids_find(rendering, 0, splice.anchor);
 
     return at == RY_NOT_FOUND ? RY_STR("")
-                              : ry_str_from(rendering, at + splice.anchor.size - splice.kept);
+                              : ry_str_from(rendering, at + splice.anchor.size -
+                                                           ry_ids_last(splice.anchor, 1).size);
 }

@@ -2,8 +2,8 @@
  * few made-up conversations, and so whether new messages can be spliced after sampled ids.
  *
  * To splice, the engine renders a stub: a user's message, a stand-in for the last reply, and the
- * new messages. What follows the stand-in's stop token is appended to the sampled ids. That is done
- * only where it gave the whole rendering's ids in the probe. Pure functions, on id lists. */
+ * new messages. What follows the stand-in's stop token is appended to the sampled ids. Pure
+ * functions, on id lists. */
 #ifndef RY_MANAGER_EPISODES_TEMPLATE_H
 #define RY_MANAGER_EPISODES_TEMPLATE_H
 
@@ -44,6 +44,8 @@ struct ry_template {
     struct ry_splice_rule after_text;
     bool splices_parallel_calls;
     bool splices_user_after_results;
+    struct ry_buffer
+        headers[2]; /* The ids that end a prompt, after a user's message and a result. */
 };
 
 /* Appends a list of messages, and sets the JSON of its tools, which is static and empty for none.
@@ -56,6 +58,9 @@ bool ry_template_learn(struct ry_template *template, struct ry_template_shape sh
                        const struct ry_str renderings[RY_PROBE_COUNT]);
 void ry_template_free(struct ry_template *template);
 
+/* Whether `later` goes on from `prompt`, but for the last token, which may merge with the next. */
+bool ry_prompt_grows(struct ry_str prompt, struct ry_str later);
+
 /* What is known of the reply that new messages follow. */
 struct ry_reply_end {
     struct ry_str last_id;
@@ -65,11 +70,10 @@ struct ry_reply_end {
     bool keeps_thinking; /* The job does, whatever the template would. */
 };
 
-/* The ids that are sought in the stub's rendering, and how many of their last bytes are kept. They
- * borrow from the template. */
 struct ry_splice {
-    struct ry_str anchor;
-    size_t kept;
+    struct ry_str anchor;  /* The stub's ids up to its stop token. They borrow from the template. */
+    bool lacks_stop_token; /* The reply does, and gets the template's. */
+    bool is_probed;        /* Otherwise the whole rendering must confirm it. */
 };
 
 /* `messages` are the reply and then at least one more. False if they must be rendered whole. */
@@ -79,7 +83,7 @@ bool ry_splice_plan(const struct ry_template *template, const struct ry_chat_mes
 /* Appends the open list of a stub's first two messages. */
 void ry_stub_write(struct ry_buffer *out, const struct ry_chat_message *reply);
 
-/* What to append to the sampled ids. Empty if the rendering is not as in the probe. */
+/* A stub's rendering from its stop token on. Empty if it is not as in the probe. */
 struct ry_str ry_splice_cut(struct ry_splice splice, struct ry_str rendering);
 
 #endif

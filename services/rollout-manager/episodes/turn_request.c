@@ -1,38 +1,19 @@
 /* An agent's request, until it is a stored turn.
  *
- * It waits in the queue, and perhaps for the probe of its template. Then the engine is asked about
- * any texts that may be special tokens, renders the new messages or all of them, and generates. The
+ * It waits in the queue, and perhaps for the probe of its template. Then turn_prompt.c makes
+ * its prompt, and the engine generates. The
  * prompt is the very ids that are stored, so what precedes a sampled token is what the engine held.
  * Retries of the request join it, and get the same answer. */
+
+#include "rollout-manager/episodes/turn_request.h"
 
 #include "common/base/clock.h"
 #include "common/json/json_write.h"
 #include "common/scoring/chat_marks.h"
 #include "rollout-manager/episodes/id_list.h"
-#include "rollout-manager/episodes/state.h"
 #include "rollout-manager/rollouts/store/record.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-struct ry_turn_request {
-    struct ry_link link;  /* In its episode. */
-    struct ry_link queue; /* Or in a probe's `waiting`. */
-    struct ry_link calls; /* The first has `chat`. */
-    const struct ry_chat_request *chat;
-    struct ry_episode *episode;
-    uint64_t number;
-
-    const struct ry_probed_template *probed;
-    struct ry_turn turn; /* As far as it is known. */
-    bool is_spliced;
-    struct ry_splice splice;
-    struct ry_token_guard guard;
-    struct ry_engine_query query;
-};
-
-static void render(struct ry_episodes *episodes, struct ry_turn_request *request);
 
 static void free_request(struct ry_episodes *episodes, struct ry_turn_request *request,
                          struct ry_link *calls)
@@ -40,9 +21,9 @@ static void free_request(struct ry_episodes *episodes, struct ry_turn_request *r
     ry_query_clear(episodes, &request->query);
     for (struct ry_link *link; (link = ry_list_take(&request->calls));)
         ry_list_append(calls, link);
-    request->episode->heard_at = ry_now();
     ry_link_remove(&request->link);
     ry_link_remove(&request->queue);
+    ry_buffer_free(&request->tail);
     ry_token_guard_free(&request->guard);
     free(request);
 }
@@ -67,6 +48,7 @@ static void set_limit(struct ry_episodes *episodes, struct ry_episode *episode,
         (limit != RY_EPISODE_FAULT && (earlier == RY_TURN_LIMIT || earlier == RY_TOKEN_LIMIT)))
         return;
     episode->stored.limit = limit;
+    episode->heard_at = ry_now();
     ry_episode_save(episodes, episode);
 }
 
@@ -94,9 +76,8 @@ static void refuse(struct ry_episodes *episodes, struct ry_turn_request *request
     free_request(episodes, request, &episodes->answers);
 }
 
-/* True if the query has failed, and with it the request. */
-static bool refuse_for(struct ry_episodes *episodes, struct ry_turn_request *request,
-                       const struct ry_engine_query *query)
+bool ry_turn_request_refuse_for(struct ry_episodes *episodes, struct ry_turn_request *request,
+                                const struct ry_engine_query *query)
 {
     const char *problem = ry_query_problem(query);
 
@@ -113,7 +94,7 @@ void ry_turn_requests_fail(struct ry_episodes *episodes, struct ry_link *waiting
                            const struct ry_engine_query *query)
 {
     RY_EACH (struct ry_turn_request, request, waiting, queue)
-        refuse_for(episodes, request, query);
+        ry_turn_request_refuse_for(episodes, request, query);
 }
 
 /* The reply. */
@@ -197,6 +178,16 @@ static void write_texts(struct ry_episodes *episodes, const struct ry_turn_reque
     texts[RY_TURN_TOOLS] = parent == RY_NO_TURN && chat->tools.size ? chat->tools : RY_STR("");
 }
 
+static enum ry_episode_limit limit_of(const struct ry_episodes *episodes,
+                                      const struct ry_turn *turn, size_t asked)
+{
+    if (!turn->is_cut)
+        return RY_NO_LIMIT;
+    if (turn->reply_tokens < asked)
+        return RY_CONTEXT_LIMIT;
+    return asked < episodes->settings->max_tokens ? RY_TOKEN_LIMIT : RY_REPLY_LIMIT;
+}
+
 static void store_turn(struct ry_episodes *episodes, struct ry_turn_request *request)
 {
     struct ry_episode *episode = request->episode;
@@ -231,32 +222,29 @@ static void store_turn(struct ry_episodes *episodes, struct ry_turn_request *req
     episodes->view.lacks_memory |= ids->failed || episodes->text.failed || episodes->arena.failed;
     ry_arena_reset(&episodes->arena);
     struct ry_turn stored = *turn;
-    size_t most_tokens = episodes->settings->max_episode_tokens;
-    bool is_spent = most_tokens && episode->reply_tokens + stored.reply_tokens >= most_tokens;
+    size_t asked = request->query.request.turn.max_tokens;
 
     free_request(episodes, request, &episodes->answers);
-    set_limit(episodes, episode, stored.is_cut && is_spent ? RY_TOKEN_LIMIT : RY_NO_LIMIT);
+    set_limit(episodes, episode, limit_of(episodes, &stored, asked));
+    episode->heard_at = ry_now();
     ry_episode_add_turn(episodes, episode, &stored, origin);
 }
-
-/* With the prompt in the query's ids. */
-static void generate(struct ry_episodes *episodes, struct ry_turn_request *request);
 
 static void take_reply(struct ry_episodes *episodes, struct ry_engine_query *query)
 {
     struct ry_turn_request *request = query->owner;
 
-    if (refuse_for(episodes, request, query))
+    if (ry_turn_request_refuse_for(episodes, request, query))
         return;
     if (query->request.outcome == RY_REQUEST_STALE)
-        generate(episodes, request);
+        ry_turn_request_generate(episodes, request);
     else if (!query->request.sample.generation.token_ids.count)
         refuse(episodes, request, RY_EPISODE_ENGINE_FAILED, "the engine's reply has no token");
     else
         store_turn(episodes, request);
 }
 
-static void generate(struct ry_episodes *episodes, struct ry_turn_request *request)
+void ry_turn_request_generate(struct ry_episodes *episodes, struct ry_turn_request *request)
 {
     const struct ry_rollout_settings *settings = episodes->settings;
     const struct ry_episode *episode = request->episode;
@@ -281,177 +269,6 @@ static void generate(struct ry_episodes *episodes, struct ry_turn_request *reque
         .max_tokens = ry_min(settings->max_tokens, most - episode->reply_tokens),
         .stop = settings->sampling.stop ? RY_STR("") : request->chat->stop};
     ry_query_submit(episodes, query, RY_FOR_TURN);
-}
-
-/* The prompt. */
-
-static void splice(struct ry_episodes *episodes, struct ry_turn_request *request,
-                   struct ry_str suffix, struct ry_buffer *ids)
-{
-    const struct ry_turn_tree *tree = &request->episode->tree;
-    struct ry_turn *turn = &request->turn;
-
-    turn->base = turn->parent;
-    turn->shared = ry_turn_at(tree, turn->base)->whole;
-    turn->has_thinking = ry_turn_at(tree, turn->base)->has_thinking;
-    ry_journal_read_ids(episodes->journal, tree, turn->base, suffix.size + 4096, ids);
-    ry_token_guard_restore(&request->guard, suffix, ids);
-}
-
-/* Whatever the rendering shares with an earlier turn is stored once. If that is all of the turn's
- * ids, the two are one sequence. */
-static void merge(struct ry_episodes *episodes, struct ry_turn_request *request,
-                  struct ry_str rendering, struct ry_buffer *ids)
-{
-    const struct ry_turn_tree *tree = &request->episode->tree;
-    const struct ry_chat_request *chat = request->chat;
-    struct ry_turn *turn = &request->turn;
-    struct ry_buffer earlier = {0};
-
-    turn->base = turn->parent == RY_NO_TURN ? ry_tree_last_delivered(tree) : turn->parent;
-    ry_token_guard_restore(&request->guard, rendering, ids);
-    ry_journal_read_ids(episodes->journal, tree, turn->base, 0, &earlier);
-    turn->shared.bytes = ry_ids_shared_start(ry_buffer_text(&earlier), ry_buffer_text(ids));
-    turn->shared.tokens = ry_ids_count(ry_str_slice(ry_buffer_text(ids), 0, turn->shared.bytes));
-    for (size_t i = chat->message_count; i-- > 0 && chat->messages[i].role != RY_ROLE_USER;)
-        turn->has_thinking |= chat->messages[i].reasoning.size > 0;
-    ids->failed |= earlier.failed;
-    ry_buffer_free(&earlier);
-}
-
-static void take_rendering(struct ry_episodes *episodes, struct ry_engine_query *query)
-{
-    struct ry_turn_request *request = query->owner;
-    struct ry_str rendering = ry_buffer_text(&query->ids);
-    struct ry_str suffix =
-        request->is_spliced ? ry_splice_cut(request->splice, rendering) : RY_STR("");
-    struct ry_buffer ids = {0};
-
-    /* The stub may be at fault, and not the request. */
-    if (request->is_spliced && !suffix.size &&
-        (!ry_query_problem(query) || query->request.is_rejected)) {
-        request->is_spliced = false;
-        render(episodes, request);
-        return;
-    }
-    if (refuse_for(episodes, request, query))
-        return;
-    if (request->is_spliced)
-        splice(episodes, request, suffix, &ids);
-    else
-        merge(episodes, request, rendering, &ids);
-    request->turn.whole.tokens =
-        request->turn.shared.tokens +
-        ry_ids_count(ry_str_from(ry_buffer_text(&ids), request->turn.shared.bytes));
-    ry_buffer_free(&query->ids);
-    query->ids = ids;
-    generate(episodes, request);
-}
-
-static bool ask_about_tokens(struct ry_episodes *episodes, struct ry_turn_request *request);
-
-static void take_tokens(struct ry_episodes *episodes, struct ry_engine_query *query)
-{
-    struct ry_turn_request *request = query->owner;
-
-    if (refuse_for(episodes, request, query))
-        return;
-    ry_token_guard_learn(&request->guard, &episodes->special_tokens, ry_buffer_text(&query->ids));
-    if (!ask_about_tokens(episodes, request))
-        render(episodes, request);
-}
-
-static bool ask_about_tokens(struct ry_episodes *episodes, struct ry_turn_request *request)
-{
-    ry_query_clear(episodes, &request->query);
-    if (!ry_token_guard_ask(&request->guard, &episodes->special_tokens, &request->query.body))
-        return false;
-    request->query.done = take_tokens;
-    ry_query_submit(episodes, &request->query, RY_FOR_IDS);
-    return true;
-}
-
-/* How many messages the request shares with the episode's first. Those and a system message are the
- * trainer's own words, and may have special tokens. Any other may hold what a tool has said. */
-static size_t trusted_messages(const struct ry_turn_request *request)
-{
-    const struct ry_turn_tree *tree = &request->episode->tree;
-    const struct ry_chat_request *chat = request->chat;
-
-    if (!ry_turn_count(tree))
-        return chat->message_count;
-    const struct ry_turn *first = ry_turn_at(tree, 0);
-
-    return first->message_count <= chat->message_count &&
-                   chat->messages[first->message_count - 1].hash == first->request_hash
-               ? first->message_count
-               : chat->messages->role == RY_ROLE_SYSTEM;
-}
-
-static void write_messages(struct ry_episodes *episodes, struct ry_turn_request *request,
-                           struct ry_buffer *out)
-{
-    const struct ry_chat_request *chat = request->chat;
-    size_t trusted = trusted_messages(request), first = 0;
-
-    if (request->is_spliced) {
-        first = ry_turn_at(&request->episode->tree, request->turn.parent)->message_count + 1;
-        ry_stub_write(out, &chat->messages[first - 1]);
-    } else {
-        ry_buffer_append_char(out, '[');
-    }
-    for (size_t i = first; i < chat->message_count; i++) {
-        const struct ry_chat_message *message = &chat->messages[i];
-        bool is_trusted = i < trusted && message->role != RY_ROLE_TOOL;
-
-        episodes->text.size = 0;
-        ry_json_item(out);
-        ry_chat_message_write(is_trusted ? out : &episodes->text, message);
-        ry_token_guard_write(&request->guard, &episodes->special_tokens,
-                             ry_buffer_text(&episodes->text), message->role == RY_ROLE_ASSISTANT,
-                             out);
-    }
-    ry_buffer_append_char(out, ']');
-    out->failed |= episodes->text.failed || ry_token_guard_lacks_memory(&request->guard);
-}
-
-static void render(struct ry_episodes *episodes, struct ry_turn_request *request)
-{
-    struct ry_engine_query *query = &request->query;
-    struct ry_buffer messages = {0};
-
-    write_messages(episodes, request, &messages);
-    if (ask_about_tokens(episodes, request)) {
-        ry_buffer_free(&messages);
-        return;
-    }
-    query->body = messages;
-    query->done = take_rendering;
-    query->prompt.templating = request->chat->templating;
-    if (!request->is_spliced)
-        query->prompt.tools = request->chat->tools;
-    ry_query_submit(episodes, query, RY_FOR_IDS);
-}
-
-static void plan(const struct ry_episodes *episodes, struct ry_turn_request *request)
-{
-    const struct ry_chat_request *chat = request->chat;
-    char last_id[24];
-
-    if (request->turn.parent == RY_NO_TURN)
-        return;
-    const struct ry_turn *parent = ry_turn_at(&request->episode->tree, request->turn.parent);
-    struct ry_reply_end end = {
-        .last_id = {last_id,
-                    (size_t)snprintf(last_id, sizeof last_id, "%" PRId64 ",", parent->last_id)},
-        .has_stopped = !parent->is_cut,
-        .may_be_text = parent->had_stop_texts,
-        .has_thinking = parent->has_thinking,
-        .keeps_thinking = episodes->settings->keeps_thinking};
-
-    request->is_spliced =
-        ry_splice_plan(&request->probed->template, chat->messages + parent->message_count,
-                       chat->message_count - parent->message_count, &end, &request->splice);
 }
 
 static bool check_tools(const struct ry_probed_template *probed, struct ry_error *error)
@@ -479,8 +296,7 @@ void ry_turn_request_begin_next(struct ry_episodes *episodes)
         refuse(episodes, request, RY_EPISODE_INVALID, problem.message);
     } else {
         request->probed = probed;
-        plan(episodes, request);
-        render(episodes, request);
+        ry_turn_prompt_begin(episodes, request);
     }
 }
 
@@ -510,9 +326,11 @@ static struct ry_turn_request *find_repeat(const struct ry_episode *episode,
     return call->is_retry ? awaited : NULL;
 }
 
-static void replay(struct ry_episodes *episodes, struct ry_turn *turn, struct ry_episode_call *call)
+static void replay(struct ry_episodes *episodes, struct ry_episode *episode, struct ry_turn *turn,
+                   struct ry_episode_call *call)
 {
-    if (ry_episode_call_claim(call)) {
+    if (turn->delivery != RY_DELIVERED && ry_episode_call_claim(call)) {
+        episode->heard_at = ry_now();
         if (turn->delivery == RY_UNDELIVERED)
             ry_journal_deliver_turn(episodes->journal, turn);
         turn->delivery = RY_DELIVERED;
@@ -558,7 +376,7 @@ void ry_turn_request_take(struct ry_episodes *episodes, struct ry_episode *episo
     if (running) {
         ry_list_append(&running->calls, &call->link);
     } else if (stored != RY_NO_TURN) {
-        replay(episodes, ry_turn_at(&episode->tree, stored), call);
+        replay(episodes, episode, ry_turn_at(&episode->tree, stored), call);
     } else if (turns >= episodes->settings->max_turns) {
         set_limit(episodes, episode, RY_TURN_LIMIT);
         refuse_call(episodes, call, RY_EPISODE_OUT_OF_TURNS, "the episode has used up max_turns");

@@ -827,6 +827,7 @@ void ry_run_advance(struct ry_run *run, struct ry_run_status *status)
         run->view.version != run->told_version || run->view.lowest_version != run->told_version;
     run->told_version = run->view.version;
     status->in_flight = run->view.in_flight;
+    status->open_episodes = episodes_view(run).leased;
     status->tokens = run->view.tokens;
     status->wait = run->has_new_rows || (wants_group(run) && has_room(run))
                        ? 0

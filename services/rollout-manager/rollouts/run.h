@@ -47,6 +47,7 @@ struct ry_run_status {
     struct ry_error problem; /* Why it has ended, or what holds it back; empty for nothing. */
     bool has_new_weights;    /* Its engines' version has moved since the last advance. */
     size_t in_flight;
+    size_t open_episodes;
     uint64_t tokens; /* Generated since the start, whatever became of them. */
     double wait;     /* Until the next advance, unless it is woken. */
 };

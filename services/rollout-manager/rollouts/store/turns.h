@@ -7,13 +7,14 @@
 #include "rollout-manager/episodes/tree.h"
 #include "rollout-manager/rollouts/store/journal.h"
 
-/* Why the last request had no reply. These numbers are stored. */
+/* Why the last request had no reply, or not a whole one. These numbers are stored. */
 enum ry_episode_limit {
     RY_NO_LIMIT = 0,
     RY_TURN_LIMIT = 1,
     RY_TOKEN_LIMIT = 2,
     RY_CONTEXT_LIMIT = 3,
     RY_EPISODE_FAULT = 4, /* Not the policy's doing. */
+    RY_REPLY_LIMIT = 5,
     RY_EPISODE_LIMITS,
 };
 

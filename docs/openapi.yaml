@@ -682,6 +682,169 @@ paths:
         "400": {$ref: "#/components/responses/Refusal"}
         "401": {$ref: "#/components/responses/Refusal"}
         "404": {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/episodes:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: leaseEpisode
+      summary: Hands an episode of a job with `agent` to a launcher. agents.md explains episodes.
+      tags: [rollout-manager]
+      parameters:
+        - {name: wait, in: query, description: Seconds to wait for one., schema: {type: number, maximum: 10}, example: 10}
+        - {name: ttl, in: query, description: The lease is lost unless it is renewed within so many seconds., schema: {type: number}}
+      responses:
+        "200":
+          description: The episode, without its gold.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Episode"}
+        "204": {description: "None is due, or the job is over."}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/renew:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: renewEpisodes
+      summary: Renews leases, and tells which of those episodes are over.
+      tags: [rollout-manager]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [episodes]
+              additionalProperties: false
+              properties:
+                episodes: {type: array, items: {type: string}}
+            example: {episodes: [agents.0123456789abcdef]}
+      responses:
+        "200":
+          description: The episodes whose agents should be stopped.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ended]
+                properties:
+                  ended: {type: array, items: {type: string}}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "409": {$ref: "#/components/responses/Refusal"}
+  /v1/episodes/{episode}/finish:
+    parameters:
+      - {name: episode, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: finishEpisode
+      summary: Ends an episode. With an empty object the job's scorer grades its last reply.
+      tags: [rollout-manager]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                response: {type: string, description: What is graded in place of the last reply.}
+                reward: {type: number}
+                error: {type: string, description: The sample has no reward. It goes with neither of the above.}
+                retry: {type: boolean, description: "With `error`: the agent died, which costs one attempt."}
+            example: {reward: 1}
+      responses:
+        "200":
+          description: The end is on disk.
+          content:
+            application/json:
+              schema: {type: object}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+        "410": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /v1/episodes/{episode}/chat/completions:
+    parameters:
+      - {name: episode, in: path, required: true, schema: {type: string}}
+      - {name: beta, in: query, description: Claude's clients send it. It changes nothing., schema: {type: string}}
+    post:
+      operationId: chatInEpisode
+      summary: A turn, through OpenAI's chat completions.
+      tags: [rollout-manager]
+      security: [{episodeKey: []}]
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [messages], description: chat-api.md lists its keys.}
+            example: {model: policy, messages: [{role: user, content: "What is 7+5?"}]}
+      responses:
+        "200": {$ref: "#/components/responses/Turn"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "410": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "502": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /v1/episodes/{episode}/v1/chat/completions:
+    parameters:
+      - {name: episode, in: path, required: true, schema: {type: string}}
+      - {name: beta, in: query, description: Claude's clients send it. It changes nothing., schema: {type: string}}
+    post:
+      operationId: chatInEpisodeUnderV1
+      summary: The same, for a client that adds /v1 to its base URL.
+      tags: [rollout-manager]
+      security: [{episodeKey: []}]
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [messages], description: chat-api.md lists its keys.}
+            example: {model: policy, messages: [{role: user, content: "What is 7+5?"}]}
+      responses:
+        "200": {$ref: "#/components/responses/Turn"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "410": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "502": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /v1/episodes/{episode}/v1/messages:
+    parameters:
+      - {name: episode, in: path, required: true, schema: {type: string}}
+      - {name: beta, in: query, description: Claude's clients send it. It changes nothing., schema: {type: string}}
+    post:
+      operationId: messageInEpisode
+      summary: A turn, through Anthropic's Messages.
+      tags: [rollout-manager]
+      security: [{episodeKey: []}]
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [messages], description: chat-api.md lists its keys.}
+            example: {model: policy, max_tokens: 1024, messages: [{role: user, content: "What is 7+5?"}]}
+      responses:
+        "200": {$ref: "#/components/responses/Turn"}
+        "400": {$ref: "#/components/responses/Refusal"}
+        "401": {$ref: "#/components/responses/Refusal"}
+        "410": {$ref: "#/components/responses/Refusal"}
+        "413": {$ref: "#/components/responses/Refusal"}
+        "502": {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
+  /v1/episodes/{episode}/models:
+    parameters:
+      - {name: episode, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: listEpisodeModels
+      summary: Lists one model, for agents that ask. A turn may name any.
+      tags: [rollout-manager]
+      security: [{episodeKey: []}]
+      responses:
+        "200":
+          description: The list, as both APIs have it.
+          content:
+            application/json:
+              schema: {type: object, required: [data]}
+        "401": {$ref: "#/components/responses/Refusal"}
   /v1/selfplay:
     post:
       operationId: submitSelfPlay
@@ -1020,6 +1183,7 @@ paths:
         "503": {$ref: "#/components/responses/Refusal"}
 components:
   securitySchemes:
+    episodeKey: {type: http, scheme: bearer, description: The `api_key` of the episode's lease. X-Api-Key may hold it too.}
     token: {type: http, scheme: bearer, description: "ROLLYARD_TOKEN, where the service has one."}
     tokenAsPassword: {type: http, scheme: basic, description: "The same, as in http://:TOKEN@HOST. The user is ignored."}
     tokenInQuery: {type: apiKey, in: query, name: token, description: The same. Clients may log it.}
@@ -1065,6 +1229,13 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Rollout"}
+    Turn:
+      description: The reply, as that API has it. It is on disk.
+      content:
+        application/json:
+          schema: {type: object, required: [id, model, usage]}
+        text/event-stream:
+          schema: {type: string}
     Deleted:
       description: It is gone.
       content:
@@ -1137,9 +1308,9 @@ components:
   schemas:
     Error:
       type: object
-      required: [code, message]
+      required: [message]
       properties:
-        code: {type: string, description: "The name of a gRPC status code, in lower case."}
+        code: {type: string, description: "The name of a gRPC status code, in lower case. A turn's refusal has its API's own form."}
         message: {type: string}
     Row:
       type: object
@@ -1534,6 +1705,15 @@ components:
         partial: {type: boolean}
         drop_equal: {type: boolean}
         max_staleness: {type: integer}
+        agent: {type: boolean}
+        tools: {type: array, items: {type: string}}
+        max_turns: {type: integer}
+        max_episode_tokens: {type: integer}
+        keep_thinking: {type: boolean}
+        tool_format: {type: string}
+        agent_timeout: {type: [number, string]}
+        tool_timeout: {type: [number, string]}
+        tool_output: {type: integer}
         engines: {type: array, items: {type: string}}
         retries: {type: integer}
         timeout: {type: [number, string]}
@@ -1605,6 +1785,34 @@ components:
         engine: {type: string}
         model: {type: string}
         engine_fields: {type: object}
+        turns: {type: integer, description: This and the keys below are an episode's.}
+        attempt: {type: integer}
+        limit: {enum: [max_turns, max_tokens, max_episode_tokens, context]}
+        messages: {type: array, items: {type: object}}
+        agent_tools: {type: array, items: {type: object}}
+        sequences:
+          type: array
+          items:
+            type: object
+            required: [token_ids, loss_mask, logprobs, weight_versions, version_starts]
+    Episode:
+      type: object
+      required: [id, base_url, api_key, prompt_id, sample, prompt, extra_info]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        base_url: {type: string}
+        api_key: {type: string}
+        model: {type: string}
+        group: {type: integer}
+        sample: {type: integer}
+        attempt: {type: integer}
+        prompt_id: {}
+        prompt: {}
+        messages: {type: [array, "null"], description: The prompt as a chat. Null for a prompt of token ids.}
+        extra_info: {}
+        data_source: {}
+        tools: {type: [array, "null"]}
     Summary:
       type: object
       required: [version, groups, samples, statuses, pass_at]

@@ -35,7 +35,8 @@ static void read_as_record(struct ry_str bytes)
     struct ry_sample sample = {0};
 
     if (ry_str_at(bytes, 0) == '{' && ry_record_read(bytes, &sample))
-        require(ry_sample_turns(&sample) <= ry_segment_count(&sample), "a turn has a segment");
+        require(sample.turn_tree.size || ry_sample_turns(&sample) <= 1,
+                "only an episode has turns");
     ry_sample_free(&sample);
 }
 

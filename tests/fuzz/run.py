@@ -146,8 +146,22 @@ def plan_seeds() -> list[bytes]:
 def record_seeds() -> list[bytes]:
     return [
         b'\0{"token_ids": [1,2], "weight_versions": [0, 1], "version_starts": [0, 1]}',
-        b'\0{"segments": [{"role": "tool", "first_token": 1, "trainable": false}]}',
     ]
+
+
+def episode_seeds() -> list[bytes]:
+    turns = [(-1, 0), (0, 3), (0, 2)]
+    tree = [{"base": base, "shared": shared, "ids": [1, 2], "sampled": 1} for base, shared in turns]
+    record = {"token_ids": [7, 8, 9], "logprobs": [-1, None, 0], "turns": 3, "turn_tree": tree}
+    bodies = [
+        record | {"weight_versions": [0, 1], "version_starts": [0, 2]},
+        {"response": "é", "reward": 0.5},
+        {"error": "a", "retry": True},
+        {"episodes": ["job.0123456789abcdef", "job.0123456789abcde0"]},
+    ]
+    renderings = [b"hZ0uMa"] * 22 + [b"hQ0uMa", b"hZ0uAa"]
+    texts = [b"job.0123456789abcdef", b"<s><s> <b> [INST] ]~b]", b"\n".join(renderings)]
+    return [*(json.dumps(body).encode() for body in bodies), *texts]
 
 
 def reply_seeds() -> list[bytes]:
@@ -326,6 +340,7 @@ def main() -> None:
         "messages": message_seeds(),
         "replies": reply_seeds() + record_seeds(),
         "rollout": rollout_seeds(),
+        "episodes": episode_seeds(),
         "selfplay": selfplay_seeds(),
         "tar": tar_seeds(),
         "transcript": [b"\x78\x07\x01" + "é😀 x\n".encode() * 40],

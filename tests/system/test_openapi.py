@@ -11,6 +11,8 @@ from openapi_spec_validator import validate
 from tests.fakes.engines import Engines
 from tests.support.cluster import ROOT, Cluster, Endpoint, eventually
 from tests.support.command import run
+from tests.support.episodes import lease
+from tests.support.rollouts import Job, sums
 from tests.support.wire import message
 
 SPEC = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
@@ -71,9 +73,32 @@ def test_it_lists_exactly_the_routes_in_the_source():
     assert routes == {(method, re.sub(r"\{\w+\}", "*", path)) for method, path, _ in OPERATIONS}
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "operation"), OPERATIONS, ids=[item[2]["operationId"] for item in OPERATIONS]
-)
+def each_of(operations):
+    ids = [operation["operationId"] for _, _, operation in operations]
+    return pytest.mark.parametrize(("method", "path", "operation"), operations, ids=ids)
+
+
+OF_EPISODES = [item for item in OPERATIONS if "Episode" in item[2]["operationId"]]
+
+
+@each_of(OF_EPISODES)
+def test_an_episodes_routes_answer_as_described(services, engines, method, path, operation):
+    manager = services["rollout-manager"]
+    engine = engines.start_chat()
+    manager.request("DELETE", "/v1/rollouts/agents")
+    episode = lease(Job(manager, sums(2), [engine], id="agents", agent=True))
+    path = path.replace("{id}", "agents").replace("{episode}", episode.id)
+    content = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+    caller = Endpoint(manager.url, episode.key) if "security" in operation else manager
+    check(operation, Endpoint(manager.url).request(method, path, content.get("example")))
+    reply = caller.request(method, path, content.get("example"))
+    assert reply.status == 200
+    check(operation, reply)
+    assert manager.request("DELETE", "/v1/rollouts/agents").status == 200
+    assert manager.request("DELETE", f"/v1/engines?url={engine.url}").status == 200
+
+
+@each_of([item for item in OPERATIONS if item not in OF_EPISODES])
 def test_each_service_answers_as_described(services, method, path, operation):
     path = re.sub("{name}|{id}", "run1", path.replace("{service}", "rollout-manager"))
     path = path.replace("{scorer}", "math")
@@ -114,9 +139,7 @@ def query_parameters(path, operation):
     return [each["name"] for each in found if each["in"] == "query"]
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "operation"), OPERATIONS, ids=[item[2]["operationId"] for item in OPERATIONS]
-)
+@each_of(OPERATIONS)
 def test_a_route_takes_only_the_parameters_that_are_described(services, method, path, operation):
     described = query_parameters(path, operation)
     path = re.sub(r"\{\w+\}", "none", path)
@@ -158,6 +181,7 @@ def test_a_rollouts_keys_are_its_flags_and_are_documented():
         "options",
         "engines",
         "keep_steps",
+        "agent",
     }
     documented = (ROOT / "docs/rollouts.md").read_text()
     assert all(f"`{flag}`" in documented for flag in flags - {"option"})

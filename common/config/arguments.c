@@ -60,7 +60,7 @@ bool ry_read_arguments(int count, char **arguments, const struct ry_flag *flags,
 
             if (flag->value)
                 *flag->value = value;
-            else if (!add(flag->list, value, error))
+            if (flag->list && !add(flag->list, value, error))
                 return false;
         } else if (takes_flags &&
                    (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)) {

@@ -22,7 +22,8 @@ struct ry_operand_list {
     size_t count;
 };
 
-/* A flag takes a value, as "--name VALUE" or "--name=VALUE". Set `value`, `list` or `is_on`. */
+/* A flag takes a value, as "--name VALUE" or "--name=VALUE". Set `is_on`, or else
+ * `value`, which gets the last, or `list`, which gets all, or both. */
 struct ry_flag {
     const char *name;
     const char *short_name; /* NULL for none. */

@@ -11,7 +11,11 @@ enum { LONGEST_SECRET = 4096, LARGEST_TOKEN_FILE = 1024 * 1024, HELP_COLUMN = 29
 struct ry_flag ry_setting_flag(const struct ry_setting *setting, struct ry_given *given)
 {
     *given = (struct ry_given){.key = setting->flag + 2, .place = setting->flag};
+    bool takes_list =
+        setting->placeholder && ry_str_ends_with(ry_str_of(setting->placeholder), ",...");
+
     return (struct ry_flag){setting->flag, .value = &given->text,
+                            .list = takes_list ? &given->repeats : NULL,
                             .is_switch = !setting->placeholder};
 }
 
@@ -32,6 +36,8 @@ void ry_setting_take_variable(struct ry_given *given, struct ry_arena *arena)
         *end++ = (char)(*c == '-' ? '_' : *c - 'a' + 'A');
     const char *text = ry_variable(name, arena);
 
+    for (size_t i = given->repeats.count; i-- > 1;)
+        given->text = ry_arena_format(arena, "%s,%s", given->repeats.items[i - 1], given->text);
     if (given->text) {
         given->origin = RY_FROM_FLAG;
     } else if (text) {

@@ -41,6 +41,7 @@ struct ry_given {
     const char *text;
     const char *place; /* For messages. */
     enum ry_origin origin;
+    struct ry_argument_list repeats; /* Of a flag that takes a list. */
 };
 
 /* In `arena`, without white space around it, such as the CR of a file that Windows saved. NULL if
@@ -54,7 +55,8 @@ bool ry_token_read_file(const char *path, const char **token, struct ry_arena *a
 /* Sets up `given`, and returns the flag that fills it. */
 struct ry_flag ry_setting_flag(const struct ry_setting *setting, struct ry_given *given);
 
-/* After the flags were read: where there was none, takes the ROLLYARD_* variable. */
+/* After the flags were read: where there was none, takes the ROLLYARD_* variable. It also joins the
+ * repeats of a flag whose placeholder ends with ",...". */
 void ry_setting_take_variable(struct ry_given *given, struct ry_arena *arena);
 
 /* Reads what was given, or else the fallback, into `values`. */

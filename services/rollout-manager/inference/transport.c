@@ -15,7 +15,12 @@ enum {
     EVENTS_A_TURN = 256,
     SPARE_HANDLES = 512,
     KEPT_CONNECTIONS = 65536,
-    RESENDING_MILLISECONDS = 10000
+    RESENDING_MILLISECONDS = 10000,
+
+    /* How long a connection may have been idle: libcurl's default, and for a request that cannot be
+     * sent again, less than any server's limit. */
+    IDLE_SECONDS = 118,
+    SAFE_IDLE_SECONDS = 1,
 };
 
 struct ry_transport {
@@ -85,8 +90,12 @@ struct ry_transport *ry_transport_new(struct ry_error *error)
 
 static void read_status(struct ry_exchange *exchange)
 {
+    struct curl_header *header;
     long status = 0;
 
+    if (exchange->header_name && !exchange->status &&
+        !curl_easy_header(exchange->curl, exchange->header_name, 0, CURLH_HEADER, -1, &header))
+        ry_buffer_append(&exchange->header, ry_str_of(header->value));
     curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &status);
     exchange->status = (unsigned)status;
 }
@@ -127,6 +136,19 @@ static int limit_resending(void *unused, curl_socket_t socket, curlsocktype purp
     return CURL_SOCKOPT_OK;
 }
 
+/* NOLINTBEGIN(readability-non-const-parameter): the type is libcurl's. */
+static int allow_sending(void *opaque, char *remote, char *local, int remote_port, int local_port)
+/* NOLINTEND(readability-non-const-parameter) */
+{
+    struct ry_exchange *exchange = opaque;
+
+    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    if (exchange->is_sent_once && exchange->sent_at > 0)
+        return CURL_PREREQFUNC_ABORT;
+    exchange->sent_at = ry_now();
+    return CURL_PREREQFUNC_OK;
+}
+
 static CURL *take_handle(struct ry_transport *transport)
 {
     if (transport->spare_count)
@@ -135,6 +157,7 @@ static CURL *take_handle(struct ry_transport *transport)
 
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, limit_resending);
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, allow_sending);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     return curl;
 }
@@ -149,6 +172,10 @@ bool ry_transport_start(struct ry_transport *transport, struct ry_exchange *exch
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, exchange);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange->method);
+    curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN,
+                     (long)(exchange->is_sent_once ? SAFE_IDLE_SECONDS : IDLE_SECONDS));
     if (exchange->request.size) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->request.size);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->request.data);
@@ -202,6 +229,10 @@ static void end_exchange(struct ry_transport *transport, CURL *curl, CURLcode re
     exchange->was_unreachable = result == CURLE_COULDNT_CONNECT ||
                                 result == CURLE_COULDNT_RESOLVE_HOST ||
                                 result == CURLE_OPERATION_TIMEDOUT;
+    if (exchange->is_sent_once && exchange->sent_at > 0 && result && !exchange->status) {
+        exchange->problem = "the connection closed without a reply";
+        exchange->was_unreachable = false;
+    }
     ry_transport_cancel(transport, exchange);
     exchange->on_end(exchange);
 }

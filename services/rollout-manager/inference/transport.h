@@ -10,7 +10,7 @@
 struct ry_transport;
 struct curl_slist;
 
-/* The owner zeroes it, sets the first four members, and frees the two buffers after the end. */
+/* The owner zeroes it, sets the members before `reply`, and frees the buffers after the end. */
 struct ry_exchange {
     struct ry_buffer request; /* Empty for a GET. */
     size_t largest_reply;
@@ -20,7 +20,14 @@ struct ry_exchange {
     bool (*on_data)(struct ry_exchange *exchange);
     void (*on_end)(struct ry_exchange *exchange);
 
+    /* Optional. */
+    const char *method;      /* In place of GET or POST. */
+    const char *header_name; /* That of the reply's headers which is kept in `header`. */
+    bool is_sent_once; /* Otherwise it is sent again if a kept connection closes unanswered. */
+
     struct ry_buffer reply;
+    struct ry_buffer header;
+    double sent_at;  /* Once there was a connection; 0 before. */
     unsigned status; /* 0 if none came. */
     double retry_after;
     const char *problem; /* Static. NULL if the reply is whole, or `on_data` ended it. */

@@ -67,6 +67,11 @@ services:
     <<: *service
     command: [rollyard-rollout-manager]
     labels: {rollyard.kind: rollout-manager}
+    environment:
+      <<: *environment
+      ROLLYARD_TOOL_SERVER: ${ROLLYARD_TOOL_SERVER:-}
+      ROLLYARD_TOOL_KEY: ${ROLLYARD_TOOL_KEY:-}
+      ROLLYARD_TOOL_CONCURRENCY: ${ROLLYARD_TOOL_CONCURRENCY:-}
     ports: ["127.0.0.1:${ROLLYARD_PORT:-8080}:8080"]
     volumes: ["rollout-manager:/data"]
     depends_on: [reward-verifier]

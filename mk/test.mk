@@ -120,6 +120,19 @@ test-alerts: all ## Test the Prometheus rules, and /metrics, with promtool
 	+@$(BUILD) $(VENV)/test.stamp $(if $(shell command -v promtool),,build/promtool/usr/bin/promtool)
 	PATH="$$PATH:$(abspath build/promtool/usr/bin)" $(PYTEST) tests/external/alerts
 
+MCP_RELEASES := build/mcp-2 build/mcp-1
+
+test-mcp: all ## Run the built-in loop's tools on real MCP servers, of the old and the new revisions
+	@scripts/install-packages test
+	+@$(BUILD) $(VENV)/test.stamp $(MCP_RELEASES:%=%/installed.stamp)
+	$(PYTEST) tests/external/mcp/$(ONLY)
+
+$(MCP_RELEASES:%=%/installed.stamp): build/%/installed.stamp: tests/requirements/%.txt
+	@echo "Installing Python packages into $(@D):" $$(grep == $<)
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
 test-launchers: ## Give plans and requests to the real torch, Ray, vLLM, SGLang, verl and Trinity-RFT (10 GB)
 	@scripts/install-packages build test cluster
 	+@$(BUILD) programs $(FAKE_GPU) $(LAUNCHERS)/installed.stamp
@@ -176,7 +189,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
-	        test-browser test-alerts \
+	        test-browser test-alerts test-mcp \
 	        test-kubernetes chaos soak test-wheel test-engine test-grpo test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 	+@$(MAKE) --no-print-directory simulate SEEDS=10000
@@ -267,6 +280,6 @@ build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
 	@touch $@
 
 .PHONY: test coverage simulate test-data test-compose test-deploy test-kubernetes chaos \
-        soak under-load test-browser test-alerts test-launchers test-trainers test-wheel \
+        soak under-load test-browser test-alerts test-mcp test-launchers test-trainers test-wheel \
         test-engine test-llama-cpp test-sglang test-grpo sglang test-learning test-asan test-tsan \
         test-full lint format fuzz test-programs fuzzers

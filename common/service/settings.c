@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <unistd.h>
 
-enum { MOST_SETTINGS = 64 };
+enum { MOST_SETTINGS = 80 };
 
 /* The settings of all the services in one process, each once, and what was given for them. */
 struct setting_list {

@@ -11,7 +11,7 @@
 #include "common/service/resource_request.h"
 #include "common/telemetry/log.h"
 
-enum { RY_SCHEDULER_PORT = 7000, RY_MOST_SETTING_GROUPS = 2 };
+enum { RY_SCHEDULER_PORT = 7000, RY_MOST_SETTING_GROUPS = 3 };
 
 struct ry_service_type;
 

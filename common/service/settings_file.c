@@ -13,7 +13,8 @@ static const char *const own_keys[RY_KIND_COUNT] = {
     [RY_SCHEDULER] =
         " docker-socket docker-container min-verifiers max-verifiers scale-backlog scale-calm ",
     [RY_PLACEMENT] = " inventory ",
-    [RY_MANAGER] = SCORING_KEYS "engines engine-key network-space ",
+    [RY_MANAGER] =
+        SCORING_KEYS "engines engine-key network-space tool-server tool-key tool-concurrency ",
     [RY_VERIFIER] =
         SCORING_KEYS "allow-code code-workers code-max-time code-max-memory max-sessions "
                      "session-memory python rewards reward-workers reward-timeout judge-url "

@@ -12,7 +12,16 @@ static const struct ry_setting table[] = {
     {0},
 };
 
+static bool finish(const struct ry_settings *settings, struct ry_error *error)
+{
+    return ry_tool_settings_check(&((const struct ry_manager_settings *)settings->own)->tools,
+                                  error);
+}
+
 const struct ry_own_settings ry_manager_own_settings = {
     .size = sizeof(struct ry_manager_settings),
-    .groups = {{.table = table}, {.table = ry_score_setting_table, .offset = AT(scoring)}},
+    .groups = {{.table = table},
+               {.table = ry_tool_setting_table, .offset = AT(tools)},
+               {.table = ry_score_setting_table, .offset = AT(scoring)}},
+    .finish = finish,
 };

@@ -4,12 +4,14 @@
 
 #include "common/scoring/score_settings.h"
 #include "common/service/service.h"
+#include "rollout-manager/tools/settings.h"
 
 struct ry_manager_settings {
     const char *engines;
     const char *engine_key;
     double network_space;
     struct ry_score_settings scoring;
+    struct ry_tool_settings tools;
 };
 
 extern const struct ry_own_settings ry_manager_own_settings;

@@ -291,6 +291,25 @@ def docker_seeds() -> list[bytes]:
     return [json.dumps(reply).encode() for reply in replies]
 
 
+def mcp_seeds() -> list[bytes]:
+    blocks = [
+        {"type": "text", "text": "2\n\u00e9"},
+        {"type": "image", "mimeType": "image/png", "data": "AAAA"},
+        {"type": "resource", "resource": {"uri": "file:///a", "text": "a"}},
+    ]
+    header = {"properties": {"a": {"type": "string", "x-mcp-header": "A"}}}
+    outcomes: list[dict[str, object]] = [
+        {"result": {"content": blocks, "isError": True}},
+        {"result": {"content": [], "structuredContent": {"sum": 2}}},
+        {"result": {"inputSchema": header, "arguments": {"a": "x\r\nB: y"}}},
+        {"error": {"code": -32602, "message": "no"}},
+    ]
+    bodies = [json.dumps({"jsonrpc": "2.0", "id": 1} | outcome) for outcome in outcomes]
+    start = ': hello\r\n\r\nid: 0\ndata:\n\ndata: [{"id": 7,\rdata: "method": "ping"}]\r\r'
+    streams = [f"{start}event: message\r\ndata: {body}\r\n\r\n" for body in bodies]
+    return [text.encode() for text in bodies + streams]
+
+
 def write_dictionary(path: Path) -> None:
     words = {*re.findall(r"\\\\[A-Za-z]+", VOCABULARY.read_text(encoding="utf-8"))}
     words |= {"answer", "</think>", "<think>", "Problem:", "####", "response", "ground_truth"}
@@ -351,6 +370,7 @@ def main() -> None:
         "games": fen_seeds(),
         "networks": network_seeds(),
         "docker": docker_seeds(),
+        "mcp": mcp_seeds(),
     }
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [

@@ -4,6 +4,7 @@
 #include "rollout-manager/api/requests.h"
 #include "rollout-manager/api/rollout_request.h"
 #include "rollout-manager/rollouts/rollouts.h"
+#include "rollout-manager/settings.h"
 
 static void begin_submission(struct ry_http_call *call)
 {
@@ -118,6 +119,7 @@ static struct ry_job_table *start(struct ry_served_jobs *jobs, struct ry_error *
                                         .scoring = ry_cluster_scoring(manager->score_routes),
                                         .interpreters =
                                             ry_cluster_interpreters(manager->session_leases),
+                                        .tools = &ry_manager_settings_of(manager->service)->tools,
                                         .log = &manager->service->log,
                                         .governor = &manager->service->governor};
 

@@ -286,6 +286,17 @@ enum ry_code ry_rollout_open(struct ry_rollout *rollout, struct ry_error *error)
     return RY_OK;
 }
 
+static bool start_tool_loop(struct ry_rollout *rollout, struct ry_error *error)
+{
+    pthread_mutex_lock(&rollout->job.table->lock);
+    struct ry_tool_loop *loop = ry_rollouts_of(rollout)->tool_loop;
+    bool is_started = !rollout->settings.tools || !loop ||
+                      ry_tool_loop_add(loop, rollout->job.id, &rollout->settings, error);
+
+    pthread_mutex_unlock(&rollout->job.table->lock);
+    return is_started;
+}
+
 enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error)
 {
     enum ry_code code = ry_rollout_open(rollout, error);
@@ -325,6 +336,10 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
     }
     rollout->starts++;
     show(rollout, &status, true);
+    if (!start_tool_loop(rollout, error)) {
+        ry_rollout_fail(rollout, error);
+        return RY_FAILED_PRECONDITION;
+    }
     ry_rollout_wake(rollout);
     return RY_OK;
 }
@@ -413,6 +428,21 @@ static void free_job(struct ry_job *job)
     free(((struct ry_rollout *)job)->row_scorers);
 }
 
+static void stop_tool_loop(struct ry_job_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    struct ry_tool_loop *loop = ((struct ry_rollouts *)table)->tool_loop;
+
+    ((struct ry_rollouts *)table)->tool_loop = NULL;
+    pthread_mutex_unlock(&table->lock);
+    ry_tool_loop_free(loop);
+}
+
+static bool post_call(void *table, struct ry_episode_call *call)
+{
+    return ry_rollouts_post(table, call);
+}
+
 struct ry_job_table *ry_rollouts_new(const struct ry_rollouts_config *config,
                                      struct ry_error *error)
 {
@@ -424,7 +454,8 @@ struct ry_job_table *ry_rollouts_new(const struct ry_rollouts_config *config,
                                             .resume = resume,
                                             .close = close_job,
                                             .status = ry_rollout_status,
-                                            .free = free_job};
+                                            .free = free_job,
+                                            .stop = stop_tool_loop};
     struct ry_rollouts *rollouts =
         (struct ry_rollouts *)ry_job_table_new(&kind, config->log, error);
 
@@ -435,7 +466,14 @@ struct ry_job_table *ry_rollouts_new(const struct ry_rollouts_config *config,
                                                     .scoring = config->scoring,
                                                     .is_command = config->is_command,
                                                     .prompt_room = SIZE_MAX};
-    return &rollouts->table;
+    rollouts->tool_loop = ry_tool_loop_new(
+        &(struct ry_tool_loop_config){config->tools, config->interpreters, config->log,
+                                      config->governor, post_call, &rollouts->table},
+        error);
+    if (rollouts->tool_loop)
+        return &rollouts->table;
+    ry_job_table_free(&rollouts->table);
+    return NULL;
 }
 
 void ry_rollouts_set_room(struct ry_job_table *table, size_t bytes)

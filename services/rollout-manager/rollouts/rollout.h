@@ -3,6 +3,7 @@
 #define RY_MANAGER_ROLLOUTS_ROLLOUT_H
 
 #include "rollout-manager/rollouts/rollouts.h"
+#include "rollout-manager/tools/loop.h"
 
 #include <semaphore.h>
 
@@ -11,6 +12,7 @@ struct ry_rollouts {
     struct ry_governor *governor;
     struct ry_run_resources resources;
     atomic_size_t idle_workers;
+    struct ry_tool_loop *tool_loop; /* It becomes NULL under the lock, as the table closes. */
 };
 
 struct ry_rollout {

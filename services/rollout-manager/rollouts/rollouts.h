@@ -7,6 +7,7 @@
 #include "rollout-manager/jobs/job_table.h"
 #include "rollout-manager/rollouts/run.h"
 #include "rollout-manager/tools/interpreter_source.h"
+#include "rollout-manager/tools/settings.h"
 
 #define RY_SAMPLES_FILE "samples.jsonl"
 
@@ -15,6 +16,7 @@ struct ry_rollouts_config {
     struct ry_engine_pool *pool;
     struct ry_scoring_source scoring;
     struct ry_interpreter_source interpreters; /* Zero if there is no `python` tool. */
+    const struct ry_tool_settings *tools;      /* NULL if there are no tool servers. */
     const struct ry_log *log;
     struct ry_governor *governor; /* May be NULL. */
     bool is_command; /* Someone is watching, so jobs give up sooner on engines, and tell it

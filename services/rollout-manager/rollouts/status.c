@@ -71,4 +71,5 @@ void ry_rollouts_write_metrics(struct ry_job_table *table, struct ry_buffer *out
     ry_metric(out, "failed_rollouts", "Jobs that have failed, until they are resumed or deleted.",
               (double)ry_job_count(table, RY_JOB_FAILED));
     pthread_mutex_unlock(&table->lock);
+    ry_tool_loop_write_metrics(((struct ry_rollouts *)table)->tool_loop, out);
 }

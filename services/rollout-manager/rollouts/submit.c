@@ -178,6 +178,9 @@ enum ry_code ry_rollouts_submit(struct ry_job_table *table,
     if (submission->settings->keep_steps && ((struct ry_rollouts *)table)->resources.is_command)
         return ry_refuse(error, RY_INVALID_ARGUMENT,
                          "`keep_steps` prunes what a trainer has read, so it needs a manager");
+    if (submission->settings->tools &&
+        !ry_tool_loop_check(((struct ry_rollouts *)table)->tool_loop, submission->settings, error))
+        return RY_INVALID_ARGUMENT;
     struct ry_job *job;
     enum ry_code code = ry_job_enter(table, submission->id, submission->directory, &job, error);
     struct ry_rollout *rollout = (struct ry_rollout *)job;

@@ -52,6 +52,21 @@ static bool add_member(json_t *object, const struct ry_job_setting *setting, con
            ry_fail(error, "%s is not UTF-8", flag);
 }
 
+/* The names of tools have no commas, so one flag may give several. */
+static bool add_items(json_t *list, const struct ry_job_setting *setting, const char *items)
+{
+    const char *separators = strcmp(setting->key, "tools") == 0 ? "," : "";
+
+    for (;; items++) {
+        size_t size = strcspn(items, separators);
+
+        if (json_array_append_new(list, json_stringn(items, size)) != 0)
+            return false;
+        if (!*(items += size))
+            return true;
+    }
+}
+
 static bool add_setting(json_t *settings, const struct ry_job_setting *setting,
                         const struct ry_given_setting *given, struct ry_error *error)
 {
@@ -67,7 +82,7 @@ static bool add_setting(json_t *settings, const struct ry_job_setting *setting,
     ry_fail(error, "%s is not UTF-8", given->flag);
     for (size_t i = 0; is_added && i < given->list.count; i++)
         is_added = is_object ? add_member(value, setting, given->flag, given->list.items[i], error)
-                             : json_array_append_new(value, json_string(given->list.items[i])) == 0;
+                             : add_items(value, setting, given->list.items[i]);
     return is_added;
 }
 

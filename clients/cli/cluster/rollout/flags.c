@@ -42,6 +42,7 @@ void ry_rollout_print_help(void)
         if (ry_rollout_setting_table.rows[i].help)
             ry_print_job_setting(&ry_rollout_setting_table.rows[i]);
     putchar('\n');
+    ry_tool_flags_print();
     ry_facility_flags_print();
     fputs("Examples:\n"
           "  rollyard rollout gsm8k.jsonl --engine http://localhost:8000 -n 8 -o out --sft "
@@ -121,7 +122,8 @@ static bool read_flags(int count, char **arguments, struct ry_setting_flags *giv
 {
     const char *retry = NULL;
     struct ry_engine_flags engine_flags = {0};
-    struct ry_flag flags[RY_MOST_JOB_SETTINGS + OTHER_FLAGS + RY_FACILITY_SETTING_COUNT] = {
+    struct ry_flag flags[RY_MOST_JOB_SETTINGS + OTHER_FLAGS + RY_TOOL_SETTING_COUNT +
+                         RY_FACILITY_SETTING_COUNT] = {
         {"--output", "-o", .value = &command->job.directory},
         {"--url", .value = &command->job.url},
         {"--sft", .value = &command->sft_path},
@@ -133,6 +135,7 @@ static bool read_flags(int count, char **arguments, struct ry_setting_flags *giv
     ry_engine_flags_add(flags, &engine_flags);
     ry_agent_flags_add(&command->agent, flags); /* First, to hide the setting's own --agent. */
     ry_setting_flags_add(given, flags);
+    ry_tool_flags_add(&command->tool_flags, flags);
     ry_facility_flags_add(&command->facility_flags, flags);
     if (!ry_read_arguments(count, arguments, flags, &rest, error))
         return false;
@@ -140,6 +143,8 @@ static bool read_flags(int count, char **arguments, struct ry_setting_flags *giv
            (ry_agent_flags_read(&command->agent, error) && check_operands(command, error) &&
             ry_facility_flags_read(&command->facility_flags, command->job.url, error) &&
             read_settings(given, &engine_flags, command, error) &&
+            ry_tool_flags_read(&command->tool_flags, command->job.url, command->settings.tools,
+                               error) &&
             check_staleness(command, error) &&
             (!retry || ry_read_switch(retry, &command->retries_errors) ||
              ry_fail(error, "--retry-errors takes no value")) &&
@@ -159,5 +164,6 @@ void ry_rollout_command_free(struct ry_rollout_command *command)
 {
     ry_rollout_settings_free(&command->settings);
     json_decref(command->engines);
+    ry_tool_flags_free(&command->tool_flags);
     ry_facility_flags_free(&command->facility_flags);
 }

@@ -4,6 +4,7 @@
 
 #include "clients/cli/cluster/jobs/job_command.h"
 #include "clients/cli/cluster/rollout/agents/flags.h"
+#include "clients/cli/cluster/rollout/tool_flags.h"
 #include "clients/cli/facility_flags.h"
 #include "clients/cli/row_file.h"
 #include "reward-verifier/verifier.h"
@@ -17,6 +18,7 @@ struct ry_rollout_command {
     json_t *engines;                     /* Owned: descriptions, with their keys. */
     struct ry_facility_flags facility_flags;
     struct ry_agent_flags agent;
+    struct ry_tool_flags tool_flags;
     bool retries_errors;
     bool wants_help;
 };

@@ -96,6 +96,7 @@ static enum ry_code open_backend(const struct ry_job_command *job, void **state,
         .pool = backend->pool,
         .scoring = ry_local_scoring(command->facility_flags.facilities),
         .interpreters = ry_local_interpreters(command->facility_flags.facilities),
+        .tools = &command->tool_flags.settings,
         .log = &backend->log,
         .is_command = true};
     struct ry_rollout_submission submission = {.id = ID,

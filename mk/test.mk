@@ -21,6 +21,8 @@ TRAINING_SIMULATION := $(OUT)/tests/simulation/training/simulate
 # The second switches between stacks in one thread, which ThreadSanitizer cannot follow.
 SIMULATIONS := $(SIMULATION) $(if $(filter tsan,$(VARIANT)),,$(TRAINING_SIMULATION))
 
+CHAT_DRIVER := $(OUT)/tests/external/chat/driver
+
 FAKE_GPU   := build/fake-gpu/libnvidia-ml.so.1 build/fake-gpu/libcuda.so.1
 FORMATTED  := $(C_FILES) $(wildcard tests/bench/*.cc)
 
@@ -138,6 +140,11 @@ test-launchers: ## Give plans and requests to the real torch, Ray, vLLM, SGLang,
 	+@$(BUILD) programs $(FAKE_GPU) $(LAUNCHERS)/installed.stamp
 	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard $(LAUNCHERS)/bin/pytest tests/external/launchers/$(ONLY)
 
+test-chat: ## Give the gateway's answers to real SDKs and agent frameworks, and read TRL's templates' calls
+	@scripts/install-packages build test cluster
+	+@$(BUILD) $(CHAT_DRIVER) build/chat/installed.stamp
+	$(ISOLATED) env CHAT_DRIVER=$(CHAT_DRIVER) build/chat/bin/pytest tests/external/chat/$(ONLY)
+
 TEST_TRAINERS = $(ISOLATED) env ROLLYARD=$(BIN)/rollyard ROLLYARD_TEST_DATA=$(DATA) \
     PYTHONPATH=$(abspath clients/python) $(1)/bin/python -m pytest tests/external/trainers/$(ONLY)
 
@@ -189,7 +196,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
-	        test-browser test-alerts test-mcp \
+	        test-browser test-alerts test-chat test-mcp \
 	        test-kubernetes chaos soak test-wheel test-engine test-grpo test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 	+@$(MAKE) --no-print-directory simulate SEEDS=10000
@@ -225,7 +232,7 @@ $(UNIT_TESTS): LDLIBS += -lcmocka
 $(OUT)/tests/unit/test_pipeline: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 $(OUT)/tests/unit/test_game_pool: LDLIBS += -Wl,--wrap=malloc,--wrap=calloc
 $(FUZZERS): LDLIBS += -fsanitize=fuzzer
-$(UNIT_TESTS) $(FUZZERS): %: %.o $(LIBRARY)
+$(UNIT_TESTS) $(FUZZERS) $(CHAT_DRIVER): %: %.o $(LIBRARY)
 	$(link)
 
 $(SIMULATION): $(call objects_of,$(wildcard tests/simulation/*.c)) $(LIBRARY)
@@ -280,6 +287,6 @@ build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
 	@touch $@
 
 .PHONY: test coverage simulate test-data test-compose test-deploy test-kubernetes chaos \
-        soak under-load test-browser test-alerts test-mcp test-launchers test-trainers test-wheel \
+        soak under-load test-browser test-alerts test-chat test-mcp test-launchers test-trainers test-wheel \
         test-engine test-llama-cpp test-sglang test-grpo sglang test-learning test-asan test-tsan \
         test-full lint format fuzz test-programs fuzzers

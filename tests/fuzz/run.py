@@ -207,6 +207,65 @@ def rollout_seeds() -> list[bytes]:
     return [json.dumps(body).encode() for body in bodies]
 
 
+def chat_request_seeds() -> list[bytes]:
+    text = {"type": "text", "text": "é\n😀"}
+    thought = {"type": "thinking", "thinking": "a"}
+    schema = {"type": "object", "properties": {"a": {"enum": [1.5, None, float("nan")]}}}
+    call = {"id": "x", "type": "function", "function": {"name": "f", "arguments": '{"a": "\\n"}'}}
+    openai = {
+        "messages": [
+            {"role": "developer", "content": [text, text]},
+            {"role": "assistant", "content": [thought], "reasoning": "b", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "x", "name": "g", "content": "\0\ud800"},
+        ],
+        "tools": [{"function": {"name": "f", "description": "d", "parameters": schema}}],
+    }
+    use = {"type": "tool_use", "id": "x", "name": "f", "input": schema}
+    result = {"type": "tool_result", "tool_use_id": "x", "content": [text]}
+    anthropic = {
+        "system": [text],
+        "messages": [
+            {"role": "assistant", "content": [thought, text, use]},
+            {"role": "user", "content": [result, text]},
+        ],
+        "tools": [{"name": "f", "input_schema": schema}],
+    }
+    plain = {"messages": [{"role": "user", "content": "a"}], "model": "m", "stream": True}
+    bodies = [
+        openai,
+        anthropic,
+        plain | {"chat_template_kwargs": {"a": [1], "b": "c"}, "reasoning_effort": "low"},
+        plain | {"stop": ["a"], "tool_choice": "none", "stream_options": {"include_usage": True}},
+        plain | {"n": 1, "response_format": {"type": "text"}, "modalities": ["text"]},
+        plain | {"stop_sequences": ["a"], "tool_choice": {"type": "any"}, "output_config": {}},
+    ]
+    return [json.dumps(body).encode() for body in bodies]
+
+
+def chat_reply_seeds() -> list[bytes]:
+    arguments = json.dumps({"a": [1.5, None, {"b": "é\n"}]})
+    call = f'{{"name": "f", "arguments": {arguments}}}'
+    token = "<\N{FULLWIDTH VERTICAL LINE}tool▁{}\N{FULLWIDTH VERTICAL LINE}>".format
+    texts = [
+        f"<think>a</think>b<tool_call>{call}</tool_call>",
+        "<tool_call><function=f><parameter=a>\nNone\n</parameter></function></tool_call>",
+        "</think><tool_call>f<arg_key>a</arg_key><arg_value>[1]</arg_value></tool_call>",
+        f"<|python_tag|>{call}; {call}",
+        f"[THINK]a[/THINK][TOOL_CALLS][{call}][TOOL_CALLS]f[CALL_ID]x[ARGS]{{}}",
+        f"{token('calls▁begin')}{token('call▁begin')}function{token('sep')}f\n"
+        f"```json\n{arguments}\n```{token('call▁end')}{token('calls▁end')}",
+        "<|channel|>analysis<|message|>a<|end|><|start|>assistant"
+        f"<|channel|>commentary to=functions.f <|constrain|>json<|message|>{arguments}<|call|>",
+        '<|tool_call>call:f{a:[<|"|>b<|"|>,{c:true}]}<tool_call|>',
+        "<|tool_call_start|>[f(a='\\x41\\'', b={'c': [None]}), g()]<|tool_call_end|>",
+        '<function_calls>f(a="\\u00e9")\ng(b=-1e3)</function_calls>',
+    ]
+    properties = '"a": {"anyOf": [{"type": ["array", "null"]}, {"enum": [1]}, {"const": "b"}]}'
+    return [
+        f"{text}\1{ending}\1{properties}".encode() for text in texts for ending in ("", "<think>")
+    ]
+
+
 def selfplay_seeds() -> list[bytes]:
     job = {"game": "Connect-Four", "model": "uniform", "games": 2}
     bodies = [
@@ -360,6 +419,8 @@ def main() -> None:
         "replies": reply_seeds() + record_seeds(),
         "rollout": rollout_seeds(),
         "episodes": episode_seeds(),
+        "chat_request": chat_request_seeds(),
+        "chat_reply": chat_reply_seeds(),
         "selfplay": selfplay_seeds(),
         "tar": tar_seeds(),
         "transcript": [b"\x78\x07\x01" + "é😀 x\n".encode() * 40],

@@ -34,10 +34,10 @@ static bool is_billing_header(enum ry_chat_role role, struct ry_str text)
 }
 
 /* A string, or a list of text blocks. */
-static bool read_text(struct ry_field_reader *reader, const struct ry_field *content,
+static bool read_text(struct ry_field_reader *reader, const struct ry_chat_field *content,
                       struct ry_chat_message *message)
 {
-    struct ry_field block[RY_COUNT(block_rules)];
+    struct ry_chat_field block[RY_COUNT(block_rules)];
     struct ry_field_walk walk = ry_field_walk(content);
     struct ry_text_parts texts = {0};
     struct ry_str text;
@@ -55,7 +55,7 @@ static bool read_text(struct ry_field_reader *reader, const struct ry_field *con
     return !reader->has_failed;
 }
 
-static bool read_result(struct ry_request_draft *draft, const struct ry_field *block)
+static bool read_result(struct ry_request_draft *draft, const struct ry_chat_field *block)
 {
     struct ry_chat_message result = RY_EMPTY_CHAT_MESSAGE(RY_ROLE_TOOL);
 
@@ -64,18 +64,18 @@ static bool read_result(struct ry_request_draft *draft, const struct ry_field *b
            ry_draft_message(draft, block->parent, result);
 }
 
-static bool read_blocks(struct ry_request_draft *draft, const struct ry_field *content,
+static bool read_blocks(struct ry_request_draft *draft, const struct ry_chat_field *content,
                         struct ry_chat_message *message)
 {
     struct ry_field_reader *reader = &draft->reader;
-    struct ry_field block[RY_COUNT(block_rules)];
+    struct ry_chat_field block[RY_COUNT(block_rules)];
     struct ry_field_walk walk = ry_field_walk(content);
     struct ry_text_parts texts = {0};
     struct ry_text_parts thoughts = {0};
     bool is_reply = message->role == RY_ROLE_ASSISTANT;
 
     while (ry_fields_next(reader, &walk, RY_SOME_FIELDS(block_rules), block)) {
-        const struct ry_field *type = &block[BLOCK_TYPE];
+        const struct ry_chat_field *type = &block[BLOCK_TYPE];
         struct ry_str text;
 
         if (ry_field_is(type, "text")) {
@@ -100,8 +100,8 @@ static bool read_blocks(struct ry_request_draft *draft, const struct ry_field *c
     return !reader->has_failed;
 }
 
-static bool read_message(struct ry_request_draft *draft, const struct ry_field *role,
-                         const struct ry_field *content)
+static bool read_message(struct ry_request_draft *draft, const struct ry_chat_field *role,
+                         const struct ry_chat_field *content)
 {
     struct ry_chat_message message = RY_EMPTY_CHAT_MESSAGE(RY_ROLE_SYSTEM);
     size_t count_before = draft->message_count;
@@ -121,15 +121,15 @@ static bool read_message(struct ry_request_draft *draft, const struct ry_field *
     return had_only_results || ry_draft_message(draft, role->parent, message);
 }
 
-static bool read_messages(struct ry_request_draft *draft, const struct ry_field *system,
-                          const struct ry_field *list)
+static bool read_messages(struct ry_request_draft *draft, const struct ry_chat_field *system,
+                          const struct ry_chat_field *list)
 {
     enum { ROLE, CONTENT };
     static const struct ry_field_rule rules[] = {
         [ROLE] = {"role", RY_TAKES_TEXT | RY_REQUIRED, NULL},
         [CONTENT] = {"content", RY_TAKES_TEXT | RY_TAKES_LIST | RY_REQUIRED, NULL},
     };
-    struct ry_field fields[RY_COUNT(rules)];
+    struct ry_chat_field fields[RY_COUNT(rules)];
     struct ry_field_walk walk = ry_field_walk(list);
     struct ry_chat_message first = RY_EMPTY_CHAT_MESSAGE(RY_ROLE_SYSTEM);
 
@@ -142,7 +142,7 @@ static bool read_messages(struct ry_request_draft *draft, const struct ry_field 
             ry_field_refuse(&draft->reader, list, "must have at least one message"));
 }
 
-static bool read_tools(struct ry_request_draft *draft, const struct ry_field *list)
+static bool read_tools(struct ry_request_draft *draft, const struct ry_chat_field *list)
 {
     enum { TYPE, NAME, DESCRIPTION, SCHEMA };
     static const struct ry_field_rule rules[] = {
@@ -151,7 +151,7 @@ static bool read_tools(struct ry_request_draft *draft, const struct ry_field *li
         [DESCRIPTION] = {"description", RY_TAKES_TEXT, NULL},
         [SCHEMA] = {"input_schema", RY_TAKES_OBJECT, NULL},
     };
-    struct ry_field tool[RY_COUNT(rules)];
+    struct ry_chat_field tool[RY_COUNT(rules)];
     struct ry_field_walk walk = ry_field_walk(list);
 
     while (ry_fields_next(&draft->reader, &walk, RY_SOME_FIELDS(rules), tool)) {
@@ -165,15 +165,15 @@ static bool read_tools(struct ry_request_draft *draft, const struct ry_field *li
     return !draft->reader.has_failed;
 }
 
-static bool read_tool_choice(struct ry_request_draft *draft, const struct ry_field *choice)
+static bool read_tool_choice(struct ry_request_draft *draft, const struct ry_chat_field *choice)
 {
     static const struct ry_field_rule rules[] = {
         {"type", RY_TAKES_TEXT | RY_REQUIRED, NULL},
         {"name", RY_TAKES_TEXT, NULL},
         {"disable_parallel_tool_use", RY_TAKES_BOOLEAN, NULL},
     };
-    struct ry_field fields[RY_COUNT(rules)];
-    const struct ry_field *type = &fields[0];
+    struct ry_chat_field fields[RY_COUNT(rules)];
+    const struct ry_chat_field *type = &fields[0];
 
     if (!ry_fields_read(&draft->reader, choice, RY_ALL_FIELDS(rules), fields))
         return false;
@@ -183,14 +183,14 @@ static bool read_tool_choice(struct ry_request_draft *draft, const struct ry_fie
            ry_field_unsupported(&draft->reader, type, "it is none, auto, any or tool");
 }
 
-static bool check_output(struct ry_field_reader *reader, const struct ry_field *config)
+static bool check_output(struct ry_field_reader *reader, const struct ry_chat_field *config)
 {
     static const struct ry_field_rule rules[] = {
         {"effort", RY_TAKES_TEXT, NULL},
         {"task_budget", RY_TAKES_OBJECT, NULL},
         {"format", 0, RY_NO_CONSTRAINED_OUTPUT},
     };
-    struct ry_field fields[RY_COUNT(rules)];
+    struct ry_chat_field fields[RY_COUNT(rules)];
 
     return ry_fields_read(reader, config, RY_ALL_FIELDS(rules), fields);
 }
@@ -233,9 +233,9 @@ static const struct ry_field_rule request_rules[] = {
     {"chat_template", 0, "the engine's own template renders every turn"},
 };
 
-bool ry_anthropic_request_read(struct ry_request_draft *draft, const struct ry_field *body)
+bool ry_anthropic_request_read(struct ry_request_draft *draft, const struct ry_chat_field *body)
 {
-    struct ry_field fields[RY_COUNT(request_rules)];
+    struct ry_chat_field fields[RY_COUNT(request_rules)];
 
     if (!ry_fields_read(&draft->reader, body, RY_ALL_FIELDS(request_rules), fields))
         return false;

@@ -1,6 +1,8 @@
 /* The grammar of each family's tool calls, as its chat template renders them. Each rule starts
  * after the format's opener, and space may stand between its parts. */
+#include "rollout-manager/chat/bare_arguments.h"
 #include "rollout-manager/chat/harmony.h"
+#include "rollout-manager/chat/literals.h"
 #include "rollout-manager/chat/reply_text.h"
 
 static bool take_arguments(struct ry_call_reader *reader, struct ry_str name)
@@ -159,6 +161,35 @@ static bool read_deepseek(struct ry_call_reader *reader)
     return true;
 }
 
+/* gemma = "call:" gemma-call "<tool_call|>" */
+static bool read_gemma(struct ry_call_reader *reader)
+{
+    return ry_call_take(reader, "call:") && ry_take_gemma_call(reader) &&
+           ry_call_take(reader, "<tool_call|>");
+}
+
+/* lfm = "[" python-call { "," python-call } "]" "<|tool_call_end|>" */
+static bool read_lfm(struct ry_call_reader *reader)
+{
+    if (!ry_call_take(reader, "["))
+        return false;
+    do {
+        if (!ry_take_python_call(reader))
+            return false;
+    } while (ry_call_take(reader, ","));
+    return ry_call_take(reader, "]") && ry_call_take(reader, "<|tool_call_end|>");
+}
+
+/* olmo = python-call { python-call } "</function_calls>" */
+static bool read_olmo(struct ry_call_reader *reader)
+{
+    do {
+        if (!ry_take_python_call(reader))
+            return false;
+    } while (!ry_call_take(reader, "</function_calls>"));
+    return true;
+}
+
 const struct ry_call_format ry_call_formats[] = {
     {"hermes", RY_CALLS_ANYWHERE, "<tool_call>", read_hermes},
     {"qwen-xml", RY_CALLS_ANYWHERE, "<tool_call>", read_qwen_xml},
@@ -167,11 +198,15 @@ const struct ry_call_format ry_call_formats[] = {
     {"mistral", RY_CALLS_ANYWHERE, "[TOOL_CALLS]", read_mistral},
     {"deepseek", RY_CALLS_ANYWHERE, "<｜tool▁calls▁begin｜>", read_deepseek},
     {"harmony", RY_CALLS_IN_HARMONY, RY_HARMONY_START, ry_harmony_read_call},
+    {"gemma", RY_CALLS_ANYWHERE, "<|tool_call>", read_gemma},
+    {"lfm", RY_CALLS_ANYWHERE, "<|tool_call_start|>", read_lfm},
+    {"olmo", RY_CALLS_ANYWHERE, "<function_calls>", read_olmo},
 };
 
 const size_t ry_call_format_count = RY_COUNT(ry_call_formats);
 
-const char RY_CALL_FORMAT_NAMES[] = "hermes, qwen-xml, glm, llama, mistral, deepseek, harmony";
+const char RY_CALL_FORMAT_NAMES[] =
+    "hermes, qwen-xml, glm, llama, mistral, deepseek, harmony, gemma, lfm, olmo";
 
 const char *const ry_call_tokens[] = {"<tool_call>",
                                       "</tool_call>",
@@ -193,4 +228,11 @@ const char *const ry_call_tokens[] = {"<tool_call>",
                                       "<|constrain|>",
                                       "<|message|>",
                                       "<|end|>",
+                                      "<|tool_call>",
+                                      "<tool_call|>",
+                                      RY_GEMMA_QUOTE,
+                                      "<|tool_call_start|>",
+                                      "<|tool_call_end|>",
+                                      "<function_calls>",
+                                      "</function_calls>",
                                       NULL};

@@ -48,22 +48,4 @@ bool ry_call_take_json(struct ry_call_reader *reader, struct ry_json_value *valu
  * than a message may have. */
 bool ry_call_add(struct ry_call_reader *reader, struct ry_str name, struct ry_str arguments);
 
-/* The arguments of one call in a format that writes values as bare text, so that only the tool's
- * schema tells 1 from "1". */
-struct ry_bare_arguments {
-    struct ry_str name;
-    struct ry_property *properties;
-    size_t property_count;
-    struct ry_buffer json;
-    size_t count;
-};
-
-struct ry_bare_arguments ry_bare_arguments(struct ry_call_reader *reader, struct ry_str name);
-bool ry_bare_argument_add(struct ry_bare_arguments *arguments, struct ry_str key,
-                          struct ry_str value);
-
-/* Frees them, and adds the call if it `is_whole`. */
-bool ry_bare_arguments_finish(struct ry_call_reader *reader, struct ry_bare_arguments *arguments,
-                              bool is_whole);
-
 #endif

@@ -2,7 +2,7 @@
 
 enum { LONGEST_QUOTE = 80 };
 
-static void write_place(struct ry_buffer *out, const struct ry_field *field)
+static void write_place(struct ry_buffer *out, const struct ry_chat_field *field)
 {
     if (!field->parent)
         return;
@@ -13,7 +13,7 @@ static void write_place(struct ry_buffer *out, const struct ry_field *field)
         ry_buffer_format(out, "[%zu]", field->index);
 }
 
-bool ry_field_refuse(struct ry_field_reader *reader, const struct ry_field *field,
+bool ry_field_refuse(struct ry_field_reader *reader, const struct ry_chat_field *field,
                      const char *format, ...)
 {
     struct ry_buffer message = {0};
@@ -33,14 +33,14 @@ bool ry_field_refuse(struct ry_field_reader *reader, const struct ry_field *fiel
     return false;
 }
 
-bool ry_field_unsupported(struct ry_field_reader *reader, const struct ry_field *field,
+bool ry_field_unsupported(struct ry_field_reader *reader, const struct ry_chat_field *field,
                           const char *advice)
 {
     return ry_field_refuse(reader, field, "%.*s is not supported: %s",
                            RY_STR_ARG(ry_str_clip(field->value.text, LONGEST_QUOTE)), advice);
 }
 
-static bool refuse_type(struct ry_field_reader *reader, const struct ry_field *field,
+static bool refuse_type(struct ry_field_reader *reader, const struct ry_chat_field *field,
                         unsigned takes)
 {
     static const char *const names[] = {[RY_JSON_BOOLEAN] = "a boolean",
@@ -64,7 +64,7 @@ static bool asks_nothing(struct ry_json_value value)
            ry_str_is(value.text, "[]");
 }
 
-static bool check(struct ry_field_reader *reader, const struct ry_field *field,
+static bool check(struct ry_field_reader *reader, const struct ry_chat_field *field,
                   const struct ry_field_rule *rule)
 {
     if (!ry_field_is_given(field) && !(rule->takes & RY_REQUIRED))
@@ -85,15 +85,16 @@ static size_t find_rule(const struct ry_field_table *table, struct ry_str key)
     return RY_NOT_FOUND;
 }
 
-static void clear(const struct ry_field *object, const struct ry_field_table *table,
-                  struct ry_field *fields)
+static void clear(const struct ry_chat_field *object, const struct ry_field_table *table,
+                  struct ry_chat_field *fields)
 {
     for (size_t i = 0; i < table->count; i++)
-        fields[i] = (struct ry_field){{RY_JSON_NULL, RY_STR("")}, object, table->rules[i].key, 0};
+        fields[i] =
+            (struct ry_chat_field){{RY_JSON_NULL, RY_STR("")}, object, table->rules[i].key, 0};
 }
 
 static bool check_all(struct ry_field_reader *reader, const struct ry_field_table *table,
-                      const struct ry_field *fields)
+                      const struct ry_chat_field *fields)
 {
     for (size_t i = 0; i < table->count; i++)
         if (!check(reader, &fields[i], &table->rules[i]))
@@ -103,8 +104,8 @@ static bool check_all(struct ry_field_reader *reader, const struct ry_field_tabl
 
 /* A problem with the JSON itself is left in the cursor. */
 static bool collect(struct ry_field_reader *reader, struct ry_json_cursor *cursor,
-                    const struct ry_field *object, const struct ry_field_table *table,
-                    struct ry_field *fields)
+                    const struct ry_chat_field *object, const struct ry_field_table *table,
+                    struct ry_chat_field *fields)
 {
     clear(object, table, fields);
     if (ry_json_peek(cursor) != '{')
@@ -125,8 +126,8 @@ static bool collect(struct ry_field_reader *reader, struct ry_json_cursor *curso
     return true;
 }
 
-bool ry_fields_read(struct ry_field_reader *reader, const struct ry_field *object,
-                    const struct ry_field_table *table, struct ry_field *fields)
+bool ry_fields_read(struct ry_field_reader *reader, const struct ry_chat_field *object,
+                    const struct ry_field_table *table, struct ry_chat_field *fields)
 {
     struct ry_json_cursor cursor = ry_json_cursor(object->value.text);
 
@@ -143,7 +144,7 @@ bool ry_fields_read(struct ry_field_reader *reader, const struct ry_field *objec
     return check_all(reader, table, fields);
 }
 
-struct ry_field_walk ry_field_walk(const struct ry_field *list)
+struct ry_field_walk ry_field_walk(const struct ry_chat_field *list)
 {
     struct ry_field_walk walk = {
         .cursor =
@@ -155,7 +156,7 @@ struct ry_field_walk ry_field_walk(const struct ry_field *list)
 }
 
 bool ry_fields_next(struct ry_field_reader *reader, struct ry_field_walk *walk,
-                    const struct ry_field_table *table, struct ry_field *fields)
+                    const struct ry_field_table *table, struct ry_chat_field *fields)
 {
     walk->element.index += walk->items.started;
     return !reader->has_failed && ry_json_advance(&walk->cursor, &walk->items) &&
@@ -163,7 +164,7 @@ bool ry_fields_next(struct ry_field_reader *reader, struct ry_field_walk *walk,
            check_all(reader, table, fields);
 }
 
-bool ry_field_text(struct ry_field_reader *reader, const struct ry_field *field,
+bool ry_field_text(struct ry_field_reader *reader, const struct ry_chat_field *field,
                    struct ry_str *text)
 {
     *text = RY_STR("");
@@ -175,7 +176,7 @@ bool ry_field_text(struct ry_field_reader *reader, const struct ry_field *field,
            ry_field_refuse(reader, field, "has an escape that is not JSON's");
 }
 
-bool ry_field_required_text(struct ry_field_reader *reader, const struct ry_field *field,
+bool ry_field_required_text(struct ry_field_reader *reader, const struct ry_chat_field *field,
                             struct ry_str *text)
 {
     return ry_field_text(reader, field, text) &&

@@ -1,6 +1,6 @@
 #include "rollout-manager/chat/harmony.h"
 
-#include "rollout-manager/chat/strict_json.h"
+#include "common/json/json_texts.h"
 
 struct part {
     struct ry_str channel;
@@ -50,7 +50,7 @@ static bool add_call(struct ry_call_reader *reader, const struct part *part)
     struct ry_json_value arguments;
 
     return ry_str_has_at(part->recipient, 0, NAMESPACE) &&
-           ry_json_read_strictly(part->body, &arguments) &&
+           ry_json_read_whole(part->body, &arguments) &&
            ry_call_add(reader, ry_str_from(part->recipient, sizeof NAMESPACE - 1), arguments.text);
 }
 

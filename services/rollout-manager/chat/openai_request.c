@@ -10,17 +10,17 @@ static const struct ry_field_rule part_rules[] = {
     [PART_THINKING] = {"thinking", RY_TAKES_TEXT, NULL},
 };
 
-static bool read_parts(struct ry_field_reader *reader, const struct ry_field *content,
+static bool read_parts(struct ry_field_reader *reader, const struct ry_chat_field *content,
                        struct ry_chat_message *message)
 {
-    struct ry_field part[RY_COUNT(part_rules)];
+    struct ry_chat_field part[RY_COUNT(part_rules)];
     struct ry_field_walk walk = ry_field_walk(content);
     struct ry_text_parts texts = {0};
     struct ry_text_parts thoughts = {0};
     bool is_reply = message->role == RY_ROLE_ASSISTANT;
 
     while (ry_fields_next(reader, &walk, RY_SOME_FIELDS(part_rules), part)) {
-        const struct ry_field *type = &part[PART_TYPE];
+        const struct ry_chat_field *type = &part[PART_TYPE];
         struct ry_str text;
 
         if (ry_field_is(type, "text") || ry_field_is(type, "input_text") ||
@@ -42,19 +42,19 @@ static bool read_parts(struct ry_field_reader *reader, const struct ry_field *co
     return !reader->has_failed;
 }
 
-static bool check_function_type(struct ry_field_reader *reader, const struct ry_field *type)
+static bool check_function_type(struct ry_field_reader *reader, const struct ry_chat_field *type)
 {
     return !ry_field_is_given(type) || ry_field_is(type, "function") ||
            ry_field_unsupported(reader, type, "only \"function\" is");
 }
 
-static bool require_object(struct ry_field_reader *reader, const struct ry_field *field)
+static bool require_object(struct ry_field_reader *reader, const struct ry_chat_field *field)
 {
     return ry_field_is_given(field) ||
            ry_field_refuse(reader, field, "is missing, and must be an object");
 }
 
-static bool read_calls(struct ry_field_reader *reader, const struct ry_field *list,
+static bool read_calls(struct ry_field_reader *reader, const struct ry_chat_field *list,
                        struct ry_chat_message *message)
 {
     enum { TYPE, ID, FUNCTION };
@@ -68,8 +68,8 @@ static bool read_calls(struct ry_field_reader *reader, const struct ry_field *li
         [NAME] = {"name", RY_TAKES_TEXT, NULL},
         [ARGUMENTS] = {"arguments", RY_TAKES_TEXT | RY_TAKES_OBJECT, NULL},
     };
-    struct ry_field call[RY_COUNT(call_rules)];
-    struct ry_field function[RY_COUNT(function_rules)];
+    struct ry_chat_field call[RY_COUNT(call_rules)];
+    struct ry_chat_field function[RY_COUNT(function_rules)];
     struct ry_field_walk walk = ry_field_walk(list);
 
     while (ry_fields_next(reader, &walk, RY_SOME_FIELDS(call_rules), call))
@@ -102,7 +102,7 @@ static const struct ry_field_rule message_rules[] = {
     {"function_call", 0, "use tool_calls"},
 };
 
-static bool read_role(struct ry_field_reader *reader, const struct ry_field *field,
+static bool read_role(struct ry_field_reader *reader, const struct ry_chat_field *field,
                       enum ry_chat_role *role)
 {
     for (*role = RY_ROLE_TOOL; *role > RY_ROLE_SYSTEM; (*role)--)
@@ -113,7 +113,7 @@ static bool read_role(struct ry_field_reader *reader, const struct ry_field *fie
                                 "a role is system, developer, user, assistant or tool");
 }
 
-static bool read_reasoning(struct ry_field_reader *reader, const struct ry_field *fields,
+static bool read_reasoning(struct ry_field_reader *reader, const struct ry_chat_field *fields,
                            struct ry_chat_message *message)
 {
     for (size_t i = MESSAGE_REASONING_CONTENT; i <= MESSAGE_REASONING; i++)
@@ -122,7 +122,7 @@ static bool read_reasoning(struct ry_field_reader *reader, const struct ry_field
     return true;
 }
 
-static bool read_answered_call(struct ry_field_reader *reader, const struct ry_field *fields,
+static bool read_answered_call(struct ry_field_reader *reader, const struct ry_chat_field *fields,
                                struct ry_chat_message *message)
 {
     struct ry_str name;
@@ -135,10 +135,10 @@ static bool read_answered_call(struct ry_field_reader *reader, const struct ry_f
     return true;
 }
 
-static bool read_message(struct ry_field_reader *reader, const struct ry_field *fields,
+static bool read_message(struct ry_field_reader *reader, const struct ry_chat_field *fields,
                          struct ry_chat_message *message)
 {
-    const struct ry_field *content = &fields[MESSAGE_CONTENT];
+    const struct ry_chat_field *content = &fields[MESSAGE_CONTENT];
 
     *message = RY_EMPTY_CHAT_MESSAGE(RY_ROLE_SYSTEM);
     if (!read_role(reader, &fields[MESSAGE_ROLE], &message->role))
@@ -158,16 +158,16 @@ bool ry_chat_message_read(struct ry_str json, struct ry_arena *arena,
 {
     struct ry_error error;
     struct ry_field_reader reader = {.arena = arena, .error = &error};
-    const struct ry_field document = {.value = {RY_JSON_OBJECT, json}};
-    struct ry_field fields[RY_COUNT(message_rules)];
+    const struct ry_chat_field document = {.value = {RY_JSON_OBJECT, json}};
+    struct ry_chat_field fields[RY_COUNT(message_rules)];
 
     return ry_fields_read(&reader, &document, RY_SOME_FIELDS(message_rules), fields) &&
            read_message(&reader, fields, message) && !arena->failed;
 }
 
-static bool read_messages(struct ry_request_draft *draft, const struct ry_field *list)
+static bool read_messages(struct ry_request_draft *draft, const struct ry_chat_field *list)
 {
-    struct ry_field fields[RY_COUNT(message_rules)];
+    struct ry_chat_field fields[RY_COUNT(message_rules)];
     struct ry_field_walk walk = ry_field_walk(list);
     struct ry_chat_message message;
 
@@ -177,7 +177,7 @@ static bool read_messages(struct ry_request_draft *draft, const struct ry_field 
     return !draft->reader.has_failed;
 }
 
-static bool read_tools(struct ry_request_draft *draft, const struct ry_field *list)
+static bool read_tools(struct ry_request_draft *draft, const struct ry_chat_field *list)
 {
     enum { TYPE, FUNCTION };
     enum { NAME, DESCRIPTION, PARAMETERS };
@@ -193,8 +193,8 @@ static bool read_tools(struct ry_request_draft *draft, const struct ry_field *li
         {"cache_control", RY_TAKES_OBJECT, NULL},
     };
     struct ry_field_reader *reader = &draft->reader;
-    struct ry_field tool[RY_COUNT(tool_rules)];
-    struct ry_field function[RY_COUNT(function_rules)];
+    struct ry_chat_field tool[RY_COUNT(tool_rules)];
+    struct ry_chat_field function[RY_COUNT(function_rules)];
     struct ry_field_walk walk = ry_field_walk(list);
 
     while (ry_fields_next(reader, &walk, RY_SOME_FIELDS(tool_rules), tool))
@@ -204,7 +204,7 @@ static bool read_tools(struct ry_request_draft *draft, const struct ry_field *li
     return !reader->has_failed;
 }
 
-static bool read_tool_choice(struct ry_request_draft *draft, const struct ry_field *choice)
+static bool read_tool_choice(struct ry_request_draft *draft, const struct ry_chat_field *choice)
 {
     draft->request->forbids_calls = ry_field_is(choice, "none");
     return choice->value.type != RY_JSON_STRING || draft->request->forbids_calls ||
@@ -212,14 +212,14 @@ static bool read_tool_choice(struct ry_request_draft *draft, const struct ry_fie
            ry_field_unsupported(&draft->reader, choice, "it is none, auto, required or an object");
 }
 
-static bool read_stream_options(struct ry_request_draft *draft, const struct ry_field *options)
+static bool read_stream_options(struct ry_request_draft *draft, const struct ry_chat_field *options)
 {
     static const struct ry_field_rule rules[] = {
         {"include_usage", RY_TAKES_BOOLEAN, NULL},
         {"include_obfuscation", RY_TAKES_BOOLEAN, NULL},
         {"continuous_usage_stats", RY_TAKES_BOOLEAN, NULL},
     };
-    struct ry_field fields[RY_COUNT(rules)];
+    struct ry_chat_field fields[RY_COUNT(rules)];
 
     if (!ry_fields_read(&draft->reader, options, RY_ALL_FIELDS(rules), fields))
         return false;
@@ -227,16 +227,16 @@ static bool read_stream_options(struct ry_request_draft *draft, const struct ry_
     return true;
 }
 
-static bool check_choice_count(struct ry_field_reader *reader, const struct ry_field *count)
+static bool check_choice_count(struct ry_field_reader *reader, const struct ry_chat_field *count)
 {
     return !ry_field_is_given(count) || ry_str_is(count->value.text, "1") ||
            ry_field_unsupported(reader, count, "a request gets one reply");
 }
 
-static bool check_format(struct ry_field_reader *reader, const struct ry_field *format)
+static bool check_format(struct ry_field_reader *reader, const struct ry_chat_field *format)
 {
     static const struct ry_field_rule rules[] = {{"type", RY_TAKES_TEXT | RY_REQUIRED, NULL}};
-    struct ry_field type;
+    struct ry_chat_field type;
 
     return !ry_field_is_given(format) ||
            (ry_fields_read(reader, format, RY_SOME_FIELDS(rules), &type) &&
@@ -244,7 +244,7 @@ static bool check_format(struct ry_field_reader *reader, const struct ry_field *
              ry_field_unsupported(reader, &type, RY_NO_CONSTRAINED_OUTPUT)));
 }
 
-static bool check_modalities(struct ry_field_reader *reader, const struct ry_field *list)
+static bool check_modalities(struct ry_field_reader *reader, const struct ry_chat_field *list)
 {
     for (struct ry_field_walk walk = ry_field_walk(list); ry_json_next(&walk.cursor, &walk.items);
          walk.element.index++) {
@@ -323,10 +323,10 @@ static const struct ry_field_rule request_rules[] = {
     {"chat_template", 0, "the engine's own template renders every turn"},
 };
 
-bool ry_openai_request_read(struct ry_request_draft *draft, const struct ry_field *body)
+bool ry_openai_request_read(struct ry_request_draft *draft, const struct ry_chat_field *body)
 {
     struct ry_field_reader *reader = &draft->reader;
-    struct ry_field fields[RY_COUNT(request_rules)];
+    struct ry_chat_field fields[RY_COUNT(request_rules)];
 
     if (!ry_fields_read(reader, body, RY_ALL_FIELDS(request_rules), fields))
         return false;

@@ -28,7 +28,7 @@ bool ry_chat_request_read(struct ry_chat_request *request, enum ry_chat_api api,
         .request = request,
         .hash = RY_HASH_SEED,
     };
-    const struct ry_field document = {.value = {RY_JSON_OBJECT, body}};
+    const struct ry_chat_field document = {.value = {RY_JSON_OBJECT, body}};
 
     *request = (struct ry_chat_request){
         .api = api, .templating = RY_STR(""), .stop = RY_STR(""), .model = RY_STR("")};

@@ -20,7 +20,6 @@ enum {
 /* Zero is empty. It owns its arena, and borrows from that and from the body that was read. */
 struct ry_chat_request {
     struct ry_arena arena;
-    enum ry_chat_api api;
 
     /* At least one, and the last is not the assistant's. Their hashes start from the tools and the
      * template's options. */
@@ -32,8 +31,9 @@ struct ry_chat_request {
     struct ry_str templating; /* Members for the chat template, each after a comma. */
     struct ry_str stop;       /* A list of texts. */
 
-    bool forbids_calls; /* The reply is text, whatever it looks like. */
     struct ry_str model;
+    enum ry_chat_api api;
+    bool forbids_calls; /* The reply is text, whatever it looks like. */
     bool is_streamed;
     bool streams_usage;
 };

@@ -1,5 +1,6 @@
 #include "rollout-manager/chat/request_draft.h"
 
+#include "common/json/json_texts.h"
 #include "common/json/json_write.h"
 #include "rollout-manager/chat/content_hash.h"
 #include "rollout-manager/chat/strict_json.h"
@@ -31,7 +32,7 @@ const char *ry_part_separator(enum ry_chat_role role)
     return role == RY_ROLE_ASSISTANT ? "" : "\n";
 }
 
-static bool read_tool_name(struct ry_field_reader *reader, const struct ry_field *field,
+static bool read_tool_name(struct ry_field_reader *reader, const struct ry_chat_field *field,
                            struct ry_str *name)
 {
     return ry_field_required_text(reader, field, name) &&
@@ -40,7 +41,7 @@ static bool read_tool_name(struct ry_field_reader *reader, const struct ry_field
                             RY_LONGEST_TOOL_NAME));
 }
 
-static bool read_arguments(struct ry_field_reader *reader, const struct ry_field *field,
+static bool read_arguments(struct ry_field_reader *reader, const struct ry_chat_field *field,
                            struct ry_str *arguments)
 {
     struct ry_json_value value = field->value;
@@ -50,7 +51,7 @@ static bool read_arguments(struct ry_field_reader *reader, const struct ry_field
 
         if (!ry_field_text(reader, field, &text))
             return false;
-        if (!ry_json_read_strictly(ry_str_trim(text).size ? text : RY_STR("{}"), &value) ||
+        if (!ry_json_read_whole(ry_str_trim(text).size ? text : RY_STR("{}"), &value) ||
             value.type != RY_JSON_OBJECT)
             return ry_field_refuse(reader, field, "must hold a JSON object");
     }
@@ -59,8 +60,8 @@ static bool read_arguments(struct ry_field_reader *reader, const struct ry_field
 }
 
 bool ry_draft_call(struct ry_field_reader *reader, struct ry_chat_message *message,
-                   const struct ry_field *id, const struct ry_field *name,
-                   const struct ry_field *arguments)
+                   const struct ry_chat_field *id, const struct ry_chat_field *name,
+                   const struct ry_chat_field *arguments)
 {
     struct ry_tool_call call;
 
@@ -82,7 +83,7 @@ bool ry_draft_call(struct ry_field_reader *reader, struct ry_chat_message *messa
     return true;
 }
 
-bool ry_draft_message(struct ry_request_draft *draft, const struct ry_field *place,
+bool ry_draft_message(struct ry_request_draft *draft, const struct ry_chat_field *place,
                       struct ry_chat_message message)
 {
     if (draft->message_count == RY_MOST_CHAT_MESSAGES)
@@ -106,7 +107,8 @@ bool ry_draft_message(struct ry_request_draft *draft, const struct ry_field *pla
     return true;
 }
 
-static void put_given(struct ry_request_draft *draft, const char *key, const struct ry_field *field)
+static void put_given(struct ry_request_draft *draft, const char *key,
+                      const struct ry_chat_field *field)
 {
     draft->hash = ry_hash_mix(draft->hash, ry_json_content_hash(field->value.text));
     if (!ry_field_is_given(field))
@@ -115,8 +117,8 @@ static void put_given(struct ry_request_draft *draft, const char *key, const str
     ry_json_append_strict(&draft->tools, field->value.text);
 }
 
-bool ry_draft_tool(struct ry_request_draft *draft, const struct ry_field *name,
-                   const struct ry_field *description, const struct ry_field *schema)
+bool ry_draft_tool(struct ry_request_draft *draft, const struct ry_chat_field *name,
+                   const struct ry_chat_field *description, const struct ry_chat_field *schema)
 {
     struct ry_buffer *out = &draft->tools;
     struct ry_str text;
@@ -136,7 +138,7 @@ bool ry_draft_tool(struct ry_request_draft *draft, const struct ry_field *name,
     return true;
 }
 
-bool ry_draft_model(struct ry_request_draft *draft, const struct ry_field *model)
+bool ry_draft_model(struct ry_request_draft *draft, const struct ry_chat_field *model)
 {
     return ry_field_text(&draft->reader, model, &draft->request->model) &&
            (draft->request->model.size <= RY_LONGEST_CHAT_MODEL ||
@@ -145,7 +147,7 @@ bool ry_draft_model(struct ry_request_draft *draft, const struct ry_field *model
 }
 
 static bool put_stop(struct ry_field_reader *reader, struct ry_buffer *out,
-                     const struct ry_field *stop)
+                     const struct ry_chat_field *stop)
 {
     struct ry_str text;
 
@@ -161,7 +163,7 @@ static bool put_stop(struct ry_field_reader *reader, struct ry_buffer *out,
     return true;
 }
 
-bool ry_draft_stops(struct ry_request_draft *draft, const struct ry_field *stops)
+bool ry_draft_stops(struct ry_request_draft *draft, const struct ry_chat_field *stops)
 {
     struct ry_field_reader *reader = &draft->reader;
     struct ry_field_walk walk = ry_field_walk(stops);
@@ -208,7 +210,7 @@ static bool is_template_variable(struct ry_str key)
            !ry_str_has_at(key, 0, "return_");
 }
 
-static bool check_options(struct ry_field_reader *reader, const struct ry_field *options)
+static bool check_options(struct ry_field_reader *reader, const struct ry_chat_field *options)
 {
     if (options->value.text.size > RY_LONGEST_TEMPLATE_OPTIONS)
         return ry_field_refuse(reader, options, "may have at most %d bytes",
@@ -218,14 +220,14 @@ static bool check_options(struct ry_field_reader *reader, const struct ry_field 
     RY_JSON_FOR_EACH (option, options->value.text)
         if (!is_template_variable(ry_json_string_body(option.key)))
             return ry_field_unsupported(
-                reader, &(struct ry_field){option.key, options->parent, options->key, 0},
+                reader, &(struct ry_chat_field){option.key, options->parent, options->key, 0},
                 "an agent may set only the template's own variables");
     return true;
 }
 
 /* The effort becomes an option too, as only those reach every engine's route for rendering. */
-bool ry_draft_templating(struct ry_request_draft *draft, const struct ry_field *options,
-                         const struct ry_field *effort)
+bool ry_draft_templating(struct ry_request_draft *draft, const struct ry_chat_field *options,
+                         const struct ry_chat_field *effort)
 {
     static const char KEY[] = ", \"chat_template_kwargs\": ";
     enum { LONGEST_EFFORT = 32 };

@@ -24,8 +24,8 @@ struct ry_request_draft {
 };
 
 /* One for each API. */
-bool ry_openai_request_read(struct ry_request_draft *draft, const struct ry_field *body);
-bool ry_anthropic_request_read(struct ry_request_draft *draft, const struct ry_field *body);
+bool ry_openai_request_read(struct ry_request_draft *draft, const struct ry_chat_field *body);
+bool ry_anthropic_request_read(struct ry_request_draft *draft, const struct ry_chat_field *body);
 
 /* The parts of a text, which are copied only if there are several. Zero is empty. */
 struct ry_text_parts {
@@ -43,23 +43,23 @@ const char *ry_part_separator(enum ry_chat_role role);
 
 /* `arguments` is an object, a string that holds one, or null. */
 bool ry_draft_call(struct ry_field_reader *reader, struct ry_chat_message *message,
-                   const struct ry_field *id, const struct ry_field *name,
-                   const struct ry_field *arguments);
+                   const struct ry_chat_field *id, const struct ry_chat_field *name,
+                   const struct ry_chat_field *arguments);
 
 /* Names a tool's message after the call that it answers. `place` is for a refusal. */
-bool ry_draft_message(struct ry_request_draft *draft, const struct ry_field *place,
+bool ry_draft_message(struct ry_request_draft *draft, const struct ry_chat_field *place,
                       struct ry_chat_message message);
 
-bool ry_draft_tool(struct ry_request_draft *draft, const struct ry_field *name,
-                   const struct ry_field *description, const struct ry_field *schema);
+bool ry_draft_tool(struct ry_request_draft *draft, const struct ry_chat_field *name,
+                   const struct ry_chat_field *description, const struct ry_chat_field *schema);
 
-bool ry_draft_model(struct ry_request_draft *draft, const struct ry_field *model);
+bool ry_draft_model(struct ry_request_draft *draft, const struct ry_chat_field *model);
 
 /* A text or a list of texts. */
-bool ry_draft_stops(struct ry_request_draft *draft, const struct ry_field *stops);
+bool ry_draft_stops(struct ry_request_draft *draft, const struct ry_chat_field *stops);
 
 /* `options` is chat_template_kwargs. `effort` may be NULL. */
-bool ry_draft_templating(struct ry_request_draft *draft, const struct ry_field *options,
-                         const struct ry_field *effort);
+bool ry_draft_templating(struct ry_request_draft *draft, const struct ry_chat_field *options,
+                         const struct ry_chat_field *effort);
 
 #endif

@@ -6,13 +6,6 @@
 
 #include <stdlib.h>
 
-bool ry_json_read_strictly(struct ry_str text, struct ry_json_value *value)
-{
-    struct ry_json_cursor cursor = ry_json_cursor(text);
-
-    return ry_json_read_value(&cursor, value) && !ry_str_trim(ry_str_from(text, cursor.at)).size;
-}
-
 static bool has_control(struct ry_str text)
 {
     const uint64_t ones = 0x0101010101010101;

@@ -8,9 +8,6 @@
 /* Well below what json_scan.h reads, as an echo nests the value in a request. */
 enum { RY_PORTABLE_JSON_DEPTH = 64 };
 
-/* False unless all of `text`, but for space, is one value. */
-bool ry_json_read_strictly(struct ry_str text, struct ry_json_value *value);
-
 /* As ry_json_write_value for a value in UTF-8, but a plain copy where nothing needs mending. */
 void ry_json_append_strict(struct ry_buffer *out, struct ry_str json);
 

@@ -87,6 +87,8 @@ class ChatModel:
 
     def render(self, kind: str, body: Json) -> str:
         messages, prefill = body["messages"], ""
+        if kind == "vllm":  # Only its chat route also reads "reasoning_content".
+            messages = [each | {"reasoning_content": each.get("reasoning")} for each in messages]
         last = messages[-1]
         if last["role"] == "assistant" and kind == "llama.cpp":
             messages, prefill = messages[:-1], last.get("content") or ""

@@ -67,7 +67,7 @@ void ry_tool_call_put(struct ry_buffer *out, const struct ry_tool_call *call)
     ry_buffer_free(&arguments);
 }
 
-void ry_chat_message_write(struct ry_buffer *out, const struct ry_chat_message *message)
+static void open_message(struct ry_buffer *out, const struct ry_chat_message *message)
 {
     ry_buffer_append_char(out, '{');
     ry_json_put_text(out, "role", ry_chat_role_names[message->role]);
@@ -89,5 +89,18 @@ void ry_chat_message_write(struct ry_buffer *out, const struct ry_chat_message *
         ry_json_put_string(out, "tool_call_id", message->call_id);
     if (message->call_name.size)
         ry_json_put_string(out, "name", message->call_name);
+}
+
+void ry_chat_message_write(struct ry_buffer *out, const struct ry_chat_message *message)
+{
+    open_message(out, message);
+    ry_buffer_append_char(out, '}');
+}
+
+void ry_chat_message_write_for_engine(struct ry_buffer *out, const struct ry_chat_message *message)
+{
+    open_message(out, message);
+    if (message->reasoning.size)
+        ry_json_put_string(out, "reasoning", message->reasoning);
     ry_buffer_append_char(out, '}');
 }

@@ -56,9 +56,12 @@ uint64_t ry_chat_message_hash(uint64_t previous, const struct ry_chat_message *m
 /* Without the space around it. 0 only for none. It is stored too. */
 uint64_t ry_chat_reasoning_hash(const struct ry_chat_message *message);
 
-/* Appends it in OpenAI's form, with "reasoning_content", as engines and SFT trainers take it. Only
- * what JSON requires is escaped, so a token's text can be searched for in the result. */
+/* Appends it in OpenAI's form, with "reasoning_content", as SFT trainers take it. Only what JSON
+ * requires is escaped, so a token's text can be searched for in the result. */
 void ry_chat_message_write(struct ry_buffer *out, const struct ry_chat_message *message);
+
+/* The same, and with "reasoning" too, as vLLM's /tokenize reads no other name. */
+void ry_chat_message_write_for_engine(struct ry_buffer *out, const struct ry_chat_message *message);
 
 /* Appends a call's members in OpenAI's form, to an object that the caller has opened. */
 void ry_tool_call_put(struct ry_buffer *out, const struct ry_tool_call *call);

@@ -139,7 +139,7 @@ bool ry_probe_write(struct ry_buffer *out, size_t index, struct ry_template_shap
         struct ry_chat_message message = message_of(*letter, calls);
 
         ry_json_item(out);
-        ry_chat_message_write(out, &message);
+        ry_chat_message_write_for_engine(out, &message);
     }
     ry_buffer_append_char(out, ']');
     return true;

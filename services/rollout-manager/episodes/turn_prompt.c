@@ -227,7 +227,7 @@ static void write_messages(struct ry_episodes *episodes, struct ry_turn_request 
 
         episodes->text.size = 0;
         ry_json_item(out);
-        ry_chat_message_write(is_trusted ? out : &episodes->text, message);
+        ry_chat_message_write_for_engine(is_trusted ? out : &episodes->text, message);
         ry_token_guard_write(&request->guard, &episodes->special_tokens,
                              ry_buffer_text(&episodes->text), message->role == RY_ROLE_ASSISTANT,
                              out);

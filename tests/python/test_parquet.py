@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from rollyard import _parquet
+from rollyard import _parquet, _parquet_output
 from rollyard._command import environment, program
 from rollyard._prompt_files import read_prompts
 
@@ -241,3 +241,10 @@ def test_chats_for_fine_tuning_are_written_as_parquet(engines, tmp_path):
     assert write("rollout", "-", *flags, input=prompts, cwd=tmp_path).returncode == 0
     [chat] = pq.read_table(tmp_path / "sft.parquet")["messages"].to_pylist()
     assert [message["role"] for message in chat] == ["user", "assistant"]
+
+
+def test_each_tool_keeps_its_own_parameters(tmp_path):
+    tools = [{"name": name, "parameters": {name: {"type": "string"}}} for name in "ab"]
+    (tmp_path / "lines").write_text(json.dumps({"tools": tools}))
+    _parquet_output._convert(tmp_path / "lines", tmp_path / "sft.parquet")
+    assert json.loads(pq.read_table(tmp_path / "sft.parquet")["tools"][0].as_py()) == tools

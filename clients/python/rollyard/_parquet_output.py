@@ -19,6 +19,9 @@ FLAGS = {"score": ("-o", "--output"), "diff": ("-o", "--output"), "rollout": ("-
 GROUP_ROWS = 16384
 KILLED = 128
 
+# These stay JSON: as structs, each tool would get the parameters of all the others, as nulls.
+SCHEMA_COLUMNS = ("tools",)
+
 
 def run(program: str | Path, arguments: Sequence[str]) -> int | None:
     """Runs `program COMMAND ...`, and gives its exit status; or None if it writes no Parquet."""
@@ -106,7 +109,10 @@ def _column_types(lines: Path) -> dict[str, Any]:
                 types[key] = pyarrow.unify_schemas(both, promote_options="permissive")[0].type
             except (pyarrow.ArrowException, OverflowError):
                 types[key] = None
-    return {key: None if "struct<>" in str(kind) else kind for key, kind in types.items()}
+    return {
+        key: None if "struct<>" in str(kind) or key in SCHEMA_COLUMNS else kind
+        for key, kind in types.items()
+    }
 
 
 def _as_text(value: object) -> str | None:

@@ -31,6 +31,7 @@ MANAGER_KEYWORDS = (
     *("allow_code", "code_workers", "code_max_time", "code_max_memory", "python", "rewards"),
     *("reward_workers", "reward_timeout", "judge_url", "judge_model", "judge_key"),
     *("judge_template", "judge_concurrency", "judge_timeout"),
+    *("max_sessions", "session_memory", "tool_server", "tool_key"),
 )
 EMBEDDED_PATIENCE = "1m"  # For an engine, as the command's own.
 PRIVATE_PATIENCE = 10.0  # A private manager that has died does not come back.
@@ -58,7 +59,10 @@ def rollout(
     episode of several turns.
     A sample that could not be made has the status "error"; a job that stops raises RollyardError.
     """
-    job = read_job(prompts, settings | {"engines": engines})
+    return run_job(read_job(prompts, settings | {"engines": engines}), url, api_key)
+
+
+def run_job(job: Job, url: str | None, api_key: str | None) -> list[Json]:
     url = variable("URL") if url is None else url
     if url:
         with Client(url) as client:

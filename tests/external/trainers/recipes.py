@@ -13,11 +13,15 @@ VARIABLES = [
 ]
 
 
-def recipes(trainer):
+def recipes(trainer, name="trainers"):
     """The code blocks under its heading."""
-    page = (ROOT / "docs/trainers.md").read_text()
+    page = (ROOT / f"docs/{name}.md").read_text()
     section = page.split(f"\n## {trainer}\n")[1].split("\n## ")[0]
     return re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
+
+
+def episode_recipes(trainer):
+    return recipes(trainer, "agents-trainers")
 
 
 def added_words(recipe):

@@ -160,6 +160,8 @@ class Arguments(SimpleNamespace):
     """Nearly all of slime's flags are off unless they are given."""
 
     def __getattr__(self, name):
+        if name.startswith("__"):
+            raise AttributeError(name)
         return None
 
 

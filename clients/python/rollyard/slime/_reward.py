@@ -10,10 +10,15 @@ from rollyard._reward import SETTINGS, Grader, accuracy, prediction
 PROFILES = {rule: f"slime-{rule}" for rule in ("math", "deepscaler", "dapo", "f1", "gpqa")}
 
 
-def _grader(args: Any, metadata: dict[str, Any]) -> Grader:
+def check_keys(args: Any) -> None:
+    known = [f"rollyard_{name}" for name in (*SETTINGS, "episodes")]
     for key in vars(args):
-        if key.startswith("rollyard_") and key.removeprefix("rollyard_") not in SETTINGS:
-            raise ValueError(f"{key} is unknown; there are rollyard_{', rollyard_'.join(SETTINGS)}")
+        if key.startswith("rollyard_") and key not in known:
+            raise ValueError(f"{key} is unknown; there are {', '.join(known)}")
+
+
+def _grader(args: Any, metadata: dict[str, Any]) -> Grader:
+    check_keys(args)
     given: dict[str, Any] = {name: getattr(args, f"rollyard_{name}", None) for name in SETTINGS}
     grader = Grader.configured(**given)
     rm_type = (metadata.get("rm_type") or getattr(args, "rm_type", None) or "").strip()

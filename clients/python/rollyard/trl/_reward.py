@@ -6,6 +6,7 @@ from typing import Any
 
 from rollyard._reward import Grader
 from rollyard._rows import Options, Rewards
+from rollyard.trl._episodes import COLUMN
 
 GOLD_COLUMNS = ("solution", "ground_truth", "answer", "reward_model")
 TRAINER_KEYWORDS = ("completion_ids", "trainer_state", "log_extra", "log_metric", "environments")
@@ -23,6 +24,10 @@ def _response_of(completion: Any) -> Any:
     if calls := last.get("tool_calls"):
         return {"role": "assistant", "content": text, "tool_calls": calls}
     return text
+
+
+def _last_reply(episode: Mapping[str, Any]) -> list[Any]:
+    return [{"content": episode["response"], "tool_calls": episode["tool_calls"]}]
 
 
 def _options_of(cell: Any) -> Options:
@@ -76,6 +81,9 @@ class RewardFunction:
     def __call__(
         self, prompts: Sequence[Any] | None = None, completions: Sequence[Any] = (), **columns: Any
     ) -> list[float | None]:
+        # TRL decodes an episode as one message, with the tools' output in it.
+        episodes = columns.get(COLUMN)
+        completions = list(map(_last_reply, episodes)) if episodes else completions
         results = self.grader.score(
             [_response_of(completion) for completion in completions],
             self._golds(columns, len(completions)),
@@ -88,7 +96,8 @@ class RewardFunction:
             chosen = [self.grader.chosen_extras(result) for result in results]
             for key in self.grader.extras:
                 log_extra(f"{self.__name__}/{key}", [extras[key] for extras in chosen])
-        return [result.reward for result in results]
+        errors = [each["error"] for each in episodes] if episodes else [None] * len(results)
+        return [None if error else each.reward for each, error in zip(results, errors, strict=True)]
 
 
 def reward(

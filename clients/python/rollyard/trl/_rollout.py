@@ -1,11 +1,14 @@
 """For rollout_func. It reads only the trainer's public attributes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
 
+from rollyard._agents import has_episodes, split_launch
 from rollyard._errors import RollyardError
 from rollyard._generation import generate, seed_of
 from rollyard._jobs import StrPath
+from rollyard._trainer_episodes import play
+from rollyard.trl import _episodes
 from rollyard.trl._weights import WeightSync, for_every_rank, has_adapter
 
 Sample = dict[str, Any]
@@ -125,7 +128,9 @@ class RolloutFunction:
         model: ModelName,
         weights_directory: StrPath | None,
         settings: Mapping[str, Any],
+        on_error: str = "raise",
     ) -> None:
+        self.on_error = on_error
         self.engines = [engine.rstrip("/") for engine in engines]
         self.sync_weights = sync_weights
         self.url = url
@@ -176,61 +181,83 @@ class RolloutFunction:
             )
         return adapter or named
 
-    def _generate_on_named_model(
-        self, trainer: Any, prompt_ids: list[list[int]], engines: list[str], settings: Settings
-    ) -> list[Sample]:
-        model = self._current_model(trainer, engines)
-        samples = generate(prompt_ids, engines, self.url, model=model, **settings)
+    def _check_samples(
+        self, trainer: Any, samples: Iterable[Sample], model: str | None, settings: Settings
+    ) -> None:
+        args = trainer.args
         for sample in samples:
-            if model and has_adapter(trainer) and sample["model"] != model:
-                raise ValueError(
-                    f"{sample['engine']} answered with {sample['model']} and not {model}, so "
-                    "training would be off-policy"
-                )
-        return samples
-
-    def _generate_on_own_weights(
-        self, trainer: Any, prompt_ids: list[list[int]], engines: list[str], settings: Settings
-    ) -> list[Sample]:
-        """The manager that loaded them knows the adapter's name, and sees an engine restart."""
-        model = self.model(trainer) if callable(self.model) else self.model
-        samples = for_every_rank(
-            trainer,
-            prompt_ids,
-            lambda every: generate(every, engines, self.own_sync.url, model=model, **settings),
-        )
-        for sample in samples:
-            if sample["weight_versions"] != [self.synced_step]:
+            engine = sample["engine"]
+            if not self._syncs_itself(trainer):
+                if model and has_adapter(trainer) and sample["model"] != model:
+                    raise ValueError(
+                        f"{engine} answered with {sample['model']} and not {model}, so "
+                        "training would be off-policy"
+                    )
+            elif set(sample["weight_versions"]) != {self.synced_step}:
                 raise RollyardError(
-                    f"{sample['engine']} answered with the weights {sample['weight_versions']} in "
+                    f"{engine} answered with the weights {sample['weight_versions']} in "
                     f"step {self.synced_step}; does another trainer use it?"
                 )
-        return samples
+            # TRL itself asks its own server how it was started.
+            if _corrects_by_logprobs(args) and engine != _synced_server(args):
+                _check_logprobs(sample, settings["temperature"])
 
-    def __call__(self, prompts: Sequence[Any], trainer: Any) -> dict[str, list[Any]]:
-        """One completion for each entry: TRL has already repeated the prompts."""
-        args = trainer.args
-        settings = _sampling_settings(trainer) | self.settings
-        if _corrects_by_logprobs(args):
+    def _prepare(self, trainer: Any, settings: dict[str, Any]) -> list[str]:
+        """Gives the engines this step's weights, and the settings their model and seed."""
+        if _corrects_by_logprobs(trainer.args):
             _check_unfiltered(settings)
-        prompt_ids = _prompt_ids(prompts, trainer)
         engines = self._current_engines(trainer)
         self.calls += 1
         rank = trainer.accelerator.process_index
-        settings["seed"] = seed_of(args.seed, trainer.state.global_step, self.calls, rank)
-        if self._syncs_itself(trainer):
-            samples = self._generate_on_own_weights(trainer, prompt_ids, engines, settings)
+        settings["seed"] = seed_of(trainer.args.seed, trainer.state.global_step, self.calls, rank)
+        if self._syncs_itself(trainer):  # The manager that loaded an adapter knows its name.
+            settings["model"] = self.model(trainer) if callable(self.model) else self.model
         else:
-            samples = self._generate_on_named_model(trainer, prompt_ids, engines, settings)
-        for sample in samples:
-            # TRL itself asks its own server how it was started.
-            if _corrects_by_logprobs(args) and sample["engine"] != _synced_server(args):
-                _check_logprobs(sample, settings["temperature"])
+            settings["model"] = self._current_model(trainer, engines)
+        return engines
+
+    def _generate(self, prompts: Sequence[Any], trainer: Any) -> dict[str, list[Any]]:
+        settings = _sampling_settings(trainer) | self.settings
+        prompt_ids = _prompt_ids(prompts, trainer)
+        engines = self._prepare(trainer, settings)
+        if self._syncs_itself(trainer):
+            samples = for_every_rank(
+                trainer,
+                prompt_ids,
+                lambda every: generate(every, engines, self.own_sync.url, **settings),
+            )
+        else:
+            samples = generate(prompt_ids, engines, self.url, **settings)
+        self._check_samples(trainer, samples, settings["model"], settings)
         return {
             "prompt_ids": prompt_ids,
             "completion_ids": [sample["token_ids"] for sample in samples],
             "logprobs": [sample["logprobs"] for sample in samples],
         }
+
+    def _play(self, prompts: Sequence[Any], trainer: Any) -> dict[str, list[Any]]:
+        """The main process plays every rank's episodes, since a group may span ranks."""
+        _episodes.check_trainer(trainer)
+        settings = _sampling_settings(trainer)
+        settings["max_episode_tokens"] = settings["max_tokens"]
+        settings |= self.settings
+        if options := trainer.chat_template_kwargs:
+            settings["extra"] = {"chat_template_kwargs": options} | settings.get("extra", {})
+        engines = self._prepare(trainer, settings)
+
+        def play_all(every: list[Any]) -> list[_episodes.Row]:
+            tasks = _episodes.tasks_of(every, trainer, self.calls)
+            episodes = play(tasks, engines, self.own_sync.client or self.url, **settings)
+            samples = (each.sample for each in episodes if not each.error)
+            self._check_samples(trainer, samples, settings["model"], settings)
+            return _episodes.rows_of(episodes, trainer, self.on_error)
+
+        rows = for_every_rank(trainer, list(prompts), play_all)
+        return {key: [row[key] for row in rows] for key in rows[0]}
+
+    def __call__(self, prompts: Sequence[Any], trainer: Any) -> dict[str, list[Any]]:
+        """One completion for each entry: TRL has already repeated the prompts."""
+        return (self._play if has_episodes(self.settings) else self._generate)(prompts, trainer)
 
 
 def rollout(
@@ -240,6 +267,7 @@ def rollout(
     url: str | None = None,
     model: ModelName = None,
     weights_directory: StrPath | None = None,
+    on_error: Literal["raise", "none"] = "raise",
     **settings: Any,
 ) -> RolloutFunction:
     """A rollout_func. It has vLLM and SGLang engines load each step's weights.
@@ -248,11 +276,16 @@ def rollout(
     With `sync_weights`, every rank instead calls sync_weights(trainer) before it samples.
     `model` is the engines' name for the policy, or a function of the trainer that gives it.
     The other keywords are a job's settings, such as retries. Sampling is set in GRPOConfig.
+    With `agent`, `tools` or `environment` each completion is an episode. One that cannot be trained
+    on raises, or with on_error="none" is masked and gets no reward from this package's functions.
     """
     for key in settings:
         if key in (*JOB_SETTINGS, "sampling", "seed", "n", "scorer"):
             raise ValueError(f"{key} is the trainer's to set, not rollyard.trl.rollout's")
     if sync_weights and weights_directory is not None:
         raise ValueError("with sync_weights nothing is saved, so leave out weights_directory")
+    if on_error not in (("raise", "none") if has_episodes(settings) else ("raise",)):
+        raise ValueError(f'on_error must be "raise", or for episodes "none", not {on_error!r}')
+    split_launch(settings)  # So that a tool is refused now, and not once the model is loaded.
     listed = [engines] if isinstance(engines, str) else engines
-    return RolloutFunction(listed, sync_weights, url, model, weights_directory, settings)
+    return RolloutFunction(listed, sync_weights, url, model, weights_directory, settings, on_error)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rollyard._agents import has_episodes
 from rollyard._client import ENGINE_SETTINGS, LONGEST_LOAD, Client
 from rollyard._environment import variable
 from rollyard._errors import RollyardError, ServiceError
@@ -73,7 +74,7 @@ class WeightSync:
         self._engines = list(engines)
         self._directory = directory
         self._settings = dict(settings)
-        self._client: Client | None = None
+        self.client: Client | None = None
 
     def __call__(self, trainer: Any) -> None:
         # With sharded weights every rank takes part in this, and only the main one gets them.
@@ -81,7 +82,7 @@ class WeightSync:
         on_main_process(trainer, lambda: self._update(trainer, state))
 
     def _update(self, trainer: Any, state: Mapping[str, Any]) -> None:
-        client = self._client = self._client or self._connect()
+        client = self.client = self.client or self._connect()
         self._add_engines(client)
         step = trainer.state.global_step
         parent = Path(self._directory or Path(trainer.args.output_dir, "engine-weights"))
@@ -107,12 +108,14 @@ class WeightSync:
 
     def _connect(self) -> Client:
         self.url = variable("URL") if self.url is None else self.url
+        token = None
         if not self.url:
             resources = contextlib.ExitStack()
             weakref.finalize(self, resources.close)
             state = resources.enter_context(tempfile.TemporaryDirectory(prefix="rollyard-"))
-            self.url = resources.enter_context(PrivateManager(Path(state))).url
-        return Client(self.url, timeout=LONGEST_LOAD, patience=PATIENCE)
+            manager = PrivateManager(Path(state), has_agents=has_episodes(self._settings))
+            self.url, token = resources.enter_context(manager).url, manager.token
+        return Client(self.url, token=token, timeout=LONGEST_LOAD, patience=PATIENCE)
 
     def _add_engines(self, client: Client) -> None:
         """At every step, since a manager that restarts forgets those that have a key."""

@@ -14,6 +14,9 @@ __all__ = ["compute_score"]
 
 FIRST_WITH_BOX_FALLBACK = (0, 9, 1)
 
+# Where our agent loop leaves an episode's last reply. verl's own text has the tools' output too.
+RESPONSE_KEY = "rollyard_response"
+
 
 @functools.cache
 def _installed_version() -> str | None:
@@ -61,7 +64,7 @@ def compute_score(
     settings = scorer, options, on_error, url, allow_code, rewards, extras
     grader = Grader.configured(*settings, default_scorer=_default_scorer())
     (result,) = grader.score(
-        [solution_str],
+        [extra_info.get(RESPONSE_KEY, solution_str) if extra_info else solution_str],
         [ground_truth],
         data_sources=[data_source],
         prompts=[prompt],

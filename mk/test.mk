@@ -155,6 +155,12 @@ test-trainers: ## Run the adapters in the pinned and the newest TRL, verl, OpenR
 	@scripts/newest-trainers $(TRAINERS) $(NEWEST_TRAINERS)
 	$(call TEST_TRAINERS,$(NEWEST_TRAINERS))
 
+test-environments: ## Play episodes in environments that the real openenv package serves
+	@scripts/install-packages build python test cluster
+	+@$(BUILD) package build/openenv/installed.stamp
+	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard PYTHONPATH=$(abspath $(IMPORTABLE)) \
+	    build/openenv/bin/python -m pytest tests/external/environments/$(ONLY)
+
 test-wheel: all wheel ## Install the wheel, and the repository by its git URL, and use them elsewhere
 	@scripts/install-packages git
 	+@$(BUILD) $(VENV)/test.stamp
@@ -196,7 +202,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
-	        test-browser test-alerts test-chat test-mcp \
+	        test-browser test-alerts test-chat test-mcp test-environments \
 	        test-kubernetes chaos soak test-wheel test-engine test-grpo test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 	+@$(MAKE) --no-print-directory simulate SEEDS=10000
@@ -278,6 +284,12 @@ $(SMALL_MODEL)/model.safetensors: | $(VENV)/engine.stamp
 $(ENGINE_MODEL): tests/external/engine/model.py $(SMALL_MODEL)/model.safetensors $(VENV)/engine.stamp
 	$(VENV)/bin/python -m tests.external.engine.model $(SMALL_MODEL) $@
 
+build/openenv/installed.stamp: tests/requirements/openenv.txt
+	@echo "Installing Python packages into $(@D):" $$(cat $<)
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
 # The own requirements of those in *-alone.txt conflict or need a GPU, and only a part of their code is run.
 build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
 	@echo "Installing Python packages into $(@D):" $$(cat $^ | grep ==)
@@ -289,4 +301,4 @@ build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
 .PHONY: test coverage simulate test-data test-compose test-deploy test-kubernetes chaos \
         soak under-load test-browser test-alerts test-chat test-mcp test-launchers test-trainers test-wheel \
         test-engine test-llama-cpp test-sglang test-grpo sglang test-learning test-asan test-tsan \
-        test-full lint format fuzz test-programs fuzzers
+        test-environments test-full lint format fuzz test-programs fuzzers

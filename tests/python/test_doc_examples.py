@@ -37,12 +37,13 @@ NOT_RUN = {
     r"^(\S+=\S+ )*docker ": "it needs Docker; see `make test-deploy`",
     r"^kubectl ": "it needs a cluster; see `make test-kubernetes`",
     r"\b0\.0\.0\.0:": "it listens off loopback; see `make test-deploy`",
-    r"\Adocs/trainers.md$|\Adocs/reward-urls.md\nsh\n(--|reward\.)": (
+    r"\Adocs/(agents-)?trainers.md$|\Adocs/reward-urls.md\nsh\n(--|reward\.)": (
         "it needs the trainer; `make test-trainers` takes it from the page"
     ),
     r"verl\.trainer|^sh trainers.sh|\bray\.util": "it needs a launcher; see `make test-launchers`",
     r"\Adocs/engines.md\nsh\n--": "it is only some flags of a command",
     r"\btorch\.": "it needs PyTorch; `make test-learning` runs such code",
+    r"^import openai": "it needs OpenAI's client; `make test-environments` takes it from the page",
     r"^cc example\.c": "test_c_library.py runs it, after `make install`",
     r"\Adocs/python.md\npython$": "test_rollout.py runs it",
 }
@@ -90,6 +91,7 @@ def stand_ins(tmp_path_factory):
             r"http://127\.0\.0\.1:8080": served.url,
             r"http://(127\.0\.0\.1|gpu[1357]):8000": first.url,
             r"http://gpu[2468]:8000": second.url,
+            r"http://chat:8000": engines.start_chat().url,
             r"http://judge:8000": judge.url,
         }
 

@@ -47,6 +47,16 @@ def test_every_client_takes_the_variables(url, authority, use):
     assert compute_score("openai/gsm8k", RIGHT, "7", scorer="math")["score"] == 1
 
 
+def test_tools_reach_the_gateway(url, authority, use, engines):
+    def add(a: int, b: int):
+        return a + b
+
+    use(authority.client)
+    rows = [{"prompt": "3+4", "ground_truth": "7"}]
+    [sample] = Client(url).rollout(rows, engines=engines.start_chat().url, tools=[add])
+    assert (sample["reward"], sample["turns"]) == (1, 2)
+
+
 def test_a_mistake_is_named_and_not_tried_again(url, authority, foreign_authority, monkeypatch):
     mistakes = [
         ({}, ServiceError, "see ROLLYARD_TLS_CA"),

@@ -45,10 +45,11 @@ def _take_limits(settings: Json) -> ToolLimits:
     return ToolLimits(seconds, _whole("tool_output", size, FEWEST_TOOL_BYTES, MOST_TOOL_BYTES))
 
 
-def _take_agent(settings: Json) -> Agent | None:
+def _take_agent(settings: Json, salt: str) -> Agent | None:
     """None if the job has no episodes, or they are for someone else to run."""
     if "environment" in settings:
-        return EnvironmentLoop(settings.pop("environment"), _take_limits(settings))
+        seed = f"{salt}{settings.get('seed', 0)}"
+        return EnvironmentLoop(settings.pop("environment"), _take_limits(settings), seed)
     if "tools" in settings:
         given = settings["tools"]
         tools = settings["tools"] = (
@@ -73,13 +74,14 @@ def has_episodes(settings: Mapping[str, Any]) -> bool:
     return any(settings.get(key) not in (None, False) for key in KINDS)
 
 
-def split_launch(given: Mapping[str, Any]) -> tuple[Launch | None, Json]:
+def split_launch(given: Mapping[str, Any], salt: str = "") -> tuple[Launch | None, Json]:
+    """With another `salt`, an environment gets other seeds from the same settings."""
     settings = {key: value for key, value in given.items() if value is not None}
     if settings.get("agent") is False:
         del settings["agent"]
     if len(kinds := [key for key in KINDS if key in settings]) > 1:
         raise ValueError(f"give {' or '.join(kinds)}, but only one of them")
-    agent = _take_agent(settings)
+    agent = _take_agent(settings, salt)
     if agent is None:
         if "concurrency" in settings:
             raise ValueError("concurrency is for an agent, tools or an environment run from Python")

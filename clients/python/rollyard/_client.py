@@ -308,8 +308,9 @@ class Client:
         It takes `agent`, `tools` or `environment`, and their limits, as rollout does. Several
         processes may serve one job.
         """
-        launch, rest = split_launch(keywords)
-        if not launch or rest != {"agent": True}:
+        seed = {"seed": self.status(job)["settings"].get("seed", 0)}
+        launch, rest = split_launch(seed | keywords)
+        if not launch or rest != seed | {"agent": True}:
             raise ValueError(
                 "run_agents needs an agent, functions as tools, or an environment, and takes only "
                 + ", ".join(LAUNCH_KEYWORDS)
@@ -324,7 +325,7 @@ class Client:
         """
         path = _job_path(job, "/episodes" + _query(wait=wait or None, ttl=ttl))
         lease = self._transport.post_for_optional(path)
-        return Episode.of_lease(lease) if lease else None
+        return Episode.of_lease(lease, self.url) if lease else None
 
     def renew(self, job: str, episodes: Iterable[Episode | str]) -> list[str]:
         """Gives the ids of those that are over, whose agents should be stopped."""

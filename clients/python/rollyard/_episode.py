@@ -40,16 +40,22 @@ class Episode:
     attempt: int
 
     @classmethod
-    def of_lease(cls, lease: Mapping[str, Any]) -> "Episode":
+    def of_lease(cls, lease: Mapping[str, Any], manager: str) -> "Episode":
+        """The manager does not know under which path a proxy serves it, and its client does."""
         values: Json = {each.name: lease.get(each.name) for each in fields(cls)}
+        values["base_url"] = manager + episode_path(lease["id"])
         return cls(**values)
 
 
 Agent = Callable[[Episode], Any]
 
 
+def episode_path(episode: str) -> str:
+    return f"/v1/episodes/{quote(episode, safe='')}"
+
+
 def finish_path(episode: str) -> str:
-    return f"/v1/episodes/{quote(episode, safe='')}/finish"
+    return f"{episode_path(episode)}/finish"
 
 
 def _plain(value: Any) -> Any:

@@ -63,7 +63,9 @@ class EvaluationJob:
         if any(key in evaluation.settings for key in KINDS):
             own = LAUNCH_KEYWORDS + (() if has_episodes(evaluation.settings) else EPISODE_SETTINGS)
             settings = {key: value for key, value in settings.items() if key not in own}
-        self._launch, settings = split_launch({"logprobs": False} | settings | evaluation.settings)
+        settings = {"logprobs": False} | settings | evaluation.settings
+        # The salt keeps an environment from posing the problems that were trained on.
+        self._launch, settings = split_launch(settings, salt="evaluation")
         settings = job_settings(settings)
         rows, self._settings = rows_of(evaluation.prompts, settings)
         self._rows = prompt_rows(rows)

@@ -37,7 +37,8 @@ def rows_of(prompts: Any, settings: Mapping[str, Any]) -> tuple[Rows, dict[str, 
         return prompts, rest
     from rollyard._prompt_files import read_prompts
 
-    return read_prompts(items, columns=rest.pop("columns", None)), rest
+    columns, for_episodes = rest.pop("columns", None), "agent" in rest or "tools" in rest
+    return read_prompts(items, columns=columns, for_episodes=for_episodes), rest
 
 
 def job_settings(given: Mapping[str, Any]) -> dict[str, Any]:

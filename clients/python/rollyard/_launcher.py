@@ -87,6 +87,10 @@ class Launcher:
         if self._loop is background_loop("leases"):  # A forked child has no launcher to stop.
             asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
 
+    def close_soon(self) -> None:
+        """For a finaliser, which may run on any thread, the launcher's own too."""
+        self._loop.call_soon_threadsafe(lambda: spawn(self._stop()))
+
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         """If the launcher fails, a client's calls in this block raise that, and wait no longer."""
@@ -162,7 +166,7 @@ class Launcher:
             asked = time.monotonic()
             reply = await self._manager.post(path, {})
             if reply.status == 200 and not self._is_closed:
-                self._add_episode(Episode.of_lease(reply.body))
+                self._add_episode(Episode.of_lease(reply.body, self._manager.url))
                 if self._lease_calls < MOST_LEASE_CALLS:
                     self._add_lease_call()
                 continue

@@ -29,6 +29,9 @@ FIRST_DELAY, LONGEST_DELAY = 0.02, 1.0
 # An action that gets one of these was the model's mistake, and the session goes on.
 MISTAKES = ("VALIDATION_ERROR", "EXECUTION_ERROR")
 
+# By URL, when this process last got a session. A run's evaluation waits for the run's own episodes.
+_last_admitted: dict[str, float] = {}
+
 
 @dataclass(frozen=True)
 class OpenEnv:
@@ -44,7 +47,6 @@ class OpenEnv:
     """Of the steps' rewards. With "scorer", the job's scorer grades the last reply."""
     unfinished: float = 0.0
     """Added to the reward of an episode that ends before the environment is done."""
-    seed: int = 0
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     patience: float = 120
     """The seconds for which an episode waits for a server that is away, or full of others."""
@@ -188,12 +190,13 @@ def _with_observation(messages: list[Json], text: str) -> list[Json]:
 class EnvironmentLoop:
     """The agent that plays an environment."""
 
-    def __init__(self, environment: OpenEnv | str, limits: ToolLimits) -> None:
+    def __init__(self, environment: OpenEnv | str, limits: ToolLimits, seed: str) -> None:
         if not isinstance(environment, OpenEnv | str):
             raise TypeError(f"environment must be a URL or an OpenEnv, not {environment!r:.100}")
         self._env = OpenEnv(environment) if isinstance(environment, str) else environment
         self._url = self._env.url.rstrip("/")
         self._limits = limits
+        self._seed = seed
         self._connect = _websockets("asyncio.client").connect
         self._action_schema: Json | None = None
         self._sessions = 0
@@ -232,7 +235,7 @@ class EnvironmentLoop:
 
     def _reset_of(self, episode: Episode) -> Json:
         """A group's episodes are compared with each other, so they get the same problem."""
-        seed = zlib.crc32(repr((self._env.seed, episode.group)).encode()) >> 1
+        seed = zlib.crc32(f"{self._seed}/{episode.group}".encode()) >> 1
         own = episode.extra_info.get("reset") if isinstance(episode.extra_info, dict) else None
         # Parquet gives every row the keys of all, as nulls.
         return {"seed": seed} | {key: each for key, each in (own or {}).items() if each is not None}
@@ -241,6 +244,7 @@ class EnvironmentLoop:
     async def _session(self, episode: Episode) -> AsyncIterator[tuple[_Session, Json]]:
         session, first = await self._wait_for_session(self._reset_of(episode))
         self._sessions += 1
+        _last_admitted[self._url] = time.monotonic()
         try:
             yield session, first
         finally:
@@ -256,7 +260,8 @@ class EnvironmentLoop:
                 self._capacity = problem.capacity or self._capacity
                 if problem.capacity and self._sessions:  # One of our own will make room.
                     since = time.monotonic()
-                elif time.monotonic() - since > self._env.patience:
+                since = max(since, _last_admitted.get(self._url, since))
+                if time.monotonic() - since > self._env.patience:
                     raise
             await asyncio.sleep(delay * random.uniform(0.5, 1))
             delay = min(2 * delay, LONGEST_DELAY)

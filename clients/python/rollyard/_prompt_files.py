@@ -25,12 +25,14 @@ def read_prompts(
     *,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
+    for_episodes: bool = False,
 ) -> Generator[dict[str, Any], None, None]:
     """Yields the rows of files or directories of shards, as `rollyard prompts` prints them.
 
+    With `for_episodes`, a row needs no gold.
     Raises ValueError on reaching a file that cannot be read.
     """
-    command = [os.fspath(program()), "prompts"]
+    command = [os.fspath(program()), "prompts", *(["--for-episodes"] if for_episodes else [])]
     for field, name in (columns or {}).items():
         if field not in COLUMN_FLAGS:
             raise ValueError(f"columns may name {', '.join(COLUMN_FLAGS)}, but not {field!r}")

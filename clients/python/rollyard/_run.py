@@ -8,6 +8,7 @@ evaluated until they have. All other state is the manager's, so a script that is
 
 import contextlib
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,7 +61,7 @@ class Run:
     state in `directory`. The same arguments find the same job, and `first_step` may be any step
     that it has reached. Without `steps` the loop lasts until the epochs are used up. A manager may
     be away for `manager_patience` seconds. The other keywords are a job's settings, and `agent`,
-    `tools` or `environment` as for rollout. Those run in the background until the run is closed.
+    `tools` or `environment` as for rollout. Those run in the background while the loop lasts.
     """
 
     def __init__(
@@ -87,7 +88,7 @@ class Run:
         if url and directory is not None:
             raise ValueError("give a manager's url or a directory for a private one, not both")
         for_agents = {key: settings[key] for key in LAUNCH_KEYWORDS if key in settings}
-        launch, settings = split_launch(settings)
+        self._launch, settings = split_launch(settings)
         settings = job_settings(settings | {"engines": engines, "groups": groups})
         if "n" not in settings:
             logger.warning("run %s: n is 1 by default, so every advantage will be 0", id)
@@ -131,8 +132,6 @@ class Run:
                 urls = self._settings.get("engines", [])
                 self._keys = KeyKeeper(quiet, urls, api_key=api_key, **description)
                 resources.callback(self._keys.close)
-            if launch:
-                self._launcher = resources.enter_context(start_launcher(self.client, id, launch))
             self._resources = resources.pop_all()
 
     def __repr__(self) -> str:
@@ -193,6 +192,7 @@ class Run:
             # A new manager first looks at the engines when it is told a version.
             self._check_engines_hold_first_step()
             self._has_begun = self._is_synced = True
+        self._start_agents()
         while True:
             self._check_synced()
             has_step = self._ask()
@@ -205,6 +205,13 @@ class Run:
             yield step
             del step  # Or two steps' samples would be held at once.
         self._finish()
+
+    def _start_agents(self) -> None:
+        if self._launch and not self._launcher:
+            self._launcher = start_launcher(self.client, self.id, self._launch)
+            self._resources.enter_context(self._launcher)
+            # Or a forgotten run's agent would take episodes from a later run of the same job.
+            weakref.finalize(self, self._launcher.close_soon)
 
     def _call_engines(self, call: Callable[..., Json], *arguments: Any, **keywords: Any) -> None:
         deadline = time.monotonic() + self._patience
@@ -376,3 +383,5 @@ class Run:
         self._evaluate(is_all=True)
         # This tells the manager that the job has no more claim on its engines.
         self.client.cancel(self.id)
+        if self._launcher:
+            self._launcher.close()

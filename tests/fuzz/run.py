@@ -227,6 +227,7 @@ def chat_request_seeds() -> list[bytes]:
         "messages": [
             {"role": "assistant", "content": [thought, text, use]},
             {"role": "user", "content": [result, text]},
+            {"role": "system", "content": "a"},
         ],
         "tools": [{"name": "f", "input_schema": schema}],
     }

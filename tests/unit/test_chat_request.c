@@ -125,6 +125,22 @@ static void test_both_apis_give_one_conversation(void **state)
     assert_true(last_hash() == hash);
 }
 
+static void test_anthropic_has_one_system_message(void **state)
+{
+#define SYSTEM(text) "{'role': 'system', 'content': '" text "'}"
+    static const char *const expected[] = {
+        "{'role': 'system', 'content': 'a\\n\\nb'}",
+        "{'role': 'user', 'content': 'hi\\n\\nc\\n\\nd'}",
+        "{'role': 'assistant', 'content': ''}",
+        "{'role': 'user', 'content': 'e'}",
+    };
+
+    (void)state;
+    must_read(ANTHROPIC, "{'system': 'a', 'messages': [" SYSTEM("b") "," USER "," SYSTEM(
+                             "c") "," SYSTEM("d") "," BLOCKS("assistant", "") "," SYSTEM("e") "]}");
+    check_messages(expected, RY_COUNT(expected));
+}
+
 static void test_settings(void **state)
 {
     (void)state;
@@ -303,7 +319,9 @@ static void test_hashes_survive_an_echo_and_nothing_else(void **state)
         {CALLING("{'a': 1}"), CALLING("{'a': '1'}"), false},
         {CALLING("{'a': 1}"), CALLING("{'a': true}"), false},
         {CALLING("{'a': []}"), CALLING("{'a': {}}"), false},
-        {CALLING("{'a': null}"), CALLING("{}"), false},
+        {CALLING("{'a': null, 'b': false}"), CALLING("{}"), true},
+        {CALLING("{'a': true}"), CALLING("{}"), false},
+        {CALLING("{'a': {'b': false}}"), CALLING("{'a': {}}"), false},
         {CALLING("{'a': [1, 2]}"), CALLING("{'a': [2, 1]}"), false},
         {CALLING("{'a': 1, 'b': 2}"), CALLING("{'a': 2, 'b': 1}"), false},
     };
@@ -394,6 +412,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_both_apis_give_one_conversation),
+        cmocka_unit_test(test_anthropic_has_one_system_message),
         cmocka_unit_test(test_settings),
         cmocka_unit_test(test_what_engines_would_refuse_is_mended),
         cmocka_unit_test(test_refusals_name_the_place),

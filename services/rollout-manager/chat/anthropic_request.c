@@ -103,22 +103,51 @@ static bool read_blocks(struct ry_request_draft *draft, const struct ry_chat_fie
 static bool read_message(struct ry_request_draft *draft, const struct ry_chat_field *role,
                          const struct ry_chat_field *content)
 {
-    struct ry_chat_message message = RY_EMPTY_CHAT_MESSAGE(RY_ROLE_SYSTEM);
+    struct ry_chat_message message = RY_EMPTY_CHAT_MESSAGE(RY_ROLE_USER);
     size_t count_before = draft->message_count;
 
-    if (ry_field_is(role, "user"))
-        message.role = RY_ROLE_USER;
-    else if (ry_field_is(role, "assistant"))
+    if (ry_field_is(role, "assistant"))
         message.role = RY_ROLE_ASSISTANT;
-    else if (!ry_field_is(role, "system"))
+    else if (!ry_field_is(role, "user"))
         return ry_field_unsupported(&draft->reader, role, "a role is user, assistant or system");
-    if (message.role == RY_ROLE_SYSTEM || content->value.type != RY_JSON_ARRAY
-            ? !read_text(&draft->reader, content, &message)
-            : !read_blocks(draft, content, &message))
+    if (content->value.type == RY_JSON_ARRAY ? !read_blocks(draft, content, &message)
+                                             : !read_text(&draft->reader, content, &message))
         return false;
     bool had_only_results = draft->message_count > count_before && !message.text.size;
 
     return had_only_results || ry_draft_message(draft, role->parent, message);
+}
+
+static void read_system_text(struct ry_field_reader *reader, const struct ry_chat_field *content,
+                             struct ry_text_parts *texts)
+{
+    struct ry_chat_message message = RY_EMPTY_CHAT_MESSAGE(RY_ROLE_SYSTEM);
+
+    if (read_text(reader, content, &message))
+        ry_text_parts_add(texts, message.text, "\n\n");
+}
+
+/* Claude Code sends system messages in the middle of a conversation, where many templates refuse or
+ * move them. So their text joins the message before it, unless that is a reply. Empties `texts`. */
+static void add_system_texts(struct ry_request_draft *draft, const struct ry_chat_field *place,
+                             struct ry_text_parts *texts)
+{
+    struct ry_chat_message *last =
+        draft->message_count ? &draft->messages[draft->message_count - 1] : NULL;
+    struct ry_chat_message message = RY_EMPTY_CHAT_MESSAGE(last ? RY_ROLE_USER : RY_ROLE_SYSTEM);
+    struct ry_text_parts joined = {0};
+
+    message.text = ry_text_parts_take(texts, draft->reader.arena);
+    *texts = (struct ry_text_parts){0};
+    if (!message.text.size || draft->reader.has_failed)
+        return;
+    if (!last || last->role == RY_ROLE_ASSISTANT) {
+        ry_draft_message(draft, place, message);
+        return;
+    }
+    ry_text_parts_add(&joined, last->text, "");
+    ry_text_parts_add(&joined, message.text, "\n\n");
+    last->text = ry_text_parts_take(&joined, draft->reader.arena);
 }
 
 static bool read_messages(struct ry_request_draft *draft, const struct ry_chat_field *system,
@@ -131,12 +160,19 @@ static bool read_messages(struct ry_request_draft *draft, const struct ry_chat_f
     };
     struct ry_chat_field fields[RY_COUNT(rules)];
     struct ry_field_walk walk = ry_field_walk(list);
-    struct ry_chat_message first = RY_EMPTY_CHAT_MESSAGE(RY_ROLE_SYSTEM);
+    struct ry_text_parts system_texts = {0};
 
-    if (read_text(&draft->reader, system, &first) && first.text.size)
-        ry_draft_message(draft, system, first);
-    while (ry_fields_next(&draft->reader, &walk, RY_SOME_FIELDS(rules), fields))
-        read_message(draft, &fields[ROLE], &fields[CONTENT]);
+    read_system_text(&draft->reader, system, &system_texts);
+    while (ry_fields_next(&draft->reader, &walk, RY_SOME_FIELDS(rules), fields)) {
+        if (ry_field_is(&fields[ROLE], "system")) {
+            read_system_text(&draft->reader, &fields[CONTENT], &system_texts);
+            continue;
+        }
+        add_system_texts(draft, &walk.element, &system_texts);
+        if (!draft->reader.has_failed)
+            read_message(draft, &fields[ROLE], &fields[CONTENT]);
+    }
+    add_system_texts(draft, list, &system_texts);
     return !draft->reader.has_failed &&
            (walk.items.started ||
             ry_field_refuse(&draft->reader, list, "must have at least one message"));

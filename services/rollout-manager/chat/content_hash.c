@@ -105,18 +105,30 @@ static uint64_t hash_number(struct ry_str text)
     return number == 0 ? 0 : bits;
 }
 
+static uint64_t hash_null(void)
+{
+    return ry_hash_mix('n', 0);
+}
+
+static uint64_t hash_boolean(bool value)
+{
+    return ry_hash_mix('b', value);
+}
+
 static uint64_t hash_value(struct ry_json_cursor *cursor);
 
-static uint64_t hash_container(struct ry_json_cursor *cursor)
+static uint64_t hash_container(struct ry_json_cursor *cursor, bool skips_defaults)
 {
     struct ry_json_items items = ry_json_enter(cursor);
     uint64_t hash = 0;
 
     while (!cursor->problem && ry_json_advance(cursor, &items)) {
-        if (items.closer == '}')
-            hash += ry_hash_mix(hash_string(cursor->scanner, items.key), hash_value(cursor));
-        else
-            hash = ry_hash_mix(hash, hash_value(cursor));
+        uint64_t value = hash_value(cursor);
+
+        if (items.closer != '}')
+            hash = ry_hash_mix(hash, value);
+        else if (!skips_defaults || (value != hash_null() && value != hash_boolean(false)))
+            hash += ry_hash_mix(hash_string(cursor->scanner, items.key), value);
     }
     return ry_hash_mix((uint64_t)items.closer, hash);
 }
@@ -126,14 +138,14 @@ static uint64_t hash_value(struct ry_json_cursor *cursor)
     struct ry_json_value value;
 
     if (ry_is_one_of(ry_json_peek(cursor), "{[") && cursor->depth < RY_JSON_MAX_DEPTH)
-        return hash_container(cursor);
+        return hash_container(cursor, false);
     if (!ry_json_read_value(cursor, &value) || value.type == RY_JSON_NULL)
-        return ry_hash_mix('n', 0);
+        return hash_null();
     if (value.type == RY_JSON_STRING)
         return ry_hash_mix('"', hash_string(cursor->scanner, value));
     if (value.type == RY_JSON_NUMBER)
         return ry_hash_mix('0', hash_number(value.text));
-    return ry_hash_mix('b', value.text.data[0] == 't');
+    return hash_boolean(value.text.data[0] == 't');
 }
 
 uint64_t ry_json_content_hash(struct ry_str json)
@@ -141,4 +153,11 @@ uint64_t ry_json_content_hash(struct ry_str json)
     struct ry_json_cursor cursor = ry_json_cursor(json);
 
     return hash_value(&cursor);
+}
+
+uint64_t ry_arguments_hash(struct ry_str object)
+{
+    struct ry_json_cursor cursor = ry_json_cursor(object.size ? object : RY_STR("{}"));
+
+    return hash_container(&cursor, true);
 }

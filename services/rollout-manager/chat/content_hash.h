@@ -11,4 +11,8 @@ uint64_t ry_content_hash(struct ry_str text);
  * and numbers count as doubles. Empty text is null. */
 uint64_t ry_json_content_hash(struct ry_str json);
 
+/* The same for a call's arguments, where one that is false or null counts as absent: agents fill in
+ * such defaults before they send a call back, as Claude Code does for each edit. */
+uint64_t ry_arguments_hash(struct ry_str object);
+
 #endif

@@ -38,7 +38,7 @@ uint64_t ry_chat_message_hash(uint64_t previous, const struct ry_chat_message *m
     hash = ry_hash_mix(hash, ry_content_hash(text));
     for (size_t i = 0; i < message->call_count; i++) {
         hash = ry_hash_mix(hash, ry_content_hash(message->calls[i].name));
-        hash = ry_hash_mix(hash, ry_json_content_hash(message->calls[i].arguments));
+        hash = ry_hash_mix(hash, ry_arguments_hash(message->calls[i].arguments));
     }
     return hash;
 }

@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct ry_str text = take_field(&input);
     struct ry_row row = {.golds = &RY_STR("1"), .gold_count = 1, .response = take_field(&input)};
     struct ry_question question = {.member = "grade_verdict"};
-    struct ry_template template = {0};
+    struct ry_judge_template template = {0};
     struct ry_arena arena = {0};
     struct ry_error error;
 

@@ -161,7 +161,8 @@ static void test_settings(void **state)
     must_read(OPENAI, WITH("'reasoning_effort': 'low', 'tool_choice': 'required', "
                            "'chat_template_kwargs': {'reasoning_effort': 1,\n'a': [1,\n2]}"));
     check_text(request.templating,
-               quoted(", 'chat_template_kwargs': {'a': [1,2], 'reasoning_effort': 'low'}"),
+               quoted(", 'chat_template_kwargs': {'a': [1,2], 'reasoning_effort': 'low'}, "
+                      "'reasoning_effort': 'low'"),
                __LINE__);
     assert_true(last_hash() != plain && !request.forbids_calls);
 

@@ -254,12 +254,19 @@ bool ry_draft_templating(struct ry_request_draft *draft, const struct ry_chat_fi
         ry_json_write_value(&out, effort->value.text);
     }
     ry_buffer_append_char(&out, '}');
+    size_t options_end = out.size;
+
+    /* llama.cpp reads it only among the options, and vLLM for some models only beside them. */
+    if (has_effort) {
+        ry_json_key(&out, "reasoning_effort");
+        ry_json_write_value(&out, effort->value.text);
+    }
     struct ry_str members = ry_arena_take(draft->reader.arena, &out);
 
     if (count) {
         draft->request->templating = members;
-        draft->hash =
-            ry_hash_mix(draft->hash, ry_json_content_hash(ry_str_from(members, sizeof KEY - 1)));
+        draft->hash = ry_hash_mix(
+            draft->hash, ry_json_content_hash(ry_str_slice(members, sizeof KEY - 1, options_end)));
     }
     return true;
 }

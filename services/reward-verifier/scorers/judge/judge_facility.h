@@ -8,7 +8,7 @@
 
 /* The facility's state. Scorers call through it, so that they link no network library. */
 struct ry_model_judge {
-    struct ry_template template;
+    struct ry_judge_template template;
     struct ry_ruling (*ask)(struct ry_model_judge *judge, const struct ry_question *question);
 };
 

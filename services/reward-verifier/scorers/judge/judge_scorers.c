@@ -31,7 +31,7 @@ static bool open_judge(void *state, const struct ry_scorer *scorer, struct ry_sc
 }
 
 /* Sets the answer that the judge is shown, if any, and returns the response that it is shown. */
-static struct ry_str choose_texts(const struct ry_template *template,
+static struct ry_str choose_texts(const struct ry_judge_template *template,
                                   const struct ry_graded_text *reply, struct ry_str *answer,
                                   struct ry_arena *arena)
 {

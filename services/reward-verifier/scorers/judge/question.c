@@ -71,7 +71,7 @@ static void append_request(struct ry_buffer *out, const struct ry_question *ques
                                            : "either \"correct\" or \"incorrect\"");
 }
 
-bool ry_question_make(const struct ry_template *template, const struct ry_row *row,
+bool ry_question_make(const struct ry_judge_template *template, const struct ry_row *row,
                       struct ry_str answer, struct ry_arena *arena, struct ry_question *question,
                       struct ry_error *error)
 {

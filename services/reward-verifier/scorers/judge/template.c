@@ -24,7 +24,7 @@ static const char *const names[RY_SLOT_KIND_COUNT] = {
 };
 
 struct parser {
-    struct ry_template *template;
+    struct ry_judge_template *template;
     const char *file;
     struct ry_str text;
     struct ry_error *error;
@@ -82,7 +82,7 @@ static size_t line_of(const struct parser *parser, size_t at)
 
 static bool add_slot(struct parser *parser, struct ry_slot slot, size_t at)
 {
-    struct ry_template *template = parser->template;
+    struct ry_judge_template *template = parser->template;
 
     if (slot.kind >= RY_SLOT_ASK_VERDICT &&
         (template->has[RY_SLOT_ASK_VERDICT] || template->has[RY_SLOT_ASK_SCORE]))
@@ -138,7 +138,7 @@ static struct ry_str with_plain_line_ends(struct ry_str text, struct ry_arena *a
     return ry_arena_take(arena, &plain);
 }
 
-bool ry_template_parse(struct ry_template *template, const char *file, struct ry_str text,
+bool ry_template_parse(struct ry_judge_template *template, const char *file, struct ry_str text,
                        struct ry_error *error)
 {
     struct parser parser = {template, file, with_plain_line_ends(text, &template->arena), error};
@@ -152,7 +152,7 @@ bool ry_template_parse(struct ry_template *template, const char *file, struct ry
                    file);
 }
 
-bool ry_template_load(struct ry_template *template, const char *path, struct ry_error *error)
+bool ry_template_load(struct ry_judge_template *template, const char *path, struct ry_error *error)
 {
     struct ry_buffer text = {0};
 

@@ -27,7 +27,7 @@ struct ry_slot {
 };
 
 /* It owns everything through `arena`, and never changes once read. */
-struct ry_template {
+struct ry_judge_template {
     struct ry_slot *slots;
     size_t count;
     struct ry_str ending;
@@ -36,10 +36,10 @@ struct ry_template {
 };
 
 /* Each fills a zeroed template, whose arena the caller frees even after a failure. */
-bool ry_template_parse(struct ry_template *template, const char *file, struct ry_str text,
+bool ry_template_parse(struct ry_judge_template *template, const char *file, struct ry_str text,
                        struct ry_error *error);
 
 /* A NULL path gives the built-in one. */
-bool ry_template_load(struct ry_template *template, const char *path, struct ry_error *error);
+bool ry_template_load(struct ry_judge_template *template, const char *path, struct ry_error *error);
 
 #endif

@@ -12,7 +12,7 @@
 
 enum { RY_KEPT_SEARCHES = 8 };
 
-enum ry_turn { RY_TURN_OPENING, RY_TURN_QUICK, RY_TURN_FULL };
+enum ry_turn_kind { RY_TURN_OPENING, RY_TURN_QUICK, RY_TURN_FULL };
 
 struct ry_game_slot {
     const struct ry_play_rules *rules;
@@ -24,7 +24,7 @@ struct ry_game_slot {
     struct ry_rng rng;
     struct ry_rng opening_rng;
     uint64_t opening_plies;
-    enum ry_turn turn;
+    enum ry_turn_kind turn;
     bool may_resign;
     unsigned first_to_give_up; /* A side, if `game.would_resign`. */
 

@@ -18,7 +18,7 @@ from rollyard import AsyncClient, Client, Evaluation, Run, ServiceError, _launch
 
 from tests.fakes.chat_model import call, tool_results
 from tests.support.cluster import Cluster, eventually, free_ports
-from tests.support.episodes import check_episode, user
+from tests.support.episodes import ADD, check_episode, user
 from tests.support.rollouts import sums
 
 
@@ -293,6 +293,52 @@ def test_a_tools_failures_go_back_to_the_model(client, engines):
     [sample] = client.rollout(rows, engines=engine.url, tools=[hang], tool_timeout="50ms")
     never.set()
     assert results_in(sample) == ["Error: hang did not finish within 0.05 s"]
+
+
+def test_a_rows_tools_choose_among_the_functions(client, engines):
+    def erase():
+        raise AssertionError
+
+    rows = [sums(1)[0] | {"tools": [tool]} for tool in (ADD, {"name": "subtract"})]
+    calls = "\n".join([call("erase"), *[call("add", a=1, b=2)] * 16])
+    engine = engines.start_chat(policy=lambda prompt: "Done" if tool_results(prompt) else calls)
+    chosen, lacking = client.rollout(rows, engines=engine.url, tools=[erase, add], max_tokens=4000)
+    assert chosen["agent_tools"] == [ADD]
+    assert results_in(chosen) == [
+        "Error: there is no tool erase; there are add",
+        *["3"] * 15,
+        "Error: only the first 16 calls of a reply are run",
+    ]
+    assert "the tool subtract, but no function" in lacking["reason"]
+
+
+def test_named_tools_run_without_a_manager_of_ones_own(engine):
+    keywords = {"tools": ["python"], "tool_timeout": "1m", "engines": engine.url}
+    with pytest.raises((ValueError, ServiceError), match="allow.code"):
+        rollyard.rollout(sums(1), **keywords)
+    [sample] = rollyard.rollout([{"prompt": "3+4", "gold": 7}], allow_code=True, **keywords)
+    assert (sample["reward"], results_in(sample)[0].strip()) == (1, "7")
+
+
+def test_cancelling_a_rollout_stops_its_agents_and_leaves_no_job(cluster, engine):
+    client, stopped = AsyncClient(cluster.start("serve").url), []
+
+    async def main():
+        has_begun = asyncio.Event()
+
+        async def agent(episode):
+            has_begun.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                stopped.append(episode)
+
+        running = asyncio.create_task(client.rollout(sums(1), engines=engine.url, agent=agent))
+        await has_begun.wait()
+        running.cancel()
+        await asyncio.to_thread(eventually, lambda: stopped and not Client(client.url).jobs())
+
+    asyncio.run(main())
 
 
 def test_an_outage_is_an_error_and_a_limit_is_scored(client, engines):

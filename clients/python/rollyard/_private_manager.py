@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rollyard._child import Child
+from rollyard._client import Client
 from rollyard._command import COMPLAINT
 from rollyard._errors import RollyardError
 
@@ -17,6 +18,7 @@ POLL_SECONDS = 0.02
 # The manager of a script that was just killed may still be saving its work.
 BUSY_COMPLAINT = "is using"
 LONGEST_BUSY = 30.0
+LONGEST_UNREADY = 30.0
 
 
 class PrivateManager(contextlib.ExitStack):
@@ -43,11 +45,20 @@ class PrivateManager(contextlib.ExitStack):
         while True:
             try:
                 self.url = self._start(directory.absolute())
-                return
+                break
             except RollyardError as error:
                 if BUSY_COMPLAINT not in str(error) or time.monotonic() > deadline:
                     raise
                 time.sleep(0.5)
+        if has_agents:
+            self._wait_for_verifier()
+
+    def _wait_for_verifier(self) -> None:
+        """Until it has registered, a job with a tool that it cannot run would be accepted."""
+        deadline = time.monotonic() + LONGEST_UNREADY
+        with Client(self.url, token=self.token) as client:
+            while not client.ready() and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
 
     def _start(self, directory: Path) -> str:
         flags = ["--http=127.0.0.1:0", "--drain-timeout=1s", "--log-format=json"]

@@ -31,7 +31,7 @@ MANAGER_KEYWORDS = (
     *("allow_code", "code_workers", "code_max_time", "code_max_memory", "python", "rewards"),
     *("reward_workers", "reward_timeout", "judge_url", "judge_model", "judge_key"),
     *("judge_template", "judge_concurrency", "judge_timeout"),
-    *("max_sessions", "session_memory", "tool_server", "tool_key"),
+    *("max_sessions", "session_memory", "tool_server", "tool_key", "tool_concurrency"),
 )
 EMBEDDED_PATIENCE = "1m"  # For an engine, as the command's own.
 PRIVATE_PATIENCE = 10.0  # A private manager that has died does not come back.

@@ -14,6 +14,8 @@ from rollyard._rows import to_readable_json
 from rollyard._threads import Raised, call_on
 from rollyard._tool_schema import FunctionTool
 
+MOST_CALLS = 16  # Of one reply, as in the built-in loop.
+
 
 @dataclass(frozen=True)
 class ToolLimits:
@@ -31,6 +33,10 @@ class ToolLimits:
         return start + note.format(len(data) - len((start + end).encode())) + end
 
 
+def _name_of(tool: Json) -> str:
+    return str(tool.get("function", tool).get("name"))
+
+
 class Conversation:
     """A history that only grows, so that the episode is one sequence."""
 
@@ -38,8 +44,9 @@ class Conversation:
         self.messages = list(episode.messages)
         self._gateway = Endpoint(episode.base_url, episode.api_key)
         self._request = {"model": episode.model or "policy"} | ({"tools": tools} if tools else {})
-        self._names = [tool["function"]["name"] for tool in tools]
+        self._names = list(map(_name_of, tools))
         self._limits = limits
+        self._answered = 0  # Of the last reply's calls.
 
     async def reply(self) -> Json | None:
         """The model's next message, or None if the episode has run into a limit."""
@@ -50,6 +57,7 @@ class Conversation:
         if reply.status != 200:
             message = f"the gateway answered {reply.status}: {reply.message}"
             raise ServiceError(message, status=reply.status)
+        self._answered = 0
         self.messages.append(reply.body["choices"][0]["message"])
         return self.messages[-1]
 
@@ -64,7 +72,10 @@ class Conversation:
             arguments = json.loads(call["function"]["arguments"])
         except (ValueError, RecursionError):
             arguments = None
-        if name not in self._names:
+        self._answered += 1
+        if self._answered > MOST_CALLS:
+            result = f"Error: only the first {MOST_CALLS} calls of a reply are run"
+        elif name not in self._names:
             result = f"Error: there is no tool {name}; there are {', '.join(self._names)}"
         elif not isinstance(arguments, dict):
             result = "Error: the arguments must be a JSON object"
@@ -89,9 +100,10 @@ class ToolLoop:
         self._limits = limits
 
     async def __call__(self, episode: Episode) -> Json | None:
-        if episode.tools:
-            return {"error": "the row has tools of its own, which only an agent can run"}
-        schemas = [tool.schema for tool in self._tools.values()]
+        schemas = episode.tools or [tool.schema for tool in self._tools.values()]
+        for name in map(_name_of, schemas):
+            if name not in self._tools:
+                return {"error": f"the row has the tool {name}, but no function has that name"}
         conversation = Conversation(episode, schemas, self._limits)
         try:
             while calls := await conversation.calls():

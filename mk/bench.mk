@@ -36,6 +36,10 @@ bench-rewards: all ## Time Python rewards against Ray, their scaling, and math b
 bench-code: all ## Time the scorer code against the human-eval package, on HumanEval in DATA
 	$(call benchmark,,human-eval,code bin/rollyard '$(DATA)/humaneval.jsonl')
 
+bench-sessions: all ## Time and weigh 1,000 sessions of the python tool (3 GB)
+	+@$(BUILD) $(OUT)/tests/bench/session_times
+	$(OUT)/tests/bench/session_times
+
 bench-plan: all ## Time plans for clusters of growing size
 	$(call benchmark,,test,plan $(AIDS))
 
@@ -66,4 +70,4 @@ $(BENCH_AIDS): %: %.o $(LIBRARY) | beside
 	$(link)
 
 .PHONY: bench bench-python bench-cluster bench-ceiling bench-tls bench-scale bench-rewards \
-        bench-code bench-plan bench-rollouts bench-training bench-gateway bench-selfplay
+        bench-code bench-plan bench-rollouts bench-training bench-gateway bench-sessions bench-selfplay

@@ -64,8 +64,9 @@ int main(void)
     struct rig_verifier verifier;
 
     ry_raise_file_limit();
-    rig_start_manager(&manager, 60);
-    rig_start_verifier(&verifier, SESSIONS, 1 << 30, (struct ry_allowance){2, 64.0 * (1 << 30)});
+    rig_start_manager(&manager, 60, 60);
+    rig_start_verifier(&verifier, manager.url, SESSIONS, 1 << 30,
+                       (struct ry_allowance){2, 64.0 * (1 << 30)});
     for (size_t i = 0; i < SESSIONS; i++)
         rig_open(&sessions[i], &manager);
     time_each("first call", SESSIONS, "x = 1");

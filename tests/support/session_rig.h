@@ -11,8 +11,6 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
-#define RIG_URL "inproc://sessions"
-
 struct rig_verifier {
     struct ry_facilities *facilities;
     struct ry_session_pool *pool;
@@ -21,6 +19,7 @@ struct rig_verifier {
 };
 
 struct rig_manager {
+    char url[32];
     struct ry_score_settings settings;
     struct ry_governor governor;
     struct ry_dispatcher *dispatcher;
@@ -47,12 +46,15 @@ static inline void rig_require(bool ok, const struct ry_error *error)
     abort();
 }
 
-static inline void rig_start_manager(struct rig_manager *manager, double max_wait)
+static inline void rig_start_manager(struct rig_manager *manager, double max_wait, double lease)
 {
-    struct ry_rpc_server_config rpc = {RIG_URL, .log = &RIG_LOG, .governor = &manager->governor};
+    static unsigned starts; /* An address is not free as soon as its socket is closed. */
+    struct ry_rpc_server_config rpc = {manager->url, .log = &RIG_LOG,
+                                       .governor = &manager->governor};
     struct ry_error error;
 
-    manager->settings = (struct ry_score_settings){.max_wait = max_wait, .lease = 60};
+    snprintf(manager->url, sizeof manager->url, "inproc://sessions-%u", starts++);
+    manager->settings = (struct ry_score_settings){.max_wait = max_wait, .lease = lease};
     ry_governor_init(&manager->governor, false);
     rig_require((manager->dispatcher = ry_dispatcher_start(rpc, 60, &error)) &&
                     (manager->leases = ry_session_leases_start(
@@ -67,8 +69,9 @@ static inline void rig_stop_manager(struct rig_manager *manager)
     ry_dispatcher_free(manager->dispatcher);
 }
 
-static inline void rig_start_verifier(struct rig_verifier *verifier, unsigned max_sessions,
-                                      double session_memory, struct ry_allowance allowance)
+static inline void rig_start_verifier(struct rig_verifier *verifier, const char *url,
+                                      unsigned max_sessions, double session_memory,
+                                      struct ry_allowance allowance)
 {
     const char *python = getenv("ROLLYARD_PYTHON");
     struct ry_facility_settings settings = {.python = python ? python : "python3",
@@ -78,10 +81,10 @@ static inline void rig_start_verifier(struct rig_verifier *verifier, unsigned ma
                                             .session_memory = session_memory};
     struct ry_error error;
 
-    rig_require((verifier->facilities = ry_facilities_start(&settings, NULL, allowance, &error)) &&
-                    (verifier->client =
-                         ry_rpc_client_new(&ry__dispatcher__descriptor, RIG_URL, NULL, &error)),
-                &error);
+    rig_require(
+        (verifier->facilities = ry_facilities_start(&settings, NULL, allowance, &error)) &&
+            (verifier->client = ry_rpc_client_new(&ry__dispatcher__descriptor, url, NULL, &error)),
+        &error);
     verifier->pool = ry_sandbox_sessions(ry_facility_state(verifier->facilities, RY_LANE_CODE));
     struct ry_session_puller_config config = {verifier->client, verifier->pool, "v",
                                               settings.code_max_time, &RIG_LOG};
@@ -124,9 +127,9 @@ static inline void rig_send(struct rig_session *session, const char *code)
 
 static inline const char *rig_await(struct rig_session *session)
 {
-    struct timespec until = ry_timespec(ry_now() + 300);
+    struct timespec until = ry_timespec(ry_clock_seconds(CLOCK_REALTIME) + 300);
 
-    rig_require(sem_clockwait(&session->answered, CLOCK_MONOTONIC, &until) == 0,
+    rig_require(sem_timedwait(&session->answered, &until) == 0,
                 &(struct ry_error){"a run was never answered"});
     return session->text;
 }

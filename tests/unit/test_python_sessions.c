@@ -20,13 +20,13 @@ static struct rig_verifier verifier;
 
 static void start_verifier(struct rig_verifier *new)
 {
-    rig_start_verifier(new, 3, 128 * MIB, (struct ry_allowance){2, 1024 * MIB});
+    rig_start_verifier(new, manager.url, 3, 128 * MIB, (struct ry_allowance){2, 1024 * MIB});
 }
 
 static int start(void **state)
 {
     (void)state;
-    rig_start_manager(&manager, 300);
+    rig_start_manager(&manager, 300, 300);
     start_verifier(&verifier);
     return 0;
 }
@@ -367,13 +367,43 @@ static void test_a_draining_verifier_serves_only_its_open_sessions(void **state)
     rig_close(&new);
 }
 
+static void test_a_first_run_goes_to_three_silent_verifiers_at_most(void **state)
+{
+    Ry__SessionOffer offer = RY__SESSION_OFFER__INIT;
+    struct ry_rpc_request pull = {"PullRuns", &offer.base, 300, NULL};
+    struct ry_arena arena = {0};
+    struct rig_session session;
+    struct ry_error error;
+    enum ry_code code;
+
+    stop(state);
+    rig_start_manager(&manager, 300, 0.05);
+    struct ry_rpc_client *client =
+        ry_rpc_client_new(&ry__dispatcher__descriptor, manager.url, NULL, &error);
+
+    await_that(ry_rpc_client_is_connected(client));
+    offer.most_sessions = 1;
+    rig_open(&session, &manager);
+    rig_send(&session, "1");
+    for (size_t i = 0; i < 3; i++) {
+        const Ry__SessionWork *work = ry_rpc_call(client, pull, &arena, &code, &error);
+
+        assert_true(work && work->n_runs == 1 && work->runs[0]->is_first);
+    }
+    assert_non_null(strstr(rig_await(&session), "the verifier has fallen silent"));
+    assert_true(session.is_outage);
+    rig_close(&session);
+    ry_rpc_client_free(client);
+    ry_arena_free(&arena);
+}
+
 static void test_no_verifier_is_an_outage(void **state)
 {
     struct rig_session session;
 
     (void)state;
     stop(NULL);
-    rig_start_manager(&manager, 0.05);
+    rig_start_manager(&manager, 0.05, 300);
     rig_open(&session, &manager);
     expect_outage(&session, "1", "no reward-verifier with --allow-code has answered");
     rig_close(&session);
@@ -396,6 +426,7 @@ int main(void)
         cmocka_unit_test(test_a_broken_connection_ends_the_sessions_on_both_sides),
         cmocka_unit_test(test_only_a_session_without_state_moves_to_another_verifier),
         cmocka_unit_test(test_a_draining_verifier_serves_only_its_open_sessions),
+        cmocka_unit_test(test_a_first_run_goes_to_three_silent_verifiers_at_most),
         cmocka_unit_test(test_no_verifier_is_an_outage),
     };
 

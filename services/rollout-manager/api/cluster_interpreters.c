@@ -21,7 +21,7 @@ static const double TICK_PERIOD = 0.1;
 static const double LONGEST_PULL = 0.5;
 
 struct lease {
-    struct ry_link link;
+    size_t index; /* Among all. */
     uint64_t id;
     uint32_t peer;
     char verifier[RY_LONGEST_NAME + 1];
@@ -65,7 +65,7 @@ struct ry_session_leases {
     struct ry_ticker ticker;
 
     pthread_mutex_t lock;
-    struct ry_link all;
+    struct lease *all[MOST_LEASES]; /* Visited from the last, so that any may end meanwhile. */
     size_t count;
     struct session *placed;
     struct ry_link waiting; /* Oldest first. */
@@ -148,8 +148,8 @@ static void end_lease(struct ry_session_leases *leases, struct lease *lease, con
         lose_or_restart(session, ry_str_of(cause));
     if (lease->pull)
         ry_rpc_refuse(lease->pull, RY_UNAVAILABLE, cause);
-    ry_link_remove(&lease->link);
-    leases->count--;
+    leases->all[lease->index] = leases->all[--leases->count];
+    leases->all[lease->index]->index = lease->index;
     ry_buffer_free(&lease->closed);
     free(lease);
 }
@@ -197,11 +197,14 @@ static struct lease *choose_lease(struct ry_session_leases *leases)
 {
     struct lease *best = NULL;
 
-    RY_EACH (struct lease, lease, &leases->all, link)
+    for (size_t i = leases->count; i-- > 0;) {
+        struct lease *lease = leases->all[i];
+
         if (room_of(lease) &&
             (!best || room_of(lease) > room_of(best) ||
              (room_of(lease) == room_of(best) && lease->open_sessions < best->open_sessions)))
             best = lease;
+    }
     return best;
 }
 
@@ -229,7 +232,9 @@ static void send_and_unlock(struct ry_session_leases *leases)
             break;
         place(session, lease);
     }
-    RY_EACH (struct lease, lease, &leases->all, link) {
+    for (size_t i = leases->count; i-- > 0;) {
+        struct lease *lease = leases->all[i];
+
         if (lease->closed.failed)
             end_lease(leases, lease, "the manager is out of memory");
         else if (lease->pull && (lease->closed.size || !ry_link_is_alone(&lease->due)))
@@ -240,9 +245,9 @@ static void send_and_unlock(struct ry_session_leases *leases)
 
 static void end_leases_of(struct ry_session_leases *leases, uint32_t peer, const char *cause)
 {
-    RY_EACH (struct lease, lease, &leases->all, link)
-        if (lease->peer == peer)
-            end_lease(leases, lease, cause);
+    for (size_t i = leases->count; i-- > 0;)
+        if (leases->all[i]->peer == peer)
+            end_lease(leases, leases->all[i], cause);
 }
 
 static struct lease *new_lease(struct ry_session_leases *leases, const char *verifier,
@@ -258,16 +263,16 @@ static struct lease *new_lease(struct ry_session_leases *leases, const char *ver
     snprintf(lease->verifier, sizeof lease->verifier, "%s", verifier);
     ry_link_init(&lease->due);
     ry_link_init(&lease->others);
-    ry_list_append(&leases->all, &lease->link);
-    leases->count++;
+    lease->index = leases->count++;
+    leases->all[lease->index] = lease;
     return lease;
 }
 
 static struct lease *find_lease(struct ry_session_leases *leases, uint64_t id, uint32_t peer)
 {
-    RY_EACH (struct lease, lease, &leases->all, link)
-        if (lease->id == id && lease->peer == peer)
-            return lease;
+    for (size_t i = leases->count; i-- > 0;)
+        if (leases->all[i]->id == id && leases->all[i]->peer == peer)
+            return leases->all[i];
     return NULL;
 }
 
@@ -367,7 +372,9 @@ static void tick(void *context)
     pthread_mutex_lock(&leases->lock);
     double now = ry_now();
 
-    RY_EACH (struct lease, lease, &leases->all, link) {
+    for (size_t i = leases->count; i-- > 0;) {
+        struct lease *lease = leases->all[i];
+
         if (!lease->is_draining)
             leases->offered_at = now;
         if (lease->pull && now - lease->seen_at > LONGEST_PULL)
@@ -388,10 +395,13 @@ static bool check(void *context, double timeout, struct ry_error *error)
                              "with --allow-code");
 
     pthread_mutex_lock(&leases->lock);
-    RY_EACH (const struct lease, lease, &leases->all, link)
+    for (size_t i = leases->count; i-- > 0;) {
+        const struct lease *lease = leases->all[i];
+
         if (timeout > lease->longest_timeout && !lease->is_draining)
             ok = ry_fail(error, "a tool_timeout of %g s is above the %g s of --code-max-time on %s",
                          timeout, lease->longest_timeout, lease->verifier);
+    }
     pthread_mutex_unlock(&leases->lock);
     return ok;
 }
@@ -450,7 +460,6 @@ struct ry_session_leases *ry_session_leases_start(struct ry_dispatcher *dispatch
     *leases =
         (struct ry_session_leases){.dispatcher = dispatcher, .settings = settings, .log = log};
     pthread_mutex_init(&leases->lock, NULL);
-    ry_link_init(&leases->all);
     ry_link_init(&leases->waiting);
     ry_ticker_init(&leases->ticker, tick, leases, TICK_PERIOD);
     if (!ry_ticker_start(&leases->ticker, error)) {
@@ -489,8 +498,8 @@ void ry_session_leases_stop(struct ry_session_leases *leases)
     ry_dispatcher_pass_sessions(leases->dispatcher, NULL, NULL);
     ry_ticker_stop(&leases->ticker);
     assert(!leases->placed && ry_link_is_alone(&leases->waiting));
-    RY_EACH (struct lease, lease, &leases->all, link)
-        end_lease(leases, lease, "the manager is stopping");
+    while (leases->count)
+        end_lease(leases, leases->all[leases->count - 1], "the manager is stopping");
     pthread_mutex_destroy(&leases->lock);
     free(leases);
 }

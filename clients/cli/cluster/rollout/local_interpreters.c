@@ -5,11 +5,9 @@
 
 static bool check(void *pool, double timeout, struct ry_error *error)
 {
-    return pool ? ry_session_pool_check(pool, timeout, error)
-                : ry_fail(error, "the tool python runs the model's code, which needs --allow-code");
+    return ry_session_pool_check(pool, timeout, error);
 }
 
-/* Each submission has passed the check, that of a job which is resumed too. */
 static void *open_session(void *pool)
 {
     return ry_session_pool_open(pool);
@@ -29,10 +27,10 @@ static void close_session(void *session)
 
 struct ry_interpreter_source ry_local_interpreters(struct ry_facilities *facilities)
 {
+    struct ry_session_pool *pool = ry_sandbox_sessions(ry_facility_state(facilities, RY_LANE_CODE));
+
+    if (!pool)
+        return (struct ry_interpreter_source){0};
     return (struct ry_interpreter_source){
-        .check = check,
-        .open = open_session,
-        .run = run,
-        .close = close_session,
-        .context = ry_sandbox_sessions(ry_facility_state(facilities, RY_LANE_CODE))};
+        .check = check, .open = open_session, .run = run, .close = close_session, .context = pool};
 }

@@ -5,7 +5,7 @@
 #include "reward-verifier/core/facilities.h"
 #include "rollout-manager/tools/interpreter_source.h"
 
-/* Borrows the facilities, which may be NULL or have no sandbox. */
+/* Borrows the facilities, which may be NULL. Zero if they have no sandbox. */
 struct ry_interpreter_source ry_local_interpreters(struct ry_facilities *facilities);
 
 #endif

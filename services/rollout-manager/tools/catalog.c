@@ -181,7 +181,8 @@ static void take_list(void *opaque, bool is_outage, struct ry_str text)
 
 struct ry_catalog *ry_catalog_new(struct ry_mcp_client *client,
                                   const struct ry_tool_settings *settings,
-                                  const struct ry_tool_sources *sources, double patience)
+                                  const struct ry_tool_sources *sources, double timeout,
+                                  double patience)
 {
     struct ry_catalog *catalog =
         calloc(1, sizeof *catalog + sources->count * sizeof(struct listing));
@@ -200,7 +201,7 @@ struct ry_catalog *ry_catalog_new(struct ry_mcp_client *client,
             take_list(listing, false, ry_str_of(PYTHON_LIST));
         else if ((listing->session =
                       ry_mcp_session_new(client, listing->source, take_list, listing)))
-            ry_mcp_list(listing->session, patience);
+            ry_mcp_list(listing->session, timeout, patience);
         else
             take_list(listing, true, RY_STR("out of memory"));
     }

@@ -36,11 +36,12 @@ enum ry_catalog_state {
     RY_CATALOG_INVALID,     /* The lists cannot be used together. */
 };
 
-/* Begins to ask the servers, with `patience` as in ry_mcp_list. It has one reference, and borrows
+/* Begins to ask the servers, with the times as in ry_mcp_list. It has one reference, and borrows
  * `client` and `settings`. NULL when out of memory. */
 struct ry_catalog *ry_catalog_new(struct ry_mcp_client *client,
                                   const struct ry_tool_settings *settings,
-                                  const struct ry_tool_sources *sources, double patience);
+                                  const struct ry_tool_sources *sources, double timeout,
+                                  double patience);
 struct ry_catalog *ry_catalog_retain(struct ry_catalog *catalog);
 
 /* After its waiters have left. Accepts NULL. */

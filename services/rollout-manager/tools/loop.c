@@ -536,8 +536,8 @@ static void begin_episode(struct job *job, const struct ry_episode_call *lease)
     struct episode *episode;
 
     if (!job->catalog)
-        job->catalog =
-            ry_catalog_new(loop->client, loop->config.settings, &job->terms.sources, LIST_PATIENCE);
+        job->catalog = ry_catalog_new(loop->client, loop->config.settings, &job->terms.sources,
+                                      job->terms.timeout, LIST_PATIENCE);
     if (!job->catalog ||
         !(episode = calloc(1, sizeof *episode + sources * sizeof(struct ry_mcp_session *))))
         return;
@@ -806,7 +806,8 @@ static bool check_lists(const struct ry_tool_settings *settings,
                         const struct ry_tool_sources *sources, struct ry_error *error)
 {
     struct ry_mcp_client *client = ry_mcp_client_new(settings, error);
-    struct ry_catalog *catalog = client ? ry_catalog_new(client, settings, sources, 0) : NULL;
+    struct ry_catalog *catalog =
+        client ? ry_catalog_new(client, settings, sources, CHECK_SECONDS, 0) : NULL;
     enum ry_catalog_state state = RY_CATALOG_LISTING;
     double deadline = ry_now() + CHECK_SECONDS;
 

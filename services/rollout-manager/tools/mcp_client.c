@@ -184,14 +184,16 @@ static void fail(struct ry_mcp_session *session, const char *cause)
     finish(session, true, ry_str_of(error.message));
 }
 
-/* Those in the queue would each wait as long, only to learn the same. A deletion and a call say
- * nothing about each other. */
+/* Those in the queue would each wait in turn, only to learn the same; but one with a longer timeout
+ * may yet be answered. A deletion and a call say nothing about each other. */
 static void fail_with_queue(struct ry_mcp_session *session, const char *cause)
 {
     RY_EACH (struct ry_mcp_session, waiting, &session->server->queue, link) {
+        if ((waiting->task == DELETE) != (session->task == DELETE) ||
+            (waiting->timeout > session->timeout && !session->exchange.was_unreachable))
+            continue;
         waiting->step = session->step;
-        if (!waiting->done == !session->done)
-            fail(waiting, cause);
+        fail(waiting, cause);
     }
     fail(session, cause);
 }
@@ -228,7 +230,8 @@ static void respond(void *opaque, struct ry_str their_id, bool is_ping)
     if (!session->id.size || session->responses++ >= MOST_RESPONSES ||
         !(twin = calloc(1, sizeof *twin)))
         return;
-    *twin = (struct ry_mcp_session){session->server, .revision = session->revision};
+    *twin =
+        (struct ry_mcp_session){session->server, .revision = session->revision, .task = RESPOND};
     ry_buffer_append(&twin->id, ry_buffer_text(&session->id));
     take_place(twin);
     begin_step(twin, RESPOND);
@@ -574,10 +577,8 @@ static void admit(struct server *server)
     }
 }
 
-static void take_due_steps(struct ry_mcp_client *client)
+static void take_due_steps(struct ry_mcp_client *client, double now)
 {
-    double now = ry_now();
-
     if (now < client->due)
         return;
     client->due = INFINITY;
@@ -597,15 +598,16 @@ static void admit_all(struct ry_mcp_client *client)
         admit(&client->servers[i]);
 }
 
-/* Deadlines come last, so that a reply that has come is not late because this thread was. */
+/* Deadlines are judged by the time before the wait, so no reply is late because this thread was. */
 void ry_mcp_client_work(struct ry_mcp_client *client, double longest)
 {
+    double now = ry_now();
+
     admit_all(client);
-    ry_transport_wait(
-        client->transport,
-        ry_transport_next_wait(client->transport, fmin(longest, client->due - ry_now())));
+    ry_transport_wait(client->transport,
+                      ry_transport_next_wait(client->transport, fmin(longest, client->due - now)));
     ry_transport_work(client->transport);
-    take_due_steps(client);
+    take_due_steps(client, now);
     admit_all(client);
 }
 
@@ -687,11 +689,11 @@ static void enqueue(struct ry_mcp_session *session, enum step task, double timeo
     ry_list_append(&session->server->queue, &session->link);
 }
 
-void ry_mcp_list(struct ry_mcp_session *session, double patience)
+void ry_mcp_list(struct ry_mcp_session *session, double timeout, double patience)
 {
     session->pages = 0;
     ry_buffer_append_char(&session->text, '[');
-    enqueue(session, LIST, 0, patience);
+    enqueue(session, LIST, timeout, patience);
 }
 
 void ry_mcp_call(struct ry_mcp_session *session, const struct ry_mcp_tool_call *call,

@@ -33,9 +33,9 @@ void ry_mcp_client_free(struct ry_mcp_client *client);
 struct ry_mcp_session *ry_mcp_session_new(struct ry_mcp_client *client, size_t server,
                                           ry_mcp_done *done, void *owner);
 
-/* The text is a JSON list of the tools of all pages. A server that is down is given `patience`
- * seconds to come up. */
-void ry_mcp_list(struct ry_mcp_session *session, double patience);
+/* The text is a JSON list of the tools of all pages. Each page has `timeout` seconds, or a few if
+ * that is more. A server that is down has `patience` seconds to come up. */
+void ry_mcp_list(struct ry_mcp_session *session, double timeout, double patience);
 
 /* The text is for the model. What `call` points to is borrowed until then, or until the close. The
  * `timeout` starts when the call is sent, and it is never sent twice if it may have had effects. */

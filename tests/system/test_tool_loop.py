@@ -1,5 +1,7 @@
 """The built-in loop, on simulated MCP servers."""
 
+import threading
+
 import pytest
 
 from tests.fakes.chat_model import call
@@ -7,7 +9,7 @@ from tests.fakes.mcp import SESSIONLESS, TOOLS, McpServer, text
 from tests.support.cluster import eventually, free_ports
 from tests.support.episodes import ADD, check_episode
 from tests.support.rollouts import Job, sums
-from tests.support.tool_scripts import Scripts, outage, results
+from tests.support.tool_scripts import ANSWER, Scripts, outage, results
 
 TWO = call("add", a=1, b=1)
 
@@ -133,10 +135,31 @@ def test_a_tool_that_hangs_is_told_to_the_model(mcp, scripts, play, revision):
     assert server.methods.count("notifications/cancelled") == 12 * (revision != SESSIONLESS)
 
 
-def test_a_server_whose_calls_all_hang_is_an_outage(mcp, scripts, play):
-    row = scripts.row(*(call("hang", a=number) for number in range(9)))
-    [sample] = play(mcp(), [row], "--tool-timeout=100ms", status=1)
-    assert "8 different calls have passed their deadline" in outage(sample)
+def test_a_server_whose_calls_all_hang_is_an_outage(mcp, cluster, engines, scripts, engine):
+    """Also for an episode that was told of its timeout before that could be known."""
+    server, is_known = mcp(), threading.Event()
+    waiting = engines.start_chat(
+        lambda _: ANSWER if is_known.is_set() else call("hang"), context=10**6
+    )
+    manager = serve(cluster, box=server)
+    settings = {"tools": ["box"], "tool_timeout": 0.1}
+    earlier = Job(manager, sums(1), [waiting], max_turns=1000, **settings)
+    eventually(lambda: len(server.calls) > 1)
+    reply = "".join(call("hang", a=number) for number in range(8))
+    [sample] = Job(manager, [scripts.row(reply)], [engine], **settings).samples()
+    is_known.set()
+    for each in (sample, *earlier.samples()):
+        assert "8 different calls have passed their deadline" in outage(each)
+
+
+def test_calls_beyond_a_servers_limit_wait(mcp, cluster, scripts, engine):
+    server = mcp()
+    manager = serve(cluster, "--tool-concurrency=3", box=server)
+    job = Job(manager, [scripts.row(call("hang"))], [engine], tools=["box"], n=9, tool_timeout="1h")
+    eventually(lambda: manager.metric("tool_calls_total") == 9 and len(server.calls) >= 3)
+    assert (manager.metric("tool_episodes"), len(server.calls)) == (9, 3)
+    server.released.set()
+    assert [results(sample) for sample in job.samples()] == [["at last"]] * 9
 
 
 def test_servers_that_are_down_frozen_or_late(mcp, cluster, scripts, engine):
@@ -226,14 +249,17 @@ def test_a_job_may_name_only_the_operators_servers(mcp, cluster, scripts, engine
     assert [len(server.calls) for server in servers.values()] == [1, 1, 0]
 
 
-def test_each_step_of_a_training_job_is_run(mcp, cluster, scripts, engine):
-    manager = serve(cluster, box=mcp())
-    rows = [scripts.row(TWO) for _ in range(6)]
-    job = Job(manager, rows, [engine], tools=["box"], groups=2, n=2)
+def test_over_sampled_episodes_keep_their_tools_state_between_steps(mcp, cluster, scripts, engine):
+    server = mcp()
+    rows = [scripts.row(*[call("count")] * (1 + number % 3 * 2)) for number in range(30)]
+    job = Job(serve(cluster, box=server), rows, [engine], tools=["box"], groups=2, over_sample=6)
     for step in range(3):
         samples = [sample for group in job.step(step) for sample in group["samples"]]
-        assert [results(sample) for sample in samples] == [["2"]] * 4
+        assert [sample["attempt"] for sample in samples] == [0, 0]
+        assert all(results(sample) == list("12345")[: sample["turns"] - 1] for sample in samples)
         job.await_end()
+    assert job.request("DELETE").status == 200
+    eventually(lambda: not server.sessions and not job.manager.metric("tool_episodes"))
 
 
 def test_a_cancelled_job_lets_go_of_its_tools_and_can_be_resumed(mcp, cluster, scripts, engine):

@@ -39,6 +39,9 @@ NEWEST_TRAINERS := build/newest-trainers
 # A checkout of THUDM/slime, which is not on PyPI. Without one, `make test-trainers` skips its tests.
 export SLIME ?=
 
+TRL_VERSION := 1.21.0
+TRL_WHEEL   := build/templates/trl-$(TRL_VERSION)-py3-none-any.whl
+
 KUBERNETES_BIN ?= build/kubernetes/bin
 
 LLAMA        := build/llama.cpp
@@ -84,6 +87,16 @@ test-data: all ## Check accuracy on the real data in DATA
 	@scripts/install-packages test
 	+@$(BUILD) $(VENV)/test.stamp
 	$(PYTEST) --capture=no tests/accuracy
+
+test-episodes: all ## Hold 10,000 seeded episodes, with retries, updates and kills, against the engine's log
+	@scripts/install-packages test
+	+@$(BUILD) $(VENV)/test.stamp
+	EPISODE_SEEDS=50 $(PYTEST) --capture=no tests/system/test_episode_stress.py
+
+test-templates: all ## Run episodes under the real chat templates in TRL's package
+	@scripts/install-packages test
+	+@$(BUILD) $(VENV)/test.stamp $(TRL_WHEEL)
+	TRL_WHEEL=$(TRL_WHEEL) $(PYTEST) --capture=no tests/external/templates
 
 test-compose: ## Build the image, and test the compose stack on Docker
 	+@$(MAKE) --no-print-directory test-deploy ONLY=test_compose.py
@@ -203,6 +216,7 @@ test-tsan: ## Run the tests under ThreadSanitizer
 test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
 	        test-browser test-alerts test-chat test-mcp test-environments \
+	        test-episodes test-templates \
 	        test-kubernetes chaos soak test-wheel test-engine test-grpo test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 	+@$(MAKE) --no-print-directory simulate SEEDS=10000
@@ -265,6 +279,9 @@ $(VENV)/%.stamp: tests/requirements/%.txt | $(VENV)/bin/pip
 	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
+$(TRL_WHEEL): | $(VENV)/bin/pip
+	$(VENV)/bin/pip download --quiet --disable-pip-version-check --no-deps -d $(@D) trl==$(TRL_VERSION)
+
 $(LLAMA)/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(abspath $(LLAMA)) --channel conda-forge 'llama.cpp=9222=cpu*'
 
@@ -301,4 +318,5 @@ build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
 .PHONY: test coverage simulate test-data test-compose test-deploy test-kubernetes chaos \
         soak under-load test-browser test-alerts test-chat test-mcp test-launchers test-trainers test-wheel \
         test-engine test-llama-cpp test-sglang test-grpo sglang test-learning test-asan test-tsan \
-        test-environments test-full lint format fuzz test-programs fuzzers
+        test-environments test-full lint format fuzz test-programs fuzzers \
+        test-episodes test-templates

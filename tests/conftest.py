@@ -1,3 +1,4 @@
+import functools
 import signal
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from tests.fakes.engines import Engines
 from tests.support.certificates import Authority
 from tests.support.cluster import Cluster
+from tests.support.gateway import Gateway
 from tests.support.rollouts import Command
 
 # A background job ignores Ctrl-C, and so would the commands that tests interrupt.
@@ -38,3 +40,8 @@ def engines():
 @pytest.fixture
 def rollout(tmp_path):
     return Command(tmp_path)
+
+
+@pytest.fixture
+def start_gateway(engines, cluster):
+    return functools.partial(Gateway, cluster, engines)

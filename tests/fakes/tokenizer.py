@@ -34,7 +34,7 @@ class Tokenizer:
         return self.ids[special.encode()]
 
     def encode(self, text: str) -> list[int]:
-        pieces = []
+        pieces: list[bytes] = []
         for number, part in enumerate(self.special_pattern.split(text.encode())):
             pieces += [part] if number % 2 else self.plain_pattern.findall(part)
         return list(map(self.ids.__getitem__, pieces))
@@ -53,3 +53,6 @@ class Tokenizer:
             else:
                 ids.append(token)
         return ids
+
+    def specials_in(self, ids: Iterable[int]) -> list[str]:
+        return [self.pieces[token].decode() for token in ids if token >= FIRST_SPECIAL]

@@ -1,10 +1,15 @@
 """Episodes for tests: a small agent's client, and what must hold of every episode's sample."""
 
+import contextlib
 import itertools
+import json
+import socket
 
 from tests.fakes.chat_model import packed
+from tests.support.chat_apis import OPENAI
 from tests.support.cluster import Endpoint, eventually
 
+RETRY = {"x-stainless-retry-count": "1"}
 NUMBER = {"type": "integer"}
 ADD = {
     "type": "function",
@@ -31,6 +36,7 @@ class Episode:
         self.job, self.lease = job, granted
         self.id, self.key = granted["id"], granted["api_key"]
         self.messages = list(granted["messages"])
+        self.api = OPENAI
 
     def post(self, route, body, headers=None):
         gateway = Endpoint(self.job.manager.url, self.key)
@@ -38,14 +44,28 @@ class Episode:
 
     def ask(self, messages, headers=None, **members):
         """The HTTP reply, whatever it is."""
-        body = {"model": "any", "messages": messages} | members
-        return self.post("/chat/completions", body, headers)
+        return self.post(self.api.route, self.api.body(messages, **members), headers)
+
+    def send(self, messages, headers=None, **members):
+        """Gives the connection, without waiting for the answer."""
+        connection = self.job.manager.connect()
+        headers = {"Authorization": f"Bearer {self.key}"} | (headers or {})
+        body = json.dumps(self.api.body(messages, **members)).encode()
+        connection.request("POST", f"/v1/episodes/{self.id}{self.api.route}", body, headers)
+        return connection
+
+    def receive(self, connection):
+        with contextlib.closing(connection):
+            response = connection.getresponse()
+            body = response.read()
+        assert response.status == 200, body
+        return self.api.message(body)
 
     def chat(self, messages, headers=None, **members):
         """The assistant's message."""
         reply = self.ask(messages, headers, **members)
         assert reply.status == 200, reply.body
-        return reply.json["choices"][0]["message"]
+        return self.api.message(reply.body)
 
     def turn(self, *new, **members):
         """Adds the new messages and then the reply to its own history."""
@@ -66,6 +86,13 @@ class Episode:
     def finish(self, **body):
         reply = self.try_finish(**body)
         assert reply.status == 200, reply.body
+
+
+def hang_up(connection):
+    """Returns once the manager has noticed, or has answered."""
+    with contextlib.closing(connection):
+        connection.sock.shutdown(socket.SHUT_WR)
+        connection.sock.recv(1)
 
 
 def try_lease(job, query="wait=0"):

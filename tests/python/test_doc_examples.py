@@ -57,7 +57,7 @@ CHANGES = {
     r'"(n|groups|over_sample)": \d+': r'"\1": 4',
     r"\b(n|groups|steps)=\d+,(?=\n)": r"\1=2,",
     r"range\(first, \d+\)": "range(first, 2)",
-    r"curl .*\?wait=.*\n": r"\g<0>" * 6,  # A busy machine may need more than one wait.
+    r"curl (?!-X POST).*\?wait=.*\n": r"\g<0>" * 6,  # A busy machine may need more than one wait.
 }
 
 # A block that calls any other program fails, so none installs or starts something by accident.

@@ -51,10 +51,10 @@ struct ry_rollout_settings {
 
     /* A job with `tools` has an agent too: the built-in loop. Without one, the rest is zero. */
     bool has_agent;
+    bool keeps_thinking;
     json_t *tools;
     size_t max_turns;
     size_t max_episode_tokens; /* 0 for as many as the context has room for. */
-    bool keeps_thinking;
     const char *tool_format;
     double agent_timeout;
     double tool_timeout;

@@ -1,6 +1,6 @@
 #include "common/http/refusal.h"
 
-enum { LONGEST_QUOTE = 300, SEARCHED_BYTES = 2048 };
+enum { LONGEST_QUOTE = 300, QUOTED_END = 100, SEARCHED_BYTES = 2048 };
 
 bool ry_refusal_mentions(struct ry_str text, const char *const *phrases)
 {
@@ -38,6 +38,17 @@ enum ry_call_outcome ry_refusal_outcome(unsigned status, struct ry_str message)
                : RY_BROKEN;
 }
 
+/* A long message keeps its end too, where llama.cpp puts a template's own complaint. */
+static void append_quote(struct ry_buffer *out, struct ry_str text)
+{
+    if (text.size > LONGEST_QUOTE) {
+        ry_buffer_append_printable(out, ry_str_clip(text, LONGEST_QUOTE - QUOTED_END));
+        ry_buffer_append(out, RY_STR(" ... "));
+        text = ry_str_from(text, ry_str_clip(text, text.size - QUOTED_END).size);
+    }
+    ry_buffer_append_printable(out, text);
+}
+
 void ry_refusal_quote(struct ry_error *problem, const char *opening, unsigned status,
                       struct ry_json_value message)
 {
@@ -47,7 +58,7 @@ void ry_refusal_quote(struct ry_error *problem, const char *opening, unsigned st
 
     if (message.type == RY_JSON_STRING)
         ry_json_decode(ry_scanner(), message, &arena, &text);
-    ry_buffer_append_printable(&printable, ry_str_clip(ry_str_trim(text), LONGEST_QUOTE));
+    append_quote(&printable, ry_str_trim(text));
     ry_fail(problem, "%s %u%s%.*s", opening, status, printable.size ? ": " : "",
             RY_STR_ARG(ry_buffer_text(&printable)));
     ry_buffer_free(&printable);

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import runpy
 import shutil
@@ -47,8 +48,8 @@ class Trainer:
             command, stdout=subprocess.PIPE, text=True, env=ENVIRONMENT | variables
         )
 
-    def follow(self, last_step=None):
-        """Until it has reported that step, or has ended."""
+    def follow(self, last_step=None, status=0):
+        """Until it has reported that step, or has ended with that status."""
         since = time.monotonic()
         for line in self.process.stdout:
             print(line, end="")
@@ -62,7 +63,7 @@ class Trainer:
                 if int(match[1]) == last_step:
                     return
             since = time.monotonic()
-        assert (self.process.wait(), last_step) == (0, None)
+        assert (self.process.wait(), last_step) == (status, None)
 
     def check(self, step, reward, reported_gap):
         previous = self.references.get(step - 1)
@@ -93,6 +94,14 @@ class Trainer:
     def private_manager(self):
         log = (self.out / "manager/manager.log").read_text()
         return Endpoint(json.loads(next(x for x in log.splitlines() if '"listening"' in x))["url"])
+
+    def kill_if(self, condition):
+        """Tests the condition while the trainer stands still, so that it holds at the kill."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        holds = condition()
+        self.process.send_signal(signal.SIGKILL if holds else signal.SIGCONT)
+        return holds
 
     def kill(self):
         if self.process:
@@ -141,8 +150,11 @@ def test_it_survives_kills_and_a_rollback(engine, cluster, tmp_path):
     serve = [ROLLYARD, "serve", f"--http=127.0.0.1:{free_ports()}", f"--data={tmp_path}/data"]
     manager = cluster.launch(serve)
 
+    def is_generating():
+        return manager.metric("engine_in_flight") > 0
+
     def await_generation():
-        eventually(lambda: manager.metric("engine_in_flight"), 300)
+        eventually(is_generating, 300)
 
     with contextlib.closing(Trainer(tmp_path, engine, manager)) as trainer:
         trainer.start()
@@ -160,9 +172,11 @@ def test_it_survives_kills_and_a_rollback(engine, cluster, tmp_path):
         engine.start()
         trainer.follow(5)
 
+        # Step 6 may have been generated while step 5 was checked, and then the kill comes a step
+        # later. No step is between its checkpoint and its line while samples are being generated.
         print("Killing the trainer.")
-        await_generation()
-        trainer.kill()
+        eventually(lambda: is_generating() and trainer.kill_if(is_generating), 300)
+        trainer.follow(status=-signal.SIGKILL)
         trainer.start()
         trainer.follow(8)
 

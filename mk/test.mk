@@ -199,6 +199,17 @@ test-sglang: sglang ## Run rollouts and weight sync on SGLang, its router and th
 test-grpo: sglang ## Train the GRPO example on SGLang, and see that it learns, and survives kills
 	$(TEST_ON_SGLANG) -s tests/external/grpo/$(ONLY)
 
+test-agent: sglang ## Train the agent example on SGLang, and see that it learns to use its tools
+	$(TEST_ON_SGLANG) -s tests/external/agent_example/$(ONLY)
+
+test-clients: sglang ## Run episodes of real SDKs and an agent framework on llama.cpp and SGLang
+	+@$(BUILD) build/chat/installed.stamp
+	+@$(BUILD) $(ENGINE_MODEL) $(if $(shell command -v micromamba),$(LLAMA_SERVER))
+	$(ISOLATED) env ROLLYARD=$(BIN)/rollyard PYTHONPATH=$(abspath $(IMPORTABLE)) \
+	    LLAMA_SERVER=$(LLAMA_SERVER) ENGINE_MODEL=$(ENGINE_MODEL) \
+	    SGLANG_PYTHON=$(SGLANG)/bin/python SMALL_MODEL=$(SMALL_MODEL) \
+	    build/chat/bin/python -m pytest tests/external/clients/$(ONLY)
+
 sglang:
 	@scripts/install-packages build python test cluster
 	+@$(BUILD) package $(SGLANG)/installed.stamp $(SMALL_MODEL)/model.safetensors
@@ -217,7 +228,8 @@ test-full: ## Run every check, with a minute of fuzzing for each parser
 	+@for target in lint test test-data test-asan test-tsan test-deploy test-launchers test-trainers \
 	        test-browser test-alerts test-chat test-mcp test-environments \
 	        test-episodes test-templates \
-	        test-kubernetes chaos soak test-wheel test-engine test-grpo test-learning fuzz; do \
+	        test-kubernetes chaos soak test-wheel test-engine test-clients test-grpo test-agent \
+	        test-learning fuzz; do \
 	    $(MAKE) --no-print-directory $$target FUZZ_SECONDS=60 ANALYZER_NODES=225000 || exit 1; done
 	+@$(MAKE) --no-print-directory simulate SEEDS=10000
 
@@ -228,6 +240,8 @@ lint: ## Check format, run clang-tidy, ruff and mypy
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
+	@# Apart, as two examples have a train.py.
+	$(VENV)/bin/mypy examples/agent
 	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
 	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(LANGUAGE) \
 	        -isystem $(PYTHON_INCLUDE) -fno-caret-diagnostics \
@@ -317,6 +331,7 @@ build/%/installed.stamp: tests/requirements/%.txt tests/requirements/%-alone.txt
 
 .PHONY: test coverage simulate test-data test-compose test-deploy test-kubernetes chaos \
         soak under-load test-browser test-alerts test-chat test-mcp test-launchers test-trainers test-wheel \
+        test-agent test-clients \
         test-engine test-llama-cpp test-sglang test-grpo sglang test-learning test-asan test-tsan \
         test-environments test-full lint format fuzz test-programs fuzzers \
         test-episodes test-templates

@@ -12,14 +12,15 @@ GSM8K = ROOT / os.environ.get("ROLLYARD_TEST_DATA", "missing") / "gsm8k.jsonl"
 
 
 class Llama(Endpoint):
-    def __init__(self):
+    def __init__(self, *flags):
+        self.flags = flags
         self.port = free_ports()
         super().__init__(f"http://127.0.0.1:{self.port}")
         self.start()
 
     def start(self):
         flags = ["--port", str(self.port), "--parallel", "8", "--ctx-size", "4096"]
-        command = [SERVER, "--model", MODEL, *flags]
+        command = [SERVER, "--model", MODEL, *flags, *self.flags]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         eventually(self.is_healthy)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.support.cluster import ENVIRONMENT, ROOT, Endpoint, eventually, free_ports
 
 MODEL = ROOT / os.environ.get("SMALL_MODEL", "missing")
+SGLANG_PYTHON = os.environ.get("SGLANG_PYTHON", sys.executable)
 MODEL_NAME = "smol"
 CONTEXT = 512
 ADMIN_KEY = "key-of-the-test-engine"
@@ -69,10 +70,10 @@ class Server(Endpoint):
     close = kill
 
 
-def start_sglang(directory: Path, *flags: str) -> Server:
+def start_sglang(directory: Path, *flags: str, model: Path = MODEL) -> Server:
     """In float32, so that its logprobs can be told from those of slightly different weights."""
     command = [
-        *(sys.executable, "-m", "sglang.launch_server", f"--model-path={MODEL}"),
+        *(SGLANG_PYTHON, "-m", "sglang.launch_server", f"--model-path={model}"),
         *(f"--served-model-name={MODEL_NAME}", f"--context-length={CONTEXT}"),
         *("--device=cpu", "--dtype=float32", "--attention-backend=torch_native"),
         *("--sampling-backend=pytorch", "--grammar-backend=none", "--disable-overlap-schedule"),

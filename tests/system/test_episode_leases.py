@@ -159,6 +159,16 @@ def test_turns_at_once_do_not_pass_the_limit(start_gateway):
     assert gateway.finish(episode)["turns"] == 3
 
 
+def test_turns_at_once_do_not_pass_the_episodes_tokens(start_gateway):
+    gateway = start_gateway(lambda _: "x" * 80, max_episode_tokens=100, engine={"stalls_after": 0})
+    episode = gateway.lease()
+    sent = [episode.send([user(f"Part {number}.")]) for number in range(4)]
+    eventually(lambda: gateway.engine.seen()["held"])
+    gateway.engine.set(stalls_after=None)
+    assert sorted(connection.getresponse().status for connection in sent) == [200, 200, 400, 400]
+    assert gateway.finish(episode)["tokens"] == 100
+
+
 def test_a_first_prompt_that_is_too_long_is_not_the_policys_doing(start_gateway):
     gateway = start_gateway(engine={"context": 100}, retries=0)
     episode = gateway.lease()

@@ -230,10 +230,11 @@ static void store_turn(struct ry_episodes *episodes, struct ry_turn_request *req
     ry_episode_add_turn(episodes, episode, &stored, origin);
 }
 
-static void take_reply(struct ry_episodes *episodes, struct ry_engine_query *query)
+static void end_generation(struct ry_episodes *episodes, struct ry_turn_request *request)
 {
-    struct ry_turn_request *request = query->owner;
+    const struct ry_engine_query *query = &request->query;
 
+    request->granted_tokens = 0;
     if (ry_turn_request_refuse_for(episodes, request, query))
         return;
     if (query->request.outcome == RY_REQUEST_STALE)
@@ -242,6 +243,26 @@ static void take_reply(struct ry_episodes *episodes, struct ry_engine_query *que
         refuse(episodes, request, RY_EPISODE_ENGINE_FAILED, "the engine's reply has no token");
     else
         store_turn(episodes, request);
+}
+
+static void take_reply(struct ry_episodes *episodes, struct ry_engine_query *query)
+{
+    struct ry_turn_request *request = query->owner;
+    struct ry_episode *episode = request->episode;
+
+    end_generation(episodes, request);
+    RY_EACH (struct ry_turn_request, other, &episode->requests, link)
+        if (other->awaits_tokens)
+            ry_turn_request_generate(episodes, other);
+}
+
+static size_t granted_tokens(const struct ry_episode *episode)
+{
+    size_t sum = 0;
+
+    RY_EACH (struct ry_turn_request, request, &episode->requests, link)
+        sum += request->granted_tokens;
+    return sum;
 }
 
 void ry_turn_request_generate(struct ry_episodes *episodes, struct ry_turn_request *request)
@@ -257,6 +278,12 @@ void ry_turn_request_generate(struct ry_episodes *episodes, struct ry_turn_reque
                "the episode's replies have used up max_episode_tokens");
         return;
     }
+    size_t left = most - episode->reply_tokens, granted = granted_tokens(episode);
+
+    request->awaits_tokens = granted && granted + settings->max_tokens > left;
+    if (request->awaits_tokens)
+        return;
+    request->granted_tokens = ry_min(settings->max_tokens, left);
     query->ids = (struct ry_buffer){0};
     ry_query_clear(episodes, query);
     query->ids = ids;
@@ -266,7 +293,7 @@ void ry_turn_request_generate(struct ry_episodes *episodes, struct ry_turn_reque
     query->request.ordinal = episode->stored.group * settings->n + episode->stored.sample;
     query->request.turn = (struct ry_turn_sampling){
         .number = episode->stored.attempt << 40 | request->number,
-        .max_tokens = ry_min(settings->max_tokens, most - episode->reply_tokens),
+        .max_tokens = request->granted_tokens,
         .stop = settings->sampling.stop ? RY_STR("") : request->chat->stop};
     ry_query_submit(episodes, query, RY_FOR_TURN);
 }

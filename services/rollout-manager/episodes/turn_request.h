@@ -15,6 +15,8 @@ struct ry_turn_request {
     const struct ry_probed_template *probed;
     struct ry_turn turn; /* As far as it is known. */
     struct ry_engine_query query;
+    size_t granted_tokens; /* The most that its reply may have, while that is generated. */
+    bool awaits_tokens;    /* The episode's other requests may use up max_episode_tokens. */
 
     /* turn_prompt.c's. */
     bool renders_stub;

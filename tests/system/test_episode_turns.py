@@ -157,6 +157,42 @@ def test_a_malformed_call_is_the_models_text(start_gateway, text):
     assert trained_texts(gateway.finish(episode), gateway.engine) == [ended(text, "1")]
 
 
+@pytest.mark.parametrize(
+    "following",
+    ["result user", "user", "result user user", "result system", "result assistant user"],
+)
+def test_whatever_an_agent_appends_is_spliced(start_gateway, following):
+    gateway = start_gateway(in_order(f"{CALL}\n{CALL}", "1"))
+    episode = gateway.lease()
+    (_, second) = episode.turn(tools=[ADD])["tool_calls"]
+    new = [
+        result(second, "1") if role == "result" else {"role": role, "content": "Text."}
+        for role in following.split()
+    ]
+    episode.turn(*new, tools=[ADD])
+    assert len(gateway.finish(episode)["sequences"]) == 1
+    assert gateway.engine.prompts()[-1] == gateway.rendering(episode.messages[:-1], [ADD])
+
+
+def test_any_character_reaches_the_model_and_the_sample(start_gateway):
+    text = "".join(map(chr, [*range(128), 0x85, 0x2028, 0xFFFF, 0x1F600]))
+    gateway = start_gateway(in_order(f"a{text}z", "1"))
+    episode = gateway.lease()
+    assert episode.turn()["content"] == f"a{text}z"
+    episode.turn(user(text))
+    sample = gateway.finish(episode)
+    assert [each["content"] for each in sample["messages"][1:3]] == [f"a{text}z", text]
+    assert (len(sample["sequences"]), gateway.engine.prompts()[-1].count(text)) == (1, 2)
+
+
+def test_a_token_is_guarded_after_any_number_of_ordinary_tags(start_gateway):
+    gateway = start_gateway(lambda _: "Yes.")
+    episode, model = gateway.lease(), gateway.engine.model
+    episode.turn()
+    episode.turn(user("".join(f"<t{number}>" for number in range(4200)) + "<|endoftext|>"))
+    assert "<|endoftext|>" not in model.tokenizer.specials_in(model.log[-1].prompt)
+
+
 def test_an_empty_reply_is_a_turn(start_gateway):
     gateway = start_gateway(in_order("", "1"))
     episode = gateway.lease()
@@ -336,6 +372,17 @@ def test_thinking_that_the_template_drops_is_a_branch_unless_it_is_kept(start_ga
         assert texts == [ended(*replies[:2]), ended(*replies[2:])]
         assert shown[-1] == gateway.rendering(episode.messages[:-1], [ADD])
         assert "Early." not in shown[-1]
+
+
+def test_a_newline_that_a_dropped_thought_leaves_is_not_taken_for_the_thought(start_gateway):
+    content = "{{- message.content.split("
+    source = THINKING.source.replace(content, '{{- "\\n" if message.reasoning_content }}' + content)
+    policy = in_order(thinks("Early.", "Hm."), "1")
+    gateway = start_gateway(policy, dataclasses.replace(THINKING, source=source))
+    episode = gateway.lease()
+    episode.turn()
+    episode.turn(user("Well?"))
+    assert "assistant\n\nHm." in gateway.engine.prompts()[-1]
 
 
 @EACH_KIND

@@ -24,6 +24,7 @@ enum probe {
     THOUGHT_TEXT,
     TWO_THOUGHT_TEXTS,
     INLINE_THOUGHT,
+    INLINE_CHANNEL,
     FIRST_STUB,
     CALL_STUB = FIRST_STUB,
     OTHER_CALL_STUB,
@@ -56,6 +57,7 @@ static const char *const CONVERSATIONS[PROBES] = {
     [THOUGHT_TEXT] = "Au",
     [TWO_THOUGHT_TEXTS] = "AuAu",
     [INLINE_THOUGHT] = "iu",
+    [INLINE_CHANNEL] = "gu",
     [CALL_STUB] = "ct",
     [OTHER_CALL_STUB] = "dt",
     [OTHER_RESULT_STUB] = "cr",
@@ -70,6 +72,9 @@ static const char *const CONVERSATIONS[PROBES] = {
  * shows where a text begins and ends. */
 #define STAND_IN "Zebra"
 #define STAND_IN_ARGUMENTS "{\"word\": \"" STAND_IN "\"}"
+
+#define THOUGHT "Let me see what this word may mean."
+enum { THOUGHT_WORDS = 8 };
 
 static const char TOOLS[] =
     "[{\"type\": \"function\", \"function\": {\"name\": \"" RY_PROBE_TOOL "\", \"description\": "
@@ -93,7 +98,7 @@ static struct ry_chat_message message_of(char letter, struct ry_tool_call *calls
     calls[1] = calls[0];
     calls[1].id = RY_STR("call00002");
     if (ry_is_upper(letter))
-        message.reasoning = RY_STR("Let me see.");
+        message.reasoning = RY_STR(THOUGHT);
     switch (ry_to_lower(letter)) {
     case 'c': /* A call, one with another argument, and parallel ones. */
     case 'd':
@@ -114,9 +119,10 @@ static struct ry_chat_message message_of(char letter, struct ry_tool_call *calls
         message.role = RY_ROLE_USER;
         message.text = letter == 'u' ? RY_STR("More") : RY_STR("Again");
         break;
-    default: /* A plain reply, another, and one with its thinking in its text. */
+    default: /* A plain reply, another, and two with their thinking in their text. */
         message.text = letter == 'b'   ? RY_STR("Quail")
                        : letter == 'i' ? RY_STR("<think>Let me see.</think>" STAND_IN)
+                       : letter == 'g' ? RY_STR("<|channel>thought\nLet me see.<channel|>" STAND_IN)
                                        : RY_STR(STAND_IN);
     }
     return message;
@@ -194,6 +200,12 @@ static bool find_places(const struct ry_str stubs[3], struct places *places)
            places->next < stubs[0].size;
 }
 
+/* A difference is not enough, as a template that drops a thought may leave its newline. */
+static bool shows_thought(struct ry_str rendering, struct ry_str without)
+{
+    return ry_ids_count(rendering) >= ry_ids_count(without) + THOUGHT_WORDS;
+}
+
 static void set_rule(struct ry_splice_rule *rule, struct ry_str stub, struct places places)
 {
     ry_buffer_append(&rule->bridge, ry_str_slice(stub, places.start, places.next));
@@ -209,9 +221,10 @@ static void learn_calls(struct ry_template *template, const struct ry_str *of)
         !ends_alike(of[TWO_CALLS], stub, places.start))
         return;
     set_rule(&template->after_calls, stub, places);
+    template->after_calls.grows_after_result = ry_prompt_grows(of[CALL], of[TWO_CALLS]);
     template->after_calls.only_grows =
-        ry_prompt_grows(of[FIRST], of[CALL]) && ry_prompt_grows(of[CALL], of[TWO_CALLS]);
-    template->after_calls.keeps_thinking = !ry_str_equal(of[THOUGHT_CALL], of[CALL]) &&
+        ry_prompt_grows(of[FIRST], of[CALL]) && template->after_calls.grows_after_result;
+    template->after_calls.keeps_thinking = shows_thought(of[THOUGHT_CALL], of[CALL]) &&
                                            ry_prompt_grows(of[FIRST], of[THOUGHT_CALL]) &&
                                            ry_prompt_grows(of[THOUGHT_CALL], of[TWO_THOUGHT_CALLS]);
     template->splices_parallel_calls =
@@ -231,14 +244,15 @@ static void learn_texts(struct ry_template *template, const struct ry_str *of)
         (has_calls && !ends_alike(of[TEXT_AFTER_CALL], stub, places.start)))
         return;
     set_rule(&template->after_text, stub, places);
-    template->after_text.only_grows =
-        ry_prompt_grows(of[FIRST], of[TEXT]) && ry_prompt_grows(of[TEXT], of[TWO_TEXTS]) &&
-        (!has_calls || ry_prompt_grows(of[CALL], of[TEXT_AFTER_CALL]));
+    template->after_text.grows_after_result = ry_prompt_grows(of[CALL], of[TEXT_AFTER_CALL]);
+    template->after_text.only_grows = ry_prompt_grows(of[FIRST], of[TEXT]) &&
+                                      ry_prompt_grows(of[TEXT], of[TWO_TEXTS]) &&
+                                      (!has_calls || template->after_text.grows_after_result);
     template->after_text.keeps_thinking =
-        !ry_str_equal(of[THOUGHT_TEXT], of[TEXT]) && ry_prompt_grows(of[FIRST], of[THOUGHT_TEXT]) &&
+        shows_thought(of[THOUGHT_TEXT], of[TEXT]) && ry_prompt_grows(of[FIRST], of[THOUGHT_TEXT]) &&
         ry_prompt_grows(of[THOUGHT_TEXT], of[TWO_THOUGHT_TEXTS]) &&
         (!has_calls || (ry_prompt_grows(of[THOUGHT_CALL], of[THOUGHT_TEXT_AFTER_CALL]) &&
-                        !ry_str_equal(of[USER_AFTER_THOUGHT_CALL], of[USER_AFTER_RESULT])));
+                        shows_thought(of[USER_AFTER_THOUGHT_CALL], of[USER_AFTER_RESULT])));
 }
 
 static bool differs(struct ry_str rendering, struct ry_str other)
@@ -262,7 +276,8 @@ bool ry_template_learn(struct ry_template *template, struct ry_template_shape sh
         .drops_tools = shape.has_tools && ry_str_equal(of[FIRST], of[WITHOUT_TOOLS]),
         .knows_thinking = differs(of[THOUGHT_CALL], of[CALL]) ||
                           differs(of[THOUGHT_TEXT], of[TEXT]) ||
-                          (of[TEXT].size && ry_str_equal(of[INLINE_THOUGHT], of[TEXT]))};
+                          (of[TEXT].size && (ry_str_equal(of[INLINE_THOUGHT], of[TEXT]) ||
+                                             ry_str_equal(of[INLINE_CHANNEL], of[TEXT])))};
     learn_calls(template, of);
     learn_texts(template, of);
     ry_buffer_append(&template->headers[0], header_of(of[FIRST], of[TEXT]));
@@ -282,7 +297,9 @@ void ry_template_free(struct ry_template *template)
 /* Whether the whole rendering would still begin with the earlier prompts and replies. */
 static bool keeps_history(const struct ry_splice_rule *rule, const struct ry_reply_end *end)
 {
-    return end->keeps_thinking || (end->has_thinking ? rule->keeps_thinking : rule->only_grows);
+    bool grows = end->follows_result ? rule->grows_after_result : rule->only_grows;
+
+    return end->keeps_thinking || (end->has_thinking ? rule->keeps_thinking : grows);
 }
 
 /* Whether the messages are of a kind that was probed. */

@@ -16,7 +16,7 @@ enum ry_probe {
     RY_PROBE_FIRST,
     RY_PROBE_WITHOUT_TOOLS,
     RY_PROBE_CALL,
-    RY_PROBE_COUNT = 24,
+    RY_PROBE_COUNT = 25,
 };
 
 struct ry_template_shape {
@@ -34,6 +34,9 @@ struct ry_splice_rule {
      * thinking, and if they have. */
     bool only_grows;
     bool keeps_thinking;
+
+    /* The first, of a reply to a tool's result. Gemma 4's changes only the prompt after a user. */
+    bool grows_after_result;
 };
 
 /* Zero may be freed. */
@@ -64,6 +67,7 @@ bool ry_prompt_grows(struct ry_str prompt, struct ry_str later);
 /* What is known of the reply that new messages follow. */
 struct ry_reply_end {
     struct ry_str last_id;
+    bool follows_result; /* Its prompt ended with one. */
     bool has_stopped;    /* Not for a limit. */
     bool may_be_text;    /* A stop text may have ended it, and so no stop token. */
     bool has_thinking;   /* It, or an earlier reply in the same ids. */

@@ -262,6 +262,7 @@ static bool plan_splice(const struct ry_episodes *episodes, struct ry_turn_reque
     struct ry_reply_end end = {
         .last_id = {last_id,
                     (size_t)snprintf(last_id, sizeof last_id, "%" PRId64 ",", parent->last_id)},
+        .follows_result = chat->messages[parent->message_count - 1].role == RY_ROLE_TOOL,
         .has_stopped = !parent->is_cut,
         .may_be_text = parent->had_stop_texts,
         .has_thinking = parent->has_thinking,

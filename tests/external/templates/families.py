@@ -15,7 +15,6 @@ CHATML = (["<|im_end|>"], "", "<|im_end|>")
 FAMILIES = {
     "cohere": (["<|END_OF_TURN_TOKEN|>"], "<BOS_TOKEN>", "<|END_OF_TURN_TOKEN|>"),
     "deepseek": (["<｜end▁of▁sentence｜>"], "<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"),
-    "diffusion_gemma": (["<turn|>", "<|tool_response>"], "<bos>", "<eos>"),
     "gemma": (["<end_of_turn>"], "<bos>", "<eos>"),
     "gemma4": (["<turn|>", "<|tool_response>"], "<bos>", "<eos>"),
     "glm": (["<|user|>", "<|observation|>"], "", "<|endoftext|>"),
@@ -38,8 +37,9 @@ FAMILIES = {
     "tinyllama": (["</s>"], "", "</s>"),
 }
 
-# They take a message's content only as a list of parts, into which an engine would have turned it.
-NEEDS_PARTS = {"idefics2", "idefics3", "llava_next", "smolvlm"}
+# The first has a header in its history that its prompt lacks, so no reply fits both. The others take
+# a message's content only as a list of parts, which the simulated engine does not make.
+LEFT_OUT = {"diffusion_gemma", "idefics2", "idefics3", "llava_next", "smolvlm"}
 
 SPECIAL = re.compile(
     r"<\|\w+\|?>|<\w+\|>|<\|\"\|>|<｜[\w▁]+｜>|\[/?(?:THINK|[A-Z]+_[A-Z_]+|INST|ARGS)]"
@@ -56,7 +56,7 @@ def load_templates():
     with zipfile.ZipFile(WHEEL) as wheel:
         for path in sorted(wheel.namelist()):
             name = Path(path).stem
-            if path.endswith(".jinja") and "training" not in name and name not in NEEDS_PARTS:
+            if path.endswith(".jinja") and "training" not in name and name not in LEFT_OUT:
                 source = wheel.read(path).decode()
                 stops, bos, eos = FAMILIES[max(filter(name.startswith, FAMILIES), key=len)]
                 specials = sorted({*SPECIAL.findall(source), *ROLES})

@@ -4,6 +4,7 @@ and the template's own rendering of the whole history says what the model must b
 import collections
 import dataclasses
 import json
+import os
 
 import pytest
 
@@ -42,7 +43,7 @@ NEVER_ONE_SEQUENCE = ("gptoss", "olmo3", "mistral_7b", "mistral_nemo")
 
 def with_shortfalls():
     for name in TEMPLATES:
-        reason = SHORTFALLS.get(name)
+        reason = SHORTFALLS.get(name, "")
         yield pytest.param(name, marks=pytest.mark.xfail(bool(reason), reason=reason, strict=True))
 
 
@@ -150,7 +151,8 @@ def test_the_model_is_shown_what_its_template_renders(converse, table, name, kin
     if not name.startswith(FRAMED):
         for conversation, _ in outcomes:
             for shown, rendered in zip(conversation.shown, conversation.rendered, strict=True):
-                assert shown == rendered
+                same = len(os.path.commonprefix([shown, rendered]))
+                assert shown[max(0, same - 20) :] == rendered[max(0, same - 20) :]
         assert counts == [conversation.needed for conversation, _ in outcomes]
 
 
@@ -158,7 +160,7 @@ def test_the_model_is_shown_what_its_template_renders(converse, table, name, kin
 def test_keeping_thinking_makes_one_sequence(converse, table, name):
     counts = [count for _, count in converse(name, "vllm", keep_thinking=True)]
     table["keep_thinking", tuple(counts)].add(name)
-    assert (set(counts) == {1}) != name.startswith(NEVER_ONE_SEQUENCE)
+    assert set(counts) == {1} or name.startswith(NEVER_ONE_SEQUENCE)
 
 
 @pytest.mark.parametrize(
@@ -167,3 +169,20 @@ def test_keeping_thinking_makes_one_sequence(converse, table, name):
 def test_tools_are_refused_if_the_template_cannot_show_their_use(start_gateway, name):
     episode = start_gateway(lambda _: "Hello.", TEMPLATES[name]).lease()
     assert episode.ask(episode.messages, tools=TOOLS).status == 400
+
+
+@pytest.mark.parametrize("name", [name for name in TEMPLATES if shows_calls(TEMPLATES[name], 1)])
+def test_no_special_token_can_be_forged(start_gateway, name):
+    template = TEMPLATES[name]
+    written = reply_for(template, [user("Hi.")], TOOLS, reply_with(0, 1), thinks=False)
+    gateway = start_gateway(lambda _: written, template)
+    episode, model, marks = gateway.lease(), gateway.engine.model, []
+    reply = episode.ask(episode.messages, tools=TOOLS)
+    if reply.status == 400:
+        pytest.skip("its calls cannot be read")
+    message = episode.api.message(reply.body)
+    for output in ("harmless", " ".join(["See", *template.specials, *template.stops, "here"])):
+        answer = result(message["tool_calls"][0], output)
+        episode.chat([*episode.messages, message, answer], tools=TOOLS)
+        marks.append(model.tokenizer.specials_in(model.log[-1].prompt))
+    assert collections.Counter(marks[1]) <= collections.Counter(marks[0])

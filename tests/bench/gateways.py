@@ -134,7 +134,7 @@ class Rollyard(Gateway):
         self.job = f"/v1/rollouts/{reply.json['id']}"
 
     async def open(self, client: aiohttp.ClientSession) -> Json:
-        return dict(await self.post(client, f"{self.job}/episodes?wait=30", None))
+        return dict(await self.post(client, f"{self.job}/episodes?wait=10", None))
 
     async def finish(self, client: aiohttp.ClientSession, episode: str) -> None:
         await self.post(client, f"/v1/episodes/{episode}/finish", {})

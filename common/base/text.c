@@ -1,5 +1,7 @@
 #include "common/base/text.h"
 
+#include "common/base/byte_masks.h"
+
 size_t ry_str_search(struct ry_str text, size_t from, struct ry_str part)
 {
     if (from >= text.size)
@@ -26,6 +28,17 @@ size_t ry_str_find_last(struct ry_str text, const char *part)
             return end;
     }
     return RY_NOT_FOUND;
+}
+
+size_t ry_str_count_byte(struct ry_str text, char c)
+{
+    size_t count = 0, at = 0;
+
+    for (; at + RY_WORD_BYTES <= text.size; at += RY_WORD_BYTES)
+        count += ry_mask_count(ry_mask_of(ry_load_word(text.data + at), c));
+    for (; at < text.size; at++)
+        count += text.data[at] == c;
+    return count;
 }
 
 size_t ry_str_count(struct ry_str text, const char *part)

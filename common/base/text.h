@@ -185,6 +185,9 @@ size_t ry_str_find_last(struct ry_str text, const char *part);
 /* How often `part`, which must not be empty, occurs without overlap. */
 size_t ry_str_count(struct ry_str text, const char *part);
 
+/* The same, but faster for a byte that is frequent. */
+size_t ry_str_count_byte(struct ry_str text, char c);
+
 /* Where the line that holds `index` starts. */
 size_t ry_str_line_start(struct ry_str text, size_t index);
 

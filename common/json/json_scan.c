@@ -31,11 +31,11 @@ static bool skip_digits(struct ry_json_cursor *cursor)
 {
     size_t start = cursor->at;
 
-    cursor->at = ry_str_skip(cursor->text, start, ry_is_digit);
+    cursor->at = ry_json_skip_digits(cursor->text, start);
     return cursor->at > start || fail(cursor, "expected a digit");
 }
 
-static bool skip_one_of(struct ry_json_cursor *cursor, const char *set)
+RY_INLINE bool skip_one_of(struct ry_json_cursor *cursor, const char *set)
 {
     bool found = ry_is_one_of(ry_str_at(cursor->text, cursor->at), set);
 
@@ -77,12 +77,41 @@ static bool skip_literal(struct ry_json_cursor *cursor, enum ry_json_type *type)
     return fail(cursor, "expected a value");
 }
 
+size_t ry_json_skip_counts(struct ry_str text, size_t start)
+{
+    uint64_t earlier_commas = RY_WHOLE_MASK, earlier_zeros = 0;
+    size_t end = start;
+
+    for (size_t at = start; at + RY_WORD_BYTES <= text.size; at += RY_WORD_BYTES) {
+        uint64_t word = ry_load_word(text.data + at);
+        uint64_t digits = ry_mask_of_digits(word), commas = ry_mask_of(word, ',');
+        uint64_t firsts = commas << 8 | earlier_commas >> 56;
+        uint64_t leading_zeros = firsts & ry_mask_of(word, '0');
+        uint64_t after_zeros = leading_zeros << 8 | earlier_zeros >> 56;
+
+        if ((digits | commas) != RY_WHOLE_MASK || (firsts & commas) || (after_zeros & digits) ||
+            !commas || at + ry_mask_first(commas) - end > RY_JSON_COUNT_DIGITS)
+            break;
+        end = at + ry_mask_last(commas) + 1;
+        earlier_commas = commas;
+        earlier_zeros = leading_zeros;
+    }
+    return end;
+}
+
 static bool skip_container(struct ry_json_cursor *cursor)
 {
     if (cursor->depth == RY_JSON_MAX_DEPTH)
         return fail(cursor, "nested more than 128 deep");
     struct ry_json_items items = ry_json_enter(cursor);
 
+    /* A list of token ids may be most of a text. */
+    if (items.closer == ']' && ry_is_digit(ry_str_at(cursor->text, cursor->at))) {
+        size_t end = ry_json_skip_counts(cursor->text, cursor->at);
+
+        items.started = end > cursor->at;
+        cursor->at = end - items.started;
+    }
     while (ry_json_next(cursor, &items))
         continue;
     return !cursor->problem;

@@ -6,10 +6,11 @@
 #define RY_JSON_JSON_SCAN_H
 
 #include "common/base/arena.h"
+#include "common/base/byte_masks.h"
 #include "common/base/error.h"
 #include "common/base/scan.h"
 
-enum { RY_JSON_MAX_DEPTH = 128 };
+enum { RY_JSON_MAX_DEPTH = 128, RY_JSON_COUNT_DIGITS = 10 };
 
 enum ry_json_type {
     RY_JSON_NULL,
@@ -49,6 +50,22 @@ static inline struct ry_json_cursor ry_json_cursor(struct ry_str text)
 
 /* Steps over the next value, checking everything but the escapes in its strings. */
 bool ry_json_read_value(struct ry_json_cursor *cursor, struct ry_json_value *value);
+
+/* Eight at a time, as a logprob has about sixteen. */
+static inline size_t ry_json_skip_digits(struct ry_str text, size_t at)
+{
+    for (; at + RY_WORD_BYTES <= text.size; at += RY_WORD_BYTES) {
+        uint64_t others = ry_mask_of_digits(ry_load_word(text.data + at)) ^ RY_WHOLE_MASK;
+
+        if (others)
+            return at + ry_mask_first(others);
+    }
+    return ry_str_skip(text, at, ry_is_digit);
+}
+
+/* Steps quickly over whole numbers of up to RY_JSON_COUNT_DIGITS digits, each with a comma directly
+ * after it. It may stop before any of them. */
+size_t ry_json_skip_counts(struct ry_str text, size_t start);
 
 /* Steps into the object or array that starts at the cursor. */
 struct ry_json_items ry_json_enter(struct ry_json_cursor *cursor);

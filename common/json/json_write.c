@@ -1,5 +1,6 @@
 #include "common/json/json_write.h"
 
+#include "common/base/byte_masks.h"
 #include "common/json/json_scan.h"
 
 #include <math.h>
@@ -11,24 +12,26 @@ static bool is_plain(char c)
     return (signed char)c >= 0x20 && c != '"' && c != '\\';
 }
 
-/* Whether none of eight bytes is a control, a quote, a backslash or beyond ASCII. */
-static bool are_plain(const char *bytes)
+/* A mask whose first byte is the first control, quote, backslash or byte beyond ASCII. */
+static uint64_t find_others(const char *bytes)
 {
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t word;
+    const uint64_t ones = RY_EACH_BYTE(1);
+    uint64_t word = ry_load_word(bytes);
+    uint64_t quotes = (word ^ RY_EACH_BYTE('"')) - ones;
+    uint64_t backslashes = (word ^ RY_EACH_BYTE('\\')) - ones;
 
-    memcpy(&word, bytes, sizeof word);
-    uint64_t quotes = (word ^ ('"' * ones)) - ones;
-    uint64_t backslashes = (word ^ ('\\' * ones)) - ones;
-
-    return !((word | (word - ' ' * ones) | quotes | backslashes) & (0x80 * ones));
+    return (word | (word - RY_EACH_BYTE(' ')) | quotes | backslashes) & RY_WHOLE_MASK;
 }
 
 static size_t skip_plain(struct ry_str text, size_t at)
 {
-    while (at + 8 <= text.size && are_plain(text.data + at))
-        at += 8;
-    if (at + 8 > text.size && text.size >= 8 && are_plain(text.data + text.size - 8))
+    for (; at + RY_WORD_BYTES <= text.size; at += RY_WORD_BYTES) {
+        uint64_t others = find_others(text.data + at);
+
+        if (others)
+            return at + ry_mask_first(others);
+    }
+    if (text.size >= RY_WORD_BYTES && !find_others(text.data + text.size - RY_WORD_BYTES))
         return text.size;
     return ry_str_skip(text, at, is_plain);
 }
@@ -49,6 +52,7 @@ static void write_character(struct ry_buffer *out, uint32_t code)
 
 static void write_quoted(struct ry_buffer *out, struct ry_str text, bool has_escapes)
 {
+    ry_buffer_reserve(out, text.size + text.size / 8 + 2);
     ry_buffer_append_char(out, '"');
     for (size_t at = 0; at < text.size;) {
         size_t end = skip_plain(text, at);

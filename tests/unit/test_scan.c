@@ -1,4 +1,5 @@
 /* Every test runs with each scanner. */
+#include "common/base/take.h"
 #include "tests/support/jansson_oracle.h"
 #include "tests/unit/unit.h"
 
@@ -229,6 +230,42 @@ static void test_more_pairs_than_a_batch_holds(void **state)
     }
 }
 
+/* Long lists of whole numbers are skipped a word at a time. */
+static void test_lists_of_numbers_are_judged_as_in_jansson(void **state)
+{
+    static const char *const faults[] = {",", "0", "00", " ", "-", ".5", "x", "\xAC", "123456789"};
+    uint64_t seed = 11;
+    size_t valid_count = 0;
+
+    (void)state;
+    for (int round = 0; round < 5000; round++) {
+        struct ry_buffer text = {0};
+        struct ry_json_value value;
+
+        ry_buffer_append_char(&text, '[');
+        for (size_t count = 1 + random_below(&seed, 30); count; count--) {
+            if (!random_below(&seed, 20))
+                ry_buffer_append(&text, ry_str_of(faults[random_below(&seed, RY_COUNT(faults))]));
+            ry_buffer_append_number(&text, random_below(&seed, 1U << random_below(&seed, 25)));
+            ry_buffer_append_char(&text, count > 1 ? ',' : ']');
+        }
+        struct ry_str list = tight_copy(&text);
+        struct ry_json_cursor cursor = ry_json_cursor(list);
+        json_t *expected = json_loadb(list.data, list.size, 0, NULL);
+
+        assert_int_equal(ry_json_read_value(&cursor, &value), expected != NULL);
+        if (expected)
+            assert_int_equal(ry_str_count_byte(value.text, ',') + 1, json_array_size(expected));
+        for (struct ry_str run = ry_str_slice(list, 1, ry_json_skip_counts(list, 1)); run.size;)
+            assert_in_range(ry_take_until(&run, ",").size, 1, RY_JSON_COUNT_DIGITS);
+        valid_count += expected != NULL;
+        json_decref(expected);
+        free((char *)list.data);
+        ry_buffer_free(&text);
+    }
+    assert_in_range(valid_count, 1000, 4000);
+}
+
 static int run_with(const char *name, const struct ry_scanner *scanner)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +274,7 @@ static int run_with(const char *name, const struct ry_scanner *scanner)
                                   (void *)scanner),
         cmocka_unit_test_prestate(test_a_list_ends_at_its_own_bracket, (void *)scanner),
         cmocka_unit_test_prestate(test_structure_is_judged_as_in_jansson, (void *)scanner),
+        cmocka_unit_test(test_lists_of_numbers_are_judged_as_in_jansson),
         cmocka_unit_test_prestate(test_what_jansson_refuses_is_mended, (void *)scanner),
         cmocka_unit_test_prestate(test_pairs_and_keywords_are_found_at_every_offset,
                                   (void *)scanner),

@@ -7,11 +7,7 @@ static bool starts_id(struct ry_str ids, size_t at)
 
 size_t ry_ids_count(struct ry_str ids)
 {
-    size_t count = 0;
-
-    for (size_t i = 0; i < ids.size; i++)
-        count += ids.data[i] == ',';
-    return count;
+    return ry_str_count_byte(ids, ',');
 }
 
 size_t ry_ids_shared_start(struct ry_str a, struct ry_str b)

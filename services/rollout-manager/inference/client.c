@@ -350,10 +350,14 @@ static void conclude_tokenising(struct ry_engine_call *call, enum ry_call_outcom
 static struct ry_json_value answer_member(const struct ry_engine_call *call, const char *key)
 {
     struct ry_json_cursor cursor = ry_json_cursor(ry_buffer_text(&call->exchange.reply));
-    struct ry_json_value answer;
+    struct ry_json_value found = {.type = RY_JSON_NULL};
 
-    return ry_json_read_value(&cursor, &answer) ? ry_json_member(answer, key)
-                                                : (struct ry_json_value){.type = RY_JSON_NULL};
+    if (ry_json_peek(&cursor) != '{')
+        return found;
+    for (struct ry_json_items members = ry_json_enter(&cursor); ry_json_next(&cursor, &members);)
+        if (ry_str_is(ry_json_string_body(members.key), key))
+            found = members.value;
+    return cursor.problem ? (struct ry_json_value){.type = RY_JSON_NULL} : found;
 }
 
 static bool read_text(const struct ry_engine_call *call, const char *key, struct ry_buffer *out)

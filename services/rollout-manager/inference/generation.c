@@ -16,11 +16,7 @@ void ry_number_list_add(struct ry_number_list *list, struct ry_str number)
 
 size_t ry_number_list_count(struct ry_str json)
 {
-    size_t count = json.size > 0;
-
-    for (size_t i = 0; i < json.size; i++)
-        count += json.data[i] == ',';
-    return count;
+    return (json.size > 0) + ry_str_count_byte(json, ',');
 }
 
 size_t ry_generation_tokens(const struct ry_generation *generation)

@@ -1,36 +1,21 @@
 #include "rollout-manager/inference/dialects/number_runs.h"
 
-#define EACH_BYTE(value) (0x0101010101010101U * (value))
+#include "common/json/json_scan.h"
 
-/* Eight at a time, as a logprob has about sixteen. */
-static inline size_t skip_digits(struct ry_str text, size_t at)
-{
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    for (uint64_t word; at + sizeof word <= text.size; at += sizeof word) {
-        memcpy(&word, text.data + at, sizeof word);
-        word ^= EACH_BYTE('0');
-        uint64_t others =
-            (((word & EACH_BYTE(0x7F)) + EACH_BYTE(0x80 - 10)) | word) & EACH_BYTE(0x80);
-
-        if (others)
-            return at + (size_t)__builtin_ctzll(others) / 8;
-    }
-#endif
-    return ry_str_skip(text, at, ry_is_digit);
-}
+_Static_assert((int)RY_JSON_COUNT_DIGITS <= RY_LONGEST_TOKEN_ID, "a count must be a token id");
 
 /* These return where the number that starts at `at` ends, or RY_NOT_FOUND. */
 
 static inline size_t whole_end(struct ry_str text, size_t at)
 {
-    size_t end = ry_str_at(text, at) == '0' ? at + 1 : skip_digits(text, at);
+    size_t end = ry_str_at(text, at) == '0' ? at + 1 : ry_json_skip_digits(text, at);
 
     return end > at && end - at <= RY_LONGEST_TOKEN_ID ? end : RY_NOT_FOUND;
 }
 
 static inline size_t digits_end(struct ry_str text, size_t at)
 {
-    size_t end = skip_digits(text, at);
+    size_t end = ry_json_skip_digits(text, at);
 
     return end > at ? end : RY_NOT_FOUND;
 }
@@ -45,10 +30,11 @@ static inline size_t real_end(struct ry_str text, size_t at)
     return at;
 }
 
-static inline size_t take(struct ry_str list, struct ry_number_list *numbers,
+/* The numbers before `start` are known to be good. */
+static inline size_t take(struct ry_str list, size_t start, struct ry_number_list *numbers,
                           size_t (*end_of)(struct ry_str, size_t))
 {
-    size_t at = 0, count = 0;
+    size_t at = start - 1, count = ry_str_count_byte(ry_str_slice(list, 0, start), ',');
 
     do {
         at = end_of(list, at + 1);
@@ -63,12 +49,12 @@ static inline size_t take(struct ry_str list, struct ry_number_list *numbers,
 
 size_t ry_take_token_ids(struct ry_str list, struct ry_number_list *ids)
 {
-    return take(list, ids, whole_end);
+    return take(list, ry_json_skip_counts(list, 1), ids, whole_end);
 }
 
 size_t ry_take_logprobs(struct ry_str list, struct ry_number_list *logprobs)
 {
-    return take(list, logprobs, real_end);
+    return take(list, 1, logprobs, real_end);
 }
 
 size_t ry_take_triples(struct ry_str list, struct ry_number_list *logprobs,

@@ -298,6 +298,8 @@ bool ry_read_token_ids(struct ry_json_value array, struct ry_number_list *ids)
 {
     if (array.type != RY_JSON_ARRAY)
         return false;
+    if (ry_take_token_ids(array.text, ids))
+        return !ids->json.failed;
     struct ry_json_cursor cursor = ry_json_cursor(array.text);
     struct ry_json_items items = ry_json_enter(&cursor);
 

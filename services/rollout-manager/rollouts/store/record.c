@@ -207,7 +207,8 @@ void ry_record_reopen(struct ry_buffer *out)
 void ry_record_reopen_episode(struct ry_buffer *out, size_t start)
 {
     struct ry_str record = ry_str_from(ry_buffer_text(out), start);
-    size_t tree = ry_str_find_last(record, ", \"turn_tree\": ");
+    /* The search stops at each byte like its first, and the tree is full of commas. */
+    size_t tree = ry_str_find_last(record, "turn_tree\": [");
     struct ry_sample sample = {0};
 
     if (tree == RY_NOT_FOUND) {
@@ -215,7 +216,7 @@ void ry_record_reopen_episode(struct ry_buffer *out, size_t start)
         return;
     }
     out->failed |= !ry_record_read(record, &sample);
-    out->size = start + tree;
+    out->size = start + tree - strlen(", \"");
     ry_json_key(out, "sequences");
     out->failed |= !ry_sequences_write(out, &sample);
     ry_sample_free(&sample);

@@ -112,8 +112,15 @@ static void put_items(struct ry_buffer *out, struct ry_str items)
 
 static void put_repeated(struct ry_buffer *out, struct ry_str item, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        ry_buffer_append(out, item);
+    size_t size = item.size * count;
+    char *start = size ? ry_buffer_reserve(out, size) : NULL;
+
+    if (!start)
+        return;
+    memcpy(start, item.data, item.size);
+    for (size_t done = item.size; done < size; done *= 2)
+        memcpy(start + done, start, ry_min(done, size - done));
+    out->size += size;
 }
 
 static void close_list(struct ry_buffer *out)

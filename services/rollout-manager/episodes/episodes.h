@@ -66,6 +66,7 @@ struct ry_episodes_view {
     size_t due;
     size_t waiting_leases;
     size_t leased;
+    size_t open_turns;    /* Requests that have no reply yet. */
     size_t without_owner; /* From an earlier run. */
     bool awaits_commit;
     bool lacks_memory; /* Then nothing more may be committed. */

@@ -21,6 +21,7 @@ static void free_request(struct ry_episodes *episodes, struct ry_turn_request *r
     ry_query_clear(episodes, &request->query);
     for (struct ry_link *link; (link = ry_list_take(&request->calls));)
         ry_list_append(calls, link);
+    episodes->view.open_turns--;
     ry_link_remove(&request->link);
     ry_link_remove(&request->queue);
     ry_buffer_free(&request->tail);
@@ -390,6 +391,7 @@ static void enqueue(struct ry_episodes *episodes, struct ry_episode *episode,
     ry_link_init(&request->calls);
     ry_list_append(&request->calls, &call->link);
     ry_list_append(&episode->requests, &request->link);
+    episodes->view.open_turns++;
     ry_list_append(&episodes->queue, &request->queue);
 }
 

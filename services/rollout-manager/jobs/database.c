@@ -75,6 +75,8 @@ void ry_database_open(struct ry_database *database, const char *path, bool may_c
     open_connection(database, path, may_create ? SQLITE_OPEN_CREATE : 0);
     if (!has_readers)
         ry_database_script(database, "PRAGMA locking_mode = EXCLUSIVE");
+    /* Debian's SQLite would write zeros over every row that is deleted. */
+    ry_database_script(database, "PRAGMA secure_delete = OFF");
     /* The limit is twice the size at which the log is emptied, so it only undoes a large write. */
     ry_database_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                                  "PRAGMA journal_size_limit = 8388608; BEGIN IMMEDIATE; COMMIT");

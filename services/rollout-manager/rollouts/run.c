@@ -32,6 +32,9 @@ static const double COMMIT_SHARE = 0.05;
 /* Agents wait for theirs, so those are gathered only briefly. */
 static const double COMMIT_PERIOD_FOR_AGENTS = 0.005;
 
+/* A commit takes as much CPU as the rest of a turn, so it waits longer for turns on their way. */
+static const double COMMIT_PERIOD_AMONG_TURNS = 0.02;
+
 static const double COMMAND_PATIENCE = 60;
 static const double SERVICE_PATIENCE = 600;
 
@@ -688,7 +691,8 @@ static double seconds_to_commit(const struct ry_run *run)
     struct ry_episodes_view episodes = episodes_view(run);
 
     if (episodes.awaits_commit || episodes.lacks_memory)
-        return run->committed_at + COMMIT_PERIOD_FOR_AGENTS - ry_now();
+        return run->committed_at - ry_now() +
+               (episodes.open_turns ? COMMIT_PERIOD_AMONG_TURNS : COMMIT_PERIOD_FOR_AGENTS);
     return ry_journal_needs_commit(run->config.journal) ? run->commit_at - ry_now() : INFINITY;
 }
 

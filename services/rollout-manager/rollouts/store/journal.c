@@ -28,6 +28,7 @@ static void load(struct ry_journal *journal)
     struct ry_database *database = &journal->database;
 
     ry_totals_load(database, &journal->counts);
+    journal->saved_counts = journal->counts;
     ry_sources_load(journal);
     for (sqlite3_stmt *row =
              ry_database_run(database, "SELECT url, model FROM engines ORDER BY number", "");
@@ -60,6 +61,16 @@ void ry_journal_undo(struct ry_journal *journal)
     load(journal);
 }
 
+/* A commit that has only episodes' turns changes none. */
+static void save_counts(struct ry_journal *journal)
+{
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a false difference is harmless. */
+    if (memcmp(&journal->saved_counts, &journal->counts, sizeof journal->counts) == 0)
+        return;
+    ry_totals_save(&journal->database, &journal->counts);
+    memcpy(&journal->saved_counts, &journal->counts, sizeof journal->counts);
+}
+
 static enum ry_code commit(struct ry_journal *journal, struct ry_error *error)
 {
     struct ry_database *database = &journal->database;
@@ -73,7 +84,7 @@ static enum ry_code commit(struct ry_journal *journal, struct ry_error *error)
     }
     if (journal->is_writing) {
         ry_sources_save(journal);
-        ry_totals_save(database, &journal->counts);
+        save_counts(journal);
         ry_database_run(database, "COMMIT", "");
     }
     enum ry_code code = database->code;

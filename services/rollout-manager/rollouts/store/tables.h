@@ -30,7 +30,8 @@ struct ry_journal {
     struct ry_shards shards;
     json_t *engines;
     struct ry_job_counts counts;
-    struct ry_buffer sources; /* Of struct ry_prompt_source. */
+    struct ry_job_counts saved_counts; /* As the table `totals` has them. */
+    struct ry_buffer sources;          /* Of struct ry_prompt_source. */
     bool have_sources_changed;
     bool is_writing;
     bool ends_shard; /* At the next commit. */

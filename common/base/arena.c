@@ -40,7 +40,6 @@ static void allocate_from(struct ry_arena *arena, struct ry_arena_block *block)
 
 __attribute__((cold)) static bool add_block(struct ry_arena *arena, size_t size)
 {
-    size = ry_max(size, BLOCK_SIZE);
     struct ry_arena_block *block = malloc(sizeof *block + size);
 
     if (!block)
@@ -55,7 +54,8 @@ inline void *ry_arena_alloc(struct ry_arena *arena, size_t size)
 {
     size_t padded = (size + RED_ZONE + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
 
-    if (size > SIZE_MAX / 2 || (padded > arena->room && !add_block(arena, padded))) {
+    if (size > SIZE_MAX / 2 ||
+        (padded > arena->room && !add_block(arena, ry_max(padded, BLOCK_SIZE)))) {
         arena->failed = true;
         return NULL;
     }
@@ -65,6 +65,12 @@ inline void *ry_arena_alloc(struct ry_arena *arena, size_t size)
     arena->room -= padded;
     ASAN_UNPOISON_MEMORY_REGION(memory, size);
     return memory;
+}
+
+void ry_arena_expect(struct ry_arena *arena, size_t size)
+{
+    if (!arena->blocks && size < BLOCK_SIZE)
+        add_block(arena, size);
 }
 
 void *ry_arena_array(struct ry_arena *arena, size_t count, size_t element_size)

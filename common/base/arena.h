@@ -15,6 +15,9 @@ struct ry_arena {
     bool failed;     /* An allocation has failed since the last reset. */
 };
 
+/* Before its first use, for one of many that live at once and mostly need no more than `size`. */
+void ry_arena_expect(struct ry_arena *arena, size_t size);
+
 /* Uninitialised memory aligned for pointers and 64-bit numbers, valid until the next reset.
  * NULL, with `failed` set, when the system has none. */
 void *ry_arena_alloc(struct ry_arena *arena, size_t size);

@@ -14,6 +14,7 @@ enum {
     CONNECTION_MEMORY = 32 * 1024, /* Limits the headers. It is zeroed for every request. */
     STREAM_BLOCK = 64 * 1024,
     LEAST_PROGRESS = 1024,
+    MOST_RESERVED = 256 * 1024, /* For a body that is only announced. */
 };
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA"
@@ -100,6 +101,13 @@ static enum MHD_Result respond(struct ry_http_connection *connection)
                                                           read_stream, connection, NULL));
 }
 
+static void keep_piece(struct ry_http_call *call, struct ry_str bytes)
+{
+    if (!call->body.size)
+        ry_buffer_reserve(&call->body, ry_min(call->announced_size, MOST_RESERVED));
+    ry_buffer_append(&call->body, bytes);
+}
+
 static enum MHD_Result receive(struct ry_http_connection *connection, struct ry_str bytes)
 {
     struct ry_http_call *call = &connection->call;
@@ -116,7 +124,7 @@ static enum MHD_Result receive(struct ry_http_connection *connection, struct ry_
     if (!call->status && connection->route && connection->route->receive)
         wants_more = connection->route->receive(call, bytes);
     else if (!call->status)
-        ry_buffer_append(&call->body, bytes);
+        keep_piece(call, bytes);
     if (call->body.failed)
         ry_http_refuse(call, 500, "out of memory");
     if (!call->status) {

@@ -3,6 +3,8 @@
 #include "common/base/encoding.h"
 #include "rollout-manager/chat/request_draft.h"
 
+enum { SPARE_BYTES = 4096 };
+
 static bool finish(struct ry_request_draft *draft, struct ry_error *error)
 {
     size_t count = draft->message_count;
@@ -32,6 +34,7 @@ bool ry_chat_request_read(struct ry_chat_request *request, enum ry_chat_api api,
 
     *request = (struct ry_chat_request){
         .api = api, .templating = RY_STR(""), .stop = RY_STR(""), .model = RY_STR("")};
+    ry_arena_expect(&request->arena, body.size + body.size / 4 + SPARE_BYTES);
     if (!ry_is_utf8(body))
         return ry_fail(error, "the request is not UTF-8");
     bool is_read = api == RY_OPENAI_CHAT ? ry_openai_request_read(&draft, &document)

@@ -14,6 +14,7 @@
 enum {
     EVENTS_A_TURN = 256,
     SPARE_HANDLES = 512,
+    READ_BYTES = 64 * 1024, /* vLLM repeats all of the prompt's ids in its reply. */
     KEPT_CONNECTIONS = 65536,
     RESENDING_MILLISECONDS = 10000,
 
@@ -156,6 +157,7 @@ static CURL *take_handle(struct ry_transport *transport)
     CURL *curl = ry_curl_new();
 
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)READ_BYTES);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, limit_resending);
     curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, allow_sending);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);

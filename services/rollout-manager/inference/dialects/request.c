@@ -9,6 +9,9 @@
 /* Enough for the assistant's header, a thinking mark, and a few words after it. */
 enum { ENDING_TOKENS = 24 };
 
+/* Room for what follows a long prompt, which would otherwise be moved to twice the memory. */
+enum { USUAL_SETTINGS_BYTES = 1024 };
+
 /* Where the engine is sent ids, these are for its chat template alone, as the tools are. */
 static const char *const template_keys[] = {"chat_template_kwargs", "chat_template",
                                             "reasoning_effort", "documents"};
@@ -158,6 +161,8 @@ void ry_request_parts_free(struct ry_request_parts *parts)
 void ry_begin_with_ids(struct ry_buffer *out, const char *key,
                        const struct ry_engine_request *request)
 {
+    ry_buffer_reserve(out,
+                      request->prompt_ids.size + request->earlier_ids.size + USUAL_SETTINGS_BYTES);
     ry_buffer_append_char(out, '{');
     ry_json_open(out, key, '[');
     ry_buffer_append(out, request->prompt_ids);

@@ -29,6 +29,7 @@ T = TypeVar("T")
 GATEWAYS: list[type[Gateway]] = [Rollyard, Rllm, RllmOnSqlite, OpenEnv]
 WARM_UP_EPISODES = 2
 TEXTS = 512
+REST_SECONDS = 2  # Before memory is read. Rollyard gives back what it has freed so often.
 KIB = 1024
 
 READ = {"name": "read", "description": "Reads a file."}
@@ -160,31 +161,42 @@ async def start(kind: type[Gateway], engine: str, load: Load) -> AsyncIterator[T
                 trial.check()
 
 
-async def cost(kind: type[Gateway], engine: str, load: Load) -> tuple[float, float, float]:
-    """CPU seconds for a request, bytes of memory for an open episode, and tokens in a history."""
+@dataclass(frozen=True)
+class Cost:
+    history_tokens: float
+    cpu_seconds: float  # For a request.
+    episode_bytes: float
+    peak_bytes: int
+
+
+async def cost(kind: type[Gateway], engine: str, load: Load) -> Cost:
     async with start(kind, engine, load) as trial:
         gateway = trial.gateway
+        await asyncio.sleep(REST_SECONDS)
         cpu, memory = gateway.cpu_seconds(), gateway.resident_bytes()
         await trial.play(load.episodes)
+        await asyncio.sleep(REST_SECONDS)
         memory = gateway.resident_bytes() - memory
+        peak = gateway.resident_bytes("VmHWM")
         await trial.finish()
         cpu = gateway.cpu_seconds() - cpu
     tokens = [count for agent in trial.agents for count in agent.prompt_tokens]
-    return cpu / (load.episodes * load.turns), memory / load.episodes, sum(tokens) / len(tokens)
+    requests = load.episodes * load.turns
+    return Cost(sum(tokens) / len(tokens), cpu / requests, memory / load.episodes, peak)
 
 
 async def compare(engine: str, kinds: Sequence[type[Gateway]], load: Load) -> None:
     print(f"\n{load.episodes} episodes of {load.turns} turns, {load.at_once} at once")
-    print(
-        f"{'':16}{'History':>9}{'CPU a request':>16}{'Ratio':>8}{'An open episode':>18}{'Ratio':>8}"
-    )
+    print(f"{'':16}  History   CPU a request   Ratio   An open episode   Ratio   Peak memory")
     ours = None
     for kind in kinds:
-        cpu, memory, tokens = await cost(kind, engine, load)
-        ours = ours or (cpu, memory)
+        its = await cost(kind, engine, load)
+        ours = ours or its
         print(
-            f"{kind.name:16}{tokens:9,.0f}{cpu * 1000:13.3f} ms{cpu / ours[0]:8.1f}"
-            f"{memory / KIB:14,.0f} KiB{memory / ours[1]:8.1f}",
+            f"{kind.name:16}{its.history_tokens:9,.0f}"
+            f"{its.cpu_seconds * 1000:13.3f} ms{its.cpu_seconds / ours.cpu_seconds:8.1f}"
+            f"{its.episode_bytes / KIB:14,.0f} KiB{its.episode_bytes / ours.episode_bytes:8.1f}"
+            f"{its.peak_bytes / KIB**2:10,.0f} MiB",
             flush=True,
         )
 
@@ -230,7 +242,7 @@ async def many(engine: str, _: Sequence[type[Gateway]]) -> None:
 
 
 PARTS: dict[str, Callable[[str, Sequence[type[Gateway]]], Awaitable[None]]] = {
-    "few": functools.partial(compare, load=Load(48, 8)),
+    "few": functools.partial(compare, load=Load(100, 8)),
     "hundreds": functools.partial(compare, load=Load(200, 200)),
     "storage": storage,
     "many": many,

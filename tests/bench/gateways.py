@@ -4,7 +4,6 @@ import abc
 import contextlib
 import itertools
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -80,9 +79,9 @@ class Gateway(abc.ABC):
         """User and system, of all its threads. This is clock_getcpuclockid's number for it."""
         return time.clock_gettime(~self.pid << 3 | 2)
 
-    def resident_bytes(self) -> int:
-        pages = Path(f"/proc/{self.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+    def resident_bytes(self, figure: str = "VmRSS") -> int:
+        words = Path(f"/proc/{self.pid}/status").read_text().split()
+        return int(words[words.index(f"{figure}:") + 1]) * 1024
 
     def stored_bytes(self) -> int:
         return sum(path.stat().st_size for path in self.data.rglob("*") if path.is_file())

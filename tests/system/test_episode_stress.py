@@ -74,6 +74,7 @@ class Agent:
         self.only_grows = self.draw.random() < 0.4
         self.reward = self.draw.random()
         self.requests = {}  # The messages and tools that each delivered reply answers.
+        run.agents[lease["prompt_id"], lease["sample"]].append(self)
 
     def attempt(self, messages, tools, headers):
         with contextlib.suppress(*BROKEN):
@@ -102,9 +103,8 @@ class Agent:
             repeated = eventually(lambda: self.attempt(messages, tools, RETRY))
             assert message in (None, repeated)
             message = repeated
-        serial = serial_of(message["content"])
-        self.requests[serial] = (list(messages), tools)
-        self.run.agents[serial] = self
+        self.requests[serial_of(message["content"])] = (list(messages), tools)
+        self.run.counts["replies"] += 1
         return message
 
     def follow(self, message):
@@ -165,7 +165,7 @@ class Run:
             **self.settings,
         )
         self.version = 0
-        self.agents = {}  # By the serial numbers of their replies.
+        self.agents = collections.defaultdict(list)  # By sample, one for each lease.
         self.counts = collections.Counter()
         self.is_over = False
 
@@ -200,9 +200,9 @@ class Run:
     def disturb(self, job):
         """At random moments of the step, counted in replies."""
         for fault in self.draw.sample(["kill", "update", "engine", "kill"], 3):
-            due = len(self.agents) + self.draw.randint(5, 50)
+            due = self.counts["replies"] + self.draw.randint(5, 50)
             eventually(
-                lambda due=due: len(self.agents) >= due or job.status()["state"] != "running"
+                lambda due=due: self.counts["replies"] >= due or job.status()["state"] != "running"
             )
             if fault == "kill":
                 self.counts["kills"] += 1
@@ -219,8 +219,11 @@ class Run:
             ids = sequence["token_ids"]
             for start, end in trained_runs(sequence):
                 trained.append((serial_of(model.tokenizer.decode(ids[start:end])), ids[:start]))
-        agent = self.agents[max(serial for serial, _ in trained if serial in self.agents)]
-        assert sorted(serial for serial, _ in trained) == sorted(agent.requests)
+        agents = self.agents[sample["prompt_id"], sample["sample"]]
+        delivered = {tuple(sorted(agent.requests)): agent for agent in agents}
+        serials = tuple(sorted(serial for serial, _ in trained))
+        assert serials in delivered
+        agent = delivered[serials]
         if agent.reward is None:  # A death counts only after a reply that was cut.
             assert (sample["limit"], sample["response"][-1]) == ("max_tokens", "x")
         else:

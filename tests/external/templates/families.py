@@ -37,8 +37,8 @@ FAMILIES = {
     "tinyllama": (["</s>"], "", "</s>"),
 }
 
-# The first has a header in its history that its prompt lacks, so no reply fits both. The others take
-# a message's content only as a list of parts, which the simulated engine does not make.
+# The first has a header in its history that its prompt lacks, so no reply fits both. The others
+# take a message's content only as a list of parts, which the simulated engine does not make.
 LEFT_OUT = {"diffusion_gemma", "idefics2", "idefics3", "llava_next", "smolvlm"}
 
 SPECIAL = re.compile(

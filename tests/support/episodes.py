@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import socket
 
 from tests.fakes.chat_model import packed
 from tests.support.chat_apis import OPENAI
@@ -86,13 +85,6 @@ class Episode:
     def finish(self, **body):
         reply = self.try_finish(**body)
         assert reply.status == 200, reply.body
-
-
-def hang_up(connection):
-    """Returns once the manager has noticed, or has answered."""
-    with contextlib.closing(connection):
-        connection.sock.shutdown(socket.SHUT_WR)
-        connection.sock.recv(1)
 
 
 def try_lease(job, query="wait=0"):

@@ -1,5 +1,11 @@
 """A manager with one job of episodes on simulated engines, for the gateway's tests."""
 
+import contextlib
+import shutil
+import sqlite3
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from tests.fakes.chat_model import call_then_answer
@@ -77,7 +83,10 @@ class Gateway:
         """What the model would be shown in deployment."""
         return self.engine.model.template.render(messages, tools)
 
-    def bytes_written(self):
-        """The size of the job's files."""
-        files = (self.data / "rollouts/run").rglob("*")
-        return sum(path.stat().st_size for path in files if path.is_file())
+    def bytes_stored(self):
+        """Of the job's files, once its database has taken in its write-ahead log."""
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(shutil.copytree(self.data / "rollouts/run", f"{scratch}/run"))
+            with contextlib.closing(sqlite3.connect(copy / "job.sqlite")) as database:
+                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return sum(path.stat().st_size for path in copy.rglob("*"))

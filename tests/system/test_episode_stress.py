@@ -21,7 +21,7 @@ from tests.fakes.chat_model import call
 from tests.fakes.template import CHATML, THINKING
 from tests.support.chat_apis import APIS
 from tests.support.cluster import eventually
-from tests.support.episodes import ADD, RETRY, hang_up, result, trained_runs, try_lease, user
+from tests.support.episodes import ADD, RETRY, result, trained_runs, try_lease, user
 from tests.support.gateway import KINDS
 from tests.support.rollouts import sums
 
@@ -95,7 +95,7 @@ class Agent:
             with contextlib.suppress(*BROKEN):
                 connection = self.episode.send(messages, tools=tools)
                 time.sleep(self.draw.random() / 50)
-                hang_up(connection)
+                connection.close()
         else:
             message = self.attempt(messages, tools, None)
         if not message or luck > 0.9:

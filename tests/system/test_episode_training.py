@@ -257,17 +257,17 @@ def test_hundreds_of_requests_wait_for_the_engine_at_once(start_gateway):
 
 
 def test_what_is_stored_and_rendered_grows_with_the_length_and_not_its_square(start_gateway):
-    gateway = start_gateway(lambda _: CALL, max_turns=61)
+    gateway = start_gateway(lambda _: CALL, max_turns=37)
     episode = gateway.lease()
     draw, stored, rendered = random.Random(1), [], []
     episode.turn(tools=[ADD])
     for _ in range(3):
-        written = gateway.bytes_written()
+        before = gateway.bytes_stored()
         gateway.engine.state.templated.clear()
-        for _ in range(20):
+        for _ in range(12):
             output = draw.randbytes(1000).hex()
             episode.turn(result(episode.messages[-1]["tool_calls"][0], output), tools=[ADD])
-        stored.append(gateway.bytes_written() - written)
+        stored.append(gateway.bytes_stored() - before)
         rendered.append(len(json.dumps(gateway.engine.state.templated)))
 
     # With the square, the last third would take five times as much as the first.

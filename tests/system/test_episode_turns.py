@@ -1,6 +1,7 @@
 """How an agent's requests become sequences. Each sample is held against the engine's own log."""
 
 import dataclasses
+import itertools
 import json
 
 import pytest
@@ -9,7 +10,7 @@ from tests.fakes.chat_model import call, tool_results
 from tests.fakes.template import CHATML, THINKING
 from tests.support.chat_apis import APIS
 from tests.support.cluster import eventually
-from tests.support.episodes import ADD, RETRY, check_episode, hang_up, result, trained_texts, user
+from tests.support.episodes import ADD, RETRY, check_episode, result, trained_texts, user
 from tests.support.gateway import EACH_KIND, in_order
 
 EACH_API = pytest.mark.parametrize("api", APIS, ids=str)
@@ -189,7 +190,8 @@ def test_a_token_is_guarded_after_any_number_of_ordinary_tags(start_gateway):
     gateway = start_gateway(lambda _: "Yes.")
     episode, model = gateway.lease(), gateway.engine.model
     episode.turn()
-    episode.turn(user("".join(f"<t{number}>" for number in range(4200)) + "<|endoftext|>"))
+    tags = ["<{}{}{}>".format(*name) for name in itertools.permutations("bcdfgjklpqvwxyzBCD", 3)]
+    episode.turn(user("".join(tags) + "<|endoftext|>"))
     assert "<|endoftext|>" not in model.tokenizer.specials_in(model.log[-1].prompt)
 
 
@@ -264,7 +266,7 @@ def test_a_retry_after_a_timeout_is_not_chained_as_a_turn(start_gateway, headers
     episode = gateway.lease()
     first = episode.send(episode.messages)
     eventually(lambda: gateway.engine.seen()["held"])
-    hang_up(first)
+    first.close()
     second = episode.send(episode.messages, headers)
     gateway.engine.set(stalls_after=None)
     assert episode.receive(second)["content"] == "The sum is 1."

@@ -5,6 +5,7 @@ import pytest
 from tests.external.engine.reference import TOLERANCE, gap
 from tests.external.engine.servers import CONTEXT, MODEL_NAME
 from tests.support.cluster import eventually
+from tests.support.episodes import lease
 from tests.support.rollouts import Job
 
 COUNTING = "1, 2, 3, 4, 5, 6, 7, 8, 9,"
@@ -102,6 +103,13 @@ def test_a_prompt_beyond_the_context_fails_alone(server, rollout):
 def test_the_router_refuses_text_and_names_the_way_out(router, rollout):
     rollout.run(rows_of(GREETING), [router], "--max-tokens", 2, status=1)
     assert "name the engines behind it" in rollout.messages
+
+
+def test_the_router_refuses_episodes_likewise(router, cluster):
+    job = Job(cluster.start("serve"), rows_of(GREETING), [router], agent=True, max_tokens=2)
+    episode = lease(job)
+    assert episode.ask(episode.messages).status == 410
+    assert "name the engines behind it" in job.await_end("failed")["problem"]
 
 
 def test_settings_reach_the_chat_template(engine, rollout, tokenizer):

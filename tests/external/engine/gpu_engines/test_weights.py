@@ -1,6 +1,7 @@
 """Weight sync on real engines. Each label is checked by computing the logprobs again."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import rollyard
@@ -10,6 +11,7 @@ from safetensors.torch import save_file
 from tests.external.engine.reference import TOLERANCE, Reference, gap
 from tests.external.engine.servers import ADMIN_KEY, MODEL, MODEL_NAME
 from tests.support.cluster import eventually
+from tests.support.episodes import lease, user, versions_of
 from tests.support.rollouts import Job
 
 # Many tokens could follow, so each logprob tells the weights apart.
@@ -102,6 +104,29 @@ def test_a_sample_goes_on_across_an_update(manager, client, versions, form):
     await_tokens(manager)
     client.update_weights(1, **{form: getattr(versions[1], form)})
     check_labels(job, versions, [0, 1])
+
+
+def test_an_episode_goes_on_across_updates(manager, client, versions):
+    """One comes in the middle of a reply, and one between two replies."""
+    settings = {"max_tokens": 32, "partial": True, "sampling": {"ignore_eos": True}}
+    job = Job(manager, STORY, agent=True, **settings)
+    episode = lease(job)
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(episode.turn)
+        await_tokens(manager)
+        client.update_weights(1, path=versions[1].path)
+        reply.result()
+    client.update_weights(2, path=versions[2].path)
+    episode.turn(user("Go on."))
+    episode.finish()
+    [row] = job.samples()
+    [sequence] = row["sequences"]
+    assert sequence["weight_versions"] == [0, 1, 2]
+    ids, labels = sequence["token_ids"], versions_of(sequence)
+    trained = [at for at, bit in enumerate(sequence["loss_mask"]) if bit]
+    expected = [versions[labels[at]].logprobs(ids[:1], ids[1:])[at - 1] for at in trained]
+    assert len(trained) == 64
+    assert [sequence["logprobs"][at] for at in trained] == pytest.approx(expected, abs=TOLERANCE)
 
 
 def test_a_directory_that_cannot_be_loaded_labels_nothing(manager, client, versions, tmp_path):

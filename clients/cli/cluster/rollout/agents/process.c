@@ -12,7 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PIPE_BYTES = 64 * 1024 };
+enum { PIPE_BYTES = 64 * 1024, GO_AHEAD_FILE = 3 };
+
+/* The command waits for a line, which comes once the lifeline is tied. If this process is killed
+ * before then, the command never runs. */
+#define PRELUDE "read ROLLYARD_GO <&3 && exec /bin/sh -c \"$1\" sh 3<&-"
 
 /* A file and not a pipe, so that nobody waits for an agent to read. -1 on failure. */
 static int open_input(struct ry_str input)
@@ -26,9 +30,10 @@ static int open_input(struct ry_str input)
 }
 
 /* A session of its own also keeps it from the terminal, where a read would stop it for good. */
-static bool spawn(pid_t *pid, const char *command, char *const *environment, int input, int errors)
+static bool spawn(pid_t *pid, const char *command, char *const *environment, int input, int errors,
+                  int go_ahead)
 {
-    char *arguments[] = {"sh", "-c", (char *)command, NULL};
+    char *arguments[] = {"sh", "-c", PRELUDE, "sh", (char *)command, NULL};
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     sigset_t none, all;
@@ -45,7 +50,8 @@ static bool spawn(pid_t *pid, const char *command, char *const *environment, int
         posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO) ||
                 posix_spawn_file_actions_adddup2(&files, errors, STDERR_FILENO) ||
                 posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) ||
-                posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1)
+                posix_spawn_file_actions_adddup2(&files, go_ahead, GO_AHEAD_FILE) ||
+                posix_spawn_file_actions_addclosefrom_np(&files, GO_AHEAD_FILE + 1)
             ? ENOMEM
             : posix_spawn(pid, "/bin/sh", &files, &attributes, arguments, environment);
 
@@ -75,26 +81,28 @@ bool ry_agent_process_start(struct ry_agent_process *process, const char *comman
                             char *const *environment, struct ry_str input, int epoll,
                             struct ry_error *error)
 {
-    int errors[2] = {-1, -1};
+    int errors[2] = {-1, -1}, go_ahead[2] = {-1, -1};
     int row = open_input(input);
 
     *process = (struct ry_agent_process){.epoll = epoll, .pidfd = -1, .lifeline = {{-1, -1}}};
     bool is_started =
-        row >= 0 && pipe2(errors, O_CLOEXEC) == 0 && fcntl(errors[0], F_SETFL, O_NONBLOCK) == 0 &&
-        spawn(&process->pid, command, environment, row, errors[1]) &&
+        row >= 0 && pipe2(errors, O_CLOEXEC) == 0 && pipe2(go_ahead, O_CLOEXEC) == 0 &&
+        fcntl(errors[0], F_SETFL, O_NONBLOCK) == 0 &&
+        spawn(&process->pid, command, environment, row, errors[1], go_ahead[0]) &&
         ry_lifeline_tie(&process->lifeline, process->pid) &&
         watch(process, process->pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0)) &&
-        watch(process, errors[0]);
+        watch(process, errors[0]) && ry_write_whole(go_ahead[1], RY_STR("\n"));
 
     process->errors = errors[0];
     if (!is_started) {
         ry_fail_errno(error, "cannot start an agent");
         ry_agent_process_close(process);
     }
-    if (row >= 0)
-        close(row);
-    if (errors[1] >= 0)
-        close(errors[1]);
+    const int spent[] = {row, errors[1], go_ahead[0], go_ahead[1]};
+
+    for (size_t i = 0; i < RY_COUNT(spent); i++)
+        if (spent[i] >= 0)
+            close(spent[i]);
     return is_started;
 }
 

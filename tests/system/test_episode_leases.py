@@ -151,6 +151,17 @@ def test_running_out_is_scored_and_says_so(start_gateway, kind, limit, code, set
         assert 600 < (len(sequence["token_ids"]) if limit == "context" else sample["tokens"]) <= 700
 
 
+def test_a_result_that_overflows_the_context_leaves_no_mask_longer_than_the_ids(start_gateway):
+    gateway = start_gateway(engine={"context": 600})
+    episode = gateway.lease()
+    (made,) = episode.turn(tools=[ADD])["tool_calls"]
+    assert episode.ask([*episode.messages, result(made, "x" * 600)], tools=[ADD]).status == 400
+    (sequence,) = gateway.finish(episode)["sequences"]
+    (entry,) = gateway.engine.model.log
+    assert sequence["token_ids"] == entry.prompt + entry.sampled
+    assert sequence["loss_mask"] == [0] * len(entry.prompt) + [1] * len(entry.sampled)
+
+
 def test_turns_at_once_do_not_pass_the_limit(start_gateway):
     gateway = start_gateway(max_turns=3)
     episode = gateway.lease()

@@ -68,6 +68,15 @@ def test_a_turn_that_a_kill_interrupts_is_made_again(start_gateway):
     assert (sample["turns"], len(sample["sequences"]), sample["reward"]) == (2, 1, 0.5)
 
 
+def test_after_a_kill_retries_get_the_latest_sibling(start_gateway):
+    gateway = start_gateway(in_order("Heads.", "Tails."))
+    episode = gateway.lease()
+    episode.chat(episode.messages)
+    latest = episode.chat(episode.messages)
+    gateway.kill_manager()
+    assert [episode.chat(episode.messages, RETRY) for _ in range(2)] == [latest] * 2
+
+
 def test_a_restart_counts_no_turn_of_a_lost_attempt(start_gateway):
     gateway = start_gateway()
     lost = gateway.lease()

@@ -39,7 +39,7 @@ int32_t ry_tree_find_repeat(const struct ry_turn_tree *tree, const struct ry_cha
 
         if (turn->request_hash != ry_request_hash(request))
             continue;
-        if (turn->delivery != RY_DELIVERED)
+        if (is_marked ? turn->delivery == RY_UNDELIVERED : turn->delivery != RY_DELIVERED)
             return index;
         if (is_marked && latest == RY_NO_TURN)
             latest = index;

@@ -402,7 +402,10 @@ void ry_turn_request_take(struct ry_episodes *episodes, struct ry_episode *episo
     int32_t stored = ry_tree_find_repeat(&episode->tree, &call->chat, call->is_retry);
     size_t turns = (size_t)ry_turn_count(&episode->tree) + ry_list_length(&episode->requests);
 
-    if (running) {
+    /* Its retry may have overtaken it, and it would pass for a request for another reply. */
+    if (!ry_episode_call_is_awaited(call)) {
+        ry_episode_call_refuse(call, RY_EPISODE_TRY_AGAIN, "the agent has closed its connection");
+    } else if (running) {
         ry_list_append(&running->calls, &call->link);
     } else if (stored != RY_NO_TURN) {
         replay(episodes, episode, ry_turn_at(&episode->tree, stored), call);

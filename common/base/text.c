@@ -50,6 +50,15 @@ size_t ry_str_count(struct ry_str text, const char *part)
     return count;
 }
 
+size_t ry_str_shared_start(struct ry_str a, struct ry_str b)
+{
+    size_t size = 0;
+
+    while (size < a.size && size < b.size && a.data[size] == b.data[size])
+        size++;
+    return size;
+}
+
 size_t ry_str_line_start(struct ry_str text, size_t index)
 {
     const char *newline = index ? memrchr(text.data, '\n', index) : NULL;

@@ -188,6 +188,9 @@ size_t ry_str_count(struct ry_str text, const char *part);
 /* The same, but faster for a byte that is frequent. */
 size_t ry_str_count_byte(struct ry_str text, char c);
 
+/* How many bytes both begin with. */
+size_t ry_str_shared_start(struct ry_str a, struct ry_str b);
+
 /* Where the line that holds `index` starts. */
 size_t ry_str_line_start(struct ry_str text, size_t index);
 

@@ -21,6 +21,7 @@ enum ry_call_outcome ry_refusal_outcome(unsigned status, struct ry_str message)
         "context length",    "model length",           "available context",
         "exceed context",    "context window",         "prompt is too long",
         "input is too long", "maximum allowed length", NULL};
+    static const char *const template[] = {"jinja exception", NULL};
     static const char *const model[] = {"model", NULL};
 
     if (status == 429 || status == 503)
@@ -31,6 +32,8 @@ enum ry_call_outcome ry_refusal_outcome(unsigned status, struct ry_str message)
         return RY_ROUTE_ABSENT;
     if (status == 413 || ry_refusal_mentions(message, overflow))
         return RY_OVERFLOWED;
+    if (status == 500 && ry_refusal_mentions(message, template))
+        return RY_REJECTED;
     if (status >= 300 && status < 400)
         return RY_BARRED; /* A redirect would take the key along. */
     return status >= 400 && status < 500 && status != 408 && status != 409 && status != 499

@@ -52,8 +52,9 @@ struct ry_episode_call {
     bool is_built_in;
 
     struct ry_buffer body;
-    struct ry_chat_request chat; /* A turn's, read from `body`. */
-    bool is_retry;               /* The agent says that it has sent this turn before. */
+    struct ry_chat_request
+        chat;      /* A turn's, read from `body`. The job may free both once it is abandoned. */
+    bool is_retry; /* The agent says that it has sent this turn before. */
 
     enum ry_episode_outcome outcome;
     struct ry_error problem;

@@ -122,28 +122,25 @@ static void add_turns(struct ry_episodes *episodes, const struct ry_turn_tree *t
     ry_buffer_append_char(&sample->turn_tree, ']');
 }
 
-/* `path` has room for every turn. */
 static void put_conversation(struct ry_episodes *episodes, const struct ry_turn_tree *tree,
-                             int32_t *path, struct ry_buffer *out)
+                             struct ry_buffer *out)
 {
-    size_t length = 0;
+    int32_t index = ry_tree_last_delivered(tree);
+    struct ry_buffer *text = &episodes->text;
 
-    for (int32_t i = ry_tree_last_delivered(tree); i != RY_NO_TURN; i = ry_turn_at(tree, i)->parent)
-        path[length++] = i;
+    text->size = 0;
+    ry_journal_read_path(episodes->journal, tree, index, RY_TURN_MESSAGES, 0, text);
     ry_json_open(out, "messages", '[');
-    for (size_t i = length; i-- > 0;) {
-        ry_json_item(out);
-        ry_journal_read_turn(episodes->journal, ry_turn_at(tree, path[i]), RY_TURN_MESSAGES, out);
-        ry_json_item(out);
-        ry_journal_read_turn(episodes->journal, ry_turn_at(tree, path[i]), RY_TURN_REPLY, out);
-    }
+    ry_buffer_append(out, ry_buffer_text(text));
     ry_buffer_append_char(out, ']');
-    episodes->text.size = 0;
-    if (length)
-        ry_journal_read_turn(episodes->journal, ry_turn_at(tree, path[length - 1]), RY_TURN_TOOLS,
-                             &episodes->text);
-    if (episodes->text.size)
-        ry_json_put_raw(out, "agent_tools", ry_buffer_text(&episodes->text));
+    if (index == RY_NO_TURN)
+        return;
+    while (ry_turn_at(tree, index)->parent != RY_NO_TURN)
+        index = ry_turn_at(tree, index)->parent;
+    text->size = 0;
+    ry_journal_read_turn(episodes->journal, ry_turn_at(tree, index), RY_TURN_TOOLS, text);
+    if (text->size)
+        ry_json_put_raw(out, "agent_tools", ry_buffer_text(text));
 }
 
 static void swap(struct ry_buffer *a, struct ry_buffer *b)
@@ -190,7 +187,7 @@ void ry_episodes_read_sample(struct ry_episodes *episodes, const struct ry_episo
         ry_json_put_text(&sample->episode, "limit", limit);
     if (numbers) {
         add_turns(episodes, &episode->tree, numbers, &last, sample);
-        put_conversation(episodes, &episode->tree, numbers, &sample->episode);
+        put_conversation(episodes, &episode->tree, &sample->episode);
     }
     set_response(episodes, ending.response, &last, sample);
     if (ending.error.type == RY_JSON_NULL)

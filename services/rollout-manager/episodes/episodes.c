@@ -82,7 +82,7 @@ static void set_leased(struct ry_episodes *episodes, struct ry_episode *episode)
         return;
     }
     episode->state = RY_EPISODE_LEASED;
-    episode->heard_at = episode->renewed_at = ry_now();
+    episode->renewed_at = ry_now();
     ry_list_append(&episodes->leased, &episode->link);
 }
 
@@ -134,10 +134,21 @@ static void lose_attempt(struct ry_episodes *episodes, struct ry_episode *episod
     *stored =
         (struct ry_stored_episode){stored->group, stored->sample, .attempt = stored->attempt + 1};
     episode->begun_turns = episode->reply_tokens = 0;
+    episode->lacks_answer = episode->was_refused = false;
     episode->origin = (struct ry_turn_origin){0};
     episode->state = RY_EPISODE_DUE;
     ry_episode_save(episodes, episode);
     enlist(episodes, episode);
+}
+
+/* A request that found no manager has left no trace, but a call without its result suggests one. */
+static bool may_have_met_outage(const struct ry_episodes *episodes,
+                                const struct ry_episode *episode)
+{
+    const struct ry_turn *last = ry_turn_at(&episode->tree, ry_tree_last_delivered(&episode->tree));
+
+    return episodes->config.is_first_run && last->delivery == RY_PERHAPS_DELIVERED &&
+           last->has_calls;
 }
 
 /* With the `ending` that its agent gave, or else the `death` of its agent. An agent may well die of
@@ -157,6 +168,11 @@ static void conclude(struct ry_episodes *episodes, struct ry_episode *episode, s
         lose_attempt(episodes, episode, fault.message);
     else if (death && !(limit && has_turn))
         lose_attempt(episodes, episode, death);
+    else if (!limit && episode->lacks_answer)
+        lose_attempt(episodes, episode, "the agent did not wait for the reply to its last request");
+    else if (!limit && has_turn && may_have_met_outage(episodes, episode))
+        lose_attempt(episodes, episode,
+                     "the agent ended at a tool call while the manager was away");
     else if (has_turn)
         finish(episodes, episode, ending);
     else
@@ -186,7 +202,8 @@ static void note_turn(struct ry_episodes *episodes, struct ry_episode *episode,
     if (earlier->newest > origin.versions.newest)
         origin.versions.newest = earlier->newest;
     episode->origin = origin;
-    episode->reply_tokens += turn->reply_tokens;
+    if (turn->delivery != RY_UNDELIVERED)
+        episode->reply_tokens += turn->reply_tokens;
     ry_buffer_append(&episode->tree.turns, (struct ry_str){(const char *)turn, sizeof *turn});
     episodes->view.lacks_memory |= episode->tree.turns.failed;
 }
@@ -249,15 +266,18 @@ static struct ry_episode *find_leased(const struct ry_episodes *episodes, uint64
 }
 
 /* Even a finished one is leased until its turns have been found. */
-static void restore_episode(void *episodes, const struct ry_stored_episode *stored,
+static void restore_episode(void *opaque, const struct ry_stored_episode *stored,
                             struct ry_str ending)
 {
+    struct ry_episodes *episodes = opaque;
     struct ry_episode *episode = add_episode(episodes, stored);
 
     if (!episode || !stored->number)
         return;
+    if (episodes->config.is_first_run)
+        episode->stored.heard_at = ry_now();
     ry_buffer_append(&episode->ending, ending);
-    ((struct ry_episodes *)episodes)->view.lacks_memory |= episode->ending.failed;
+    episodes->view.lacks_memory |= episode->ending.failed;
     set_leased(episodes, episode);
 }
 
@@ -268,10 +288,12 @@ static void restore_turn(void *episodes, uint64_t number, const struct ry_turn *
     struct ry_episode *episode = find_leased(episodes, number);
 
     if (!episode || turn->parent >= ry_turn_count(&episode->tree) ||
-        turn->base >= ry_turn_count(&episode->tree))
+        turn->base >= ry_turn_count(&episode->tree) ||
+        turn->messages.base >= ry_turn_count(&episode->tree))
         return;
     if (turn->parent >= 0)
         ry_turn_at(&episode->tree, turn->parent)->delivery = RY_DELIVERED;
+    episode->lacks_answer = turn->delivery == RY_UNDELIVERED;
     episode->begun_turns = (uint64_t)turn->row; /* More than any that it has had. */
     note_turn(episodes, episode, turn, origin);
 }
@@ -316,9 +338,14 @@ struct ry_episode *ry_episodes_begin(struct ry_episodes *episodes, void *owner, 
     return episode;
 }
 
+bool ry_episode_has_begun(const struct ry_episode *episode)
+{
+    return episode->stored.number || episode->stored.attempt;
+}
+
 void ry_episodes_drop(struct ry_episodes *episodes, struct ry_episode *episode)
 {
-    if (episode->stored.number || episode->stored.attempt)
+    if (ry_episode_has_begun(episode))
         ry_journal_forget_episode(episodes->journal, &episode->stored);
     ry_journal_forget_turns(episodes->journal, &episode->tree);
     free_episode(episodes, episode, NULL);
@@ -399,6 +426,9 @@ static void take_call(struct ry_episodes *episodes, struct ry_episode_call *call
         ry_episode_call_refuse(call, RY_EPISODE_GONE, RY_EPISODE_IS_OVER);
     } else if (call->kind == RY_FINISH) {
         take_finish(episodes, episode, call);
+    } else if (!call->chat.message_count) {
+        episode->lacks_answer = true;
+        ry_episode_call_refuse(call, RY_EPISODE_TRY_AGAIN, "");
     } else {
         ry_turn_request_take(episodes, episode, call);
     }
@@ -417,7 +447,7 @@ static void expire(struct ry_episodes *episodes, double now)
 
         if (ttl > 0 && now - episode->renewed_at > ttl)
             ry_fail(&death, "its lease was not renewed for %g s", ttl);
-        else if (is_idle && now - episode->heard_at > timeout)
+        else if (is_idle && now - episode->stored.heard_at > timeout)
             ry_fail(&death, "its agent was silent for %g s (agent_timeout)", timeout);
         else
             continue;
@@ -451,6 +481,7 @@ static void lease(struct ry_episodes *episodes, struct ry_episode_call *call)
     while (!call->episode || find_leased(episodes, call->episode));
     episode->stored.number = call->episode;
     episode->stored.ttl = call->ttl;
+    episode->stored.heard_at = ry_now();
     set_leased(episodes, episode);
     ry_episode_save(episodes, episode);
     ry_buffer_append_char(out, '{');
@@ -515,6 +546,8 @@ void ry_episodes_close(struct ry_episodes *episodes, struct ry_link *calls)
     if (!episodes)
         return;
     ry_episodes_committed(episodes, false);
+    RY_EACH (struct ry_episode, episode, &episodes->leased, link)
+        ry_journal_put_silence(episodes->journal, &episode->stored);
     while (episodes->by_sample)
         free_episode(episodes, episodes->by_sample, calls);
     for (struct ry_link *link; (link = ry_list_take(&episodes->leases));)

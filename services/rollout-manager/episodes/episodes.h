@@ -20,6 +20,8 @@ struct ry_episodes_config {
     struct ry_journal *journal;
     struct ry_inference_client *client; /* All of its requests are theirs. */
 
+    bool is_first_run; /* Of this process. Agents may have found no manager before it. */
+
     /* Appends what an agent is told of its prompt, to an open object. */
     void (*write_lease)(void *owner, struct ry_buffer *out);
 };
@@ -30,6 +32,9 @@ struct ry_episodes *ry_episodes_open(const struct ry_episodes_config *config);
 /* Makes that sample's episode due, or takes up the one that it has. NULL when out of memory. */
 struct ry_episode *ry_episodes_begin(struct ry_episodes *episodes, void *owner, uint64_t group,
                                      size_t sample);
+
+/* Whether an agent has had it, perhaps in an earlier run. */
+bool ry_episode_has_begun(const struct ry_episode *episode);
 
 /* Whether or not it has ended. It is forgotten in the journal too, and its agent is told. */
 void ry_episodes_drop(struct ry_episodes *episodes, struct ry_episode *episode);

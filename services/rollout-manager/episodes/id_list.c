@@ -12,10 +12,8 @@ size_t ry_ids_count(struct ry_str ids)
 
 size_t ry_ids_shared_start(struct ry_str a, struct ry_str b)
 {
-    size_t size = 0;
+    size_t size = ry_str_shared_start(a, b);
 
-    while (size < a.size && size < b.size && a.data[size] == b.data[size])
-        size++;
     while (!starts_id(a, size))
         size--;
     return size;

@@ -86,13 +86,15 @@ static void learn(struct ry_episodes *episodes, struct ry_probed_template *probe
         read_texts(episodes, probed);
 }
 
-/* A probe that fails is not remembered, as the fault may pass. */
+/* A template may refuse any conversation but the first. A probe that fails is not remembered, as
+ * the fault may pass. */
 static void take_answer(struct ry_episodes *episodes, struct ry_engine_query *query)
 {
     struct ry_probed_template *probed = query->owner;
 
     if (ry_query_problem(query) &&
-        (query == &probed->queries[RY_PROBE_FIRST] || probed->state == RY_TEMPLATE_READS)) {
+        (query == &probed->queries[RY_PROBE_FIRST] || probed->state == RY_TEMPLATE_READS ||
+         !query->request.is_rejected)) {
         ry_turn_requests_fail(episodes, &probed->waiting, query);
         free_probe(episodes, probed);
     } else if (--probed->unanswered == 0) {

@@ -27,7 +27,8 @@ struct ry_episode {
     struct ry_turn_origin origin; /* Of all its turns' versions, and the last one's engine. */
     char *fault;                  /* NULL unless this run has seen one. */
     struct ry_buffer ending;
-    double heard_at; /* When its agent last got news. */
+    bool lacks_answer; /* Its agent has got none since its last request. */
+    bool was_refused;
     double renewed_at;
 };
 

@@ -55,3 +55,10 @@ int32_t ry_tree_last_delivered(const struct ry_turn_tree *tree)
         index--;
     return index;
 }
+
+int32_t ry_tree_rival(const struct ry_turn_tree *tree, const struct ry_turn *turn)
+{
+    int32_t last = ry_tree_last_delivered(tree);
+
+    return last == turn->parent ? RY_NO_TURN : last;
+}

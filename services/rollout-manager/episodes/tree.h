@@ -24,6 +24,13 @@ struct ry_id_extent {
     size_t bytes;
 };
 
+/* Of a text that begins with so many bytes of another turn's. */
+struct ry_text_place {
+    int32_t base;
+    size_t shared;
+    size_t size;
+};
+
 struct ry_turn {
     int64_t row; /* In the journal. */
     int32_t parent;
@@ -33,13 +40,15 @@ struct ry_turn {
     size_t reply_tokens;
     int64_t last_id;
 
-    size_t message_count; /* Of its request. */
+    struct ry_text_place messages; /* With the reply. */
+    size_t message_count;          /* Of its request. */
     uint64_t request_hash;
     uint64_t reply_hash;
     uint64_t reasoning_hash;
 
     enum ry_delivery delivery;
     bool is_cut;
+    bool has_calls;
     bool had_stop_texts;
     bool has_thinking; /* In its ids. */
 };
@@ -73,6 +82,10 @@ int32_t ry_tree_find_parent(const struct ry_turn_tree *tree, const struct ry_cha
  * that the agent may not have got. */
 int32_t ry_tree_find_repeat(const struct ry_turn_tree *tree, const struct ry_chat_request *request,
                             bool is_marked);
+
+/* The turn with which one that is not yet in the tree may share more than with its parent, as when
+ * an agent edits every reply: the latest, unless that is the parent. */
+int32_t ry_tree_rival(const struct ry_turn_tree *tree, const struct ry_turn *turn);
 
 /* The latest that the agent got, or may have. */
 int32_t ry_tree_last_delivered(const struct ry_turn_tree *tree);

@@ -85,23 +85,36 @@ static void splice(struct ry_turn_request *request, struct ry_str tail, struct r
         ry_str_from(tail, request->splice.lacks_stop_token ? 0 : ry_ids_skip(tail, 1)), ids);
 }
 
-/* Whatever the rendering shares with an earlier turn is stored once. If that is all of the turn's
- * ids, the two are one sequence. */
-static void merge(struct ry_episodes *episodes, struct ry_turn_request *request,
-                  struct ry_str rendering, struct ry_buffer *ids)
+/* Makes that turn its base, if it shares more with that than with the one that it has. If that is
+ * all of the turn's ids, the two are one sequence. */
+static void share_with(struct ry_episodes *episodes, struct ry_turn_request *request, int32_t index,
+                       struct ry_buffer *ids)
 {
-    const struct ry_turn_tree *tree = &request->episode->tree;
     struct ry_turn *turn = &request->turn;
     struct ry_buffer earlier = {0};
 
-    turn->base = turn->parent == RY_NO_TURN ? ry_tree_last_delivered(tree) : turn->parent;
-    ry_token_guard_restore(&request->guard, rendering, ids);
-    ry_journal_read_ids(episodes->journal, tree, turn->base, 0, &earlier);
-    turn->shared.bytes = ry_ids_shared_start(ry_buffer_text(&earlier), ry_buffer_text(ids));
-    turn->shared.tokens = ry_ids_count(ry_str_slice(ry_buffer_text(ids), 0, turn->shared.bytes));
-    turn->has_thinking = shows_thinking(request->chat, 0);
+    if (index == RY_NO_TURN)
+        return;
+    ry_journal_read_path(episodes->journal, &request->episode->tree, index, RY_TURN_IDS, 0,
+                         &earlier);
+    struct ry_str shared = ry_str_slice(
+        ry_buffer_text(ids), 0, ry_ids_shared_start(ry_buffer_text(&earlier), ry_buffer_text(ids)));
+
+    if (shared.size > turn->shared.bytes) {
+        turn->base = index;
+        turn->shared = (struct ry_id_extent){ry_ids_count(shared), shared.size};
+    }
     ids->failed |= earlier.failed;
     ry_buffer_free(&earlier);
+}
+
+static void merge(struct ry_episodes *episodes, struct ry_turn_request *request,
+                  struct ry_str rendering, struct ry_buffer *ids)
+{
+    request->turn.base = RY_NO_TURN;
+    request->turn.has_thinking = shows_thinking(request->chat, 0);
+    ry_token_guard_restore(&request->guard, rendering, ids);
+    share_with(episodes, request, request->turn.parent, ids);
 }
 
 static void conclude(struct ry_episodes *episodes, struct ry_turn_request *request,
@@ -109,6 +122,7 @@ static void conclude(struct ry_episodes *episodes, struct ry_turn_request *reque
 {
     struct ry_turn *turn = &request->turn;
 
+    share_with(episodes, request, ry_tree_rival(&request->episode->tree, turn), &ids);
     turn->whole.tokens =
         turn->shared.tokens + ry_ids_count(ry_str_from(ry_buffer_text(&ids), turn->shared.bytes));
     ry_buffer_free(&request->query.ids);
@@ -121,8 +135,8 @@ static struct ry_buffer read_earlier_ids(struct ry_episodes *episodes,
 {
     struct ry_buffer ids = {0};
 
-    ry_journal_read_ids(episodes->journal, &request->episode->tree, request->turn.parent,
-                        extra + ROOM_FOR_REPLY, &ids);
+    ry_journal_read_path(episodes->journal, &request->episode->tree, request->turn.parent,
+                         RY_TURN_IDS, extra + ROOM_FOR_REPLY, &ids);
     episodes->view.lacks_memory |= ids.failed || request->tail.failed;
     return ids;
 }
@@ -166,6 +180,7 @@ static void take_stub(struct ry_episodes *episodes, struct ry_engine_query *quer
     }
     ry_buffer_append(&request->tail, tail);
     request->renders_stub = false;
+    request->guard.has_asked = false; /* About the older messages. */
     render(episodes, request);
 }
 

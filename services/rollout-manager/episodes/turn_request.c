@@ -1,9 +1,9 @@
 /* An agent's request, until it is a stored turn.
  *
- * It waits in the queue, and perhaps for the probe of its template. Then turn_prompt.c makes
- * its prompt, and the engine generates. The
- * prompt is the very ids that are stored, so what precedes a sampled token is what the engine held.
- * Retries of the request join it, and get the same answer. */
+ * It waits in the queue, and perhaps for the probe of its template. Then turn_prompt.c makes its
+ * prompt, and the engine generates. The prompt is the very ids that are stored, so what precedes a
+ * sampled token is what the engine held. Retries of the request join it, and get the same answer.
+ */
 
 #include "rollout-manager/episodes/turn_request.h"
 
@@ -14,6 +14,9 @@
 #include "rollout-manager/rollouts/store/record.h"
 
 #include <stdlib.h>
+
+/* Beyond twice `max_turns`, for replies that the agent does not wait for. */
+enum { SPARE_TURNS = 16 };
 
 static void free_request(struct ry_episodes *episodes, struct ry_turn_request *request,
                          struct ry_link *calls)
@@ -38,19 +41,38 @@ void ry_turn_requests_cancel(struct ry_episodes *episodes, struct ry_episode *ep
 
 /* Refusals. */
 
-/* An agent may get past the context or a fault, as by a shorter history, but not past the others.
- */
+static void save_limit(struct ry_episodes *episodes, struct ry_episode *episode,
+                       enum ry_episode_limit limit)
+{
+    if (limit == episode->stored.limit)
+        return;
+    episode->stored.limit = limit;
+    ry_episode_save(episodes, episode);
+}
+
+/* An agent may get past any other with a new request, as by a shorter history. */
+static bool is_final(enum ry_episode_limit limit)
+{
+    return limit == RY_TURN_LIMIT || limit == RY_TOKEN_LIMIT;
+}
+
+/* For a request that has ended. A fault is not hidden by others that were running beside it. */
 static void set_limit(struct ry_episodes *episodes, struct ry_episode *episode,
                       enum ry_episode_limit limit)
 {
     enum ry_episode_limit earlier = episode->stored.limit;
 
-    if (limit == earlier ||
-        (limit != RY_EPISODE_FAULT && (earlier == RY_TURN_LIMIT || earlier == RY_TOKEN_LIMIT)))
-        return;
-    episode->stored.limit = limit;
-    episode->heard_at = ry_now();
-    ry_episode_save(episodes, episode);
+    if (limit == RY_EPISODE_FAULT || (earlier != RY_EPISODE_FAULT && !is_final(earlier)))
+        save_limit(episodes, episode, limit);
+}
+
+/* A run of refusals gives an agent no more time than the first. */
+static void note_answer(struct ry_episode *episode, bool is_refusal)
+{
+    if (!is_refusal || !episode->was_refused)
+        episode->stored.heard_at = ry_now();
+    episode->was_refused = is_refusal;
+    episode->lacks_answer = false;
 }
 
 static void refuse_call(struct ry_episodes *episodes, struct ry_episode_call *call,
@@ -70,8 +92,11 @@ static void refuse(struct ry_episodes *episodes, struct ry_turn_request *request
               outcome == RY_EPISODE_OUT_OF_CONTEXT  ? RY_CONTEXT_LIMIT
               : outcome == RY_EPISODE_OUT_OF_TOKENS ? RY_TOKEN_LIMIT
                                                     : RY_EPISODE_FAULT);
-    free(episode->fault);
-    episode->fault = strdup(problem);
+    if (outcome != RY_EPISODE_OUT_OF_CONTEXT && outcome != RY_EPISODE_OUT_OF_TOKENS) {
+        free(episode->fault);
+        episode->fault = strdup(problem);
+    }
+    note_answer(episode, true);
     RY_EACH (struct ry_episode_call, call, &request->calls, link)
         refuse_call(episodes, call, outcome, problem);
     free_request(episodes, request, &episodes->answers);
@@ -145,38 +170,78 @@ static struct ry_chat_message read_reply(struct ry_episodes *episodes,
     return reply;
 }
 
-/* The texts borrow from the request and from the scratch text. */
-static void write_texts(struct ry_episodes *episodes, const struct ry_turn_request *request,
-                        const struct ry_chat_message *reply, struct ry_sample *sample,
-                        struct ry_str texts[RY_TURN_TEXTS])
+/* Appends what its conversation adds to its parent's. `reply` is JSON. */
+static void write_messages(struct ry_turn_request *request, struct ry_str reply,
+                           struct ry_buffer *out)
 {
     const struct ry_chat_request *chat = request->chat;
-    int32_t parent = request->turn.parent;
-    size_t first =
-        parent == RY_NO_TURN ? 0 : ry_turn_at(&request->episode->tree, parent)->message_count + 1;
+    struct ry_turn *turn = &request->turn;
+    const struct ry_turn *parent =
+        turn->parent == RY_NO_TURN ? NULL : ry_turn_at(&request->episode->tree, turn->parent);
+
+    turn->messages.base = turn->parent;
+    turn->messages.shared = parent ? parent->messages.size : 0;
+    for (size_t i = parent ? parent->message_count + 1 : 0; i < chat->message_count; i++) {
+        ry_buffer_append(out, i ? RY_STR(", ") : RY_STR(""));
+        ry_chat_message_write(out, &chat->messages[i]);
+    }
+    ry_buffer_append(out, RY_STR(", "));
+    ry_buffer_append(out, reply);
+}
+
+/* Returns what the turn must store of its conversation. */
+static struct ry_str place_messages(struct ry_episodes *episodes, struct ry_turn_request *request,
+                                    struct ry_str reply, struct ry_buffer *whole)
+{
+    const struct ry_turn_tree *tree = &request->episode->tree;
+    struct ry_turn *turn = &request->turn;
+    int32_t rival = ry_tree_rival(tree, turn);
+    struct ry_buffer other = {0};
+
+    if (rival != RY_NO_TURN)
+        ry_journal_read_path(episodes->journal, tree, turn->parent, RY_TURN_MESSAGES, 0, whole);
+    size_t known = whole->size;
+
+    write_messages(request, reply, whole);
+    turn->messages.size = turn->messages.shared + whole->size - known;
+    if (rival == RY_NO_TURN)
+        return ry_buffer_text(whole);
+    ry_journal_read_path(episodes->journal, tree, rival, RY_TURN_MESSAGES, 0, &other);
+    size_t shared = ry_str_shared_start(ry_buffer_text(&other), ry_buffer_text(whole));
+
+    if (shared > known)
+        turn->messages = (struct ry_text_place){rival, shared, whole->size};
+    whole->failed |= other.failed;
+    ry_buffer_free(&other);
+    return ry_str_from(ry_buffer_text(whole), turn->messages.shared);
+}
+
+/* The texts borrow from the request, the scratch text and `messages`. */
+static void write_texts(struct ry_episodes *episodes, struct ry_turn_request *request,
+                        const struct ry_chat_message *reply, struct ry_buffer *messages,
+                        struct ry_str texts[RY_TURN_TEXTS])
+{
+    struct ry_sample *sample = &request->query.request.sample;
     struct ry_buffer *text = &episodes->text;
-    size_t ends[RY_TURN_TEXTS];
 
     text->size = 0;
     ry_chat_message_write(text, reply);
-    ends[RY_TURN_REPLY] = text->size;
+    size_t reply_size = text->size;
+
     if (reply->call_count && !text->failed)
         ry_buffer_append(
             &sample->generation.tool_calls,
             ry_json_string_body(ry_json_member(
                 (struct ry_json_value){RY_JSON_OBJECT, ry_buffer_text(text)}, "tool_calls")));
     ry_record_write(text, &(struct ry_record_fields){RY_STR("0"), .seed = -1, .sample = sample});
-    ends[RY_TURN_RECORD] = text->size;
-    for (size_t i = first; i < chat->message_count; i++) {
-        ry_buffer_append(text, i > first ? RY_STR(", ") : RY_STR(""));
-        ry_chat_message_write(text, &chat->messages[i]);
-    }
-    ends[RY_TURN_MESSAGES] = text->size;
-    for (size_t i = RY_TURN_REPLY, start = 0; i <= RY_TURN_MESSAGES; start = ends[i++])
-        texts[i] = ry_str_slice(ry_buffer_text(text), start, ends[i]);
+    texts[RY_TURN_REPLY] = ry_str_slice(ry_buffer_text(text), 0, reply_size);
+    texts[RY_TURN_RECORD] = ry_str_from(ry_buffer_text(text), reply_size);
+    texts[RY_TURN_MESSAGES] = place_messages(episodes, request, texts[RY_TURN_REPLY], messages);
     texts[RY_TURN_IDS] =
         ry_str_from(ry_buffer_text(&request->query.ids), request->turn.shared.bytes);
-    texts[RY_TURN_TOOLS] = parent == RY_NO_TURN && chat->tools.size ? chat->tools : RY_STR("");
+    texts[RY_TURN_TOOLS] = request->turn.parent == RY_NO_TURN && request->chat->tools.size
+                               ? request->chat->tools
+                               : RY_STR("");
 }
 
 static enum ry_episode_limit limit_of(const struct ry_episodes *episodes,
@@ -200,6 +265,7 @@ static void store_turn(struct ry_episodes *episodes, struct ry_turn_request *req
         ry_sample_versions(sample),
         ry_journal_engine_number(episodes->journal, sample->engine, sample->model)};
     struct ry_str texts[RY_TURN_TEXTS];
+    struct ry_buffer messages = {0};
 
     ry_buffer_append(ids, ry_buffer_text(&sampled->json));
     ry_ids_from_json(ids);
@@ -211,7 +277,8 @@ static void store_turn(struct ry_episodes *episodes, struct ry_turn_request *req
 
     turn->reply_hash = ry_chat_message_hash(turn->request_hash, &reply);
     turn->reasoning_hash = ry_chat_reasoning_hash(&reply);
-    write_texts(episodes, request, &reply, sample, texts);
+    turn->has_calls = reply.call_count > 0;
+    write_texts(episodes, request, &reply, &messages, texts);
     RY_EACH (struct ry_episode_call, call, &request->calls, link)
         if (turn->delivery == RY_UNDELIVERED && ry_episode_call_claim(call))
             turn->delivery = RY_DELIVERED;
@@ -220,14 +287,20 @@ static void store_turn(struct ry_episodes *episodes, struct ry_turn_request *req
         ry_buffer_append(&call->answer, texts[RY_TURN_REPLY]);
         answer(episodes, call, turn);
     }
-    episodes->view.lacks_memory |= ids->failed || episodes->text.failed || episodes->arena.failed;
+    episodes->view.lacks_memory |=
+        ids->failed || messages.failed || episodes->text.failed || episodes->arena.failed;
+    ry_buffer_free(&messages);
     ry_arena_reset(&episodes->arena);
     struct ry_turn stored = *turn;
     size_t asked = request->query.request.turn.max_tokens;
 
     free_request(episodes, request, &episodes->answers);
-    set_limit(episodes, episode, limit_of(episodes, &stored, asked));
-    episode->heard_at = ry_now();
+    if (stored.delivery == RY_DELIVERED) {
+        set_limit(episodes, episode, limit_of(episodes, &stored, asked));
+        note_answer(episode, false);
+    } else {
+        episode->stored.heard_at = ry_now();
+    }
     ry_episode_add_turn(episodes, episode, &stored, origin);
 }
 
@@ -358,9 +431,16 @@ static void replay(struct ry_episodes *episodes, struct ry_episode *episode, str
                    struct ry_episode_call *call)
 {
     if (turn->delivery != RY_DELIVERED && ry_episode_call_claim(call)) {
-        episode->heard_at = ry_now();
-        if (turn->delivery == RY_UNDELIVERED)
+        note_answer(episode, false);
+        if (turn->delivery == RY_UNDELIVERED) {
+            size_t most = episodes->settings->max_episode_tokens;
+            size_t left = most ? most - ry_min(most, episode->reply_tokens) : SIZE_MAX;
+
             ry_journal_deliver_turn(episodes->journal, turn);
+            set_limit(episodes, episode,
+                      limit_of(episodes, turn, ry_min(episodes->settings->max_tokens, left)));
+            episode->reply_tokens += turn->reply_tokens;
+        }
         turn->delivery = RY_DELIVERED;
     }
     ry_journal_read_turn(episodes->journal, turn, RY_TURN_REPLY, &call->answer);
@@ -379,6 +459,9 @@ static void enqueue(struct ry_episodes *episodes, struct ry_episode *episode,
     }
     if (parent != RY_NO_TURN)
         ry_turn_at(&episode->tree, parent)->delivery = RY_DELIVERED;
+    if (!is_final(episode->stored.limit))
+        save_limit(episodes, episode, RY_NO_LIMIT);
+    episode->lacks_answer = true;
     *request = (struct ry_turn_request){
         .chat = &call->chat,
         .episode = episode,
@@ -395,12 +478,26 @@ static void enqueue(struct ry_episodes *episodes, struct ry_episode *episode,
     ry_list_append(&episodes->queue, &request->queue);
 }
 
+/* Those that the agent has got or still awaits. */
+static size_t count_turns(const struct ry_episode *episode)
+{
+    size_t count = 0;
+
+    for (int32_t i = 0; i < ry_turn_count(&episode->tree); i++)
+        count += ry_turn_at(&episode->tree, i)->delivery != RY_UNDELIVERED;
+    RY_EACH (struct ry_turn_request, request, &episode->requests, link)
+        count += !ry_episode_call_is_abandoned(
+            RY_OWNER(request->calls.previous, struct ry_episode_call, link));
+    return count;
+}
+
 void ry_turn_request_take(struct ry_episodes *episodes, struct ry_episode *episode,
                           struct ry_episode_call *call)
 {
     struct ry_turn_request *running = find_repeat(episode, call);
     int32_t stored = ry_tree_find_repeat(&episode->tree, &call->chat, call->is_retry);
-    size_t turns = (size_t)ry_turn_count(&episode->tree) + ry_list_length(&episode->requests);
+    size_t running_count = ry_list_length(&episode->requests);
+    size_t most = episodes->settings->max_turns;
 
     /* Its retry may have overtaken it, and it would pass for a request for another reply. */
     if (!ry_episode_call_is_awaited(call)) {
@@ -409,8 +506,13 @@ void ry_turn_request_take(struct ry_episodes *episodes, struct ry_episode *episo
         ry_list_append(&running->calls, &call->link);
     } else if (stored != RY_NO_TURN) {
         replay(episodes, episode, ry_turn_at(&episode->tree, stored), call);
-    } else if (turns >= episodes->settings->max_turns) {
+    } else if ((size_t)ry_turn_count(&episode->tree) + running_count >= 2 * most + SPARE_TURNS) {
+        set_limit(episodes, episode, RY_EPISODE_FAULT);
+        refuse_call(episodes, call, RY_EPISODE_INVALID,
+                    "the agent has left too many requests before their replies; raise its timeout");
+    } else if (count_turns(episode) >= most) {
         set_limit(episodes, episode, RY_TURN_LIMIT);
+        note_answer(episode, true);
         refuse_call(episodes, call, RY_EPISODE_OUT_OF_TURNS, "the episode has used up max_turns");
     } else {
         enqueue(episodes, episode, call);

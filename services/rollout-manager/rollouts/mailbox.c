@@ -23,6 +23,14 @@ static void turn_away(struct ry_episode_call *call)
                                "the episode's job has ended");
 }
 
+/* The next run must still learn that the agent went without an answer. */
+static void forget_request(struct ry_episode_call *call)
+{
+    ry_chat_request_free(&call->chat);
+    call->chat = (struct ry_chat_request){0};
+    ry_buffer_free(&call->body);
+}
+
 /* A job with steps is done until its trainer asks for the next, and its partial episodes go on
  * then.
  */
@@ -37,10 +45,11 @@ static void sort(struct ry_rollout *rollout, struct ry_episode_call *call)
         turn_away(call);
     else if (call->kind == RY_RENEW)
         ry_episode_call_renew(call, is_any, NULL);
-    else if (ry_episode_call_is_abandoned(call) ||
-             (call->kind == RY_LEASE && ry_now() >= call->deadline))
-        ry_episode_call_refuse(
-            call, call->kind == RY_LEASE ? RY_EPISODE_NONE_DUE : RY_EPISODE_TRY_AGAIN, "");
+    else if (call->kind == RY_LEASE &&
+             (ry_now() >= call->deadline || ry_episode_call_is_abandoned(call)))
+        ry_episode_call_refuse(call, RY_EPISODE_NONE_DUE, "");
+    else if (call->kind == RY_TURN && ry_episode_call_is_abandoned(call))
+        forget_request(call);
 }
 
 void ry_rollout_sort_calls(struct ry_rollout *rollout)

@@ -305,6 +305,7 @@ enum ry_code ry_rollout_start(struct ry_rollout *rollout, struct ry_error *error
                                    .settings = &rollout->settings,
                                    .journal = rollout->journal,
                                    .row_scorers = rollout->row_scorers,
+                                   .is_first = !rollout->starts,
                                    .wake = ry_rollout_wake,
                                    .take_calls = ry_rollout_take_calls,
                                    .return_calls = ry_rollout_return_calls,

@@ -222,6 +222,8 @@ static void generate(struct ry_run *run, struct slot *slot)
     if (run->episodes) {
         slot->episode =
             ry_episodes_begin(run->episodes, slot, group->number, (size_t)(slot - group->slots));
+        if (slot->episode && ry_episode_has_begun(slot->episode))
+            group->shared.has_begun = true;
         return;
     }
     slot->is_submitted = true;
@@ -612,8 +614,8 @@ static bool open_scorer(struct ry_run *run, struct ry_error *error)
 
 static bool open_episodes(struct ry_run *run, struct ry_error *error)
 {
-    struct ry_episodes_config config = {run->config.name, run->settings, run->config.journal,
-                                        run->client, write_lease};
+    struct ry_episodes_config config = {run->config.name, run->settings,        run->config.journal,
+                                        run->client,      run->config.is_first, write_lease};
 
     run->leased_at = ry_now();
     return !run->settings->has_agent || (run->episodes = ry_episodes_open(&config)) ||
@@ -821,10 +823,12 @@ void ry_run_advance(struct ry_run *run, struct ry_run_status *status)
 
     if (run->episodes && !has_ended)
         ry_episodes_advance(run->episodes, &run->view, is_held || !run->has_scorer_answered);
-    ry_client_flush(run->client, (struct ry_client_report){
-                                     .is_held = has_ended || is_held || !run->has_scorer_answered,
-                                     .bytes = run->scoring_bytes,
-                                     .lacks_memory = wants_group(run) && !has_room(run)});
+    if (!run->has_lost_writes)
+        ry_client_flush(
+            run->client,
+            (struct ry_client_report){.is_held = has_ended || is_held || !run->has_scorer_answered,
+                                      .bytes = run->scoring_bytes,
+                                      .lacks_memory = wants_group(run) && !has_room(run)});
     if (has_ended || seconds_to_commit(run) <= 0)
         commit(run);
     status->has_new_weights =

@@ -29,6 +29,7 @@ struct ry_run_config {
     const struct ry_rollout_settings *settings;
     struct ry_journal *journal;
     struct ry_row_scorers *row_scorers; /* With NULL, options are not checked for use. */
+    bool is_first;                      /* Of the job, in this process. */
     void (*wake)(void *owner);          /* For any thread, when an advance is due. */
 
     /* For a job with an agent. Each moves a list of struct ry_episode_call. */

@@ -27,12 +27,14 @@
     "CREATE TABLE steps (step INTEGER PRIMARY KEY, newest_version INT, groups TEXT, sums TEXT,"    \
     "  summary TEXT);"                                                                             \
     "CREATE TABLE episodes (group_number INT, sample INT, number INT, attempt INT, ttl REAL,"      \
-    "  reached_limit INT, ending TEXT, PRIMARY KEY (group_number, sample)) WITHOUT ROWID;"         \
+    "  reached_limit INT, heard_at REAL, ending TEXT, PRIMARY KEY (group_number, sample)) "        \
+    "WITHOUT ROWID;"                                                                               \
     "CREATE TABLE turns (row INTEGER PRIMARY KEY, episode INT, parent INT, base INT,"              \
     "  shared_tokens INT, shared_bytes INT, tokens INT, bytes INT, reply_tokens INT, last_id INT," \
     "  message_count INT, request_hash INT, reply_hash INT, reasoning_hash INT, is_delivered INT," \
     "  is_cut INT, had_stop_texts INT, has_thinking INT, oldest_version INT, newest_version INT,"  \
-    "  engine INT, ids TEXT, reply TEXT, record TEXT, messages TEXT, tools TEXT);"                 \
+    "  engine INT, messages_base INT, messages_shared INT, messages_size INT, has_calls INT,"      \
+    "  ids TEXT, reply TEXT, record TEXT, messages TEXT, tools TEXT);"                             \
     "CREATE INDEX groups_by_step ON groups (step, number);"                                        \
     "CREATE INDEX groups_by_prompt ON groups (prompt);"                                            \
     "CREATE INDEX samples_by_status ON samples (status);"                                          \

@@ -25,6 +25,7 @@ struct ry_stored_episode {
     uint64_t attempt;
     double ttl;
     enum ry_episode_limit limit;
+    double heard_at; /* By ry_now: when its agent last got news. Only this process can use it. */
 };
 
 /* Each is JSON or an id list. */
@@ -32,7 +33,7 @@ enum ry_turn_text {
     RY_TURN_IDS,      /* The inserted and the sampled ones. */
     RY_TURN_REPLY,    /* A message. */
     RY_TURN_RECORD,   /* The engine's sample, as record.h has it. */
-    RY_TURN_MESSAGES, /* The new ones: the inside of a list. */
+    RY_TURN_MESSAGES, /* What it adds to the inside of a list. */
     RY_TURN_TOOLS,    /* Only in a turn without a parent. */
     RY_TURN_TEXTS,
 };
@@ -45,6 +46,7 @@ struct ry_turn_origin {
 /* `ending` is the JSON with which it was finished, or empty. */
 void ry_journal_put_episode(struct ry_journal *journal, const struct ry_stored_episode *episode,
                             struct ry_str ending);
+void ry_journal_put_silence(struct ry_journal *journal, const struct ry_stored_episode *episode);
 void ry_journal_forget_episode(struct ry_journal *journal, const struct ry_stored_episode *episode);
 
 /* Sets the turn's `row`. */
@@ -57,9 +59,11 @@ void ry_journal_forget_turns(struct ry_journal *journal, const struct ry_turn_tr
 void ry_journal_read_turn(struct ry_journal *journal, const struct ry_turn *turn,
                           enum ry_turn_text text, struct ry_buffer *out);
 
-/* Fills an empty `out` with all of a turn's ids, and has room for `extra` bytes more. */
-void ry_journal_read_ids(struct ry_journal *journal, const struct ry_turn_tree *tree, int32_t index,
-                         size_t extra, struct ry_buffer *out);
+/* Fills an empty `out` with all of a turn's RY_TURN_IDS or RY_TURN_MESSAGES, also those that it
+ * shares. It leaves room for `extra` bytes more. */
+void ry_journal_read_path(struct ry_journal *journal, const struct ry_turn_tree *tree,
+                          int32_t index, enum ry_turn_text text, size_t extra,
+                          struct ry_buffer *out);
 
 /* What is given to these is borrowed for the call. */
 struct ry_episode_visitor {

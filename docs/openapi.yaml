@@ -830,6 +830,17 @@ paths:
         "413": {$ref: "#/components/responses/Refusal"}
         "502": {$ref: "#/components/responses/Refusal"}
         "503": {$ref: "#/components/responses/Refusal"}
+  /v1/episodes/{episode}/responses:
+    parameters:
+      - {name: episode, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: refuseEpisodeResponses
+      summary: OpenAI's Responses API is not served. The refusal says what to use.
+      tags: [rollout-manager]
+      security: [{episodeKey: []}]
+      responses:
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
   /v1/episodes/{episode}/models:
     parameters:
       - {name: episode, in: path, required: true, schema: {type: string}}
@@ -1829,6 +1840,7 @@ components:
         turns: {type: object, required: [total, mean, max], description: The model's replies in an episode. Only in a job with episodes.}
         truncated: {type: integer}
         dropped_groups: {type: object, additionalProperties: {type: integer}}
+        lost_attempts: {type: integer, description: Only in the summary of a job with episodes.}
         stale_samples: {type: integer, description: Only in a job's summary.}
         engines: {type: array, items: {type: object, required: [url, model, samples, tokens]}}
         first_error: {type: [object, "null"], required: [id, reason]}

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import rollyard
-from rollyard import AsyncClient, Client, Evaluation, Run, ServiceError, _launcher
+from rollyard import AsyncClient, Client, Ending, Evaluation, Run, ServiceError, _launcher
 
 from tests.fakes.chat_model import call, tool_results
 from tests.support.cluster import Cluster, eventually, free_ports
@@ -76,8 +76,10 @@ def warnings_in(caplog):
 
 
 def test_what_an_agent_returns_decides_the_sample(client, engine, caplog):
-    results = [None, "\\boxed{0}", np.float32(0.25), True, {"reward": 2, "response": "Mine"}]
-    results += [{"error": "No sandbox"}, ["a list"], float("nan"), {"score": 1}]
+    results = [None, "\\boxed{0}", Ending(reward=np.float32(0.25)), Ending(reward=True)]
+    results += [Ending(reward=2, response="Mine"), Ending(error="No sandbox")]
+    # The last two are what a framework returns when the model answers with them.
+    results += [Ending(reward=float("nan")), 425, {"reward": 100}]
 
     def agent(episode):
         chat(episode)
@@ -86,7 +88,7 @@ def test_what_an_agent_returns_decides_the_sample(client, engine, caplog):
     samples = client.rollout(sums(len(results)), engines=engine.url, agent=agent)
     assert [each["reward"] for each in samples] == [1, 0, 0.25, 1, 2, None, None, None, None]
     assert [each["response"] for each in samples[1:5:3]] == ["\\boxed{0}", "Mine"]
-    causes = ["No sandbox", "of type list", "finite number, not nan", "not 'score'"]
+    causes = ["No sandbox", "finite number, not nan", "of type int", "of type dict"]
     for sample, cause in zip(samples[5:], causes, strict=True):
         assert cause in sample["reason"]
     assert len(warnings_in(caplog)) == 1
@@ -142,7 +144,7 @@ def test_a_thousand_async_agents_run_at_once_on_the_callers_loop(client, engine)
             if len(loops) == count:
                 are_all_in.set()
             await are_all_in.wait()
-            return {"error": "Counted"}
+            return Ending(error="Counted")
 
         rollout = AsyncClient(client.url).rollout
         samples = await rollout(sums(1), engines=engine.url, n=count, agent=agent)
@@ -246,7 +248,7 @@ def test_leasing_and_finishing_by_hand(client, engine):
     assert client.lease(job) is None
     assert client.renew(job, [episode]) == []
     chat(episode)
-    assert client.finish(episode, 0.5)
+    assert client.finish(episode, Ending(reward=0.5))
     client.wait(job)
     assert client.renew(job, [episode.id]) == [episode.id]
     assert [each["reward"] for each in client.samples(job)] == [0.5]

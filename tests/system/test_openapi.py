@@ -92,7 +92,7 @@ def test_an_episodes_routes_answer_as_described(services, engines, method, path,
     caller = Endpoint(manager.url, episode.key) if "security" in operation else manager
     check(operation, Endpoint(manager.url).request(method, path, content.get("example")))
     reply = caller.request(method, path, content.get("example"))
-    assert reply.status == 200
+    assert reply.status == (200 if "200" in operation["responses"] else 404)
     check(operation, reply)
     assert manager.request("DELETE", "/v1/rollouts/agents").status == 200
     assert manager.request("DELETE", f"/v1/engines?url={engine.url}").status == 200

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rollyard import games
     from rollyard._batch import Batch, to_batch
-    from rollyard._episode import Episode
+    from rollyard._episode import Ending, Episode
     from rollyard._errors import PlanError, RollyardError, ScoringError, ServiceError, ToolOutage
     from rollyard._evaluation import Evaluation, EvaluationResult
     from rollyard._openenv import OpenEnv
@@ -23,6 +23,7 @@ __all__ = [
     "AsyncClient",
     "Batch",
     "Client",
+    "Ending",
     "Episode",
     "Evaluation",
     "EvaluationResult",
@@ -48,7 +49,7 @@ __all__ = [
 # Each is imported on first use, so that the command does not wait for asyncio or the library.
 _MODULES = {
     "_batch": ("Batch", "to_batch"),
-    "_episode": ("Episode",),
+    "_episode": ("Ending", "Episode"),
     "_errors": ("PlanError", "RollyardError", "ScoringError", "ServiceError", "ToolOutage"),
     "_evaluation": ("Evaluation", "EvaluationResult"),
     "_openenv": ("OpenEnv",),

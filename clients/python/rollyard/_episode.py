@@ -12,7 +12,6 @@ Json = dict[str, Any]
 # The codes with which the gateway refuses a turn of an episode that has run into a limit.
 LIMIT_CODES = ("max_turns_exceeded", "max_tokens_exceeded", "context_length_exceeded")
 
-OUTCOME_TYPES = {"response": str, "reward": float, "error": str, "retry": bool}
 LONGEST_ERROR = 2000
 
 
@@ -47,6 +46,22 @@ class Episode:
         return cls(**values)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    """What an agent returns to give a reward or an error.
+
+    A plain number or dict is not taken for that: frameworks return the model's answer as one, and
+    the model would then choose its own reward.
+    """
+
+    reward: float | None = None
+    response: str | None = None
+    """What the scorer grades in place of the last reply, if there is no reward."""
+    error: str | None = None
+    retry: bool = False
+    """With an error: it costs one attempt, and the episode starts again."""
+
+
 Agent = Callable[[Episode], Any]
 
 
@@ -65,27 +80,22 @@ def _plain(value: Any) -> Any:
 
 def outcome_of(result: Any) -> Json:
     """What an agent returned, as the body of a finish. Raises ValueError."""
-    result = _plain(result)
     if result is None:
         return {}
     if isinstance(result, str):
-        result = {"response": result}
-    elif isinstance(result, numbers.Real):
-        result = {"reward": result}
-    elif not isinstance(result, Mapping):
+        result = Ending(response=result)
+    elif not isinstance(result, Ending):
         raise ValueError(
-            "an agent must return None, a response, a reward or a dict, and not a value of type "
-            + type(result).__name__
+            "an agent must return None, a text to grade or a rollyard.Ending, such as "
+            f"Ending(reward=1), and not a value of type {type(result).__name__}"
         )
-    outcome = {key: _plain(value) for key, value in result.items()}
+    outcome = {key: _plain(value) for key, value in vars(result).items() if value is not None}
     for key, value in outcome.items():
-        if key not in OUTCOME_TYPES:
-            raise ValueError(f"an agent's dict may have {', '.join(OUTCOME_TYPES)}, not {key!r}")
         if key == "reward":
             if not isinstance(value, numbers.Real) or not math.isfinite(value):
                 raise ValueError(f"a reward must be a finite number, not {value!r:.100}")
             outcome[key] = float(value)
-        elif not isinstance(value, kind := OUTCOME_TYPES[key]):
+        elif not isinstance(value, kind := bool if key == "retry" else str):
             raise ValueError(f"{key} must be a {kind.__name__}, not {value!r:.100}")
         elif isinstance(value, str):
             outcome[key] = well_formed(value[:LONGEST_ERROR] if key == "error" else value)

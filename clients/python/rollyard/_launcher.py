@@ -17,7 +17,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from rollyard._async_http import Endpoint, Reply
-from rollyard._episode import LIMIT_CODES, Agent, Episode, Json, describe, finish_path, outcome_of
+from rollyard._episode import (
+    LIMIT_CODES,
+    Agent,
+    Ending,
+    Episode,
+    Json,
+    describe,
+    finish_path,
+    outcome_of,
+)
 from rollyard._errors import RollyardError, ServiceError
 from rollyard._http import Abort, Setback, current_abort, logger
 from rollyard._threads import Raised, background_loop, call_on, spawn
@@ -204,12 +213,12 @@ class Launcher:
         if isinstance(result, Raised):
             # Not in the time that the manager may take to answer: a renewal could cancel that.
             self._show_exception(episode, result.error)
-            result = {"error": f"the agent raised {describe(result.error)}", "retry": True}
+            result = Ending(error=f"the agent raised {describe(result.error)}", retry=True)
         try:
             await self._finish(episode, outcome_of(result))
         except ValueError as error:
             self._show("result", f"episode {episode.id} is an error: {error}")
-            await self._finish(episode, outcome_of({"error": f"the agent's result: {error}"}))
+            await self._finish(episode, outcome_of(Ending(error=f"the agent's result: {error}")))
 
     async def _finish(self, episode: Episode, outcome: Json) -> None:
         reply = await self._manager.post(finish_path(episode.id), outcome)

@@ -16,7 +16,7 @@ from importlib import import_module
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from rollyard._episode import Episode, Json, describe
+from rollyard._episode import Ending, Episode, Json, describe
 from rollyard._errors import ToolOutage
 from rollyard._threads import Raised, in_thread
 from rollyard._tool_loop import Conversation, ToolLimits, as_text
@@ -210,28 +210,28 @@ class EnvironmentLoop:
             return growing
         return min(growing, self._capacity + 1)
 
-    async def __call__(self, episode: Episode) -> Json | None:
+    async def __call__(self, episode: Episode) -> Ending | None:
         if episode.tools:
-            return {"error": "the row has tools of its own, which only an agent can run"}
+            return Ending(error="the row has tools of its own, which only an agent can run")
         try:
             async with self._session(episode) as (session, first):
                 if session.is_done:
-                    return {"error": "the environment was done before any action"}
+                    return Ending(error="the environment was done before any action")
                 text = self._limits.clipped((self._env.observation or _shown)(first))
                 opening = _with_observation(episode.messages, text)
                 play = self._play_by_text if self._env.action else self._play_by_calls
                 await play(dataclasses.replace(episode, messages=opening), session)
         except ToolOutage as outage:
-            return {"error": f"the environment at {self._url} is out of service: {outage}"}
+            return Ending(error=f"the environment at {self._url} is out of service: {outage}")
         return self._outcome(session)
 
-    def _outcome(self, session: _Session) -> Json | None:
+    def _outcome(self, session: _Session) -> Ending | None:
         if self._env.reward == "scorer":
             return None
         if session.is_done and not session.rewards:
-            return {"error": 'the environment was done without any reward; see reward="scorer"'}
+            return Ending(error='the environment was done without any reward; see reward="scorer"')
         counted = session.rewards if self._env.reward == "sum" else session.rewards[-1:]
-        return {"reward": math.fsum(counted) + (0 if session.is_done else self._env.unfinished)}
+        return Ending(reward=math.fsum(counted) + (0 if session.is_done else self._env.unfinished))
 
     def _reset_of(self, episode: Episode) -> Json:
         """A group's episodes are compared with each other, so they get the same problem."""

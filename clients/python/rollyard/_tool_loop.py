@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rollyard._async_http import Endpoint
-from rollyard._episode import LIMIT_CODES, Episode, Json, describe, well_formed
+from rollyard._episode import LIMIT_CODES, Ending, Episode, Json, describe, well_formed
 from rollyard._errors import ServiceError, ToolOutage
 from rollyard._rows import to_readable_json
 from rollyard._threads import Raised, call_on
@@ -99,18 +99,18 @@ class ToolLoop:
                 raise ValueError(f"two tools are named {tool.name}")
         self._limits = limits
 
-    async def __call__(self, episode: Episode) -> Json | None:
+    async def __call__(self, episode: Episode) -> Ending | None:
         schemas = episode.tools or [tool.schema for tool in self._tools.values()]
         for name in map(_name_of, schemas):
             if name not in self._tools:
-                return {"error": f"the row has the tool {name}, but no function has that name"}
+                return Ending(error=f"the row has the tool {name}, but no function has that name")
         conversation = Conversation(episode, schemas, self._limits)
         try:
             while calls := await conversation.calls():
                 for call in calls:
                     await conversation.answer(call, functools.partial(self._run, episode))
         except ToolOutage as outage:
-            return {"error": str(outage)}
+            return Ending(error=str(outage))
         return None
 
     async def _run(self, episode: Episode, name: str, arguments: Json) -> str:

@@ -3,6 +3,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/values.h"
+#include "common/json/json_texts.h"
 #include "common/json/json_write.h"
 #include "common/net/credential.h"
 #include "rollout-manager/api/requests.h"
@@ -241,14 +242,20 @@ static void check_key(struct ry_http_call *http)
         refuse_agent(http, 401, "invalid_api_key", "the API key is not this episode's");
 }
 
+/* An agent may hide a refusal behind an answer, so the episode must know of it too. */
 static bool read_turn(struct ry_http_call *http, struct ry_episode_call *call)
 {
     const char *retries = ry_http_header(http, "X-Stainless-Retry-Count");
-    struct ry_error error;
+    struct ry_str body = ry_buffer_text(&call->body);
 
     call->is_retry = retries && strtol(retries, NULL, 10) > 0;
-    return ry_chat_request_read(&call->chat, api_of(http), ry_buffer_text(&call->body), &error) ||
-           !refuse_agent(http, 400, REFUSALS[RY_EPISODE_INVALID].code, error.message);
+    if (ry_chat_request_read(&call->chat, api_of(http), body, &call->problem))
+        return true;
+    call->chat.message_count = 0;
+    call->chat.is_streamed = false;
+    /* What is not even JSON comes from no SDK. */
+    return ry_json_read_whole(body, &(struct ry_json_value){0}) ||
+           !refuse_agent(http, 400, REFUSALS[RY_EPISODE_INVALID].code, call->problem.message);
 }
 
 static bool write_turn(struct ry_http_call *http, const struct ry_episode_call *call)
@@ -297,6 +304,14 @@ static bool take_turn(struct ry_http_call *http)
                         call->problem.message);
 }
 
+/* Otherwise a manager with a token would blame the key. */
+static bool refuse_responses(struct ry_http_call *http)
+{
+    return refuse_agent(http, 404, "not_found",
+                        "the gateway has no Responses API; have the agent use chat completions, as "
+                        "with set_default_openai_api(\"chat_completions\") in OpenAI's Agents SDK");
+}
+
 static bool list_models(struct ry_http_call *http)
 {
     ry_chat_models_write(&http->reply, RY_POLICY_MODEL);
@@ -339,6 +354,8 @@ bool ry_gateway_open(struct ry_gateway *gateway, struct ry_http_server *server,
         {"POST", "/v1/episodes/*/chat/completions", FOR_TURNS},
         {"POST", "/v1/episodes/*/v1/chat/completions", FOR_TURNS},
         {"POST", "/v1/episodes/*/v1/messages", FOR_TURNS, .name = "anthropic"},
+        {"POST", "/v1/episodes/*/responses", .is_public = true, .max_body = LARGEST_REQUEST,
+         .begin = check_key, .respond = refuse_responses},
         {"GET", "/v1/episodes/*/models", .is_public = true, .begin = check_key,
          .respond = list_models},
         {"POST", "/v1/episodes/*/finish", .max_body = LARGEST_REQUEST, .respond = finish,

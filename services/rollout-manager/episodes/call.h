@@ -51,10 +51,11 @@ struct ry_episode_call {
     double ttl;      /* It is lost unless it is renewed so often; 0 for no need. */
     bool is_built_in;
 
+    /* A turn without messages only tells the episode of a request that has failed with `problem`.
+     * The job may make an abandoned one so. */
     struct ry_buffer body;
-    struct ry_chat_request
-        chat;      /* A turn's, read from `body`. The job may free both once it is abandoned. */
-    bool is_retry; /* The agent says that it has sent this turn before. */
+    struct ry_chat_request chat; /* A turn's, read from `body`. */
+    bool is_retry;               /* The agent says that it has sent this turn before. */
 
     enum ry_episode_outcome outcome;
     struct ry_error problem;

@@ -123,6 +123,7 @@ static void lose_attempt(struct ry_episodes *episodes, struct ry_episode *episod
     struct ry_stored_episode *stored = &episode->stored;
     struct ry_error reason;
 
+    ry_journal_count_lost_attempt(episodes->journal);
     if (stored->attempt >= episodes->settings->retries) {
         ry_fail(&reason, "the episode was lost in every attempt; in the last, %s", cause);
         finish_with_error(episodes, episode, reason.message);
@@ -160,11 +161,11 @@ static void conclude(struct ry_episodes *episodes, struct ry_episode *episode, s
     bool has_turn = ry_tree_last_delivered(&episode->tree) != RY_NO_TURN;
     struct ry_error fault;
 
-    ry_fail(&fault, "its last request failed%s%s", episode->fault ? ": " : "",
+    ry_fail(&fault, "a request failed%s%s", episode->fault ? ": " : "",
             episode->fault ? episode->fault : "");
     if (limit == RY_CONTEXT_LIMIT && !has_turn)
         finish_with_error(episodes, episode, "the agent's first request overflows the context");
-    else if (limit == RY_EPISODE_FAULT)
+    else if (ry_is_fault(limit))
         lose_attempt(episodes, episode, fault.message);
     else if (death && !(limit && has_turn))
         lose_attempt(episodes, episode, death);
@@ -426,9 +427,6 @@ static void take_call(struct ry_episodes *episodes, struct ry_episode_call *call
         ry_episode_call_refuse(call, RY_EPISODE_GONE, RY_EPISODE_IS_OVER);
     } else if (call->kind == RY_FINISH) {
         take_finish(episodes, episode, call);
-    } else if (!call->chat.message_count) {
-        episode->lacks_answer = true;
-        ry_episode_call_refuse(call, RY_EPISODE_TRY_AGAIN, "");
     } else {
         ry_turn_request_take(episodes, episode, call);
     }

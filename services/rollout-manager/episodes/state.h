@@ -26,6 +26,7 @@ struct ry_episode {
     size_t reply_tokens;
     struct ry_turn_origin origin; /* Of all its turns' versions, and the last one's engine. */
     char *fault;                  /* NULL unless this run has seen one. */
+    uint64_t failed_hash;         /* Of the request that the engine failed; 0 if several. */
     struct ry_buffer ending;
     bool lacks_answer; /* Its agent has got none since its last request. */
     bool was_refused;

@@ -42,6 +42,7 @@ struct ry_turn {
 
     struct ry_text_place messages; /* With the reply. */
     size_t message_count;          /* Of its request. */
+    uint64_t opening_hash;         /* Of its first message. */
     uint64_t request_hash;
     uint64_t reply_hash;
     uint64_t reasoning_hash;

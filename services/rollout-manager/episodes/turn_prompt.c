@@ -207,8 +207,8 @@ static bool ask_about_tokens(struct ry_episodes *episodes, struct ry_turn_reques
     return true;
 }
 
-/* How many messages the request shares with the episode's first. Those and a system message are the
- * trainer's own words, and may have special tokens. Any other may hold what a tool has said. */
+/* How many messages the request shares with the episode's first. Those are the trainer's own words,
+ * and may have special tokens. Any other may hold what a tool has said. */
 static size_t trusted_messages(const struct ry_turn_request *request)
 {
     const struct ry_turn_tree *tree = &request->episode->tree;
@@ -221,7 +221,7 @@ static size_t trusted_messages(const struct ry_turn_request *request)
     return first->message_count <= chat->message_count &&
                    chat->messages[first->message_count - 1].hash == first->request_hash
                ? first->message_count
-               : chat->messages->role == RY_ROLE_SYSTEM;
+               : chat->messages->hash == first->opening_hash;
 }
 
 static void write_messages(struct ry_episodes *episodes, struct ry_turn_request *request,

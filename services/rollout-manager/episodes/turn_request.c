@@ -17,6 +17,8 @@
 
 /* Beyond twice `max_turns`, for replies that the agent does not wait for. */
 enum { SPARE_TURNS = 16 };
+static const char LEFT_TOO_MANY[] =
+    "the agent has left too many requests before their replies; raise its timeout";
 
 static void free_request(struct ry_episodes *episodes, struct ry_turn_request *request,
                          struct ry_link *calls)
@@ -62,7 +64,8 @@ static void set_limit(struct ry_episodes *episodes, struct ry_episode *episode,
 {
     enum ry_episode_limit earlier = episode->stored.limit;
 
-    if (limit == RY_EPISODE_FAULT || (earlier != RY_EPISODE_FAULT && !is_final(earlier)))
+    if (earlier != RY_ENGINE_FAULT &&
+        (ry_is_fault(limit) || (!ry_is_fault(earlier) && !is_final(earlier))))
         save_limit(episodes, episode, limit);
 }
 
@@ -73,6 +76,14 @@ static void note_answer(struct ry_episode *episode, bool is_refusal)
         episode->stored.heard_at = ry_now();
     episode->was_refused = is_refusal;
     episode->lacks_answer = false;
+}
+
+static void note_fault(struct ry_episodes *episodes, struct ry_episode *episode,
+                       enum ry_episode_limit kind, const char *problem)
+{
+    set_limit(episodes, episode, kind);
+    free(episode->fault);
+    episode->fault = strdup(problem);
 }
 
 static void refuse_call(struct ry_episodes *episodes, struct ry_episode_call *call,
@@ -88,13 +99,17 @@ static void refuse(struct ry_episodes *episodes, struct ry_turn_request *request
 {
     struct ry_episode *episode = request->episode;
 
-    set_limit(episodes, episode,
-              outcome == RY_EPISODE_OUT_OF_CONTEXT  ? RY_CONTEXT_LIMIT
-              : outcome == RY_EPISODE_OUT_OF_TOKENS ? RY_TOKEN_LIMIT
-                                                    : RY_EPISODE_FAULT);
-    if (outcome != RY_EPISODE_OUT_OF_CONTEXT && outcome != RY_EPISODE_OUT_OF_TOKENS) {
-        free(episode->fault);
-        episode->fault = strdup(problem);
+    if (outcome == RY_EPISODE_OUT_OF_CONTEXT || outcome == RY_EPISODE_OUT_OF_TOKENS) {
+        set_limit(episodes, episode,
+                  outcome == RY_EPISODE_OUT_OF_CONTEXT ? RY_CONTEXT_LIMIT : RY_TOKEN_LIMIT);
+    } else {
+        bool is_another = episode->stored.limit == RY_ENGINE_FAULT &&
+                          episode->failed_hash != request->turn.request_hash;
+
+        episode->failed_hash = is_another ? 0 : request->turn.request_hash;
+        note_fault(episodes, episode,
+                   outcome == RY_EPISODE_ENGINE_FAILED ? RY_ENGINE_FAULT : RY_EPISODE_FAULT,
+                   problem);
     }
     note_answer(episode, true);
     RY_EACH (struct ry_episode_call, call, &request->calls, link)
@@ -459,7 +474,10 @@ static void enqueue(struct ry_episodes *episodes, struct ry_episode *episode,
     }
     if (parent != RY_NO_TURN)
         ry_turn_at(&episode->tree, parent)->delivery = RY_DELIVERED;
-    if (!is_final(episode->stored.limit))
+    /* A framework may hand an engine's failure to the model as a tool's, and go on. */
+    if (episode->stored.limit == RY_ENGINE_FAULT
+            ? episode->failed_hash == ry_request_hash(&call->chat)
+            : !is_final(episode->stored.limit))
         save_limit(episodes, episode, RY_NO_LIMIT);
     episode->lacks_answer = true;
     *request = (struct ry_turn_request){
@@ -468,6 +486,7 @@ static void enqueue(struct ry_episodes *episodes, struct ry_episode *episode,
         .number = ++episode->begun_turns,
         .turn = {.parent = parent,
                  .message_count = call->chat.message_count,
+                 .opening_hash = call->chat.messages->hash,
                  .request_hash = ry_request_hash(&call->chat),
                  .had_stop_texts = call->chat.stop.size || episodes->settings->sampling.stop},
         .query.owner = request};
@@ -494,6 +513,12 @@ static size_t count_turns(const struct ry_episode *episode)
 void ry_turn_request_take(struct ry_episodes *episodes, struct ry_episode *episode,
                           struct ry_episode_call *call)
 {
+    if (!call->chat.message_count) {
+        note_fault(episodes, episode, RY_EPISODE_FAULT, call->problem.message);
+        call->outcome = RY_EPISODE_INVALID;
+        ry_episodes_answer(episodes, call);
+        return;
+    }
     struct ry_turn_request *running = find_repeat(episode, call);
     int32_t stored = ry_tree_find_repeat(&episode->tree, &call->chat, call->is_retry);
     size_t running_count = ry_list_length(&episode->requests);
@@ -507,9 +532,8 @@ void ry_turn_request_take(struct ry_episodes *episodes, struct ry_episode *episo
     } else if (stored != RY_NO_TURN) {
         replay(episodes, episode, ry_turn_at(&episode->tree, stored), call);
     } else if ((size_t)ry_turn_count(&episode->tree) + running_count >= 2 * most + SPARE_TURNS) {
-        set_limit(episodes, episode, RY_EPISODE_FAULT);
-        refuse_call(episodes, call, RY_EPISODE_INVALID,
-                    "the agent has left too many requests before their replies; raise its timeout");
+        note_fault(episodes, episode, RY_EPISODE_FAULT, LEFT_TOO_MANY);
+        refuse_call(episodes, call, RY_EPISODE_INVALID, LEFT_TOO_MANY);
     } else if (count_turns(episode) >= most) {
         set_limit(episodes, episode, RY_TURN_LIMIT);
         note_answer(episode, true);

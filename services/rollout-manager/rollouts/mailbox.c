@@ -29,6 +29,7 @@ static void forget_request(struct ry_episode_call *call)
     ry_chat_request_free(&call->chat);
     call->chat = (struct ry_chat_request){0};
     ry_buffer_free(&call->body);
+    ry_fail(&call->problem, "the agent did not wait for the job's next step");
 }
 
 /* A job with steps is done until its trainer asks for the next, and its partial episodes go on

@@ -44,10 +44,12 @@ json_t *ry_rollout_status(const struct ry_job *job, enum ry_job_detail detail)
                                (json_int_t)counts->groups[RY_FATE_FAILED], "surplus",
                                (json_int_t)counts->groups[RY_FATE_SURPLUS]);
     json_t *samples = json_pack(
-        "{sI sI sI sI so*}", "done", (json_int_t)scored_samples(counts), "errors",
+        "{sI sI sI sI so* so*}", "done", (json_int_t)scored_samples(counts), "errors",
         (json_int_t)counts->samples[RY_ERROR], "stale", (json_int_t)counts->stale_samples,
         "in_flight", (json_int_t)shown->run.in_flight, "open_episodes",
-        rollout->settings.has_agent ? json_integer((json_int_t)shown->run.open_episodes) : NULL);
+        rollout->settings.has_agent ? json_integer((json_int_t)shown->run.open_episodes) : NULL,
+        "lost_attempts",
+        rollout->settings.has_agent ? json_integer((json_int_t)counts->lost_attempts) : NULL);
 
     return json_pack(
         "{ss ss so sb so sf sI so so sI so sf so so so* so*}", "id", job->id, "state",

@@ -70,6 +70,12 @@ static void print_notes(FILE *out, const json_t *summary)
     if (ry_number_at(summary, "stale_samples") > 0)
         fprintf(out, "%.0f samples grew stale, and were made again.\n",
                 ry_number_at(summary, "stale_samples"));
+    if (ry_number_at(summary, "lost_attempts") > 0)
+        fprintf(
+            out,
+            "%.0f attempts were lost, and are in none of these figures. If the model's mistakes "
+            "end the agent, have it catch them and exit with 0, so that they are scored.\n",
+            ry_number_at(summary, "lost_attempts"));
     if (ry_number_at(summary, "truncated") > NOTABLE_SHARE * samples)
         fputs(json_object_get(summary, "turns")
                   ? "Many episodes ran into a limit: see --max-turns, --max-tokens, "

@@ -33,6 +33,7 @@ struct ry_job_counts {
     uint64_t rewards;                  /* The samples that have one. */
     uint64_t tokens;
     uint64_t stale_samples;
+    uint64_t lost_attempts; /* Of episodes. */
     double reward_sum;
     struct ry_reward_curve curve;
 

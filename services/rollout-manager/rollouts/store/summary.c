@@ -285,9 +285,11 @@ json_t *ry_rollout_summary(struct ry_journal *journal, const struct ry_rollout_s
         add_pruned_step(&totals, step);
         json_decref(step);
     }
-    return conclude(&totals, journal,
-                    is_read ? totals_json(&totals, journal, counts->groups) : NULL,
-                    json_pack("{sI}", "stale_samples", (json_int_t)counts->stale_samples), error);
+    return conclude(
+        &totals, journal, is_read ? totals_json(&totals, journal, counts->groups) : NULL,
+        json_pack("{sI so*}", "stale_samples", (json_int_t)counts->stale_samples, "lost_attempts",
+                  settings->has_agent ? json_integer((json_int_t)counts->lost_attempts) : NULL),
+        error);
 }
 
 /* A sample of the step's first group that was replaced for its errors. */

@@ -21,6 +21,7 @@ static const struct {
     {"tokens", AT(tokens), 1},
     {"prompts", AT(prompts), 1},
     {"stale_samples", AT(stale_samples), 1},
+    {"lost_attempts", AT(lost_attempts), 1},
     {"newest_version", AT(newest_version), 1},
     {"drawn", AT(drawn), 1},
     {"first_sequence", AT(first_sequence), 1},

@@ -6,7 +6,7 @@
     "episode, parent, base, shared_tokens, shared_bytes, tokens, bytes, reply_tokens, last_id,"    \
     " message_count, request_hash, reply_hash, reasoning_hash, is_delivered, is_cut,"              \
     " had_stop_texts, has_thinking, oldest_version, newest_version, engine,"                       \
-    " messages_base, messages_shared, messages_size, has_calls"
+    " messages_base, messages_shared, messages_size, has_calls, opening_hash"
 
 void ry_journal_put_episode(struct ry_journal *journal, const struct ry_stored_episode *episode,
                             struct ry_str ending)
@@ -16,6 +16,12 @@ void ry_journal_put_episode(struct ry_journal *journal, const struct ry_stored_e
                     (int64_t)episode->group, (int64_t)episode->sample, (int64_t)episode->number,
                     (int64_t)episode->attempt, episode->ttl, (int64_t)episode->limit,
                     episode->heard_at, ending);
+}
+
+void ry_journal_count_lost_attempt(struct ry_journal *journal)
+{
+    ry_journal_writer(journal);
+    journal->counts.lost_attempts++;
 }
 
 void ry_journal_put_silence(struct ry_journal *journal, const struct ry_stored_episode *episode)
@@ -40,9 +46,9 @@ void ry_journal_put_turn(struct ry_journal *journal, uint64_t episode, struct ry
     ry_database_run(
         database,
         "INSERT INTO turns (" TURN_COLUMNS ", ids, reply, record, messages, tools)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
         " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "iiiiiiiiiiiiiiiiiiiiiiiisssss", (int64_t)episode, (int64_t)turn->parent,
+        "iiiiiiiiiiiiiiiiiiiiiiiiisssss", (int64_t)episode, (int64_t)turn->parent,
         (int64_t)turn->base, (int64_t)turn->shared.tokens, (int64_t)turn->shared.bytes,
         (int64_t)turn->whole.tokens, (int64_t)turn->whole.bytes, (int64_t)turn->reply_tokens,
         turn->last_id, (int64_t)turn->message_count, (int64_t)turn->request_hash,
@@ -50,8 +56,8 @@ void ry_journal_put_turn(struct ry_journal *journal, uint64_t episode, struct ry
         (int64_t)turn->is_cut, (int64_t)turn->had_stop_texts, (int64_t)turn->has_thinking,
         origin.versions.oldest, origin.versions.newest, origin.engine, (int64_t)turn->messages.base,
         (int64_t)turn->messages.shared, (int64_t)turn->messages.size, (int64_t)turn->has_calls,
-        texts[RY_TURN_IDS], texts[RY_TURN_REPLY], texts[RY_TURN_RECORD], texts[RY_TURN_MESSAGES],
-        texts[RY_TURN_TOOLS]);
+        (int64_t)turn->opening_hash, texts[RY_TURN_IDS], texts[RY_TURN_REPLY],
+        texts[RY_TURN_RECORD], texts[RY_TURN_MESSAGES], texts[RY_TURN_TOOLS]);
     turn->row = sqlite3_last_insert_rowid(database->connection);
     journal->counts.newest_version =
         ry_max(journal->counts.newest_version, (uint64_t)origin.versions.newest);
@@ -169,7 +175,8 @@ static struct ry_turn column_turn(sqlite3_stmt *row)
         .has_thinking = size_at(row, 16),
         .messages = {sqlite3_column_int(row, 20), size_at(row, 21), size_at(row, 22)},
         .has_calls = size_at(row, 23),
-        .row = sqlite3_column_int64(row, 24)};
+        .opening_hash = size_at(row, 24),
+        .row = sqlite3_column_int64(row, 25)};
 }
 
 void ry_journal_visit_episodes(struct ry_journal *journal, struct ry_episode_visitor visitor)

@@ -13,10 +13,16 @@ enum ry_episode_limit {
     RY_TURN_LIMIT = 1,
     RY_TOKEN_LIMIT = 2,
     RY_CONTEXT_LIMIT = 3,
-    RY_EPISODE_FAULT = 4, /* Not the policy's doing. */
-    RY_REPLY_LIMIT = 5,
+    RY_REPLY_LIMIT = 4,
+    RY_EPISODE_FAULT = 5, /* Not the policy's doing. */
+    RY_ENGINE_FAULT = 6,  /* Likewise, and it lasts until the same request is sent again. */
     RY_EPISODE_LIMITS,
 };
+
+static inline bool ry_is_fault(enum ry_episode_limit limit)
+{
+    return limit == RY_EPISODE_FAULT || limit == RY_ENGINE_FAULT;
+}
 
 struct ry_stored_episode {
     uint64_t group;
@@ -46,6 +52,7 @@ struct ry_turn_origin {
 /* `ending` is the JSON with which it was finished, or empty. */
 void ry_journal_put_episode(struct ry_journal *journal, const struct ry_stored_episode *episode,
                             struct ry_str ending);
+void ry_journal_count_lost_attempt(struct ry_journal *journal);
 void ry_journal_put_silence(struct ry_journal *journal, const struct ry_stored_episode *episode);
 void ry_journal_forget_episode(struct ry_journal *journal, const struct ry_stored_episode *episode);
 

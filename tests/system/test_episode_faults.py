@@ -146,8 +146,17 @@ def test_a_history_whose_replies_are_edited_is_stored_once(start_gateway, kept):
     for turn in range(40):
         text = episode.chat(messages)["content"] + "<end_code>" * (turn >= kept)
         messages += [{"role": "assistant", "content": text}, user(draw.randbytes(500).hex())]
-    gateway.job.manager.stop()
-    assert gateway.bytes_written() < 600_000  # Every turn's own copy would take 3 MB.
-    gateway.job.manager = gateway.start_manager()
+    assert gateway.bytes_stored() < 600_000  # Every turn's own copy would take 3 MB.
+    gateway.kill_manager()
     sample = gateway.finish(episode)
     assert sample["messages"][:-1] == messages[:-2]
+
+
+def test_episodes_without_a_gold_or_a_reward_stop_the_job_early(start_gateway):
+    gateway = start_gateway(prompts=[{"prompt": "What is 1+1?", "correct_answer": 2}] * 99)
+    for _ in range(33):
+        episode = gateway.lease()
+        episode.turn()
+        episode.finish()
+    gateway.job.await_end("failed")
+    assert "its row has no gold" in gateway.job.status()["problem"]

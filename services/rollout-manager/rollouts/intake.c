@@ -62,7 +62,8 @@ enum ry_code ry_intake_read(struct ry_intake *intake, const struct ry_batch *bat
     struct ry_batch of_prompts = *batch;
     enum ry_code code = RY_OK;
 
-    of_prompts.names.needs = intake->settings->has_agent ? RY_NEEDS_ONLY_PROMPTS : RY_NEEDS_PROMPTS;
+    of_prompts.names.needs =
+        ry_may_give_rewards(intake->settings) ? RY_NEEDS_ONLY_PROMPTS : RY_NEEDS_PROMPTS;
     if (intake->scorers)
         ry_row_scorers_add(intake->scorers, &of_prompts);
     for (size_t i = 0; !code && i < batch->count; i++) {

@@ -301,6 +301,12 @@ void ry_prompt_write_for_agent(struct ry_buffer *out, const struct ry_prompt *pr
             ry_json_member((struct ry_json_value){RY_JSON_OBJECT, members}, keys[i]).text);
 }
 
+bool ry_prompt_has_gold(struct ry_str members)
+{
+    return ry_json_member((struct ry_json_value){RY_JSON_OBJECT, members}, "ground_truth").type !=
+           RY_JSON_NULL;
+}
+
 struct ry_str ry_prompt_tools(const struct ry_prompt *prompt)
 {
     struct ry_str members = ry_buffer_text(&prompt->grading);

@@ -42,6 +42,8 @@ void ry_prompt_write_members(struct ry_buffer *out, const struct ry_prompt *prom
 void ry_prompt_write_for_agent(struct ry_buffer *out, const struct ry_prompt *prompt,
                                struct ry_str members, struct ry_str messages);
 
+bool ry_prompt_has_gold(struct ry_str members);
+
 /* A JSON list that borrows from the prompt; empty for none. */
 struct ry_str ry_prompt_tools(const struct ry_prompt *prompt);
 

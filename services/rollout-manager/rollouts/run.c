@@ -340,10 +340,17 @@ static void count_episode(struct ry_run *run, const struct ry_episode_end *end)
     fail_run(run, problem.message);
 }
 
-static void take_episode(struct ry_run *run, const struct ry_episode_end *end)
+static void take_episode(struct ry_run *run, struct ry_episode_end *end)
 {
     struct slot *slot = end->owner;
 
+    if (end->outcome == RY_REQUEST_GENERATED && isnan(end->reward) &&
+        !ry_prompt_has_gold(ry_blob_text(group_of(slot)->for_scorer))) {
+        end->outcome = RY_REQUEST_FAILED;
+        end->is_refused = true;
+        ry_fail(&end->problem, "the agent gave no reward, and its row has no gold for the scorer; "
+                               "if the gold has another name, give that column");
+    }
     count_episode(run, end);
     if (end->outcome != RY_REQUEST_STALE)
         ry_episodes_read_sample(run->episodes, slot->episode, &slot->request.sample);

@@ -73,6 +73,12 @@ static inline size_t ry_longest_sample(const struct ry_rollout_settings *setting
     return settings->has_agent ? settings->max_episode_tokens : settings->max_tokens;
 }
 
+/* An agent may, so its rows need no gold. The built-in loop does not. */
+static inline bool ry_may_give_rewards(const struct ry_rollout_settings *settings)
+{
+    return settings->has_agent && !settings->tools;
+}
+
 extern const struct ry_setting_table ry_rollout_setting_table;
 
 /* From an object, in which text does for a number. Messages name a key `like_this`. After a failure

@@ -67,7 +67,7 @@ static bool read_settings(const struct ry_setting_flags *given,
         ry_rollout_settings_read(settings, &command->settings, error);
     const json_t *urls = json_object_get(settings, "engines");
 
-    if (is_read && command->settings.has_agent)
+    if (is_read && ry_may_give_rewards(&command->settings))
         command->prompts->reader.names.needs = RY_NEEDS_ONLY_PROMPTS;
     command->engines = json_array();
     for (size_t i = 0; is_read && i < json_array_size(urls); i++)

@@ -1336,6 +1336,7 @@ components:
         prompt_ending:
           type: [string, "null"]
           description: The last text that the chat template gave the model. If it opens the thinking, the response must close it.
+        finish_reason: {description: "If it is `error`, the sample was not generated, and the row is an error."}
         tool_calls: {description: "The response's calls of tools, for reward functions."}
         extra_info: {description: "For scorers that need more, such as `slime-gpqa`."}
         options: {description: "An object of options, laid over the request's. A wrong one makes the row an error."}

@@ -27,6 +27,7 @@ static const struct field {
     [RY_FIELD_TOOL_CALLS] = {"tool_calls", "tool calls", "a column called tool_calls"},
     [RY_FIELD_PROMPT_ENDING] = {"prompt_ending", "prompt's ending",
                                 "a column called prompt_ending"},
+    [RY_FIELD_FINISH_REASON] = {"finish_reason", "finish reason", "a column called finish_reason"},
 };
 
 /* A row's kind is the field, and its detail the rank. */
@@ -52,6 +53,7 @@ static const struct ry_lexicon_row known_names[] = {
     {RY_FIELD_TOOLS, CANONICAL, "tools"},
     {RY_FIELD_TOOL_CALLS, CANONICAL, "tool_calls"},
     {RY_FIELD_PROMPT_ENDING, CANONICAL, "prompt_ending"},
+    {RY_FIELD_FINISH_REASON, CANONICAL, "finish_reason"},
 };
 
 static const struct ry_lexicon_row known_prompt_names[] = {

@@ -256,6 +256,14 @@ static bool find_fields_by_layout(struct row_parser *parser, struct ry_json_layo
     return true;
 }
 
+/* What a failed generation has left is not the model's answer, whether it is right or wrong. */
+static inline bool check_finish(struct row_parser *parser, struct ry_json_value reason)
+{
+    return parser->names->needs != RY_NEEDS_RESPONSES ||
+           !ry_str_equal(reason.text, RY_STR("\"error\"")) ||
+           ry_fail(parser->error, "the sample was not generated: its finish_reason is \"error\"");
+}
+
 bool ry_row_from_json(struct ry_str json, const struct ry_column_names *names,
                       struct ry_json_layouts *layouts, struct ry_arena *arena, struct ry_row *row,
                       struct ry_error *error)
@@ -272,6 +280,7 @@ bool ry_row_from_json(struct ry_str json, const struct ry_column_names *names,
     row->tool_calls = as_json(fields[RY_FIELD_TOOL_CALLS]);
     row->earlier_reward = as_json(fields[RY_FIELD_EARLIER_REWARD]);
     return read_text(&parser, fields[RY_FIELD_GROUP], &row->group) && is_valid &&
+           check_finish(&parser, fields[RY_FIELD_FINISH_REASON]) &&
            read_text(&parser, fields[RY_FIELD_SCORER], &row->scorer) &&
            read_text(&parser, fields[RY_FIELD_DATA_SOURCE], &row->data_source) &&
            read_text(&parser, fields[RY_FIELD_PROMPT_ENDING], &row->prompt_ending) &&

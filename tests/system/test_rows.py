@@ -318,3 +318,16 @@ def test_json_lines_are_never_written_under_another_formats_name(tmp_path, comma
     assert process.returncode == 2
     assert f"a .{name.split('.')[-1]} file" in process.stderr.decode()
     assert not any(tmp_path.iterdir())
+
+
+def test_a_sample_that_was_not_generated_stays_an_error(tmp_path):
+    endings = ["stop", "error", "length", "error"]
+    rows = [json.loads(GOOD) | {"finish_reason": ending, "reward": 1} for ending in endings]
+    (tmp_path / "a.jsonl").write_text(json_lines(rows))
+    lines = [f"\\boxed{{1}},1,{ending}\n" for ending in endings]
+    (tmp_path / "a.csv").write_text("".join(["response,gold,finish_reason\n", *lines]))
+    for name in ("a.jsonl", "a.csv"):
+        results = [json.loads(line) for line in run("score", tmp_path / name).stdout.splitlines()]
+        assert [result["reward"] for result in results] == [1, None, 1, None]
+        assert 'its finish_reason is "error"' in results[1]["reason"]
+    assert run("audit", tmp_path / "a.jsonl").returncode == 0

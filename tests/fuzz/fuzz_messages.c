@@ -6,6 +6,7 @@
 #include "reward-verifier/serving/chunks.h"
 #include "scheduler/views.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/session_rig.h"
 
 static void schedule(const Ry__Report *report, struct ry_arena *arena)
 {
@@ -59,6 +60,58 @@ static void answer_job(Ry__ChunkResult *result)
     ry_blob_release(shared);
 }
 
+static const void *call(struct ry_rpc_client *client, const char *method,
+                        const ProtobufCMessage *message, struct ry_arena *arena)
+{
+    struct ry_error error;
+    enum ry_code code;
+
+    return ry_rpc_call(client, (struct ry_rpc_request){method, message, 60, NULL}, arena, &code,
+                       &error);
+}
+
+/* The report comes from a verifier that has a session's run. Its ids count from the real ones. */
+static void report_runs(Ry__SessionReport *report, struct ry_arena *arena)
+{
+    static struct rig_manager manager;
+    static struct ry_rpc_client *client;
+    Ry__SessionOffer offer = RY__SESSION_OFFER__INIT;
+    const Ry__SessionResult *first = NULL;
+    struct rig_session session;
+
+    if (!client) {
+        rig_start_manager(&manager, 600, 600);
+        client = ry_rpc_client_new(&ry__dispatcher__descriptor, manager.url, NULL,
+                                   &(struct ry_error){0});
+        while (!ry_rpc_client_is_connected(client))
+            sched_yield();
+    }
+    offer.most_sessions = 1;
+    rig_open(&session, &manager);
+    rig_send(&session, "1");
+    const Ry__SessionWork *work = call(client, "PullRuns", &offer.base, arena);
+
+    require(work && work->n_runs == 1, "a new lease gets the run that waits");
+    bool has_lease = report->offer && !report->offer->lease;
+
+    if (report->offer)
+        report->offer->lease += work->lease;
+    for (size_t i = 0; i < report->n_results; i++) {
+        if (!first && !report->results[i]->session)
+            first = report->results[i];
+        report->results[i]->session += work->runs[0]->session;
+    }
+    bool is_taken = call(client, "ReportRuns", &report->base, arena) != NULL;
+    int answers;
+
+    sem_getvalue(&session.answered, &answers);
+    require(has_lease || !is_taken, "a report needs its lease");
+    require(answers == (is_taken && first && !first->is_outage), "a run has its result, once");
+    manager.source.lacks_place(session.state);
+    manager.source.check(manager.source.context, 1, &(struct ry_error){0});
+    rig_close(&session);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct ry_facilities none;
@@ -69,6 +122,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const Ry__GpuClaims *claims = ry_message_unpack(&ry__gpu_claims__descriptor, bytes, &arena);
     const Ry__Chunk *chunk = ry_message_unpack(&ry__chunk__descriptor, bytes, &arena);
     Ry__ChunkResult *answer = ry_message_unpack(&ry__chunk_result__descriptor, bytes, &arena);
+    Ry__SessionReport *runs = ry_message_unpack(&ry__session_report__descriptor, bytes, &arena);
     Ry__ChunkResult result = RY__CHUNK_RESULT__INIT;
     Ry__GpuGrants grants;
 
@@ -80,6 +134,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     if (answer)
         answer_job(answer);
+    if (runs)
+        report_runs(runs, &arena);
     if (chunk)
         ry_score_chunk(chunk, (struct ry_chunk_policy){.deadline = 0}, &context, &arena, &result);
     ry_arena_free(&arena);

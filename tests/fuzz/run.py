@@ -120,6 +120,8 @@ def message_seeds() -> list[bytes]:
         ),
         message("GpuClaims", nodes=[node], claims=[claim, claim]),
         message("Chunk", scoring=scoring, text=row, records=[{"size": len(row)}]),
+        message("SessionReport", offer={"most_sessions": 2}, results=[{"text": b"1"}, {}]),
+        message("SessionReport", offer={"free_places": -1}, results=[{"is_outage": True}]),
     ]
     return [seed.SerializeToString() for seed in seeds]
 

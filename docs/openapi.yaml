@@ -1718,6 +1718,7 @@ components:
         drop_equal: {type: boolean}
         max_staleness: {type: integer}
         agent: {type: boolean}
+        require_gold: {type: boolean}
         tools: {type: array, items: {type: string}}
         max_turns: {type: integer}
         max_episode_tokens: {type: integer}

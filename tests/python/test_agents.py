@@ -4,9 +4,12 @@ import asyncio
 import json
 import logging
 import os
+import signal
+import socket
 import subprocess
 import sys
 import threading
+import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -72,7 +75,9 @@ def results_in(sample):
 
 
 def warnings_in(caplog):
-    return [record for record in caplog.records if record.levelno == logging.WARNING]
+    """A busy machine may hold the loop up too."""
+    records = [record for record in caplog.records if record.levelno == logging.WARNING]
+    return [record for record in records if "being blocked" not in record.message]
 
 
 def test_what_an_agent_returns_decides_the_sample(client, engine, caplog):
@@ -131,6 +136,7 @@ def test_an_exception_costs_one_attempt_and_is_shown_once(client, engine, caplog
     assert f"the agent raised {type(error).__name__}" in samples[0]["reason"]
     [shown] = warnings_in(caplog)
     assert shown.exc_info[0] is type(error)
+    assert "costs one attempt unless the episode had run into a limit" in shown.message
 
 
 def test_a_thousand_async_agents_run_at_once_on_the_callers_loop(client, engine):
@@ -297,6 +303,129 @@ def test_a_tools_failures_go_back_to_the_model(client, engines):
     assert results_in(sample) == ["Error: hang did not finish within 0.05 s"]
 
 
+def test_a_blocked_loop_times_no_call_out(client, engine, caplog):
+    begun, may_end = [], asyncio.Event()
+
+    async def add(a: int, b: int):
+        begun.append(a)
+        if len(begun) == 1:
+            eventually(lambda: "being blocked" in caplog.text)
+            time.sleep(1.2)
+            may_end.set()
+        await may_end.wait()
+        await asyncio.sleep(0.001)
+        return a + b
+
+    samples = client.rollout(sums(4), engines=engine.url, tools=[add], tool_timeout=1)
+    assert [(each["reward"], each["attempt"]) for each in samples] == [(1, 0)] * 4
+    assert all(results_in(each)[0].isdecimal() for each in samples)
+    assert len(caplog.messages) == 1
+
+
+def test_the_tool_loop_asks_the_model_while_the_users_loop_is_blocked(client, engine):
+    async def main():
+        rollout = AsyncClient(client.url).rollout(sums(1), engines=engine.url, tools=[add])
+        running = asyncio.create_task(rollout)
+        await asyncio.sleep(0)
+        eventually(lambda: any(map(tool_results, engine.prompts())))
+        return await running
+
+    assert [each["reward"] for each in asyncio.run(main())] == [1]
+
+
+def test_a_failure_to_connect_is_an_outage(client, engine, caplog):
+    def add(a: int, b: int, episode: rollyard.Episode):
+        if episode.group == 2:
+            raise BrokenPipeError("the program has ended")
+        try:
+            post(f"http://127.0.0.1:{deaf.getsockname()[1]}", "", {})
+        except OSError:
+            if episode.group:
+                raise RuntimeError("no index") from None
+            raise
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        samples = client.rollout(sums(3), engines=engine.url, tools=[add], n=2)
+    assert [each["status"] == "error" for each in samples] == [True] * 4 + [False] * 2
+    assert "the tool add is out of service: URLError" in samples[0]["reason"]
+    assert len(warnings_in(caplog)) == 3
+
+
+@pytest.mark.parametrize(
+    ("fate", "errors"), [("hangs", 3), ("raises", 3), ("recovers", 0), ("same call", 0)]
+)
+def test_a_tool_that_only_times_out_is_out_of_service(client, engine, caplog, fate, errors):
+    async def add(a: int, b: int, episode: rollyard.Episode):
+        called.append(a)
+        if fate == "hangs":
+            await asyncio.Event().wait()
+        if fate != "recovers" or len(called) != 5:
+            raise TimeoutError
+
+    called, firsts = [], [1] * 10 if fate == "same call" else range(10)
+    rows = [{"prompt": f"What is {a}+1?", "ground_truth": "0"} for a in firsts]
+    keywords = {"tools": [add], "tool_timeout": 0.01 if fate == "hangs" else 60, "concurrency": 1}
+    samples = client.rollout(rows, engines=engine.url, **keywords)
+    reasons = [each["reason"] for each in samples if each["status"] == "error"]
+    assert ["8 different calls timed out" in each for each in reasons] == [True] * errors
+    assert len(warnings_in(caplog)) == 1 + bool(errors)
+
+
+def test_a_value_that_cannot_be_written_goes_back_to_the_model(client, engine):
+    def add(a: int, b: int, episode: rollyard.Episode):
+        if episode.group == 3:
+            raise KeyError(10**5000)
+        return [10**5000, {(1, 2): 3}, (1 / each for each in [0])][episode.group]
+
+    samples = client.rollout(sums(4), engines=engine.url, tools=[add], retries=0)
+    kinds = [results_in(each)[0].split(": ")[1] for each in samples]
+    assert kinds == ["ValueError", "TypeError", "ZeroDivisionError", "KeyError"]
+    with pytest.raises(ValueError, match="must be a finite number"):
+        client.finish("any", rollyard.Ending(reward=10**5000))
+
+
+def test_function_tools_need_a_gold(client, engine, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("question,right\nWhat is 1+2?,3\n")
+    rows = [{"question": "What is 1+2?", "right": "3"}]
+    keywords = {"engines": engine.url, "tools": [add]}
+    for prompts in path, rows:
+        with pytest.raises(ValueError, match='with columns={"ground_truth": NAME}'):
+            client.rollout(prompts, **keywords)
+        with pytest.raises(ValueError, match='with columns={"ground_truth": NAME}'):
+            Run(prompts, id="gold", url=client.url, groups=1, n=2, **keywords)
+    assert not engine.prompts()
+    with pytest.raises(TypeError, match="rollout and Run also read files"):
+        client.submit(str(path))
+    keywords["columns"] = {"ground_truth": "right"}
+    assert [each["reward"] for each in client.rollout(path, **keywords)] == [1]
+    [single] = rollyard.rollout(str(path), **keywords | {"tools": None})
+    assert single["ground_truth"] == "3"
+
+
+def test_a_private_managers_death_is_told_and_costs_no_attempt(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(_launcher, "LEASE_SECONDS", 3600)
+    managers, start = [], rollyard._child.Child.start
+
+    def noting(*arguments):
+        managers.append(start(*arguments))
+        return managers[-1]
+
+    def kill(a: int, b: int):
+        managers[-1].send_signal(signal.SIGKILL)
+
+    monkeypatch.setattr(rollyard._child.Child, "start", noting)
+    keywords = {"id": "r", "engines": engine.url, "directory": tmp_path, "groups": 1, "n": 2}
+    told = pytest.raises(ServiceError, match="killed by signal 9; its log is .*manager.log")
+    with Run(sums(2), tools=[kill], **keywords) as run, told:
+        next(iter(run))
+    with Run(sums(2), tools=[add], **keywords) as run:
+        [group] = next(iter(run)).groups
+    assert [(each["reward"], each["attempt"]) for each in group["samples"]] == [(1, 0)] * 2
+    with pytest.raises(ServiceError, match="killed by signal 9; its log ends with"):
+        rollyard.rollout(sums(1), engines=engine.url, tools=[kill])
+
+
 def test_a_rows_tools_choose_among_the_functions(client, engines):
     def erase():
         raise AssertionError
@@ -385,7 +514,7 @@ def test_a_run_trains_and_evaluates_on_episodes(engine, tmp_path):
 def test_a_run_reads_a_file_without_golds_and_rides_out_over_sampling(client, engine, tmp_path):
     def agent(episode):
         chat(episode, chat(episode), user("Sure?"))
-        return episode.sample
+        return rollyard.Ending(reward=episode.sample)
 
     (tmp_path / "rows.jsonl").write_text('{"prompt": "1+1"}\n' * 12)
     keywords = {"groups": 2, "over_sample": 4, "n": 2, "steps": 3, "agent": agent}

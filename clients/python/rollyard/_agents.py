@@ -93,4 +93,7 @@ def split_launch(given: Mapping[str, Any], salt: str = "") -> tuple[Launch | Non
     )
     concurrency = _whole("concurrency", settings.pop("concurrency", default), 1, most)
     room = agent.room if isinstance(agent, EnvironmentLoop) else None
-    return Launch(agent, concurrency, room), settings | {"agent": True}
+    if isinstance(agent, ToolLoop) or (isinstance(agent, EnvironmentLoop) and agent.needs_gold):
+        settings["require_gold"] = True  # Only the scorer can reward its episodes.
+    is_ours = isinstance(agent, ToolLoop | EnvironmentLoop)
+    return Launch(agent, concurrency, room, is_ours), settings | {"agent": True}

@@ -13,7 +13,7 @@ from rollyard._async_http import Endpoint
 from rollyard._environment import variable
 from rollyard._episode import Episode, finish_path, outcome_of
 from rollyard._errors import ServiceError
-from rollyard._http import Retries, Setback, Transport
+from rollyard._http import Setback, Transport
 from rollyard._jobs import Rows, StrPath, job_settings
 from rollyard._launcher import Launch, Launcher
 from rollyard._result import Result
@@ -291,7 +291,7 @@ class Client:
     def rollout(
         self,
         /,
-        prompts: Rows,
+        prompts: Rows | StrPath,
         *,
         engines: Engines = None,
         api_key: str | None = None,
@@ -310,7 +310,8 @@ class Client:
         """
         seed = {"seed": self.status(job)["settings"].get("seed", 0)}
         launch, rest = split_launch(seed | keywords)
-        if not launch or rest != seed | {"agent": True}:
+        rest.pop("require_gold", None)
+        if not launch or "require_gold" in keywords or rest != seed | {"agent": True}:
             raise ValueError(
                 "run_agents needs an agent, functions as tools, or an environment, and takes only "
                 + ", ".join(LAUNCH_KEYWORDS)
@@ -373,7 +374,7 @@ class Client:
         If the job fails or is cancelled, ServiceError follows the last group. Its status is 409 if
         a rollback has voided groups, which must then be read again from the start.
         """
-        retries = Retries(self._transport.patience)
+        retries = self._transport.retries()
         witness: _Witness | None = None
         while True:
             opened, first = time.monotonic(), start
@@ -397,10 +398,10 @@ class Client:
                 is_silent = isinstance(setback.__cause__, TimeoutError)
                 if is_silent or time.monotonic() - opened > STEADY_STREAM_SECONDS:
                     self.status(job)
-                    retries = Retries(self._transport.patience)
+                    retries = self._transport.retries()
                     continue
                 if start > first:
-                    retries = Retries(self._transport.patience)
+                    retries = self._transport.retries()
                 retries.wait_out(setback)
 
     def _groups_once(self, job: str, step: int | None, start: int) -> Generator[Json, None, None]:
@@ -528,7 +529,9 @@ def launching(client: Client, job: str, launch: Launch | None) -> Iterator[None]
 
 
 def impatient_copy(client: Client) -> Client:
-    return Client(client.url, token=client._transport.token, timeout=30, patience=2)
+    copy = Client(client.url, token=client._transport.token, timeout=30, patience=2)
+    copy._transport.lasting_cause = client._transport.lasting_cause
+    return copy
 
 
 def describe_engines(client: Client, settings: Json, api_key: str | None) -> Json:

@@ -1,10 +1,10 @@
 """An episode as its agent sees it, and what an agent may give back."""
 
-import math
 import numbers
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 Json = dict[str, Any]
@@ -78,6 +78,18 @@ def _plain(value: Any) -> Any:
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
+def is_finite(value: Any) -> bool:
+    """Unlike math.isfinite, it takes any value, and a whole number of any size."""
+    return isinstance(value, numbers.Real) and abs(cast(float, value)) <= sys.float_info.max
+
+
+def _text(write: Callable[[Any], str], value: Any) -> str:
+    try:
+        return write(value)
+    except Exception:  # As for a whole number of thousands of digits.
+        return "a value that cannot be written"
+
+
 def outcome_of(result: Any) -> Json:
     """What an agent returned, as the body of a finish. Raises ValueError."""
     if result is None:
@@ -92,11 +104,11 @@ def outcome_of(result: Any) -> Json:
     outcome = {key: _plain(value) for key, value in vars(result).items() if value is not None}
     for key, value in outcome.items():
         if key == "reward":
-            if not isinstance(value, numbers.Real) or not math.isfinite(value):
-                raise ValueError(f"a reward must be a finite number, not {value!r:.100}")
+            if not is_finite(value):
+                raise ValueError(f"a reward must be a finite number, not {_text(repr, value):.100}")
             outcome[key] = float(value)
         elif not isinstance(value, kind := bool if key == "retry" else str):
-            raise ValueError(f"{key} must be a {kind.__name__}, not {value!r:.100}")
+            raise ValueError(f"{key} must be a {kind.__name__}, not {_text(repr, value):.100}")
         elif isinstance(value, str):
             outcome[key] = well_formed(value[:LONGEST_ERROR] if key == "error" else value)
     return outcome
@@ -108,4 +120,4 @@ def well_formed(text: str) -> str:
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    return f"{type(error).__name__}: {_text(str, error)}".removesuffix(": ")

@@ -15,7 +15,10 @@ STEP_SETTINGS = (
     *("groups", "steps", "first_step", "keep_steps", "over_sample", "partial", "drop_equal"),
     *("max_staleness", "epochs", "shuffle", "mix", "retire_after"),
 )
-NOT_INHERITED = (*STEP_SETTINGS, "n", "overlong_buffer", "overlong_penalty", "logprobs")
+NOT_INHERITED = (
+    *STEP_SETTINGS,
+    *("n", "overlong_buffer", "overlong_penalty", "logprobs", "require_gold"),
+)
 
 
 class Evaluation:

@@ -23,6 +23,9 @@ from rollyard._tls import SecureConnection, Tls
 
 T = TypeVar("T")
 
+# Says why a service will not come back, if that is known.
+LastingCause = Callable[[], str | None]
+
 logger = logging.getLogger("rollyard")
 
 PASSING_STATUSES = (429, 502, 503, 504)
@@ -90,14 +93,17 @@ class Setback(Exception):
 class Retries:
     """The back-off for one request. Patience counts from its first failure."""
 
-    def __init__(self, patience: float) -> None:
+    def __init__(self, patience: float, lasting_cause: LastingCause | None = None) -> None:
         self._patience = patience
+        self._lasting_cause = lasting_cause
         self._deadline: float | None = None
         self._delay = FIRST_DELAY
 
     def wait_out(self, setback: Setback) -> None:
         abort = current_abort.get() or Abort()
         abort.sleep(0)
+        if self._lasting_cause and (cause := self._lasting_cause()):
+            raise ServiceError(cause, status=None) from None
         is_first = self._deadline is None
         if self._deadline is None:
             self._deadline = time.monotonic() + self._patience
@@ -143,10 +149,11 @@ class Transport:
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._prefix}"
         self.timeout = timeout
         self.patience = patience
+        self.lasting_cause: LastingCause | None = None
         self._idle: deque[tuple[int, http.client.HTTPConnection]] = deque()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_idle": deque()}
+        return self.__dict__ | {"_idle": deque(), "lasting_cause": None}
 
     def __del__(self) -> None:
         # At the interpreter's exit the module's globals may be gone, so this uses none.
@@ -272,8 +279,11 @@ class Transport:
         """The request must be safe to repeat."""
         return self.retry(lambda: self.call_once(method, path, body))
 
+    def retries(self) -> Retries:
+        return Retries(self.patience, self.lasting_cause)
+
     def retry(self, attempt: Callable[[], T]) -> T:
-        retries = Retries(self.patience)
+        retries = self.retries()
         while True:
             try:
                 return attempt()

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from rollyard._prompt_files import read_prompts
 from rollyard._rows import option_strings, to_json
 
 Rows = Iterable[Mapping[str, Any]]
@@ -13,6 +14,8 @@ Prompts = Rows | StrPath | Iterable[StrPath]
 
 
 def checked_rows(prompts: Rows) -> Iterator[Mapping[str, Any]]:
+    if isinstance(prompts, str | os.PathLike):
+        raise TypeError("prompts must be rows here; rollout and Run also read files")
     number = -1
     for number, row in enumerate(prompts):
         if not isinstance(row, Mapping):
@@ -35,10 +38,8 @@ def rows_of(prompts: Any, settings: Mapping[str, Any]) -> tuple[Rows, dict[str, 
     items = prompts if isinstance(prompts, list | tuple) and prompts else [prompts]
     if not all(isinstance(item, str | os.PathLike) for item in items):
         return prompts, rest
-    from rollyard._prompt_files import read_prompts
-
-    columns, for_episodes = rest.pop("columns", None), "agent" in rest or "tools" in rest
-    return read_prompts(items, columns=columns, for_episodes=for_episodes), rest
+    may_lack_gold = "agent" in rest and not rest.get("require_gold")
+    return read_prompts(items, columns=rest.pop("columns", None), for_episodes=may_lack_gold), rest
 
 
 def job_settings(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,6 @@ import contextlib
 import contextvars
 import resource
 import time
-import traceback
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -28,8 +27,10 @@ from rollyard._episode import (
     outcome_of,
 )
 from rollyard._errors import RollyardError, ServiceError
-from rollyard._http import Abort, Setback, current_abort, logger
+from rollyard._failures import FailureLog, kind_of
+from rollyard._http import Abort, Setback, current_abort
 from rollyard._threads import Raised, background_loop, call_on, spawn
+from rollyard._user_loop import UserLoop, user_loop
 
 LEASE_SECONDS = 30.0
 RENEW_SECONDS = 2.0
@@ -39,7 +40,6 @@ ROOM_SECONDS = 0.02
 LONGEST_GOODBYE = 2.0
 MOST_LEASE_CALLS = 32  # Each waits for a commit.
 MOST_RENEWED = 4096  # In one request.
-MOST_SHOWN = 16  # Kinds of failure.
 FILES_PER_EPISODE = 4
 
 # Where async agents run. AsyncClient sets it to its caller's loop.
@@ -54,6 +54,8 @@ class Launch:
     concurrency: int
     room: Callable[[], int] | None = None
     """How many episodes the agent can take on at the moment, if that may be fewer."""
+    is_ours: bool = False
+    """Such an agent has a loop that runs no code of the user's, so its requests are never late."""
 
 
 def _allow_files(wanted: int) -> None:
@@ -71,14 +73,15 @@ class Launcher:
         self._manager = manager
         self._job_path = job_path
         self._agent = launch.agent
-        self._agents_loop = agents_loop.get() or background_loop("agents")
+        self._user_loop = UserLoop(agents_loop.get() or background_loop("agents"))
+        self._agents_loop = background_loop("tools") if launch.is_ours else self._user_loop.loop
         self._loop = background_loop("leases")
         self._slots = asyncio.Semaphore(launch.concurrency)
         self._room = launch.room
         self._lease_calls = 0
         self._tasks: set[asyncio.Task[None]] = set()
         self._episodes: dict[str, asyncio.Task[None]] = {}
-        self._shown: set[object] = set()
+        self._log = FailureLog()
         self._failure: BaseException | None = None
         self._watcher: Abort | None = None
         self._is_closed = False
@@ -132,6 +135,8 @@ class Launcher:
             spawn(self._stop())
 
     def _begin(self) -> None:
+        user_loop.set(self._user_loop)
+        self._start(self._user_loop.keep_time())
         self._start(self._keep_renewing())
         self._add_lease_call()
 
@@ -217,7 +222,7 @@ class Launcher:
         try:
             await self._finish(episode, outcome_of(result))
         except ValueError as error:
-            self._show("result", f"episode {episode.id} is an error: {error}")
+            self._log.show("result", f"episode {episode.id} is an error: {error}")
             await self._finish(episode, outcome_of(Ending(error=f"the agent's result: {error}")))
 
     async def _finish(self, episode: Episode, outcome: Json) -> None:
@@ -230,13 +235,7 @@ class Launcher:
     def _show_exception(self, episode: Episode, error: BaseException) -> None:
         """An SDK raises at a limit, and when the episode is over. Neither is a fault."""
         status = getattr(error, "status_code", None) or getattr(error, "status", None)
-        if status == 410 or any(code in str(error) for code in LIMIT_CODES):
+        if status == 410 or any(code in describe(error) for code in LIMIT_CODES):
             return
-        place = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        message = f"the agent raised in episode {episode.id}, which costs one attempt"
-        self._show((type(error), *place), message, error)
-
-    def _show(self, kind: object, message: str, error: BaseException | None = None) -> None:
-        if kind not in self._shown and len(self._shown) < MOST_SHOWN:
-            self._shown.add(kind)
-            logger.warning("%s (failures like it are not shown again)", message, exc_info=error)
+        cost = "which costs one attempt unless the episode had run into a limit"
+        self._log.show(kind_of(error), f"the agent raised in episode {episode.id}, {cost}", error)

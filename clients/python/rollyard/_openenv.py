@@ -16,11 +16,13 @@ from importlib import import_module
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from rollyard._episode import Ending, Episode, Json, describe
+from rollyard._episode import Ending, Episode, Json, describe, is_finite
 from rollyard._errors import ToolOutage
-from rollyard._threads import Raised, in_thread
+from rollyard._failures import FailureLog
+from rollyard._threads import result_in_thread
 from rollyard._tool_loop import Conversation, ToolLimits, as_text
 from rollyard._tool_schema import tool_schema
+from rollyard._user_loop import user_loop
 
 LARGEST_MESSAGE = 100 * 1024 * 1024
 FIRST_SESSIONS = 4
@@ -70,7 +72,9 @@ class _Unavailable(ToolOutage):
 
 
 class _Mistake(Exception):
-    pass
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def _websockets(module: str) -> Any:
@@ -103,14 +107,13 @@ class _Session:
 
     async def ask(self, kind: str, data: Mapping[str, Any]) -> Json:
         """The reply's data. After a late reply nobody knows the state, so that is an outage."""
+        request = {"type": kind, "data": dict(data)}
         try:
-            text = await asyncio.wait_for(
-                self._exchange({"type": kind, "data": dict(data)}), self._seconds
-            )
-        except asyncio.TimeoutError:
-            raise ToolOutage(f"its {kind} took over {self._seconds:g} s") from None
+            text = await user_loop.get().within(self._seconds, self._exchange(request))
         except self._closed as error:
             raise _Unavailable(f"it closed the session: {error}") from None
+        if text is None:
+            raise ToolOutage(f"its {kind} took over {self._seconds:g} s")
         try:
             reply = json.loads(text)
             data = dict(reply["data"])
@@ -122,13 +125,13 @@ class _Session:
         if data.get("code") == "CAPACITY_REACHED":
             raise _Unavailable(problem, data.get("max_sessions"))
         if kind == "step" and data.get("code") in MISTAKES:
-            raise _Mistake(problem)
+            raise _Mistake(problem, data["code"])
         raise ToolOutage(f"its {kind} failed: {problem}")
 
     async def step(self, action: Mapping[str, Any]) -> Json:
         data = await self.ask("step", action)
         if (reward := data.get("reward")) is not None:
-            if not isinstance(reward, int | float) or not math.isfinite(reward):
+            if not is_finite(reward):
                 raise ToolOutage(f"it gave the reward {reward!r:.100}")
             self.rewards.append(float(reward))
         self.is_done = bool(data.get("done"))
@@ -201,6 +204,11 @@ class EnvironmentLoop:
         self._action_schema: Json | None = None
         self._sessions = 0
         self._capacity: int | None = None
+        self._log = FailureLog()
+
+    @property
+    def needs_gold(self) -> bool:
+        return self._env.reward == "scorer"
 
     def room(self) -> int:
         """An episode that waited long for a session would be lost as silent, so few are leased
@@ -217,12 +225,14 @@ class EnvironmentLoop:
             async with self._session(episode) as (session, first):
                 if session.is_done:
                     return Ending(error="the environment was done before any action")
-                text = self._limits.clipped((self._env.observation or _shown)(first))
+                text = self._limits.clipped(await self._text_of(first, _shown))
                 opening = _with_observation(episode.messages, text)
                 play = self._play_by_text if self._env.action else self._play_by_calls
                 await play(dataclasses.replace(episode, messages=opening), session)
         except ToolOutage as outage:
-            return Ending(error=f"the environment at {self._url} is out of service: {outage}")
+            problem = f"the environment at {self._url} is out of service: {outage}"
+            self._log.show(type(outage), f"episode {episode.id} is an error: {problem}")
+            return Ending(error=problem)
         return self._outcome(session)
 
     def _outcome(self, session: _Session) -> Ending | None:
@@ -275,9 +285,7 @@ class EnvironmentLoop:
     async def _open(self, reset: Json) -> tuple[_Session, Json]:
         try:
             if self._action_schema is None and not self._env.action:
-                if isinstance(schema := await in_thread(self._read_action_schema), Raised):
-                    raise schema.error
-                self._action_schema = schema
+                self._action_schema = await result_in_thread(self._read_action_schema)
             socket = await self._connect(
                 f"ws{self._url.removeprefix('http')}/ws",
                 additional_headers=dict(self._env.headers),
@@ -300,10 +308,16 @@ class EnvironmentLoop:
         session.is_done = bool(data.get("done"))
         return session, data["observation"]
 
+    async def _text_of(self, observation: Json, show: Callable[[Json], str]) -> str:
+        own = self._env.observation
+        return await result_in_thread(own, observation) if own else show(observation)
+
     async def _step(self, session: _Session, action: Any, show: Callable[[Json], str]) -> str:
         try:
-            return (self._env.observation or show)(await session.step(action))
+            return await self._text_of(await session.step(action), show)
         except _Mistake as mistake:
+            message = f"the environment refused an action, and the model is told: {mistake!s:.200}"
+            self._log.show(mistake.code, message)
             return f"Error: {mistake}"
 
     async def _play_by_text(self, episode: Episode, session: _Session) -> None:
@@ -311,7 +325,7 @@ class EnvironmentLoop:
         conversation = Conversation(episode, (), self._limits)
         while not session.is_done and (reply := await conversation.reply()):
             try:
-                action = self._env.action(reply.get("content") or "")
+                action = await result_in_thread(self._env.action, reply.get("content") or "")
             except ValueError as error:
                 text = f"Error: {error}"
             else:

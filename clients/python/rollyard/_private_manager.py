@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import secrets
 import time
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from rollyard._errors import RollyardError
 
 LOG_FILE = "manager.log"
 POLL_SECONDS = 0.02
+SHOWN_LINES = 3
 
 # The manager of a script that was just killed may still be saving its work.
 BUSY_COMPLAINT = "is using"
@@ -40,6 +42,7 @@ class PrivateManager(contextlib.ExitStack):
         self._variables = dict(variables or {})
         if self.token:
             self._variables |= {"ROLLYARD_TOKEN": self.token, "ROLLYARD_TOKEN_FILE": ""}
+        self._log = directory.absolute() / LOG_FILE
         directory.mkdir(parents=True, exist_ok=True)
         deadline = time.monotonic() + LONGEST_BUSY
         while True:
@@ -52,6 +55,21 @@ class PrivateManager(contextlib.ExitStack):
                 time.sleep(0.5)
         if has_agents:
             self._wait_for_verifier()
+
+    def watch_for(self, client: Client, *, keeps_log: bool = True) -> None:
+        """Once this manager has ended, the client's calls say so, and do not wait for it."""
+        parent = os.getpid()
+
+        def cause() -> str | None:
+            if os.getpid() != parent or (status := self._process.poll()) is None:
+                return None
+            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            if keeps_log or not self._log.exists():
+                return f"the private manager {how}; its log is {self._log}"
+            last = _lines_from(self._log, 0)[-SHOWN_LINES:]
+            return "\n".join([f"the private manager {how}; its log ends with:", *last])
+
+        client._transport.lasting_cause = cause
 
     def _wait_for_verifier(self) -> None:
         """Until it has registered, a job with a tool that it cannot run would be accepted."""
@@ -66,7 +84,7 @@ class PrivateManager(contextlib.ExitStack):
             child = starting.enter_context(Child())
             start = log.tell()
             arguments = ["serve", f"--data={directory}", "--log-level=info", *flags]
-            process = child.start(arguments, log, self._variables)
+            process = self._process = child.start(arguments, log, self._variables)
             while True:
                 has_ended = process.poll() is not None
                 lines = _lines_from(directory / LOG_FILE, start)

@@ -20,6 +20,13 @@ COLUMN_FLAGS = {
 }
 
 
+def with_columns(message: str) -> str:
+    """The command's or a manager's message, with each column's flag as Python spells it."""
+    for field, flag in COLUMN_FLAGS.items():
+        message = message.replace(f"with {flag}", f'with columns={{"{field}": NAME}}')
+    return message
+
+
 def read_prompts(
     paths: StrPath | Iterable[StrPath],
     *,
@@ -58,5 +65,5 @@ def _rows(command: list[str]) -> Generator[dict[str, Any], None, None]:
             process.kill()
         if status:
             complaints.seek(0)
-            said = complaints.read().strip().removeprefix(COMPLAINT)
+            said = with_columns(complaints.read().strip().removeprefix(COMPLAINT))
             raise ValueError(said or f"the process that reads the prompts ended with {status}")

@@ -2,6 +2,7 @@
 
 import contextvars
 import json
+import os
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from rollyard._client import Client, Json, describe_engines, impatient_copy, lau
 from rollyard._environment import variable
 from rollyard._errors import RollyardError
 from rollyard._http import logger
-from rollyard._jobs import Rows, job_settings, prompt_rows
+from rollyard._jobs import Rows, StrPath, job_settings, prompt_rows, rows_of
 from rollyard._launcher import Launch
 from rollyard._private_manager import PrivateManager
 from rollyard._rows import to_json
@@ -34,7 +35,7 @@ MANAGER_KEYWORDS = (
     *("max_sessions", "session_memory", "tool_server", "tool_key", "tool_concurrency"),
 )
 EMBEDDED_PATIENCE = "1m"  # For an engine, as the command's own.
-PRIVATE_PATIENCE = 10.0  # A private manager that has died does not come back.
+PRIVATE_PATIENCE = 10.0
 
 
 class Job(NamedTuple):
@@ -44,7 +45,7 @@ class Job(NamedTuple):
 
 
 def rollout(
-    prompts: Rows,
+    prompts: Rows | StrPath,
     *,
     engines: str | Sequence[str],
     url: str | None = None,
@@ -74,8 +75,7 @@ def run_job(job: Job, url: str | None, api_key: str | None) -> list[Json]:
     return _embedded(job.rows, job.settings, api_key)
 
 
-def read_job(prompts: Rows, given: Json) -> Job:
-    rows = prompt_rows(prompts)
+def read_job(prompts: Rows | StrPath, given: Json) -> Job:
     launch, settings = split_launch(given)
     settings = job_settings(settings)
     for key, value in settings.items():
@@ -89,7 +89,9 @@ def read_job(prompts: Rows, given: Json) -> Job:
         raise ValueError("this job is not kept, so it takes no id; see Client.submit")
     if "agent" in settings and not launch:
         raise ValueError("nobody else can find this job, so agent must be a function")
-    return Job(rows, settings, launch)
+    if isinstance(prompts, str | os.PathLike):
+        prompts, settings = rows_of(prompts, settings)
+    return Job(prompt_rows(prompts), settings, launch)
 
 
 def on_manager(client: Client, job: Job, api_key: str | None) -> list[Json]:
@@ -120,6 +122,7 @@ def _on_private_manager(job: Job, api_key: str | None) -> list[Json]:
         PrivateManager(Path(directory), has_agents=True, variables=variables) as manager,
         Client(manager.url, token=manager.token, patience=PRIVATE_PATIENCE) as client,
     ):
+        manager.watch_for(client, keeps_log=False)
         return on_manager(client, job._replace(settings=settings), api_key)
 
 

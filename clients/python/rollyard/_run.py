@@ -105,11 +105,12 @@ class Run:
         self._launcher: Launcher | None = None
 
         with contextlib.ExitStack() as resources:
+            manager = None
             if directory is not None:
                 jobs = [settings, *(each.settings for each in (evaluations or {}).values())]
                 manager = PrivateManager(Path(directory), has_agents=any(map(has_episodes, jobs)))
                 url, token = resources.enter_context(manager).url, manager.token or token
-            # Neither a wrong URL nor a private manager that has died is worth a long wait.
+            # Neither a wrong URL nor a private manager that does not answer is worth a long wait.
             short_patience = min(manager_patience, 60)
             patience = manager_patience if directory is None else short_patience
             with Client(url, token=token, patience=short_patience) as impatient:
@@ -117,6 +118,8 @@ class Run:
             self.client = resources.enter_context(
                 Client(url, token=token, timeout=LONGEST_LOAD, patience=patience)
             )
+            if manager:
+                manager.watch_for(self.client)
             description = {key: settings.get(key) for key in ENGINE_SETTINGS}
             settings = describe_engines(self.client, settings, api_key)
             inherited = {key: settings[key] for key in settings if key != "agent"} | for_agents
@@ -125,7 +128,12 @@ class Run:
                 for name, evaluation in (evaluations or {}).items()
             }
             rows, settings = rows_of(prompts, settings)
+            is_repeat = manager and any(job["id"] == id for job in self.client.jobs())
             self.client.submit(rows, id=id, first_step=first_step, steps=first_step, **settings)
+            if is_repeat and self._launch:
+                # Its agents ended with the last process. This drops their episodes at no cost in
+                # attempts, and with no wait for their leases. The loop resumes the job.
+                self.client.cancel(id)
             self._settings: Json = self.client.status(id)["settings"]
             if api_key and directory is None:
                 quiet = Client(url, token=token, patience=0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from rollyard._errors import ServiceError
 from rollyard._jobs import Rows, checked_rows
+from rollyard._prompt_files import with_columns
 from rollyard._rows import to_json
 
 # A repeated submission is compared with the job's first request, so a new size breaks repeats.
@@ -31,6 +32,8 @@ class Piece:
         """In halves, if the manager takes only smaller requests."""
         try:
             post(self)
+        except ValueError as error:
+            raise ValueError(with_columns(str(error))) from None
         except ServiceError as error:
             if error.status != 413 or len(self.rows) < 2:
                 raise

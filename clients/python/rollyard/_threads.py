@@ -8,9 +8,11 @@ import inspect
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from rollyard._errors import RollyardError
+
+T = TypeVar("T")
 
 # A thread cannot be stopped, so one that hangs is left behind. Past so many, calls are refused.
 MOST_THREADS = 16384
@@ -77,6 +79,12 @@ def in_thread(call: Callable[[], Any]) -> "asyncio.Future[Any]":
     run = contextvars.copy_context().run
     threading.Thread(target=run, args=(work,), name="rollyard-call", daemon=True).start()
     return asyncio.wrap_future(future)
+
+
+async def result_in_thread(function: Callable[..., T], *arguments: Any) -> T:
+    if isinstance(result := await in_thread(lambda: function(*arguments)), Raised):
+        raise result.error
+    return cast(T, result)
 
 
 async def awaited(call: Callable[[], Any]) -> Any:

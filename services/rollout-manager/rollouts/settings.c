@@ -78,6 +78,8 @@ static const struct ry_job_setting rows[] = {
     {"max_staleness", RY_SETTING_WHOLE, AT(max_staleness), 0, 1e9,
      .help = "redo samples begun more weight versions ago"},
     {"agent", RY_SETTING_SWITCH, AT(has_agent), .help = NULL},
+    {"require_gold", RY_SETTING_SWITCH, AT(requires_gold),
+     .help = "for an agent that gives no rewards: every row needs a gold"},
     {"tools", RY_SETTING_LIST, AT(tools), .most = MOST_TOOLS,
      .help = "for the built-in loop: python, or a tool server's name"},
     {"max_turns", RY_SETTING_COUNT, AT(max_turns), 1, MOST_TURNS,
@@ -216,8 +218,8 @@ static void fill_episode_defaults(struct ry_rollout_settings *settings)
 
 static bool check_episodes(struct ry_rollout_settings *settings, struct ry_error *error)
 {
-    static const char *const agent_keys[] = {"max_turns", "max_episode_tokens", "keep_thinking",
-                                             "tool_format", "agent_timeout"};
+    static const char *const agent_keys[] = {"max_turns",   "max_episode_tokens", "keep_thinking",
+                                             "tool_format", "agent_timeout",      "require_gold"};
     static const char *const loop_keys[] = {"tool_timeout", "tool_output"};
 
     if (settings->has_agent && settings->tools)

@@ -51,6 +51,7 @@ struct ry_rollout_settings {
 
     /* A job with `tools` has an agent too: the built-in loop. Without one, the rest is zero. */
     bool has_agent;
+    bool requires_gold;
     bool keeps_thinking;
     json_t *tools;
     size_t max_turns;
@@ -73,10 +74,11 @@ static inline size_t ry_longest_sample(const struct ry_rollout_settings *setting
     return settings->has_agent ? settings->max_episode_tokens : settings->max_tokens;
 }
 
-/* An agent may, so its rows need no gold. The built-in loop does not. */
+/* An agent may, unless the job says otherwise, so its rows need no gold. The built-in loop does
+ * not. */
 static inline bool ry_may_give_rewards(const struct ry_rollout_settings *settings)
 {
-    return settings->has_agent && !settings->tools;
+    return settings->has_agent && !settings->tools && !settings->requires_gold;
 }
 
 extern const struct ry_setting_table ry_rollout_setting_table;

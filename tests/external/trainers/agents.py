@@ -25,7 +25,7 @@ def ask(episode, messages):
 def rewarding(episode):
     """Its reward tells which group it was in."""
     ask(episode, episode.messages)
-    return episode.group % 1000
+    return rollyard.Ending(reward=episode.group % 1000)
 
 
 def delegating(episode):

@@ -8,7 +8,7 @@ static void print_help(void)
           "Prints the rows of PROMPTS as `rollyard rollout` reads them: JSON Lines that a manager\n"
           "takes as a job's prompts. A row that cannot be used has its cause in \"unusable\". The\n"
           "exit status is 0 however many there are.\n\n" RY_PROMPT_FLAGS_HELP
-          "  --for-episodes            as for a job with an agent or tools, whose rows need no "
+          "  --for-episodes            as for a job with an agent, whose rows need no "
           "gold\n\n"
           "Examples:\n"
           "  rollyard prompts shards/ --gold-column meta.answer > prompts.jsonl\n",

@@ -741,6 +741,8 @@ paths:
       operationId: finishEpisode
       summary: Ends an episode. With an empty object the job's scorer grades its last reply.
       tags: [rollout-manager]
+      parameters:
+        - {name: again, in: query, description: An earlier try found no manager., schema: {type: boolean}}
       requestBody:
         content:
           application/json:

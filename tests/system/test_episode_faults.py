@@ -50,7 +50,8 @@ def test_an_agent_that_gives_up_on_an_absent_manager_gets_no_reward(start_gatewa
     episode = gateway.lease()
     episode.turn(tools=[ADD])
     gateway.kill_manager()
-    episode.finish()
+    path = f"/v1/episodes/{episode.id}/finish?again=true"
+    assert gateway.job.manager.request("POST", path, {}).status == 200
     check_lost(gateway)
 
 

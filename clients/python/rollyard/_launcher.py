@@ -226,7 +226,10 @@ class Launcher:
             await self._finish(episode, outcome_of(Ending(error=f"the agent's result: {error}")))
 
     async def _finish(self, episode: Episode, outcome: Json) -> None:
-        reply = await self._manager.post(finish_path(episode.id), outcome)
+        try:
+            reply = await self._manager.post_once(finish_path(episode.id), outcome)
+        except Setback:
+            reply = await self._manager.post(f"{finish_path(episode.id)}?again=true", outcome)
         if reply.status in (400, 413):
             raise ValueError(reply.message)
         if reply.status not in (200, 404, 410):

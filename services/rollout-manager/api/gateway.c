@@ -190,9 +190,12 @@ static bool lease(struct ry_http_call *http)
 static bool relay(struct ry_http_call *http, enum ry_episode_call_kind kind)
 {
     struct exchange *exchange = http->state ? http->state : begin_exchange(http, kind);
+    const char *again = ry_http_parameter(http, "again").data;
 
     if (!exchange)
         return true;
+    if (!exchange->is_posted && again && !ry_read_switch(again, &exchange->call->is_retry))
+        return ry_http_refuse(http, 400, "again must be true or false");
     if (!is_answered(http, exchange, ry_now() + KEEP_ALIVE_PERIOD))
         return false;
     if (exchange->call->outcome)
@@ -358,7 +361,7 @@ bool ry_gateway_open(struct ry_gateway *gateway, struct ry_http_server *server,
          .begin = check_key, .respond = refuse_responses},
         {"GET", "/v1/episodes/*/models", .is_public = true, .begin = check_key,
          .respond = list_models},
-        {"POST", "/v1/episodes/*/finish", .max_body = LARGEST_REQUEST, .respond = finish,
+        {"POST", "/v1/episodes/*/finish", "again", .max_body = LARGEST_REQUEST, .respond = finish,
          .end = end_exchange},
         {"POST", "/v1/rollouts/*/episodes", "wait ttl", .respond = lease, .end = end_exchange},
         {"POST", "/v1/rollouts/*/renew", .max_body = LARGEST_REQUEST, .respond = renew,

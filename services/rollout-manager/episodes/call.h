@@ -55,7 +55,7 @@ struct ry_episode_call {
      * The job may make an abandoned one so. */
     struct ry_buffer body;
     struct ry_chat_request chat; /* A turn's, read from `body`. */
-    bool is_retry;               /* The agent says that it has sent this turn before. */
+    bool is_retry;               /* The caller says that it has sent this turn or finish before. */
 
     enum ry_episode_outcome outcome;
     struct ry_error problem;

@@ -142,16 +142,6 @@ static void lose_attempt(struct ry_episodes *episodes, struct ry_episode *episod
     enlist(episodes, episode);
 }
 
-/* A request that found no manager has left no trace, but a call without its result suggests one. */
-static bool may_have_met_outage(const struct ry_episodes *episodes,
-                                const struct ry_episode *episode)
-{
-    const struct ry_turn *last = ry_turn_at(&episode->tree, ry_tree_last_delivered(&episode->tree));
-
-    return episodes->config.is_first_run && last->delivery == RY_PERHAPS_DELIVERED &&
-           last->has_calls;
-}
-
 /* With the `ending` that its agent gave, or else the `death` of its agent. An agent may well die of
  * the refusal at a limit, and may well hide a fault behind an answer. */
 static void conclude(struct ry_episodes *episodes, struct ry_episode *episode, struct ry_str ending,
@@ -171,9 +161,6 @@ static void conclude(struct ry_episodes *episodes, struct ry_episode *episode, s
         lose_attempt(episodes, episode, death);
     else if (!limit && episode->lacks_answer)
         lose_attempt(episodes, episode, "the agent did not wait for the reply to its last request");
-    else if (!limit && has_turn && may_have_met_outage(episodes, episode))
-        lose_attempt(episodes, episode,
-                     "the agent ended at a tool call while the manager was away");
     else if (has_turn)
         finish(episodes, episode, ending);
     else
@@ -380,6 +367,16 @@ bool ry_episodes_next_end(struct ry_episodes *episodes, struct ry_episode_end *e
 
 /* The callers' side. */
 
+/* A request that found no manager has left no trace. But then the finish found none either, and
+ * the last call has no result. */
+static bool may_have_met_outage(const struct ry_episode *episode,
+                                const struct ry_episode_call *call)
+{
+    int32_t last = ry_tree_last_delivered(&episode->tree);
+
+    return call->is_retry && last != RY_NO_TURN && ry_turn_at(&episode->tree, last)->has_calls;
+}
+
 static void take_finish(struct ry_episodes *episodes, struct ry_episode *episode,
                         struct ry_episode_call *call)
 {
@@ -399,6 +396,9 @@ static void take_finish(struct ry_episodes *episodes, struct ry_episode *episode
         conclude(episodes, episode, RY_STR(""), death.message);
     } else if (ending.error.type) {
         finish(episodes, episode, body);
+    } else if (may_have_met_outage(episode, call)) {
+        conclude(episodes, episode, body,
+                 "the agent ended at a tool call while the manager was away");
     } else {
         conclude(episodes, episode, body, NULL);
     }

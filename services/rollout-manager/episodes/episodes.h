@@ -20,7 +20,7 @@ struct ry_episodes_config {
     struct ry_journal *journal;
     struct ry_inference_client *client; /* All of its requests are theirs. */
 
-    bool is_first_run; /* Of this process. Agents may have found no manager before it. */
+    bool is_first_run; /* In this process, which cannot tell how long agents were silent. */
 
     /* Appends what an agent is told of its prompt, to an open object. */
     void (*write_lease)(void *owner, struct ry_buffer *out);

@@ -57,6 +57,7 @@ struct episode {
     struct ry_agent_process process;
     double kill_at;
     struct ry_buffer result; /* Empty while there is nothing to tell the manager. */
+    bool has_missed_manager;
     bool has_own_result;
 };
 
@@ -368,7 +369,8 @@ static bool compose(struct ry_launcher *launcher, struct call *call, bool takes_
         launcher->open_leases++;
     } else if (call->kind == FINISH && (next = ry_list_take(&launcher->in_state[FINISHING]))) {
         call->episode = RY_OWNER(next, struct episode, link);
-        snprintf(call->path, sizeof call->path, "/v1/episodes/%s/finish", call->episode->id.text);
+        snprintf(call->path, sizeof call->path, "/v1/episodes/%s/finish%s", call->episode->id.text,
+                 call->episode->has_missed_manager ? "?again=true" : "");
         body = &call->episode->result;
     } else {
         return false;
@@ -429,8 +431,10 @@ static void end_call(struct ry_launcher *launcher, struct call *call, CURLcode r
     launcher->open_leases -= call->kind == LEASE;
     call->due = ry_now() + (is_repeated ? RETRY_PERIOD : call->kind == RENEW ? RENEWAL_PERIOD : 0);
     if (is_repeated) {
-        if (call->kind == FINISH)
+        if (call->kind == FINISH) {
+            call->episode->has_missed_manager = true;
             enter(launcher, call->episode, FINISHING);
+        }
     } else if (call->kind == FINISH) {
         end_finish(launcher, call->episode, answer.status, error.message);
     } else if (is_good && call->kind == RENEW) {

@@ -132,7 +132,8 @@ class Handler(BaseHTTPRequestHandler):
         elif name == "fail":
             self.refuse(200, arguments["code"], "it has failed")
         elif name == "hang":
-            self.server.released.wait()
+            if not arguments.get("briefly"):
+                self.server.released.wait()
             self.answer({"result": text("at last")})
         elif name == "fault":
             self.break_protocol(arguments["kind"])

@@ -1,6 +1,7 @@
 """The python tool in whole episodes. tests/unit/test_python_sessions.c has what a session does."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -59,11 +60,11 @@ class Site:
     def folders(self):
         return list(self.temporary.glob("*/scratch-*"))
 
-    def await_held(self) -> Path:
-        def find():
-            return [path for folder in self.folders() for path in folder.glob("scratch/held")]
+    def held(self):
+        return [path for folder in self.folders() for path in folder.glob("scratch/held")]
 
-        return eventually(find)[0].parent
+    def await_held(self) -> Path:
+        return eventually(self.held)[0].parent
 
 
 def test_the_command_runs_it_in_its_own_process(rollout, engines):
@@ -101,6 +102,44 @@ def test_a_manager_whose_verifiers_run_no_code_refuses_the_job(cluster, engines)
     reply = manager.request("POST", "/v1/rollouts", body)
     assert reply.status == 400
     assert "--allow-code" in reply.message
+
+
+def test_a_job_fails_once_its_verifiers_turn_out_to_run_no_code(cluster, engines):
+    site = Site(cluster, "--max-wait=10m")
+    job = site.submit(engines.start_chat(policy=ADD_ONE))
+    cluster.start("reward-verifier")
+    assert "needs a reward-verifier with --allow-code" in job.await_end("failed")["problem"]
+
+
+def test_a_job_that_waits_for_sessions_says_so(cluster, engines):
+    site = Site(cluster)
+    site.add_verifier("--max-sessions=1")
+    held = site.submit(engines.start_chat(policy=HELD))
+    folder = site.await_held()
+    waiting = site.submit(engines.start_chat(policy=ADD_ONE))
+    eventually(lambda: "python sessions" in (waiting.status()["held_back"] or ""))
+    (folder / "go").touch()
+    check_added(held.samples() + waiting.samples(), 2)
+
+
+def test_a_job_between_its_steps_gives_its_sessions_to_one_that_waits(cluster, engines):
+    def policy(prompt):
+        if "What is 1+1" in prompt:
+            return HELD(prompt)
+        time.sleep(0.05)  # The engine answers one request at a time, so this cannot wait.
+        return "\\boxed{1}" if site.held() else call("wait")
+
+    site = Site(cluster)
+    site.add_verifier("--max-sessions=1")
+    slow = engines.start_chat(policy=policy, context=10**6)
+    settings = {"groups": 1, "over_sample": 2, "steps": 1, "retries": 0, "tool_timeout": "5m"}
+    training = Job(site.manager, sums(2), [slow], tools=["python"], max_turns=1000, **settings)
+    training.await_end("done")
+    check_added(site.submit(engines.start_chat(policy=ADD_ONE), 2).samples(), 2)
+    eventually(lambda: not site.folders())
+    training.request("POST", "/steps", {"steps": 2})
+    site.await_held()
+    assert training.status()["samples"]["errors"] == 0
 
 
 def test_many_episodes_share_few_places_on_two_verifiers(cluster, engines):

@@ -129,10 +129,18 @@ def test_an_outage_is_an_error_and_its_call_is_not_repeated(mcp, scripts, play):
 @pytest.mark.parametrize("revision", ["2025-11-25", SESSIONLESS])
 def test_a_tool_that_hangs_is_told_to_the_model(mcp, scripts, play, revision):
     server = mcp(revision=revision)
-    samples = play(server, [scripts.row(call("hang"))], "-n=12", "--tool-timeout=500ms")
-    told = ["Error: the call timed out after 0.5 s"]
-    assert [results(sample) for sample in samples] == [told] * 12
-    assert server.methods.count("notifications/cancelled") == 12 * (revision != SESSIONLESS)
+    row = scripts.row(call("hang"), call("hang", briefly=True))
+    samples = play(server, [row], "-n=12", "--tool-timeout=500ms")
+    assert [results(each)[0] for each in samples] == ["Error: the call timed out after 0.5 s"] * 12
+    cancelled = server.methods.count("notifications/cancelled")
+    assert cancelled == 0 if revision == SESSIONLESS else cancelled >= 12
+
+
+def test_a_timeout_of_a_tool_that_has_never_succeeded_is_an_outage(mcp, scripts, play):
+    """Though another tool of its server works."""
+    rows = [scripts.row(TWO, call("hang"), TWO)]
+    samples = play(mcp(), rows, "-n=2", "--tool-timeout=500ms", status=1)
+    assert ["no call of it has succeeded" in outage(each) for each in samples] == [True] * 2
 
 
 def test_a_server_whose_calls_all_hang_is_an_outage(mcp, cluster, engines, scripts, engine):

@@ -270,10 +270,16 @@ static void test_the_largest_goes_when_sessions_outgrow_the_memory(void **state)
     assert_int_equal(ry_session_pool_load(verifier.pool).room, 0);
     rig_send(&late, "1");
     expect(&small, "x = b'x' * (64 << 20)", "");
-    expect_outage(&large, "len(x)", "this one was the largest");
+    expect(&large, "len(x)",
+           "This code was not run. Python was stopped, as it held more than its 64 MiB when memory "
+           "ran short. Variables, imports and files are lost.");
     expect(&small, "len(x) >> 20", "64\n");
     rig_close(&small);
     assert_string_equal(rig_await(&late), "1\n");
+    expect(&large, "x = b'x' * (20 << 20) if 'x' not in globals() else 1 / 0", "");
+    /* Within its share, it is not to blame. */
+    ry_facilities_resize(verifier.facilities, (struct ry_allowance){2, 20 * MIB});
+    expect_outage(&large, "len(x)", "this one was the largest");
     rig_close(&large);
     rig_close(&late);
     ry_facilities_resize(verifier.facilities, (struct ry_allowance){2, 1024 * MIB});

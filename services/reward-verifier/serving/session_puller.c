@@ -92,8 +92,11 @@ static Ry__SessionOffer make_offer(struct ry_session_puller *puller, uint64_t le
     offer.longest_timeout = puller->config.longest_timeout;
     /* In this order, a session that is being taken may count as neither, but never as both. */
     offer.most_sessions = puller->taken;
+    struct ry_session_load load = ry_session_pool_load(puller->config.pool);
+
+    offer.free_places = load.free_places;
     if (!offer.is_draining)
-        offer.most_sessions += ry_session_pool_load(puller->config.pool).room;
+        offer.most_sessions += load.room;
     return offer;
 }
 

@@ -28,10 +28,11 @@ struct lease {
     struct ry_rpc_call *pull; /* NULL unless one waits. */
     double seen_at;           /* When its pull last came, or was answered. */
 
-    uint64_t sequence; /* Of the offer that the next three are from. */
+    uint64_t sequence; /* Of the offer that the next four are from. */
     uint64_t most_sessions;
     bool is_draining;
     double longest_timeout;
+    int64_t free_places;
 
     uint64_t given_sessions;
     size_t open_sessions;
@@ -284,6 +285,7 @@ static void take_offer(struct lease *lease, const Ry__SessionOffer *offer)
     lease->most_sessions = offer->most_sessions;
     lease->is_draining = offer->is_draining;
     lease->longest_timeout = offer->longest_timeout;
+    lease->free_places = offer->free_places;
 }
 
 static void handle_pull(void *context, const Ry__SessionOffer *offer, struct ry_rpc_call *call)
@@ -436,6 +438,28 @@ static void run(void *state, const struct ry_interpreter_order *order)
     send_and_unlock(session->leases);
 }
 
+/* False without verifiers, as no close would then help. */
+static bool are_all_full(const struct ry_session_leases *leases)
+{
+    for (size_t i = leases->count; i-- > 0;)
+        if (!leases->all[i]->is_draining && leases->all[i]->free_places > 0)
+            return false;
+    return leases->count > 0;
+}
+
+static bool lacks_place(void *state)
+{
+    struct session *session = state;
+
+    pthread_mutex_lock(&session->leases->lock);
+    bool lacks = session->state == AWAITS_VERIFIER
+                     ? are_all_full(session->leases)
+                     : session->state == RUNNING && session->lease->free_places < 0;
+
+    pthread_mutex_unlock(&session->leases->lock);
+    return lacks;
+}
+
 static void close_session(void *state)
 {
     struct session *session = state;
@@ -475,6 +499,7 @@ struct ry_interpreter_source ry_cluster_interpreters(struct ry_session_leases *l
     return (struct ry_interpreter_source){.check = check,
                                           .open = open_session,
                                           .run = run,
+                                          .lacks_place = lacks_place,
                                           .close = close_session,
                                           .context = leases};
 }

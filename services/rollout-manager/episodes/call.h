@@ -57,6 +57,12 @@ struct ry_episode_call {
     struct ry_chat_request chat; /* A turn's, read from `body`. */
     bool is_retry;               /* The caller says that it has sent this turn or finish before. */
 
+    /* Only the built-in loop uses these. */
+    bool gives_way;        /* A finish: the episode begins anew, at no cost to its retries. */
+    bool lacks_sessions;   /* A renewal: some of the episodes wait for a python session. */
+    bool fails_job;        /* A renewal: the job cannot go on, for the `problem` that it brings. */
+    bool is_between_steps; /* A renewal's answer. */
+
     enum ry_episode_outcome outcome;
     struct ry_error problem;
     struct ry_buffer answer;

@@ -117,29 +117,37 @@ static void free_contents(struct ry_episode *episode)
     episode->fault = NULL;
 }
 
-static void lose_attempt(struct ry_episodes *episodes, struct ry_episode *episode,
-                         const char *cause)
+static void begin_anew(struct ry_episodes *episodes, struct ry_episode *episode, uint64_t attempt)
 {
     struct ry_stored_episode *stored = &episode->stored;
-    struct ry_error reason;
 
-    ry_journal_count_lost_attempt(episodes->journal);
-    if (stored->attempt >= episodes->settings->retries) {
-        ry_fail(&reason, "the episode was lost in every attempt; in the last, %s", cause);
-        finish_with_error(episodes, episode, reason.message);
-        return;
-    }
     leave_state(episodes, episode, NULL);
     ry_journal_forget_turns(episodes->journal, &episode->tree);
     free_contents(episode);
-    *stored =
-        (struct ry_stored_episode){stored->group, stored->sample, .attempt = stored->attempt + 1};
+    *stored = (struct ry_stored_episode){stored->group, stored->sample, .attempt = attempt};
     episode->begun_turns = episode->reply_tokens = 0;
     episode->lacks_answer = episode->was_refused = false;
     episode->origin = (struct ry_turn_origin){0};
     episode->state = RY_EPISODE_DUE;
-    ry_episode_save(episodes, episode);
+    if (attempt)
+        ry_episode_save(episodes, episode);
+    else
+        ry_journal_forget_episode(episodes->journal, stored);
     enlist(episodes, episode);
+}
+
+static void lose_attempt(struct ry_episodes *episodes, struct ry_episode *episode,
+                         const char *cause)
+{
+    struct ry_error reason;
+
+    ry_journal_count_lost_attempt(episodes->journal);
+    if (episode->stored.attempt < episodes->settings->retries) {
+        begin_anew(episodes, episode, episode->stored.attempt + 1);
+        return;
+    }
+    ry_fail(&reason, "the episode was lost in every attempt; in the last, %s", cause);
+    finish_with_error(episodes, episode, reason.message);
 }
 
 /* With the `ending` that its agent gave, or else the `death` of its agent. An agent may well die of
@@ -389,7 +397,10 @@ static void take_finish(struct ry_episodes *episodes, struct ry_episode *episode
         ry_episode_call_answer(call);
         return;
     }
-    if (ending.retries) {
+    if (call->gives_way) {
+        ry_journal_count_lost_attempt(episodes->journal);
+        begin_anew(episodes, episode, episode->stored.attempt);
+    } else if (ending.retries) {
         ry_json_decode(ry_scanner(), ending.error, &episodes->arena, &reason);
         ry_fail(&death, "%.*s", RY_STR_ARG(ry_str_clip(reason, LONGEST_REASON)));
         ry_arena_reset(&episodes->arena);
@@ -422,6 +433,10 @@ static void take_call(struct ry_episodes *episodes, struct ry_episode_call *call
         ry_list_append(&episodes->leases, &call->link);
         episodes->view.waiting_leases++;
     } else if (call->kind == RY_RENEW) {
+        if (call->fails_job) {
+            episodes->failure = call->problem;
+            episodes->view.failure = episodes->failure.message;
+        }
         ry_episode_call_renew(call, renew, episodes);
     } else if (!episode) {
         ry_episode_call_refuse(call, RY_EPISODE_GONE, RY_EPISODE_IS_OVER);

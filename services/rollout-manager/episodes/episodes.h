@@ -74,7 +74,8 @@ struct ry_episodes_view {
     size_t open_turns;    /* Requests that have no reply yet. */
     size_t without_owner; /* From an earlier run. */
     bool awaits_commit;
-    bool lacks_memory; /* Then nothing more may be committed. */
+    bool lacks_memory;   /* Then nothing more may be committed. */
+    const char *failure; /* Why the job cannot go on, or NULL. Valid until the close. */
 };
 
 struct ry_episodes_view ry_episodes_view(const struct ry_episodes *episodes);

@@ -56,6 +56,7 @@ struct ry_episodes {
     struct ry_buffer text; /* These two are scratch. */
     struct ry_arena arena;
     struct ry_episodes_view view;
+    struct ry_error failure;
 };
 
 /* episodes.c */

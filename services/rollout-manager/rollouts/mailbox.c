@@ -42,6 +42,7 @@ static void sort(struct ry_rollout *rollout, struct ry_episode_call *call)
 
     if (job->state == RY_JOB_RUNNING)
         return;
+    call->is_between_steps = is_between_steps;
     if (!is_between_steps || (call->kind != RY_LEASE && !rollout->settings.keeps_partial))
         turn_away(call);
     else if (call->kind == RY_RENEW)
@@ -103,6 +104,8 @@ static void post(struct ry_rollout *rollout, struct ry_episode_call *call)
         ry_episode_call_refuse(call, RY_EPISODE_NO_AGENT,
                                "a job has either `tools` and the built-in loop, or an `agent`");
     } else {
+        if (call->kind == RY_RENEW && call->is_built_in)
+            rollout->shown.lacks_sessions = call->lacks_sessions;
         /* Calls that nobody awaits would otherwise pile up between two steps. */
         if (ry_now() - rollout->sorted_at > 1)
             ry_rollout_sort_calls(rollout);

@@ -43,8 +43,10 @@ struct ry_rollout {
     /* Under the table's lock. */
     struct ry_rollout_shown {
         struct ry_job_counts counts; /* As committed. */
-        struct ry_run_status run;    /* The last, if it is not going. */
-        double started;              /* 0 if there is no run. */
+        struct ry_run_status run;
+        bool lacks_sessions;
+            /* As the built-in loop last said. */ /* The last, if it is not going. */
+        double started;                           /* 0 if there is no run. */
         double progress_at_start;
     } shown;
 

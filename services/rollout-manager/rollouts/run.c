@@ -379,6 +379,8 @@ static void take_episodes(struct ry_run *run)
     ry_link_init(&calls);
     run->config.take_calls(run->config.owner, &calls);
     ry_episodes_take_calls(run->episodes, &calls);
+    if (ry_episodes_view(run->episodes).failure)
+        fail_run(run, ry_episodes_view(run->episodes).failure);
     for (struct ry_episode_end end; ry_episodes_next_end(run->episodes, &end);)
         take_episode(run, &end);
 }

@@ -30,6 +30,18 @@ double ry_rollout_progress(const struct ry_rollout *rollout)
     return fmin(1, groups / fmax(1, (double)wanted_groups(rollout)));
 }
 
+static const char *held_back(const struct ry_rollout *rollout)
+{
+    const struct ry_rollout_shown *shown = &rollout->shown;
+
+    if (shown->run.state != RY_RUN_GOING)
+        return "";
+    if (!*shown->run.problem.message && shown->run.open_episodes && shown->lacks_sessions)
+        return "episodes wait for python sessions; add memory or verifiers, or raise "
+               "--max-sessions";
+    return shown->run.problem.message;
+}
+
 json_t *ry_rollout_status(const struct ry_job *job, enum ry_job_detail detail)
 {
     const struct ry_rollout *rollout = (const struct ry_rollout *)job;
@@ -55,9 +67,9 @@ json_t *ry_rollout_status(const struct ry_job *job, enum ry_job_detail detail)
         "{ss ss so sb so sf sI so so sI so sf so so so* so*}", "id", job->id, "state",
         ry_job_state_name(job->state), "problem", ry_message_or_null(job->problem.message),
         "ran_out", job->state == RY_JOB_FAILED && shown->run.state == RY_RUN_SHORT, "held_back",
-        ry_message_or_null(shown->run.state == RY_RUN_GOING ? shown->run.problem.message : ""),
-        "created", job->created, "prompts", (json_int_t)counts->prompts, "groups", groups,
-        "samples", samples, "tokens", (json_int_t)counts->tokens, "mean_reward",
+        ry_message_or_null(held_back(rollout)), "created", job->created, "prompts",
+        (json_int_t)counts->prompts, "groups", groups, "samples", samples, "tokens",
+        (json_int_t)counts->tokens, "mean_reward",
         ry_real_or_null(counts->reward_sum / (double)counts->rewards), "progress", progress,
         "tokens_per_second", ry_real_or_null((double)shown->run.tokens / seconds), "seconds_left",
         ry_real_or_null(gained > 0 ? seconds * (1 - progress) / gained : NAN), "settings",

@@ -22,7 +22,7 @@ struct ry_interpreter_order {
 /* A session keeps its variables and files from one run to the next. One thread makes all the calls
  * for a session, and none of them waits. */
 struct ry_interpreter_source {
-    /* For a job that is being submitted, from any thread. It fails if runs with that timeout are
+    /* From any thread. It fails if runs with that timeout are
      * known to be impossible, as without --allow-code. While no verifier is there, it passes. */
     bool (*check)(void *context, double timeout, struct ry_error *error);
 
@@ -32,6 +32,9 @@ struct ry_interpreter_source {
     /* One at a time. It may wait any time for a CPU or for memory, so the caller sets no deadline.
      */
     void (*run)(void *session, const struct ry_interpreter_order *order);
+
+    /* Whether its run cannot start until another session is closed. */
+    bool (*lacks_place)(void *session);
 
     /* Also during a run. No `done` follows it. */
     void (*close)(void *session);

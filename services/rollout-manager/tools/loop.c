@@ -32,6 +32,8 @@ static const double TTL_SECONDS = 120;
 static const double LEASE_SECONDS = 10;
 static const double LIST_PATIENCE = 5;
 static const double CHECK_SECONDS = 5;
+/* For verifiers, which connect one by one, and of which only some may allow code. */
+static const double PYTHON_PATIENCE = 5;
 static const double WARNING_SECONDS = 10;
 
 struct ry_tool_loop {
@@ -80,6 +82,12 @@ struct job {
     struct ry_catalog *catalog; /* For new episodes; NULL until one needs it. */
     size_t starts;
     bool is_running;
+    bool is_between_steps; /* As of the last renewal. */
+
+    struct ry_buffer working_tools; /* The names of MCP tools that have once succeeded. */
+    bool has_run_python;
+    double python_possible_at; /* When it last seemed so. */
+    size_t lacking_sessions;   /* Its episodes that wait for a place, as of the last tick. */
 
     struct ry_link leases;
     size_t lease_count;
@@ -103,6 +111,7 @@ struct episode {
     UT_hash_handle hh;
     enum { LISTING, ASKING, CALLING, FINISHING } state;
     bool is_retry;
+    bool gives_way;
 
     struct ry_catalog *catalog;
     struct ry_waiter waiter;
@@ -112,6 +121,8 @@ struct episode {
     struct ry_arena arena; /* Of the reply. */
     struct ry_chat_message reply;
     size_t answered_calls;
+    const struct ry_tool *mcp_tool; /* Of the call that is being made, if a server has it. */
+    struct ry_buffer hung_tools;    /* The names of those that have timed out. */
 
     /* Another thread may write these, until the task is ready. */
     struct ry_buffer result;
@@ -186,6 +197,27 @@ static void post(struct task *task)
         delay(task);
 }
 
+/* Sets of tools' names, each with its NUL. */
+
+static struct ry_str name_at(const struct ry_buffer *names, size_t at)
+{
+    return ry_str_of(names->data + at);
+}
+
+static bool has_name(const struct ry_buffer *names, struct ry_str name)
+{
+    for (size_t at = 0; at < names->size; at += name_at(names, at).size + 1)
+        if (ry_str_equal(name_at(names, at), name))
+            return true;
+    return false;
+}
+
+static void add_name(struct ry_buffer *names, struct ry_str name)
+{
+    if (!has_name(names, name))
+        ry_buffer_format(names, "%.*s%c", RY_STR_ARG(name), '\0');
+}
+
 /* Episodes. */
 
 static void close_tools(struct episode *episode)
@@ -206,6 +238,7 @@ static void free_episode(struct episode *episode)
     task_end(&episode->task);
     ry_catalog_release(episode->catalog);
     ry_buffer_free(&episode->row_tools);
+    ry_buffer_free(&episode->hung_tools);
     ry_buffer_free(&episode->messages);
     ry_buffer_free(&episode->result);
     ry_arena_free(&episode->arena);
@@ -220,6 +253,7 @@ static void post_finish(struct episode *episode)
 
     if (call) {
         call->episode = episode->number;
+        call->gives_way = episode->gives_way;
         ry_buffer_append(&call->body, ry_buffer_text(&episode->messages));
     }
     post(&episode->task);
@@ -259,6 +293,29 @@ static void finish_in_outage(struct episode *episode, const char *problem)
     finish(episode, problem, false);
 }
 
+/* In any state but FINISHING. Whatever it waited for no longer wakes it. */
+static void give_way(struct episode *episode)
+{
+    close_tools(episode);
+    task_end(&episode->task);
+    episode->gives_way = true;
+    finish(episode, NULL, false);
+}
+
+/* A timeout is the model's doing only if some call of that tool can succeed. */
+static bool check_timeouts(const struct episode *episode, struct ry_error *error)
+{
+    const struct ry_buffer *hung = &episode->hung_tools;
+
+    for (size_t at = 0; at < hung->size; at += name_at(hung, at).size + 1)
+        if (!has_name(&episode->job->working_tools, name_at(hung, at)))
+            return ry_fail(error,
+                           "the tool %s passed its deadline of %g s (tool_timeout), and no call "
+                           "of it has succeeded in this job",
+                           hung->data + at, episode->job->terms.timeout);
+    return !hung->failed || ry_fail(error, "out of memory");
+}
+
 static void finish_for_scoring(struct episode *episode)
 {
     struct ry_error problem;
@@ -269,7 +326,10 @@ static void finish_for_scoring(struct episode *episode)
             return;
         }
     }
-    finish(episode, NULL, false);
+    if (check_timeouts(episode, &problem))
+        finish(episode, NULL, false);
+    else
+        finish_in_outage(episode, problem.message);
 }
 
 static void ask(struct episode *episode)
@@ -360,6 +420,7 @@ static bool start_mcp(struct episode *episode, const struct ry_tool *tool, struc
         set_result(episode, true, RY_STR("out of memory"));
         return false;
     }
+    episode->mcp_tool = tool;
     ry_mcp_call(*session, &(struct ry_mcp_tool_call){tool->name, tool->schema, arguments},
                 episode->job->terms.timeout);
     return true;
@@ -386,6 +447,24 @@ static bool start_call(struct episode *episode)
     }
     return tool->source == RY_PYTHON_SOURCE ? start_python(episode, call->arguments)
                                             : start_mcp(episode, tool, call->arguments);
+}
+
+/* After a call that went to a tool. */
+static void note_ending(struct episode *episode)
+{
+    const struct ry_tool *tool = episode->mcp_tool;
+
+    episode->mcp_tool = NULL;
+    if (!tool) {
+        episode->job->has_run_python |= !episode->met_outage;
+        return;
+    }
+    enum ry_mcp_ending ending = ry_mcp_session_ending(episode->sessions[tool->position]);
+
+    if (ending == RY_MCP_CALL_SUCCEEDED)
+        add_name(&episode->job->working_tools, tool->name);
+    else if (ending == RY_MCP_CALL_TIMED_OUT)
+        add_name(&episode->hung_tools, tool->name);
 }
 
 /* False if that has finished the episode. */
@@ -507,6 +586,7 @@ static void run_episode(struct task *task)
         (task->call ? take_turn : ask)(episode);
         break;
     case CALLING:
+        note_ending(episode);
         if (answer_call(episode))
             make_calls(episode);
         break;
@@ -627,6 +707,25 @@ static void run_lease(struct task *task)
     ask_for_episodes(job);
 }
 
+static bool has_python(const struct ry_tool_sources *sources)
+{
+    for (size_t i = 0; i < sources->count; i++)
+        if (sources->of[i] == RY_PYTHON_SOURCE)
+            return true;
+    return false;
+}
+
+/* The check of its submission passes while there is no verifier, so it is made again. */
+static bool check_python(struct job *job, struct ry_error *error)
+{
+    const struct ry_interpreter_source *source = &job->loop->config.interpreters;
+
+    if (job->has_run_python || !has_python(&job->terms.sources) ||
+        source->check(source->context, job->terms.timeout, error))
+        job->python_possible_at = ry_now();
+    return ry_now() < job->python_possible_at + PYTHON_PATIENCE;
+}
+
 /* An episode that waits for a tool would not otherwise learn that it is over. */
 static void post_renewal(struct job *job)
 {
@@ -634,6 +733,8 @@ static void post_renewal(struct job *job)
 
     if (!call)
         return;
+    call->lacks_sessions = job->lacking_sessions > 0;
+    call->fails_job = !check_python(job, &call->problem);
     ry_buffer_append(&call->body, RY_STR("{\"episodes\": ["));
     for (const struct episode *episode = job->episodes; episode; episode = episode->hh.next) {
         ry_json_item(&call->body);
@@ -654,6 +755,7 @@ static void run_renewal(struct task *task)
     if (task->call && task->call->outcome == RY_EPISODE_ANSWERED) {
         struct ry_json_value answer = {RY_JSON_OBJECT, ry_buffer_text(&task->call->answer)};
 
+        job->is_between_steps = task->call->is_between_steps;
         RY_JSON_FOR_EACH (ended, ry_json_member(answer, "ended").text)
             if (ry_episode_id_read(ry_json_string_body(ended.value), id, &number) &&
                 (episode = find_episode(job, number)))
@@ -673,6 +775,7 @@ static void free_job(struct job *job)
     free_episode(episode);
     task_end(&job->renewal);
     drop_catalog(job);
+    ry_buffer_free(&job->working_tools);
     HASH_DEL(job->loop->jobs, job);
     free(job);
 }
@@ -709,10 +812,64 @@ static void run_notice(struct task *task)
     job->terms = notice->terms;
     job->starts++;
     job->is_running = true;
+    job->is_between_steps = false;
+    job->python_possible_at = ry_now();
     job->wanted_leases = ry_max(job->wanted_leases, 1);
     free(notice);
     drop_catalog(job);
     ask_for_episodes(job);
+}
+
+/* Python sessions. A job between its steps would keep its own until the next step, for which its
+ * trainer may not ask before another job, such as an evaluation, has had some. */
+
+static bool lacks_session(const struct episode *episode)
+{
+    return episode->interpreter &&
+           episode->task.loop->config.interpreters.lacks_place(episode->interpreter);
+}
+
+static size_t count_lacking_sessions(const struct job *job)
+{
+    size_t count = 0;
+
+    for (const struct episode *episode = job->episodes; episode; episode = episode->hh.next)
+        count += episode->state == CALLING && lacks_session(episode);
+    return count;
+}
+
+/* Those that wait give way too, as they would take the places. Returns how many are still wanted.
+ */
+static size_t free_sessions(struct job *job, size_t wanted)
+{
+    struct episode *episode, *next;
+
+    HASH_ITER(hh, job->episodes, episode, next)
+    {
+        if (lacks_session(episode))
+            give_way(episode);
+    }
+    HASH_ITER(hh, job->episodes, episode, next)
+    {
+        if (wanted && episode->interpreter) {
+            give_way(episode);
+            wanted--;
+        }
+    }
+    return wanted;
+}
+
+static void share_sessions(struct ry_tool_loop *loop)
+{
+    size_t wanted = 0;
+
+    for (struct job *job = loop->jobs; job; job = job->hh.next) {
+        job->lacking_sessions = job->is_between_steps ? 0 : count_lacking_sessions(job);
+        wanted += job->lacking_sessions;
+    }
+    for (struct job *job = loop->jobs; job && wanted; job = job->hh.next)
+        if (job->is_between_steps)
+            wanted = free_sessions(job, wanted);
 }
 
 /* The thread. */
@@ -723,6 +880,7 @@ static void tick(struct ry_tool_loop *loop)
 
     for (struct ry_link *link; (link = ry_list_take(&loop->delayed));)
         wake(RY_OWNER(link, struct task, delayed));
+    share_sessions(loop);
     HASH_ITER(hh, loop->jobs, job, next)
     {
         ask_for_episodes(job);
@@ -781,14 +939,6 @@ struct ry_tool_loop *ry_tool_loop_new(const struct ry_tool_loop_config *config,
     ry_link_init(&loop->ready);
     ry_link_init(&loop->delayed);
     return loop;
-}
-
-static bool has_python(const struct ry_tool_sources *sources)
-{
-    for (size_t i = 0; i < sources->count; i++)
-        if (sources->of[i] == RY_PYTHON_SOURCE)
-            return true;
-    return false;
 }
 
 static bool read_terms(const struct ry_tool_loop *loop, const struct ry_rollout_settings *settings,

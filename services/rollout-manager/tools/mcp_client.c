@@ -90,6 +90,7 @@ struct ry_mcp_session {
     struct ry_buffer id;
     uint64_t requests;
     double hung_call_sent_at; /* Of the last one; 0 for none. */
+    enum ry_mcp_ending ending;
 
     enum step task;
     struct ry_link link;
@@ -376,6 +377,7 @@ static void take_result(struct ry_mcp_session *session)
     } else {
         /* A server whose tools all hang may still refuse bad arguments. */
         if (!ry_str_is(ry_json_member(result, "isError").text, "true")) {
+            session->ending = RY_MCP_CALL_SUCCEEDED;
             session->server->succeeded_at = ry_now();
             session->server->hung_count = 0;
         }
@@ -454,6 +456,7 @@ static void take_check(struct ry_mcp_session *session)
         ry_fail(&cause, ALL_CALLS_HANG, HUNG_CALLS_OF_AN_OUTAGE);
         fail_with_queue(session, cause.message);
     } else {
+        session->ending = RY_MCP_CALL_TIMED_OUT;
         ry_buffer_format(&session->text, "Error: the call timed out after %g s", session->timeout);
         deliver_text(session);
     }
@@ -700,7 +703,13 @@ void ry_mcp_call(struct ry_mcp_session *session, const struct ry_mcp_tool_call *
                  double timeout)
 {
     session->call = *call;
+    session->ending = RY_MCP_CALL_FAILED;
     enqueue(session, CALL, timeout, fmin(timeout, CALL_PATIENCE));
+}
+
+enum ry_mcp_ending ry_mcp_session_ending(const struct ry_mcp_session *session)
+{
+    return session->ending;
 }
 
 void ry_mcp_session_close(struct ry_mcp_session *session)

@@ -42,6 +42,11 @@ void ry_mcp_list(struct ry_mcp_session *session, double timeout, double patience
 void ry_mcp_call(struct ry_mcp_session *session, const struct ry_mcp_tool_call *call,
                  double timeout);
 
+enum ry_mcp_ending { RY_MCP_CALL_FAILED, RY_MCP_CALL_SUCCEEDED, RY_MCP_CALL_TIMED_OUT };
+
+/* Of its last call, once that is done. */
+enum ry_mcp_ending ry_mcp_session_ending(const struct ry_mcp_session *session);
+
 /* Fails if a call that passed its deadline has since turned out to be part of an outage. */
 bool ry_mcp_session_check(const struct ry_mcp_session *session, struct ry_error *error);
 

@@ -44,8 +44,9 @@ def draw() -> Image:
 
 
 @server.tool()
-async def hang() -> str:
-    await asyncio.Event().wait()
+async def hang(briefly: bool = False) -> str:
+    if not briefly:
+        await asyncio.Event().wait()
     return ""
 
 

@@ -58,6 +58,7 @@ def test_results_errors_and_a_tool_that_hangs(server, engines, rollout):
         call("greet", name=" Zoë\n"): "Hello,  Zoë\n!",
         call("greet", name=""): "Hello, !",
         call("draw"): "[not text, so not shown: image, image/png]",
+        call("hang", briefly=True): "",
         call("hang"): "Error: the call timed out after 3 s",
     }
     scripts = Scripts()

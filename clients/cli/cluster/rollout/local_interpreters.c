@@ -20,6 +20,11 @@ static void run(void *session, const struct ry_interpreter_order *order)
     ry_session_pool_run(session, &cell, order->done, order->owner);
 }
 
+static bool lacks_place(void *session)
+{
+    return ry_session_pool_lacks_place(session);
+}
+
 static void close_session(void *session)
 {
     ry_session_pool_close(session);
@@ -31,6 +36,10 @@ struct ry_interpreter_source ry_local_interpreters(struct ry_facilities *facilit
 
     if (!pool)
         return (struct ry_interpreter_source){0};
-    return (struct ry_interpreter_source){
-        .check = check, .open = open_session, .run = run, .close = close_session, .context = pool};
+    return (struct ry_interpreter_source){.check = check,
+                                          .open = open_session,
+                                          .run = run,
+                                          .lacks_place = lacks_place,
+                                          .close = close_session,
+                                          .context = pool};
 }

@@ -3,7 +3,8 @@
  *
  * To reserve each session's memory limit would leave room for very few, so only running ones
  * reserve it, and idle ones count for what they hold. New sessions wait once half of the memory is
- * held, which leaves the others room to grow. If they outgrow all of it, the largest is lost. */
+ * held, which leaves the others room to grow. If they outgrow all of it, the largest is ended.
+ * That is its code's doing if it held more than its share, and otherwise an outage. */
 #include "reward-verifier/sandbox/sessions/pool.h"
 
 #include "common/base/clock.h"
@@ -19,15 +20,15 @@
 /* About what a session holds once it has imported sympy. */
 static const double USUAL_MEMORY = 64 << 20;
 
-/* Seconds. A job between two steps could else keep every place from the job that its trainer is
- * waiting for. */
+/* Seconds. A manager frees places only for its own jobs, so another manager's could else wait for
+ * ever. */
 static const double LONGEST_IDLE = 30 * 60;
 
 /* Beside those that run, for ending sessions. */
 enum { SPARE_THREADS = 2 };
 
 enum state {
-    UNPLACED, /* It has had no run, or it is lost and has ended. */
+    UNPLACED, /* It has had no run, or it has been ended. */
     AWAITS_PLACE,
     IDLE,
     AWAITS_CPU,
@@ -46,6 +47,7 @@ struct ry_pooled_session {
     double idle_since;
     bool is_closed;
     struct ry_error loss; /* Empty unless it is lost. */
+    struct ry_error news; /* Empty unless the model is yet to be told that it was ended. */
 
     struct ry_buffer code;
     struct ry_cell cell;
@@ -118,6 +120,8 @@ static void start_task(struct ry_pooled_session *session, enum state state,
     ry_list_append(&session->pool->due_tasks, &session->task.link);
 }
 
+static void schedule_and_unlock(struct ry_session_pool *pool);
+
 static void end_on_thread(struct ry_task *task)
 {
     struct ry_pooled_session *session = RY_OWNER(task, struct ry_pooled_session, task);
@@ -128,9 +132,9 @@ static void end_on_thread(struct ry_task *task)
     if (session->is_closed)
         free_session(session);
     else
-        move(session, UNPLACED);
+        move(session, session->done ? AWAITS_PLACE : UNPLACED);
     pthread_cond_signal(&pool->session_ended);
-    pthread_mutex_unlock(&pool->lock);
+    schedule_and_unlock(pool);
 }
 
 /* Its place is free at once, as the threads take this task before any later run. */
@@ -144,7 +148,15 @@ static void end(struct ry_pooled_session *session)
 static void lose(struct ry_pooled_session *session)
 {
     answer(session, true, ry_str_of(session->loss.message));
-    end(session);
+    if (session->state != ENDING)
+        end(session);
+}
+
+/* In place of the result of its next run. */
+static void tell_news(struct ry_pooled_session *session)
+{
+    answer(session, false, ry_str_of(session->news.message));
+    *session->news.message = '\0';
 }
 
 static size_t open_count(const struct ry_session_pool *pool)
@@ -189,24 +201,37 @@ static bool make_place(struct ry_session_pool *pool)
     return free_places(pool) > 0;
 }
 
-static struct ry_pooled_session *largest_at_rest(struct ry_session_pool *pool)
+static struct ry_pooled_session *largest_open(struct ry_session_pool *pool)
 {
     struct ry_pooled_session *largest = NULL;
 
-    for (enum state state = IDLE; state <= AWAITS_CPU; state++)
+    for (enum state state = IDLE; state <= RUNNING; state++)
         RY_EACH (struct ry_pooled_session, session, &pool->sessions[state], link)
             if (!largest || session->memory > largest->memory)
                 largest = session;
     return largest;
 }
 
-/* One session may always stay, as one program may always run. */
+/* One session may always stay, as one program may always run. A run is left to end first. */
 static void shed_memory(struct ry_session_pool *pool)
 {
     struct ry_pooled_session *largest;
 
     while (pool->memory_held > pool->memory_allowed && open_count(pool) > 1 &&
-           (largest = largest_at_rest(pool))) {
+           (largest = largest_open(pool))->state != RUNNING) {
+        /* A high --max-sessions is not the model's fault. */
+        double share = fmax(pool->memory_allowed / (double)most_open(pool), USUAL_MEMORY);
+
+        if (largest->memory > share) {
+            ry_fail(&largest->news,
+                    "This code was not run. Python was stopped, as it held more than its %.0f MiB "
+                    "when memory ran short. Variables, imports and files are lost.",
+                    share / (1 << 20));
+            if (largest->done)
+                tell_news(largest);
+            end(largest);
+            continue;
+        }
         ry_fail(&largest->loss,
                 "the sessions outgrew their %s, and this one was the largest; lower "
                 "--max-sessions or --session-memory",
@@ -361,10 +386,21 @@ void ry_session_pool_run(struct ry_pooled_session *session, const struct ry_cell
     } else if (session->code.failed || !ry_session_pool_check(pool, cell->timeout, &error)) {
         session->loss = error;
         lose(session);
-    } else {
+    } else if (*session->news.message) {
+        tell_news(session);
+    } else if (session->state != ENDING) {
         move(session, session->state == IDLE ? AWAITS_CPU : AWAITS_PLACE);
     }
     schedule_and_unlock(pool);
+}
+
+bool ry_session_pool_lacks_place(struct ry_pooled_session *session)
+{
+    pthread_mutex_lock(&session->pool->lock);
+    bool lacks_place = session->state == AWAITS_PLACE && !free_places(session->pool);
+
+    pthread_mutex_unlock(&session->pool->lock);
+    return lacks_place;
 }
 
 void ry_session_pool_close(struct ry_pooled_session *session)
@@ -373,6 +409,7 @@ void ry_session_pool_close(struct ry_pooled_session *session)
 
     pthread_mutex_lock(&pool->lock);
     session->is_closed = true;
+    session->done = NULL;
     session->python.is_cancelled = true;
     if (session->state == UNPLACED || session->state == AWAITS_PLACE)
         free_session(session);
@@ -392,6 +429,7 @@ struct ry_session_load ry_session_pool_load(struct ry_session_pool *pool)
     /* One more run for each worker, so that none is idle for a round trip. */
     size_t most_runs = 2 * (size_t)pool->workers;
 
+    load.free_places = (int64_t)places - (int64_t)newcomers;
     load.room = ry_min(places - ry_min(places, newcomers),
                        most_runs - ry_min(most_runs, load.waiting + pool->counts[RUNNING]));
     pthread_mutex_unlock(&pool->lock);

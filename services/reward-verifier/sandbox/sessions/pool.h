@@ -17,9 +17,10 @@ typedef void ry_cell_done(void *owner, bool is_outage, struct ry_str text);
 struct ry_session_load {
     size_t open; /* With a process. */
     size_t most_open;
-    size_t waiting; /* Runs. */
-    size_t room;    /* Further sessions whose first run would start soon. */
-    uint64_t runs;  /* Since the start. */
+    size_t waiting;      /* Runs. */
+    size_t room;         /* Further sessions whose first run would start soon. */
+    uint64_t runs;       /* Since the start. */
+    int64_t free_places; /* Less the sessions that wait for one. */
 };
 
 /* Borrows the confinement. It starts no process before the first run. NULL on failure. */
@@ -43,6 +44,9 @@ struct ry_pooled_session *ry_session_pool_open(struct ry_session_pool *pool);
 /* One at a time. The code is copied. `done` is called once, perhaps before this returns. */
 void ry_session_pool_run(struct ry_pooled_session *session, const struct ry_cell *cell,
                          ry_cell_done *done, void *owner);
+
+/* Whether its run cannot start until another session is closed. */
+bool ry_session_pool_lacks_place(struct ry_pooled_session *session);
 
 /* Also during a run. No `done` follows it. */
 void ry_session_pool_close(struct ry_pooled_session *session);

@@ -111,8 +111,8 @@ void ry_rollout_sort_calls(struct ry_rollout *rollout);
 void ry_rollout_turn_calls_away(struct ry_rollout *rollout);
 
 /* As in a struct ry_run_config. */
-void ry_rollout_take_calls(void *rollout, struct ry_link *calls);
-void ry_rollout_return_calls(void *rollout, struct ry_link *calls);
+void ry_rollout_take_calls(void *opaque, struct ry_link *calls);
+void ry_rollout_return_calls(void *opaque, struct ry_link *calls);
 
 /* status.c. These need the table's lock. Progress is from 0 to 1. */
 double ry_rollout_progress(const struct ry_rollout *rollout);

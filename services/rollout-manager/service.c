@@ -22,6 +22,7 @@ static void stop(void *state)
 
     ry_overview_stop(manager->overview);
     ry_manager_close(&manager->manager);
+    ry_session_leases_stop(manager->manager.session_leases);
     ry_score_routes_close(&manager->score_routes);
     ry_placement_routes_free(manager->placement);
     free(manager);
@@ -46,6 +47,9 @@ static void *start(struct ry_service *service, struct ry_error *error)
     manager->score_routes.settings = &ry_manager_settings_of(service)->scoring;
     manager->manager.score_routes = &manager->score_routes;
     if (!ry_score_routes_open(&manager->score_routes, service->rpc_url.text, error) ||
+        !(manager->manager.session_leases =
+              ry_session_leases_start(manager->score_routes.dispatcher,
+                                      manager->score_routes.settings, &service->log, error)) ||
         !ry_manager_open(&manager->manager, error) || !open_gateway(manager, error) ||
         !(manager->overview = ry_overview_start(&manager->manager, error)) ||
         !(manager->placement = ry_placement_routes_new(service, error))) {

@@ -164,7 +164,8 @@ async def start(kind: type[Gateway], engine: str, load: Load) -> AsyncIterator[T
 @dataclass(frozen=True)
 class Cost:
     history_tokens: float
-    cpu_seconds: float  # For a request.
+    cpu_seconds: float  # For a request, until every turn is answered and stored.
+    whole_cpu_seconds: float  # The same, with whatever follows the episodes' ends.
     episode_bytes: float
     peak_bytes: int
 
@@ -175,6 +176,7 @@ async def cost(kind: type[Gateway], engine: str, load: Load) -> Cost:
         await asyncio.sleep(REST_SECONDS)
         cpu, memory = gateway.cpu_seconds(), gateway.resident_bytes()
         await trial.play(load.episodes)
+        turns_cpu = gateway.cpu_seconds() - cpu
         await asyncio.sleep(REST_SECONDS)
         memory = gateway.resident_bytes() - memory
         peak = gateway.resident_bytes("VmHWM")
@@ -182,12 +184,14 @@ async def cost(kind: type[Gateway], engine: str, load: Load) -> Cost:
         cpu = gateway.cpu_seconds() - cpu
     tokens = [count for agent in trial.agents for count in agent.prompt_tokens]
     requests = load.episodes * load.turns
-    return Cost(sum(tokens) / len(tokens), cpu / requests, memory / load.episodes, peak)
+    history = sum(tokens) / len(tokens)
+    return Cost(history, turns_cpu / requests, cpu / requests, memory / load.episodes, peak)
 
 
 async def compare(engine: str, kinds: Sequence[type[Gateway]], load: Load) -> None:
     print(f"\n{load.episodes} episodes of {load.turns} turns, {load.at_once} at once")
-    print(f"{'':16}  History   CPU a request   Ratio   An open episode   Ratio   Peak memory")
+    cpu = "CPU a request   Ratio   With the ends   Ratio"
+    print(f"{'':16}  History   {cpu}   An open episode   Ratio   Peak memory")
     ours = None
     for kind in kinds:
         its = await cost(kind, engine, load)
@@ -195,6 +199,8 @@ async def compare(engine: str, kinds: Sequence[type[Gateway]], load: Load) -> No
         print(
             f"{kind.name:16}{its.history_tokens:9,.0f}"
             f"{its.cpu_seconds * 1000:13.3f} ms{its.cpu_seconds / ours.cpu_seconds:8.1f}"
+            f"{its.whole_cpu_seconds * 1000:13.3f} ms"
+            f"{its.whole_cpu_seconds / ours.whole_cpu_seconds:8.1f}"
             f"{its.episode_bytes / KIB:14,.0f} KiB{its.episode_bytes / ours.episode_bytes:8.1f}"
             f"{its.peak_bytes / KIB**2:10,.0f} MiB",
             flush=True,

@@ -44,6 +44,8 @@ NOT_RUN = {
     r"\Adocs/engines.md\nsh\n--": "it is only some flags of a command",
     r"\btorch\.": "it needs PyTorch; `make test-learning` runs such code",
     r"^import openai": "it needs OpenAI's client; `make test-environments` takes it from the page",
+    r"^from openai": "it needs OpenAI's client; `make test-clients` runs such agents",
+    r" --tool-server ": "it needs an MCP server; test_tool_loop.py runs such commands",
     r"^cc example\.c": "test_c_library.py runs it, after `make install`",
     r"\Adocs/python.md\npython$": "test_rollout.py runs it",
 }

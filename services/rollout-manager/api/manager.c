@@ -94,9 +94,6 @@ bool ry_manager_open(struct ry_manager *manager, struct ry_error *error)
     ry_network_routes_add(manager);
     bool is_open =
         (manager->pool = ry_engine_pool_start(&service->log, &service->governor, error)) &&
-        (manager->session_leases =
-             ry_session_leases_start(manager->score_routes->dispatcher,
-                                     manager->score_routes->settings, &service->log, error)) &&
         ry_manager_load_pool(manager, error) && add_configured_engines(manager, error);
 
     for (size_t i = 0; is_open && i < RY_COUNT(KINDS); i++)
@@ -113,7 +110,6 @@ void ry_manager_close(struct ry_manager *manager)
         ry_manager_save_facts(manager);
     while (manager->kind_count)
         ry_job_table_free(manager->kinds[--manager->kind_count].table);
-    ry_session_leases_stop(manager->session_leases);
     ry_engine_pool_stop(manager->pool);
     json_decref(manager->saved_pool);
     json_decref(manager->saved_engines);

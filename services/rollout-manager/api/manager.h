@@ -35,8 +35,8 @@ struct ry_job_api {
 struct ry_manager {
     struct ry_service *service;
     struct ry_score_routes *score_routes;
-    struct ry_engine_pool *pool;
     struct ry_session_leases *session_leases;
+    struct ry_engine_pool *pool;
     struct ry_served_jobs kinds[RY_MOST_JOB_KINDS];
     size_t kind_count;
     struct ry_network_space network_space;
@@ -51,8 +51,8 @@ struct ry_manager {
     struct ry_ticker fact_saver;
 };
 
-/* The caller sets the first two members, with the score routes open. Jobs that were running go on.
- * The close is due after a failure too. */
+/* The caller sets the first three members, with the score routes open. Jobs that were running go
+ * on. The close is due after a failure too. */
 bool ry_manager_open(struct ry_manager *manager, struct ry_error *error);
 void ry_manager_close(struct ry_manager *manager);
 

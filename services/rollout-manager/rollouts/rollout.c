@@ -246,6 +246,7 @@ static void *work(void *opaque)
                         ry_now() >= rollout->used_at + IDLE_SECONDS))
             break;
         double wait = rollout->run ? take_turn(rollout) : IDLE_SECONDS;
+        double rest = rollout->run ? rollout->shown.run.rest : 0;
         struct timespec until = ry_timespec(ry_now() + wait);
 
         rollouts->idle_workers += is_idle;
@@ -253,6 +254,8 @@ static void *work(void *opaque)
         /* Otherwise it is the pool's thread that waits off the debt, and with it this job. */
         if (rollouts->governor)
             (wait > 0 ? ry_governor_charge : ry_governor_pace)(rollouts->governor);
+        if (rest > 0)
+            ry_sleep(rest);
         sem_clockwait(&rollout->wake, CLOCK_MONOTONIC, &until);
         while (sem_trywait(&rollout->wake) == 0)
             continue;

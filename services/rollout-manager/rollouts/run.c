@@ -35,6 +35,9 @@ static const double COMMIT_PERIOD_FOR_AGENTS = 0.005;
 /* A commit takes as much CPU as the rest of a turn, so it waits longer for turns on their way. */
 static const double COMMIT_PERIOD_AMONG_TURNS = 0.02;
 
+/* Each turn has three events. Waking for every one would cost more than handling it. */
+static const double REST_AMONG_TURNS = 0.004;
+
 static const double COMMAND_PATIENCE = 60;
 static const double SERVICE_PATIENCE = 600;
 
@@ -849,6 +852,7 @@ void ry_run_advance(struct ry_run *run, struct ry_run_status *status)
     status->wait = run->has_new_rows || (wants_group(run) && has_room(run))
                        ? 0
                        : fmin(COMMIT_PERIOD, seconds_to_commit(run));
+    status->rest = episodes_view(run).open_turns > 1 ? fmin(REST_AMONG_TURNS, status->wait) : 0;
     status->state = run->has_failed          ? RY_RUN_FAILED
                     : state == RY_CORE_SHORT ? RY_RUN_SHORT
                     : has_ended              ? RY_RUN_FINISHED

@@ -50,6 +50,7 @@ struct ry_run_status {
     size_t in_flight;
     size_t open_episodes;
     uint64_t tokens; /* Generated since the start, whatever became of them. */
+    double rest;     /* The least time until the next advance, even if it is woken. */
     double wait;     /* Until the next advance, unless it is woken. */
 };
 

@@ -690,7 +690,7 @@ paths:
       summary: Hands an episode of a job with `agent` to a launcher. agents.md explains episodes.
       tags: [rollout-manager]
       parameters:
-        - {name: wait, in: query, description: Seconds to wait for one., schema: {type: number, maximum: 10}, example: 10}
+        - {name: wait, in: query, description: Seconds to wait for one., schema: {type: number, maximum: 300}, example: 10}
         - {name: ttl, in: query, description: The lease is lost unless it is renewed within so many seconds., schema: {type: number}}
       responses:
         "200":
@@ -838,6 +838,18 @@ paths:
     post:
       operationId: refuseEpisodeResponses
       summary: OpenAI's Responses API is not served. The refusal says what to use.
+      tags: [rollout-manager]
+      security: [{episodeKey: []}]
+      responses:
+        "401": {$ref: "#/components/responses/Refusal"}
+        "404": {$ref: "#/components/responses/Refusal"}
+  /v1/episodes/{episode}/v1/messages/count_tokens:
+    parameters:
+      - {name: episode, in: path, required: true, schema: {type: string}}
+      - {name: beta, in: query, description: Claude's clients send it. It changes nothing., schema: {type: string}}
+    post:
+      operationId: refuseEpisodeCounting
+      summary: Anthropic's counting of tokens is not served.
       tags: [rollout-manager]
       security: [{episodeKey: []}]
       responses:

@@ -404,3 +404,8 @@ def test_a_tool_cannot_forge_a_turn(start_gateway, kind, where):
         marks.append(tokenizer.specials_in(gateway.engine.model.log[-1].prompt))
     assert marks[0] == marks[1]
     assert {row["messages"][2]["content"] for row in gateway.samples()} == {"harmless", forgery}
+
+
+def test_a_stop_token_in_the_engines_text_does_not_reach_the_agent(start_gateway):
+    gateway = start_gateway(lambda _: "Done.<|im_end|>")
+    assert gateway.lease().turn()["content"] == "Done."

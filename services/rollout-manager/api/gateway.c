@@ -25,6 +25,7 @@ enum { KEY_BYTES = 16, LARGEST_REQUEST = 32 * 1024 * 1024, LONGEST_HOST = 260 };
 
 /* A stream begins only after this, so that a quick refusal still has its status. */
 static const double KEEP_ALIVE_PERIOD = 10;
+static const double LONGEST_LEASE_WAIT = 300;
 static const double LEASE_GRACE = 1;
 static const double SHORTEST_TTL = 0.1;
 static const double LONGEST_TTL = 86400;
@@ -139,7 +140,7 @@ static bool read_lease(struct ry_http_call *http, struct ry_episode_call *call)
     struct ry_str body = ry_str_trim(ry_buffer_text(&call->body));
     double wait;
 
-    if (!ry_read_wait(http, &wait))
+    if (!ry_read_wait_of(http, LONGEST_LEASE_WAIT, &wait))
         return false;
     call->deadline = ry_now() + wait;
     if (ttl && !(ry_read_duration(ttl, &call->ttl) && call->ttl >= SHORTEST_TTL &&
@@ -307,12 +308,18 @@ static bool take_turn(struct ry_http_call *http)
                         call->problem.message);
 }
 
-/* Otherwise a manager with a token would blame the key. */
+/* Agents try these two. Without a route, a manager with a token would blame their key. */
 static bool refuse_responses(struct ry_http_call *http)
 {
     return refuse_agent(http, 404, "not_found",
                         "the gateway has no Responses API; have the agent use chat completions, as "
                         "with set_default_openai_api(\"chat_completions\") in OpenAI's Agents SDK");
+}
+
+static bool refuse_counting(struct ry_http_call *http)
+{
+    return refuse_agent(http, 404, "not_found",
+                        "the gateway counts no tokens ahead; each reply has its usage");
 }
 
 static bool list_models(struct ry_http_call *http)
@@ -359,6 +366,9 @@ bool ry_gateway_open(struct ry_gateway *gateway, struct ry_http_server *server,
         {"POST", "/v1/episodes/*/v1/messages", FOR_TURNS, .name = "anthropic"},
         {"POST", "/v1/episodes/*/responses", .is_public = true, .max_body = LARGEST_REQUEST,
          .begin = check_key, .respond = refuse_responses},
+        {"POST", "/v1/episodes/*/v1/messages/count_tokens", "beta", .is_public = true,
+         .max_body = LARGEST_REQUEST, .name = "anthropic", .begin = check_key,
+         .respond = refuse_counting},
         {"GET", "/v1/episodes/*/models", .is_public = true, .begin = check_key,
          .respond = list_models},
         {"POST", "/v1/episodes/*/finish", "again", .max_body = LARGEST_REQUEST, .respond = finish,

@@ -25,13 +25,18 @@ const char *ry_implied_job_id(const struct ry_http_call *call, struct ry_job_id 
     return key ? key : storage->text;
 }
 
-bool ry_read_wait(struct ry_http_call *call, double *wait)
+bool ry_read_wait_of(struct ry_http_call *call, double longest, double *wait)
 {
     const char *text = ry_http_parameter(call, "wait").data;
 
     *wait = 0;
-    return !text || (ry_read_duration(text, wait) && *wait >= 0 && *wait <= LONGEST_WAIT) ||
-           !ry_http_refuse(call, 400, "wait must be a time of up to %g s", LONGEST_WAIT);
+    return !text || (ry_read_duration(text, wait) && *wait >= 0 && *wait <= longest) ||
+           !ry_http_refuse(call, 400, "wait must be a time of up to %g s", longest);
+}
+
+bool ry_read_wait(struct ry_http_call *call, double *wait)
+{
+    return ry_read_wait_of(call, LONGEST_WAIT, wait);
 }
 
 /* The parser's own message would quote the text at the fault, which may be a key. */

@@ -18,6 +18,7 @@ const char *ry_implied_job_id(const struct ry_http_call *call, struct ry_job_id 
 
 /* The query's `wait`, or 0. False after a refusal. */
 bool ry_read_wait(struct ry_http_call *call, double *wait);
+bool ry_read_wait_of(struct ry_http_call *call, double longest, double *wait);
 
 /* A new reference to an object, which is empty for an empty body. Unless `only_key` is NULL it may
  * have no other. NULL after a refusal. */

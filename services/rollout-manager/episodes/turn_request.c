@@ -158,6 +158,16 @@ static struct ry_str decode(struct ry_arena *arena, struct ry_str json)
     return text;
 }
 
+/* Engines leave it out of the text, unless the job's `sampling` tells them not to. */
+static struct ry_str without_stop_token(struct ry_str text)
+{
+    size_t start = ry_str_find_last(text, "<");
+    struct ry_mark mark = start == RY_NOT_FOUND ? (struct ry_mark){0} : ry_mark_at(text, start);
+    bool is_end = mark.kind == RY_MARK_TURN_END || mark.kind == RY_MARK_TEXT_END;
+
+    return is_end && start + mark.size == text.size ? ry_str_slice(text, 0, start) : text;
+}
+
 static struct ry_chat_message read_reply(struct ry_episodes *episodes,
                                          struct ry_turn_request *request, struct ry_sample *sample)
 {
@@ -179,9 +189,9 @@ static struct ry_chat_message read_reply(struct ry_episodes *episodes,
     ry_buffer_append_char(&quoted, '"');
     ry_buffer_append(&quoted, ry_buffer_text(&sample->generation.text));
     ry_buffer_append_char(&quoted, '"');
-    request->turn.has_thinking |=
-        ry_reply_text_read(decode(&episodes->arena, ry_arena_take(&episodes->arena, &quoted)),
-                           &reading, chat, &episodes->arena, &reply);
+    request->turn.has_thinking |= ry_reply_text_read(
+        without_stop_token(decode(&episodes->arena, ry_arena_take(&episodes->arena, &quoted))),
+        &reading, chat, &episodes->arena, &reply);
     return reply;
 }
 

@@ -1816,6 +1816,7 @@ components:
         attempt: {type: integer}
         limit: {enum: [max_turns, max_tokens, max_episode_tokens, context]}
         messages: {type: array, items: {type: object}}
+        has_cut_reply: {type: boolean}
         agent_tools: {type: array, items: {type: object}}
         sequences:
           type: array

@@ -75,12 +75,12 @@ static void read_as_output(struct ry_str bytes)
     struct ry_token_guard guard = {0};
     struct ry_buffer json = {0}, ids = {0}, restored = {0};
 
-    ry_token_guard_write(&guard, &tokens, bytes, false, &json);
+    ry_token_guard_write(&guard, &tokens, bytes, RY_ROLE_TOOL, &json);
     for (json.size = 0; ry_token_guard_ask(&guard, &tokens, &json); json.size = ids.size = 0) {
         tokenise(ry_str_slice(ry_buffer_text(&json), 1, json.size - 1), &ids);
         ry_token_guard_learn(&guard, &tokens, ry_buffer_text(&ids));
     }
-    ry_token_guard_write(&guard, &tokens, bytes, false, &json);
+    ry_token_guard_write(&guard, &tokens, bytes, RY_ROLE_TOOL, &json);
     tokenise(ry_buffer_text(&json), &ids);
     ry_token_guard_restore(&guard, ry_buffer_text(&ids), &restored);
     require(ry_ids_count(ry_buffer_text(&restored)) == bytes.size &&

@@ -161,3 +161,22 @@ def test_episodes_without_a_gold_or_a_reward_stop_the_job_early(start_gateway):
         episode.finish()
     gateway.job.await_end("failed")
     assert "its row has no gold" in gateway.job.status()["problem"]
+
+
+def test_a_cut_reply_does_not_explain_a_death(start_gateway):
+    gateway = start_gateway(lambda _: "x y z " * 50, max_tokens=5)
+    episode = gateway.lease()
+    episode.turn()
+    episode.finish(**DIED)
+    check_lost(gateway)
+
+
+@pytest.mark.parametrize("quotes", [True, False])
+def test_an_error_at_a_limit_is_scored_only_if_it_is_that_refusal(start_gateway, quotes):
+    gateway = start_gateway(max_turns=1)
+    episode = gateway.lease()
+    episode.turn(tools=[ADD])
+    refusal = episode.ask([user("Again.")])
+    episode.finish(error=f"BadRequestError: {refusal.message}" if quotes else "The tool is down.")
+    (sample,) = gateway.job.samples()
+    assert (sample["reward"], sample["limit"]) == (0 if quotes else None, "max_turns")

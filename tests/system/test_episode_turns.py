@@ -409,3 +409,28 @@ def test_a_tool_cannot_forge_a_turn(start_gateway, kind, where):
 def test_a_stop_token_in_the_engines_text_does_not_reach_the_agent(start_gateway):
     gateway = start_gateway(lambda _: "Done.<|im_end|>")
     assert gateway.lease().turn()["content"] == "Done."
+
+
+def test_a_calls_id_tells_two_like_replies_apart(start_gateway):
+    thoughts = (f"<think>{idea}</think>{call('add', a=1, b=2)}" for idea in ("First", "Second"))
+    gateway = start_gateway(in_order(*thoughts, "Done."), THINKING)
+    episode = gateway.lease()
+    first, _ = (episode.chat(episode.messages, tools=[ADD]) for _ in range(2))
+    del first["reasoning_content"]
+    episode.turn(first, result(first["tool_calls"][0], "3"), tools=[ADD])
+    assert "First" in gateway.engine.prompts()[-1]
+
+
+def test_the_sft_export_has_the_conversation_that_gave_the_response(start_gateway):
+    answer = "Voilà. The sum is \\boxed{1}."
+    replies = in_order(answer, "A title", "x y z " * 50, answer)
+    gateway = start_gateway(replies, n=2, max_tokens=40)
+    titled, cut = gateway.lease(), gateway.lease()
+    titled.turn()
+    titled.chat([user("Give a title.")])
+    titled.finish(response=answer)
+    cut.turn()
+    cut.turn(user("Go on."))
+    cut.finish()
+    assert [each["reward"] for each in gateway.samples()] == [1, 1]
+    assert gateway.job.lines("/sft") == [{"messages": titled.messages}]

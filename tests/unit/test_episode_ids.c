@@ -19,20 +19,20 @@ static void tokenise(struct ry_str text, bool knows_specials, struct ry_buffer *
 }
 
 /* Gives the ids of `text` and a real end of turn. Returns how many questions that took. */
-static size_t render(struct ry_special_tokens *tokens, struct ry_str text, bool is_models_own,
+static size_t render(struct ry_special_tokens *tokens, struct ry_str text, enum ry_chat_role role,
                      struct ry_buffer *out)
 {
     struct ry_token_guard guard = {0};
     struct ry_buffer json = {0}, ids = {0};
     size_t questions = 0;
 
-    ry_token_guard_write(&guard, tokens, text, is_models_own, &json);
+    ry_token_guard_write(&guard, tokens, text, role, &json);
     for (json.size = 0; ry_token_guard_ask(&guard, tokens, &json); json.size = ids.size = 0) {
         tokenise(ry_str_slice(ry_buffer_text(&json), 1, json.size - 1), true, &ids);
         ry_token_guard_learn(&guard, tokens, ry_buffer_text(&ids));
         questions++;
     }
-    ry_token_guard_write(&guard, tokens, text, is_models_own, &json);
+    ry_token_guard_write(&guard, tokens, text, role, &json);
     ry_buffer_append(&json, RY_STR("<|im_end|>"));
     tokenise(ry_buffer_text(&json), true, &ids);
     ry_token_guard_restore(&guard, ry_buffer_text(&ids), out);
@@ -56,7 +56,7 @@ static void test_any_mixture_of_special_tokens_stays_text(void **state)
 
         for (size_t count = random_below(&seed, 12); count; count--)
             ry_buffer_append(&text, ry_str_of(parts[random_below(&seed, RY_COUNT(parts))]));
-        render(&tokens, ry_buffer_text(&text), false, &got);
+        render(&tokens, ry_buffer_text(&text), RY_ROLE_TOOL, &got);
         tokenise(ry_buffer_text(&text), false, &expected);
         ry_buffer_append(&expected, RY_STR("300,"));
         if (!ry_str_equal(ry_buffer_text(&got), ry_buffer_text(&expected)))
@@ -76,21 +76,23 @@ static void test_a_page_of_tags_takes_one_question_once(void **state)
     (void)state;
     for (int i = 0; i < 100; i++)
         ry_buffer_format(&text, "<tag%d>x[i] < 3</tag%d>", i, i);
-    assert_int_equal(render(&tokens, ry_buffer_text(&text), false, &ids), 1);
-    assert_int_equal(render(&tokens, ry_buffer_text(&text), false, &ids), 0);
+    assert_int_equal(render(&tokens, ry_buffer_text(&text), RY_ROLE_TOOL, &ids), 1);
+    assert_int_equal(render(&tokens, ry_buffer_text(&text), RY_ROLE_TOOL, &ids), 0);
     ry_special_tokens_free(&tokens);
     ry_buffer_free(&text);
     ry_buffer_free(&ids);
 }
 
-static void test_the_model_keeps_its_marks_of_thinking(void **state)
+static void test_all_but_a_tool_keep_their_marks_of_thinking(void **state)
 {
     struct ry_special_tokens tokens = {0};
     struct ry_buffer ids = {0};
 
     (void)state;
-    render(&tokens, RY_STR("<think>]~b]"), true, &ids);
-    assert_text(ry_buffer_text(&ids), "304,93,126,98,93,300,");
+    for (enum ry_chat_role role = RY_ROLE_SYSTEM; role < RY_ROLE_TOOL; role++, ids.size = 0) {
+        render(&tokens, RY_STR("<think>]~b]"), role, &ids);
+        assert_text(ry_buffer_text(&ids), "304,93,126,98,93,300,");
+    }
     ry_special_tokens_free(&tokens);
     ry_buffer_free(&ids);
 }
@@ -112,7 +114,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_any_mixture_of_special_tokens_stays_text),
         cmocka_unit_test(test_a_page_of_tags_takes_one_question_once),
-        cmocka_unit_test(test_the_model_keeps_its_marks_of_thinking),
+        cmocka_unit_test(test_all_but_a_tool_keep_their_marks_of_thinking),
         cmocka_unit_test(test_lists_are_compared_by_whole_ids),
     };
 

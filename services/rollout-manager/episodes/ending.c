@@ -67,6 +67,16 @@ bool ry_ending_read(struct ry_str body, struct ry_episode_ending *ending, struct
            ry_fail(error, "an `error` has no `response` or `reward`");
 }
 
+const char *ry_limit_name(enum ry_episode_limit limit)
+{
+    static const char *const names[RY_EPISODE_LIMITS] = {[RY_TURN_LIMIT] = "max_turns",
+                                                         [RY_TOKEN_LIMIT] = "max_episode_tokens",
+                                                         [RY_REPLY_LIMIT] = "max_tokens",
+                                                         [RY_CONTEXT_LIMIT] = "context"};
+
+    return names[limit];
+}
+
 static void append_list(struct ry_number_list *list, const struct ry_number_list *more)
 {
     if (!more->count)
@@ -122,10 +132,39 @@ static void add_turns(struct ry_episodes *episodes, const struct ry_turn_tree *t
     ry_buffer_append_char(&sample->turn_tree, ']');
 }
 
-static void put_conversation(struct ry_episodes *episodes, const struct ry_turn_tree *tree,
-                             struct ry_buffer *out)
+/* The latest turn whose reply has the `response` in it, or else the last. An agent may go on to ask
+ * for something else, such as a title. */
+static int32_t find_answer(struct ry_episodes *episodes, const struct ry_turn_tree *tree,
+                           struct ry_json_value response)
 {
-    int32_t index = ry_tree_last_delivered(tree);
+    struct ry_buffer wanted = {0};
+    struct ry_str decoded;
+    int32_t index = RY_NO_TURN;
+
+    if (response.type && ry_json_decode(ry_scanner(), response, &episodes->arena, &decoded) &&
+        ry_str_trim(decoded).size) {
+        ry_json_write_string(&wanted, ry_str_trim(decoded));
+        index = wanted.failed ? RY_NO_TURN : ry_tree_last_delivered(tree);
+    }
+    for (; index != RY_NO_TURN; index--) {
+        episodes->text.size = 0;
+        ry_journal_read_turn(episodes->journal, ry_turn_at(tree, index), RY_TURN_REPLY,
+                             &episodes->text);
+        if (ry_turn_at(tree, index)->delivery != RY_UNDELIVERED &&
+            ry_str_search(ry_buffer_text(&episodes->text), 0,
+                          ry_str_slice(ry_buffer_text(&wanted), 1, wanted.size - 1)) !=
+                RY_NOT_FOUND)
+            break;
+    }
+    ry_arena_reset(&episodes->arena);
+    ry_buffer_free(&wanted);
+    return index == RY_NO_TURN ? ry_tree_last_delivered(tree) : index;
+}
+
+static void put_conversation(struct ry_episodes *episodes, const struct ry_turn_tree *tree,
+                             int32_t index, struct ry_buffer *out)
+{
+    bool has_cut_reply = false;
     struct ry_buffer *text = &episodes->text;
 
     text->size = 0;
@@ -135,8 +174,12 @@ static void put_conversation(struct ry_episodes *episodes, const struct ry_turn_
     ry_buffer_append_char(out, ']');
     if (index == RY_NO_TURN)
         return;
-    while (ry_turn_at(tree, index)->parent != RY_NO_TURN)
-        index = ry_turn_at(tree, index)->parent;
+    for (int32_t next = index; next != RY_NO_TURN; next = ry_turn_at(tree, next)->parent) {
+        has_cut_reply |= ry_turn_at(tree, next)->is_cut;
+        index = next;
+    }
+    if (has_cut_reply)
+        ry_json_put_bool(out, "has_cut_reply", true);
     text->size = 0;
     ry_journal_read_turn(episodes->journal, ry_turn_at(tree, index), RY_TURN_TOOLS, text);
     if (text->size)
@@ -172,11 +215,7 @@ static void set_response(struct ry_episodes *episodes, struct ry_json_value give
 void ry_episodes_read_sample(struct ry_episodes *episodes, const struct ry_episode *episode,
                              struct ry_sample *sample)
 {
-    static const char *const limits[RY_EPISODE_LIMITS] = {[RY_TURN_LIMIT] = "max_turns",
-                                                          [RY_TOKEN_LIMIT] = "max_episode_tokens",
-                                                          [RY_REPLY_LIMIT] = "max_tokens",
-                                                          [RY_CONTEXT_LIMIT] = "context"};
-    const char *limit = limits[episode->stored.limit];
+    const char *limit = ry_limit_name(episode->stored.limit);
     int32_t *numbers = calloc((size_t)ry_turn_count(&episode->tree) + 1, sizeof *numbers);
     struct ry_episode_ending ending;
     struct ry_sample last = {0};
@@ -187,7 +226,8 @@ void ry_episodes_read_sample(struct ry_episodes *episodes, const struct ry_episo
         ry_json_put_text(&sample->episode, "limit", limit);
     if (numbers) {
         add_turns(episodes, &episode->tree, numbers, &last, sample);
-        put_conversation(episodes, &episode->tree, &sample->episode);
+        put_conversation(episodes, &episode->tree,
+                         find_answer(episodes, &episode->tree, ending.response), &sample->episode);
     }
     set_response(episodes, ending.response, &last, sample);
     if (ending.error.type == RY_JSON_NULL)

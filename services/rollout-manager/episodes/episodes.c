@@ -165,7 +165,7 @@ static void conclude(struct ry_episodes *episodes, struct ry_episode *episode, s
         finish_with_error(episodes, episode, "the agent's first request overflows the context");
     else if (ry_is_fault(limit))
         lose_attempt(episodes, episode, fault.message);
-    else if (death && !(limit && has_turn))
+    else if (death && !(limit && limit != RY_REPLY_LIMIT && has_turn))
         lose_attempt(episodes, episode, death);
     else if (!limit && episode->lacks_answer)
         lose_attempt(episodes, episode, "the agent did not wait for the reply to its last request");
@@ -382,7 +382,16 @@ static bool may_have_met_outage(const struct ry_episode *episode,
 {
     int32_t last = ry_tree_last_delivered(&episode->tree);
 
-    return call->is_retry && last != RY_NO_TURN && ry_turn_at(&episode->tree, last)->has_calls;
+    return call->is_retry && last != RY_NO_TURN && ry_turn_at(&episode->tree, last)->call_hash;
+}
+
+/* A launcher may report any exception as an error, also the one that a limit's refusal raises. */
+static bool quotes_limit(const struct ry_episode *episode, struct ry_json_value error)
+{
+    const char *name = ry_limit_name(episode->stored.limit);
+
+    return error.type && name && episode->was_refused &&
+           ry_str_find(error.text, 0, name) != RY_NOT_FOUND;
 }
 
 static void take_finish(struct ry_episodes *episodes, struct ry_episode *episode,
@@ -400,7 +409,7 @@ static void take_finish(struct ry_episodes *episodes, struct ry_episode *episode
     if (call->gives_way) {
         ry_journal_count_lost_attempt(episodes->journal);
         begin_anew(episodes, episode, episode->stored.attempt);
-    } else if (ending.retries) {
+    } else if (ending.retries || quotes_limit(episode, ending.error)) {
         ry_json_decode(ry_scanner(), ending.error, &episodes->arena, &reason);
         ry_fail(&death, "%.*s", RY_STR_ARG(ry_str_clip(reason, LONGEST_REASON)));
         ry_arena_reset(&episodes->arena);
@@ -464,9 +473,6 @@ static void expire(struct ry_episodes *episodes, double now)
             ry_fail(&death, "its agent was silent for %g s (agent_timeout)", timeout);
         else
             continue;
-        /* A reply that was cut ends no episode, so it does not explain this. */
-        if (episode->stored.limit == RY_REPLY_LIMIT)
-            episode->stored.limit = RY_NO_LIMIT;
         conclude(episodes, episode, RY_STR(""), death.message);
     }
 }

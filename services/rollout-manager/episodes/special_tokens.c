@@ -89,6 +89,16 @@ static bool is_among(struct ry_str text, const char *const *names)
     return *names != NULL;
 }
 
+/* Agents' own prompts speak of <think> and <tool_response>, and neither begins a turn. */
+static bool may_be_token(struct ry_str text, enum ry_chat_role role)
+{
+    if (role == RY_ROLE_ASSISTANT)
+        return is_among(text, ry_thinking_tokens) || is_among(text, ry_call_tokens);
+    return role != RY_ROLE_TOOL && (ry_str_find(text, 0, "think>") != RY_NOT_FOUND ||
+                                    ry_str_find(text, 0, "tool_call>") != RY_NOT_FOUND ||
+                                    ry_str_find(text, 0, "tool_response>") != RY_NOT_FOUND);
+}
+
 static void note_special(struct ry_token_guard *guard, const struct ry_token_text *special)
 {
     struct ry_str pointer = {(const char *)&special, sizeof(void *)};
@@ -100,7 +110,7 @@ static void note_special(struct ry_token_guard *guard, const struct ry_token_tex
 }
 
 void ry_token_guard_write(struct ry_token_guard *guard, const struct ry_special_tokens *tokens,
-                          struct ry_str json, bool is_models_own, struct ry_buffer *out)
+                          struct ry_str json, enum ry_chat_role role, struct ry_buffer *out)
 {
     size_t written = 0;
 
@@ -109,8 +119,7 @@ void ry_token_guard_write(struct ry_token_guard *guard, const struct ry_special_
             continue;
         struct ry_str text = ry_str_slice(json, at, at + candidate_at(json, at));
 
-        if (!text.size || (is_models_own &&
-                           (is_among(text, ry_thinking_tokens) || is_among(text, ry_call_tokens))))
+        if (!text.size || may_be_token(text, role))
             continue;
         const struct ry_token_text *known = find(tokens, text);
 

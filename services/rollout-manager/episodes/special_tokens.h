@@ -8,7 +8,7 @@
 #ifndef RY_MANAGER_EPISODES_SPECIAL_TOKENS_H
 #define RY_MANAGER_EPISODES_SPECIAL_TOKENS_H
 
-#include "common/base/arena.h"
+#include "rollout-manager/chat/message.h"
 
 /* What a job knows. Zero is empty. */
 struct ry_special_tokens {
@@ -33,9 +33,9 @@ struct ry_token_guard {
     struct ry_buffer pieces;
 };
 
-/* Appends a message's `json` to `out`. The model's own may have the marks of thinking and calls. */
+/* Appends a message's `json` to `out`. Any but a tool's may have marks of thinking and calls. */
 void ry_token_guard_write(struct ry_token_guard *guard, const struct ry_special_tokens *tokens,
-                          struct ry_str json, bool is_models_own, struct ry_buffer *out);
+                          struct ry_str json, enum ry_chat_role role, struct ry_buffer *out);
 
 /* Appends the JSON string to tokenise next. False once nothing is unknown: if something was, the
  * messages must be written again. */

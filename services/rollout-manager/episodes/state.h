@@ -84,6 +84,9 @@ struct ry_episode_ending {
 
 bool ry_ending_read(struct ry_str body, struct ry_episode_ending *ending, struct ry_error *error);
 
+/* As a sample and a refusal have it. NULL for none, and for a fault. */
+const char *ry_limit_name(enum ry_episode_limit limit);
+
 /* query.c: one request to the engines. */
 
 /* Zero is idle. The owner fills `body` or `ids`, and any tools and options in `prompt`. */

@@ -13,6 +13,13 @@ static bool keeps_reasoning(const struct ry_turn_tree *tree, int32_t index,
     return true;
 }
 
+/* Of two replies that say the same, the agent may still show by a call's id which it has taken. */
+static size_t rank(const struct ry_turn *turn, const struct ry_chat_request *request)
+{
+    return 2 * turn->message_count +
+           (turn->call_hash == ry_call_hash(&request->messages[turn->message_count]));
+}
+
 int32_t ry_tree_find_parent(const struct ry_turn_tree *tree, const struct ry_chat_request *request)
 {
     int32_t best = RY_NO_TURN;
@@ -22,7 +29,7 @@ int32_t ry_tree_find_parent(const struct ry_turn_tree *tree, const struct ry_cha
 
         if (turn->delivery != RY_UNDELIVERED && turn->message_count < request->message_count &&
             request->messages[turn->message_count].hash == turn->reply_hash &&
-            (best == RY_NO_TURN || turn->message_count > ry_turn_at(tree, best)->message_count) &&
+            (best == RY_NO_TURN || rank(turn, request) > rank(ry_turn_at(tree, best), request)) &&
             keeps_reasoning(tree, index, request))
             best = index;
     }

@@ -46,10 +46,10 @@ struct ry_turn {
     uint64_t request_hash;
     uint64_t reply_hash;
     uint64_t reasoning_hash;
+    uint64_t call_hash; /* Of its first call's id; 0 if it has none. */
 
     enum ry_delivery delivery;
     bool is_cut;
-    bool has_calls;
     bool had_stop_texts;
     bool has_thinking; /* In its ids. */
 };
@@ -73,6 +73,11 @@ static inline struct ry_turn *ry_turn_at(const struct ry_turn_tree *tree, int32_
 static inline uint64_t ry_request_hash(const struct ry_chat_request *request)
 {
     return request->messages[request->message_count - 1].hash;
+}
+
+static inline uint64_t ry_call_hash(const struct ry_chat_message *reply)
+{
+    return reply->call_count ? ry_hash_text(RY_HASH_SEED, reply->calls->id) | 1 : 0;
 }
 
 /* The turn whose reply is furthest into the request's history. Reasoning may have been left out of

@@ -244,8 +244,7 @@ static void write_messages(struct ry_episodes *episodes, struct ry_turn_request 
         ry_json_item(out);
         ry_chat_message_write_for_engine(is_trusted ? out : &episodes->text, message);
         ry_token_guard_write(&request->guard, &episodes->special_tokens,
-                             ry_buffer_text(&episodes->text), message->role == RY_ROLE_ASSISTANT,
-                             out);
+                             ry_buffer_text(&episodes->text), message->role, out);
     }
     ry_buffer_append_char(out, ']');
     out->failed |= episodes->text.failed || ry_token_guard_lacks_memory(&request->guard);

@@ -302,7 +302,7 @@ static void store_turn(struct ry_episodes *episodes, struct ry_turn_request *req
 
     turn->reply_hash = ry_chat_message_hash(turn->request_hash, &reply);
     turn->reasoning_hash = ry_chat_reasoning_hash(&reply);
-    turn->has_calls = reply.call_count > 0;
+    turn->call_hash = ry_call_hash(&reply);
     write_texts(episodes, request, &reply, &messages, texts);
     RY_EACH (struct ry_episode_call, call, &request->calls, link)
         if (turn->delivery == RY_UNDELIVERED && ry_episode_call_claim(call))

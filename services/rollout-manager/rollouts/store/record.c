@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-static const char *const EPISODE_KEYS[] = {"attempt", "limit", "messages", "agent_tools"};
+static const char *const EPISODE_KEYS[] = {"attempt", "limit", "messages", "has_cut_reply",
+                                           "agent_tools"};
 static const char *const LOGPROBS_KINDS[] = {"raw", "processed", "unknown"};
 
 /* A generation keeps the insides of JSON values, so that more can be added to them. */
@@ -227,6 +228,8 @@ void ry_record_write_chat(struct ry_buffer *out, struct ry_str record)
     struct ry_json_value sample = {RY_JSON_OBJECT, record};
     struct ry_json_value tools = ry_json_member(sample, "agent_tools");
 
+    if (ry_json_member(sample, "has_cut_reply").type)
+        return;
     ry_buffer_append_char(out, '{');
     ry_json_put_raw(out, "messages", ry_json_member(sample, "messages").text);
     if (tools.type == RY_JSON_ARRAY)

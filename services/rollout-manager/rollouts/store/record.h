@@ -29,7 +29,7 @@ void ry_record_reopen(struct ry_buffer *out);
 /* The same for one that starts at `start` and may be an episode's, which gets its "sequences". */
 void ry_record_reopen_episode(struct ry_buffer *out, size_t start);
 
-/* Appends an episode's {"messages", "tools"}, as a line. */
+/* Appends an episode's {"messages", "tools"}, as a line, unless a reply in them was cut. */
 void ry_record_write_chat(struct ry_buffer *out, struct ry_str record);
 
 /* Appends the sample as the assistant's message. */

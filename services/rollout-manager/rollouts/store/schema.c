@@ -33,7 +33,7 @@
     "  shared_tokens INT, shared_bytes INT, tokens INT, bytes INT, reply_tokens INT, last_id INT," \
     "  message_count INT, request_hash INT, reply_hash INT, reasoning_hash INT, is_delivered INT," \
     "  is_cut INT, had_stop_texts INT, has_thinking INT, oldest_version INT, newest_version INT,"  \
-    "  engine INT, messages_base INT, messages_shared INT, messages_size INT, has_calls INT,"      \
+    "  engine INT, messages_base INT, messages_shared INT, messages_size INT, call_hash INT,"      \
     "  opening_hash INT, ids TEXT, reply TEXT, record TEXT, messages TEXT, tools TEXT);"           \
     "CREATE INDEX groups_by_step ON groups (step, number);"                                        \
     "CREATE INDEX groups_by_prompt ON groups (prompt);"                                            \

@@ -6,7 +6,7 @@
     "episode, parent, base, shared_tokens, shared_bytes, tokens, bytes, reply_tokens, last_id,"    \
     " message_count, request_hash, reply_hash, reasoning_hash, is_delivered, is_cut,"              \
     " had_stop_texts, has_thinking, oldest_version, newest_version, engine,"                       \
-    " messages_base, messages_shared, messages_size, has_calls, opening_hash"
+    " messages_base, messages_shared, messages_size, call_hash, opening_hash"
 
 void ry_journal_put_episode(struct ry_journal *journal, const struct ry_stored_episode *episode,
                             struct ry_str ending)
@@ -55,7 +55,7 @@ void ry_journal_put_turn(struct ry_journal *journal, uint64_t episode, struct ry
         (int64_t)turn->reply_hash, (int64_t)turn->reasoning_hash, (int64_t)turn->delivery,
         (int64_t)turn->is_cut, (int64_t)turn->had_stop_texts, (int64_t)turn->has_thinking,
         origin.versions.oldest, origin.versions.newest, origin.engine, (int64_t)turn->messages.base,
-        (int64_t)turn->messages.shared, (int64_t)turn->messages.size, (int64_t)turn->has_calls,
+        (int64_t)turn->messages.shared, (int64_t)turn->messages.size, (int64_t)turn->call_hash,
         (int64_t)turn->opening_hash, texts[RY_TURN_IDS], texts[RY_TURN_REPLY],
         texts[RY_TURN_RECORD], texts[RY_TURN_MESSAGES], texts[RY_TURN_TOOLS]);
     turn->row = sqlite3_last_insert_rowid(database->connection);
@@ -174,7 +174,7 @@ static struct ry_turn column_turn(sqlite3_stmt *row)
         .had_stop_texts = size_at(row, 15),
         .has_thinking = size_at(row, 16),
         .messages = {sqlite3_column_int(row, 20), size_at(row, 21), size_at(row, 22)},
-        .has_calls = size_at(row, 23),
+        .call_hash = size_at(row, 23),
         .opening_hash = size_at(row, 24),
         .row = sqlite3_column_int64(row, 25)};
 }

@@ -284,3 +284,12 @@ def test_what_is_stored_and_rendered_grows_with_the_length_and_not_its_square(st
     assert 0 < rendered[2] < 2 * rendered[0]
     sample = gateway.finish(episode)
     assert len(json.dumps(sample)) < 20 * len(sample["sequences"][0]["token_ids"])
+
+
+def test_after_a_kill_only_the_latest_sibling_is_given_again(start_gateway):
+    gateway = start_gateway(in_order("One.", "Two.", "Three."))
+    episode = gateway.lease()
+    for _ in range(2):
+        episode.chat(episode.messages)
+    gateway.kill_manager()
+    assert [episode.chat(episode.messages)["content"] for _ in range(2)] == ["Two.", "Three."]

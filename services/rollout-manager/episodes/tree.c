@@ -46,12 +46,16 @@ int32_t ry_tree_find_repeat(const struct ry_turn_tree *tree, const struct ry_cha
 
         if (turn->request_hash != ry_request_hash(request))
             continue;
-        if (is_marked ? turn->delivery == RY_UNDELIVERED : turn->delivery != RY_DELIVERED)
+        if (turn->delivery == RY_UNDELIVERED)
             return index;
-        if (is_marked && latest == RY_NO_TURN)
+        if (latest == RY_NO_TURN)
             latest = index;
     }
-    return latest;
+    /* The agent had got the earlier replies when it asked for another. */
+    return is_marked || latest == RY_NO_TURN ||
+                   ry_turn_at(tree, latest)->delivery == RY_PERHAPS_DELIVERED
+               ? latest
+               : RY_NO_TURN;
 }
 
 int32_t ry_tree_last_delivered(const struct ry_turn_tree *tree)

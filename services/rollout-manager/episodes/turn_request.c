@@ -536,6 +536,8 @@ void ry_turn_request_take(struct ry_episodes *episodes, struct ry_episode *episo
 
     /* Its retry may have overtaken it, and it would pass for a request for another reply. */
     if (!ry_episode_call_is_awaited(call)) {
+        episode->lacks_answer |=
+            ry_tree_find_repeat(&episode->tree, &call->chat, true) == RY_NO_TURN;
         ry_episode_call_refuse(call, RY_EPISODE_TRY_AGAIN, "the agent has closed its connection");
     } else if (running) {
         ry_list_append(&running->calls, &call->link);

@@ -45,8 +45,8 @@ struct ry_rollout {
         struct ry_job_counts counts; /* As committed. */
         struct ry_run_status run;
         bool lacks_sessions;
-            /* As the built-in loop last said. */ /* The last, if it is not going. */
-        double started;                           /* 0 if there is no run. */
+        /* As the built-in loop last said. */ /* The last, if it is not going. */
+        double started;                       /* 0 if there is no run. */
         double progress_at_start;
     } shown;
 
